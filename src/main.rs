@@ -1,1 +1,9 @@
-fn main(){}
+//! The `kb` program. Everything that it does is in the library.
+
+// Indexing allocates small strings from every core at once, which system allocators serialise.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    kb::cli::main()
+}

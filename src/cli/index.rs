@@ -1,0 +1,106 @@
+//! `kb index`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::output::{print, print_json};
+use super::{Outcome, notices};
+use crate::index::Watcher;
+use crate::source::{forget_web_page, save_web_page};
+use crate::text::counted;
+use crate::{IndexOptions, IndexReport, Kb};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Folders, files or web addresses to add. Without any, every source is refreshed
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Stop once keywords are searchable
+    #[arg(long)]
+    no_embed: bool,
+    /// The embedding model: english, multilingual, a hub name, a folder, or server:NAME
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+    /// Build the index anew. The old one answers until the new one is ready
+    #[arg(long)]
+    rebuild: bool,
+    /// Keep running, and follow changes to the files
+    #[arg(long)]
+    watch: bool,
+    /// Stop indexing a source. Your files are not touched
+    #[arg(long, value_name = "PATH")]
+    forget: Vec<PathBuf>,
+    /// Print the summary as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
+    let started = Instant::now();
+    let workspace = kb.workspace();
+    for path in &arguments.forget {
+        match web_address(path) {
+            Some(address) => forget_web_page(workspace, address)?,
+            None => workspace.forget_source(&std::path::absolute(path)?)?,
+        }
+    }
+    let on_disk = |path: &PathBuf| {
+        web_address(path).map_or_else(|| Ok(path.clone()), |address| save_web_page(workspace, address))
+    };
+    let mut paths = arguments.paths.iter().map(on_disk).collect::<Result<Vec<_>>>()?;
+    if paths.is_empty() && arguments.forget.is_empty() && workspace.sources()?.is_empty() {
+        paths.push(workspace.root.clone());
+    }
+    // A watcher embeds in the background, so that it follows changes from the start.
+    let embeds_later = arguments.watch && !arguments.rebuild && arguments.model.is_none();
+    let no_embed = arguments.no_embed || embeds_later;
+    let report =
+        kb.index(&IndexOptions { paths, no_embed, model: arguments.model, rebuild: arguments.rebuild })?;
+    if arguments.json {
+        print_json(&report)?
+    } else {
+        print(summary(&report, started))?
+    }
+
+    if arguments.watch {
+        let _watcher = if arguments.no_embed { Watcher::start(kb.index.clone(), false) } else { kb.watch() };
+        notices::note("watching for changes; Ctrl-C stops");
+        loop {
+            std::thread::park();
+        }
+    }
+    Ok(Outcome::Done)
+}
+
+fn web_address(path: &std::path::Path) -> Option<&str> {
+    path.to_str().filter(|text| text.starts_with("http://") || text.starts_with("https://"))
+}
+
+fn summary(report: &IndexReport, started: Instant) -> String {
+    let counts = [(report.added, "added"), (report.changed, "changed"), (report.removed, "removed")];
+    let mut work: Vec<_> = counts
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, what)| format!("{count} {what}"))
+        .collect();
+    work.extend((report.embedded > 0).then(|| format!("{} embedded", counted(report.embedded, "chunk"))));
+    let work = if work.is_empty() { "nothing changed".to_owned() } else { work.join(", ") };
+    let (files, chunks) = (counted(report.files, "file"), counted(report.chunks, "chunk"));
+    let mut summary =
+        format!("Indexed {files} as {chunks} in {:.1} s: {work}.", started.elapsed().as_secs_f32());
+    if !report.skipped.is_empty() {
+        summary += &format!("\nSkipped {}. `kb status PATH` says why.", skip_counts(&report.skipped));
+    }
+    summary
+}
+
+pub fn skip_counts(skipped: &BTreeMap<String, usize>) -> String {
+    skipped
+        .iter()
+        .map(|(reason, count)| format!("{count} {}", reason.replace('_', " ")))
+        .collect::<Vec<_>>()
+        .join(", ")
+}

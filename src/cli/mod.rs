@@ -1,0 +1,105 @@
+//! The command line. This is the only module that prints.
+
+mod ask;
+mod batch;
+mod index;
+mod models;
+mod notices;
+mod output;
+mod search;
+mod snippet;
+mod status;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::{Kb, source};
+
+/// Search your docs, notes and code, and get answers cited to the line
+#[derive(Parser)]
+#[command(name = "kb", version, max_term_width = 100)]
+struct Arguments {
+    /// Run as if kb had been started in DIR
+    #[arg(short = 'C', value_name = "DIR", global = true)]
+    folder: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Add folders, files or web pages, and bring the index up to date
+    Index(index::Arguments),
+    /// Find the passages that match a query
+    Search(search::Arguments),
+    /// Answer a question, with citations to exact lines
+    Ask(ask::Arguments),
+    /// Show what is indexed, or why a file is not
+    Status(status::Arguments),
+    /// List, fetch or import the models
+    Models(models::Arguments),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    #[command(name = source::EXTRACT_COMMAND, hide = true)]
+    Extract { format: String },
+}
+
+/// How a command ended, short of an error.
+#[derive(Clone, Copy, PartialEq)]
+enum Outcome {
+    Done,
+    /// Nothing was found, or the question was not answered.
+    Nothing,
+}
+
+impl Outcome {
+    fn found(is_found: bool) -> Self {
+        if is_found { Self::Done } else { Self::Nothing }
+    }
+}
+
+pub fn main() -> ExitCode {
+    match run(Arguments::parse()) {
+        Ok(Outcome::Done) => ExitCode::SUCCESS,
+        Ok(Outcome::Nothing) => ExitCode::from(1),
+        Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            notices::error(&error);
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn run(arguments: Arguments) -> Result<Outcome> {
+    if let Some(folder) = &arguments.folder {
+        std::env::set_current_dir(folder).with_context(|| format!("cannot enter {}", folder.display()))?;
+    }
+    // This name still leads to the running program after an upgrade has replaced its file.
+    let program = Some(PathBuf::from("/proc/self/exe")).filter(|_| cfg!(target_os = "linux"));
+    program.or_else(|| std::env::current_exe().ok()).map(source::isolate_parsers_with);
+    match arguments.command {
+        Command::Index(arguments) => index::run(&open()?, arguments),
+        Command::Search(arguments) => search::run(&open()?, arguments),
+        Command::Ask(arguments) => ask::run(&open()?, arguments),
+        Command::Status(arguments) => status::run(&open()?, arguments),
+        Command::Models(arguments) => models::run(&open()?, arguments),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "kb", &mut script);
+            output::print(String::from_utf8_lossy(&script).trim_end()).map(|()| Outcome::Done)
+        }
+        Command::Extract { format } => {
+            source::serve_extraction(&format, std::io::stdin(), std::io::stdout()).map(|()| Outcome::Done)
+        }
+    }
+}
+
+/// The workspace of the current folder. It is never dropped: the process's end frees the models sooner.
+fn open() -> Result<Kb> {
+    let kb = Kb::open_with(".", notices::show)?;
+    std::mem::forget(kb.clone());
+    Ok(kb)
+}

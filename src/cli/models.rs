@@ -1,0 +1,90 @@
+//! `kb models`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use indicatif::DecimalBytes;
+
+use super::Outcome;
+use super::output::{one_line, print};
+use crate::Kb;
+use crate::models::{ModelName, Models};
+use crate::search::{SearchOptions, choose_reranker};
+use crate::workspace::models_folder;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Download the runtime and models now, so that later commands need no network
+    Fetch {
+        /// english, multilingual or a hub name. Without any, those that this workspace uses
+        #[arg(value_name = "NAME")]
+        names: Vec<String>,
+    },
+    /// Take the runtime and models from a folder, such as a copy of another machine's cache
+    Import {
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+}
+
+pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
+    let models = &kb.index.models;
+    match arguments.action {
+        None => {}
+        Some(Action::Fetch { names }) => {
+            let named: Vec<_> =
+                names.iter().map(|name| ModelName::parse(name, ".".as_ref())).collect::<Result<_>>()?;
+            for name in if named.is_empty() { in_use(kb)? } else { named } {
+                models.cache.prepare(&name)?;
+            }
+            models.runtime.load()?;
+        }
+        Some(Action::Import { folder }) => {
+            let folder =
+                folder.canonicalize().with_context(|| format!("cannot open {}", folder.display()))?;
+            let (imported, runtime) = (models.cache.import(&folder)?, models.runtime.import(&folder)?);
+            ensure!(
+                !imported.is_empty() || runtime.is_some(),
+                "{} holds no model; give a copy of kb's cache, or a folder with config.json, tokenizer.json and model.safetensors",
+                folder.display()
+            );
+        }
+    }
+    list(models).map(|()| Outcome::Done)
+}
+
+fn in_use(kb: &Kb) -> Result<Vec<ModelName>> {
+    let workspace = kb.workspace();
+    let configured = workspace.model().map(|name| ModelName::parse(&name, &workspace.root)).transpose()?;
+    let embedder =
+        kb.index.likely_model().map(|model| model.name).or(configured).unwrap_or_else(ModelName::english);
+    let names = [embedder].into_iter().chain(choose_reranker(&kb.index, &SearchOptions::default())?);
+    Ok(names.filter(|name| !matches!(name, ModelName::Server(_))).collect())
+}
+
+fn list(models: &Models) -> Result<()> {
+    let cached = models.cache.list()?;
+    let folder = one_line(&models_folder()?.to_string_lossy());
+    match cached.len() {
+        0 => print(format_args!("No models in {folder}; `kb models fetch` gets them."))?,
+        _ => print(format_args!("Models in {folder}:"))?,
+    }
+    for model in cached {
+        let role = if model.card.is_reranker { "reranker" } else { "embedder" };
+        print(format_args!(
+            "  {role}  {:>9}  {}",
+            DecimalBytes(model.size()).to_string(),
+            one_line(&model.card.name)
+        ))?;
+    }
+    match models.runtime.installed() {
+        Some(library) => print(format_args!("ONNX Runtime: {}", one_line(&library.to_string_lossy()))),
+        None => print("ONNX Runtime: not in the cache"),
+    }
+}

@@ -1,0 +1,65 @@
+//! Progress, warnings and errors, on standard error.
+
+use std::io::Write;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use console::style;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::output::one_line;
+use crate::Notice;
+
+const TEMPLATE: &str = "{msg} {bar:30} {human_pos}/{human_len}, {eta} left";
+/// Without a terminal, progress is a line in a log this often.
+const LOG_INTERVAL: Duration = Duration::from_secs(30);
+
+/// The bar of the running task, and when it was last logged.
+static PROGRESS: Mutex<Option<(ProgressBar, Instant)>> = Mutex::new(None);
+
+pub fn show(notice: Notice) {
+    match notice {
+        Notice::Info(message) => note(&one_line(&message)),
+        Notice::Warning(message) => {
+            note(&format!("{} {}", style("warning:").for_stderr().yellow().bold(), one_line(&message)))
+        }
+        Notice::Progress { task, done, total } => progress(task, done, total),
+    }
+}
+
+pub fn error(error: &anyhow::Error) {
+    progress(String::new(), 0, 0);
+    note(&format!("{} {}", style("error:").for_stderr().red().bold(), one_line(&format!("{error:#}"))));
+}
+
+/// Writes a line that is already safe for a terminal.
+pub fn note(line: &str) {
+    match &*PROGRESS.lock().unwrap_or_else(PoisonError::into_inner) {
+        Some((bar, _)) => bar.suspend(|| write_line(line)),
+        None => write_line(line),
+    }
+}
+
+fn progress(task: String, done: u64, total: u64) {
+    let mut running = PROGRESS.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some((bar, _)) = running.take_if(|(bar, _)| done >= total || bar.message() != task) {
+        bar.finish_and_clear();
+    }
+    if done < total {
+        let (bar, logged) = running.get_or_insert_with(|| {
+            let look = ProgressStyle::with_template(TEMPLATE).expect("the template is valid");
+            (ProgressBar::new(total).with_style(look).with_message(task.clone()), Instant::now())
+        });
+        bar.set_length(total);
+        bar.set_position(done);
+        if bar.is_hidden() && logged.elapsed() > LOG_INTERVAL {
+            *logged = Instant::now();
+            write_line(&format!("{task} {done}/{total}, {} left", indicatif::HumanDuration(bar.eta())));
+        }
+    }
+}
+
+fn write_line(line: &str) {
+    // With standard error closed there is nobody to tell.
+    let _ = writeln!(std::io::stderr(), "{line}");
+}

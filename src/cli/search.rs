@@ -1,0 +1,88 @@
+//! `kb search`.
+
+use anyhow::Result;
+use console::style;
+use serde::Serialize;
+
+use super::output::{Place, one_line, print, print_json};
+use super::{Outcome, batch, notices, snippet};
+use crate::search::Query;
+use crate::{Hit, Kb, Mode, SearchOptions};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Words, a question or an identifier. No character is syntax
+    #[arg(required_unless_present = "batch", conflicts_with = "batch")]
+    query: Vec<String>,
+    /// How many hits to show
+    #[arg(short = 'n', long, value_name = "N", default_value_t = SearchOptions::default().limit)]
+    limit: usize,
+    #[arg(long, value_enum, default_value_t)]
+    mode: Mode,
+    /// Skip the reranker, which is quicker
+    #[arg(long, conflicts_with = "reranker")]
+    no_rerank: bool,
+    /// Another reranker: a hub name, a folder, or none
+    #[arg(long, value_name = "NAME")]
+    reranker: Option<String>,
+    /// Search only files that match; a leading ! excludes
+    #[arg(short, long = "glob", value_name = "GLOB")]
+    globs: Vec<String>,
+    /// Show the signals behind each score
+    #[arg(long)]
+    explain: bool,
+    /// Print the hits as JSON
+    #[arg(long)]
+    json: bool,
+    /// Read a query from each line of standard input, and write a JSON object for each
+    #[arg(long)]
+    batch: bool,
+}
+
+#[derive(Serialize)]
+struct Reply<'a> {
+    query: &'a str,
+    hits: &'a [Hit],
+}
+
+pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
+    let reranker = if arguments.no_rerank { Some("none".to_owned()) } else { arguments.reranker };
+    let options = SearchOptions {
+        limit: arguments.limit,
+        mode: arguments.mode,
+        reranker,
+        globs: arguments.globs,
+        explain: arguments.explain,
+    };
+    if arguments.batch {
+        let reply =
+            |query: &str| Ok(serde_json::to_string(&Reply { query, hits: &kb.search(query, &options)? })?);
+        return batch::run(|query| serde_json::json!(Reply { query, hits: &[] }), reply);
+    }
+    let query = &arguments.query.join(" ");
+    let hits = &kb.search(query, &options)?;
+    if arguments.json {
+        print_json(&Reply { query, hits })?;
+    } else if hits.is_empty() {
+        notices::note("Nothing matches.");
+    } else {
+        print_hits(kb, query, hits)?;
+    }
+    Ok(Outcome::found(!hits.is_empty()))
+}
+
+pub fn print_hits(kb: &Kb, query: &str, hits: &[Hit]) -> Result<()> {
+    let query = Query::parse(query)?;
+    let render = |hit: &Hit| {
+        let place =
+            Place { path: &hit.path, lines: (hit.start_line, hit.end_line), page: hit.page, cell: hit.cell };
+        let mut lines = vec![format!("{}  {}", place.render(kb), style(one_line(&hit.title)).bold())];
+        lines.extend(snippet::lines(&query, hit));
+        if let Some(signals) = &hit.explain {
+            let signals: Vec<_> = signals.iter().map(|(name, value)| format!("{name} {value}")).collect();
+            lines.push(style(format!("      score {}: {}", hit.score, signals.join(", "))).dim().to_string());
+        }
+        lines.join("\n")
+    };
+    print(hits.iter().map(render).collect::<Vec<_>>().join("\n\n"))
+}

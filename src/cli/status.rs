@@ -1,0 +1,102 @@
+//! `kb status`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use console::style;
+use indicatif::DecimalBytes;
+
+use super::Outcome;
+use super::index::skip_counts;
+use super::output::{one_line, print, print_json};
+use crate::index::FileStatus;
+use crate::text::counted;
+use crate::{Kb, Status};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A file or folder: show its chunks, or the rule that left it out
+    path: Option<PathBuf>,
+    /// List everything that is left out, with the reasons
+    #[arg(long, conflicts_with = "path")]
+    skipped: bool,
+    /// Print the status as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
+    if let Some(path) = &arguments.path {
+        let file = kb.index.file_status(path)?;
+        if arguments.json {
+            print_json(&file)?
+        } else {
+            print_file(&file)?
+        }
+        return Ok(Outcome::found(file.indexed));
+    }
+    if arguments.skipped {
+        for (path, skip) in kb.index.skipped_files()? {
+            match arguments.json {
+                true => print_json(
+                    &serde_json::json!({"path": path, "reason": skip.reason, "detail": skip.detail}),
+                )?,
+                false => print(one_line(&format!("{path} {skip}")))?,
+            }
+        }
+    } else {
+        let status = kb.status()?;
+        if arguments.json { print_json(&status)? } else { print_workspace(&status)? }
+    }
+    Ok(Outcome::Done)
+}
+
+fn print_workspace(status: &Status) -> Result<()> {
+    let row = |label: &str, value: &str| {
+        print(format_args!("{}{}", style(format!("{label:<11}")).dim(), one_line(value)))
+    };
+    row("Workspace", &status.workspace)?;
+    for (at, source) in status.sources.iter().enumerate() {
+        let note = if status.missing_sources.contains(source) { " (missing)" } else { "" };
+        row(if at == 0 { "Sources" } else { "" }, &format!("{source}{note}"))?;
+    }
+    row("Indexed", &format!("{}, {}", counted(status.files, "file"), counted(status.chunks, "chunk")))?;
+    let share = (status.embedded * 100).checked_div(status.chunks).unwrap_or(0);
+    let advice = if status.embedded < status.chunks || status.chunks == 0 {
+        "; `kb index` brings it up to date"
+    } else {
+        ""
+    };
+    row("Embedded", &format!("{share}% ({} of {}){advice}", status.embedded, status.chunks))?;
+    row("Model", status.model.as_deref().unwrap_or("none yet"))?;
+    if status.rebuilding {
+        row("Rebuild", "unfinished; `kb index` carries it on")?;
+    }
+    row("On disk", &format!("{} in {}", DecimalBytes(status.index_bytes), status.index_folder))?;
+    if !status.skipped.is_empty() {
+        row("Skipped", &format!("{}; --skipped lists them", skip_counts(&status.skipped)))?;
+    }
+    Ok(())
+}
+
+fn print_file(file: &FileStatus) -> Result<()> {
+    let path = one_line(&file.path);
+    match &file.skip {
+        Some(skip) => print(format_args!("{path} is not indexed: it {}", one_line(&skip.detail)))?,
+        None if file.chunks.is_empty() => {
+            print(format_args!("{path} holds {}", counted(file.files, "indexed file")))?
+        }
+        None => print(format_args!("{path} is indexed as {}:", counted(file.chunks.len(), "chunk")))?,
+    }
+    for chunk in &file.chunks {
+        let lines = format!("{}-{}", chunk.start_line, chunk.end_line);
+        let note = if chunk.embedded { "" } else { " (no vector yet)" };
+        print(format_args!(
+            "{}  {}{}",
+            style(format!("{lines:>11}")).green(),
+            one_line(&chunk.title),
+            style(note).dim()
+        ))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,187 @@
+//! What a query does first: notice changes, catch up as far as a moment allows, and mend damage.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use super::keywords::Changes;
+use super::{Index, IndexOptions};
+use crate::source::{Scan, content_digest};
+use crate::store::{Damaged, Generation, ModelChoice, Patience, Plan, Snapshot, Vectors};
+use crate::text::counted;
+
+/// A query embeds what a few edits leave behind, which takes under a second.
+const MOST_EMBEDDED_BY_QUERY: usize = 32;
+/// A first query also embeds a small workspace, which takes seconds.
+const MOST_EMBEDDED_BY_FIRST_QUERY: usize = 1000;
+
+/// One committed state of the index, for one query.
+pub struct View {
+    pub snapshot: Arc<Snapshot>,
+    /// By position in the catalog: the files known to differ from what is indexed.
+    pub outdated: Vec<bool>,
+    plan: Plan,
+    generation: Arc<Generation>,
+}
+
+impl View {
+    /// The model of the index's vectors, if it has any.
+    pub fn model(&self) -> Option<&ModelChoice> {
+        self.plan.model.as_ref().filter(|model| model.fingerprint.is_some() && self.generation.has_vectors())
+    }
+
+    /// The vectors as they are. Damaged ones count as none, and are replaced by whoever embeds next.
+    pub(super) fn stored_vectors(&self) -> Result<Option<Arc<Vectors>>> {
+        self.generation.vectors().or_else(|error| unless_damaged(error).map(|()| None))
+    }
+}
+
+impl Index {
+    /// The index, with its keywords brought up to date where it can be written.
+    pub fn view(&self) -> Result<View> {
+        let (plan, is_first) = self.current_plan()?;
+        let generation = self.store.generation(&plan);
+        let doubt = self.freshness.doubt();
+        let (scan, opened) = rayon::join(|| doubt.map(|_| self.scan()), || generation.snapshot());
+        let is_committed = opened.as_ref().is_ok_and(|snapshot| snapshot.is_committed());
+        opened.map(drop).or_else(|error| self.repair_keywords(&generation, error))?;
+        let scan = scan.or_else(|| (!is_committed).then(|| self.scan())).transpose()?;
+        let is_current = scan.as_ref().map_or(Ok(true), |scan| self.catch_up(&generation, scan))?;
+
+        let snapshot = generation.snapshot()?;
+        let outdated = match scan.filter(|scan| !is_current || !scan.missing_sources.is_empty()) {
+            Some(scan) => self.outdated(&snapshot, &scan),
+            None => {
+                doubt.inspect(|&mark| self.freshness.settle(mark));
+                vec![false; snapshot.catalog.files.len()]
+            }
+        };
+        let mut view = View { snapshot, outdated, plan, generation };
+        if is_first {
+            self.embed_few(&mut view, None, MOST_EMBEDDED_BY_FIRST_QUERY);
+        }
+        Ok(view)
+    }
+
+    /// The view's vectors, after embedding what is missing if that is little.
+    pub fn vectors(&self, view: &mut View) -> Result<Option<Arc<Vectors>>> {
+        if view.model().is_none() {
+            return Ok(None);
+        }
+        let stored = view.stored_vectors()?;
+        if self.embed_few(view, stored.as_deref(), MOST_EMBEDDED_BY_QUERY) {
+            view.generation.vectors()
+        } else {
+            Ok(stored)
+        }
+    }
+
+    /// The model that a query is about to need, so that it can be loaded meanwhile.
+    pub fn likely_model(&self) -> Option<ModelChoice> {
+        self.store.manifest().ok()?.current?.model.filter(|model| model.fingerprint.is_some())
+    }
+
+    /// Whether the file is on the disk exactly as it was indexed.
+    pub fn is_unchanged(&self, path: &str, digest: u64) -> bool {
+        content_digest(&self.workspace, path).is_ok_and(|now| now == digest)
+    }
+
+    fn current_plan(&self) -> Result<(Plan, bool)> {
+        let manifest =
+            self.store.manifest().or_else(|error| unless_damaged(error).map(|()| Default::default()))?;
+        self.warn_of_changed_setting(&manifest);
+        if let Some(plan) = manifest.current {
+            return Ok((plan, false));
+        }
+        ensure!(!self.workspace.sources()?.is_empty(), "nothing is indexed here yet; run `kb index PATH`");
+        self.notifier.info("building the index");
+        Ok((self.plan_run(None, &IndexOptions::default())?, true))
+    }
+
+    /// Returns whether the keywords are now current. Failing to write does not fail a query.
+    fn catch_up(&self, generation: &Generation, scan: &Scan) -> Result<bool> {
+        if !generation.snapshot()?.is_committed() {
+            return Ok(self.update_keywords(generation, scan, Patience::Endless)?.is_some());
+        }
+        let obstacle = match self.update_keywords(generation, scan, Patience::Moment) {
+            Ok(Some(_)) => return Ok(true),
+            Ok(None) => "another kb process is writing to the index".to_owned(),
+            Err(error) => format!("{error:#}"),
+        };
+        let snapshot = generation.snapshot()?;
+        let is_new = |path: &str| snapshot.catalog.get(path).is_none();
+        if self.outdated(&snapshot, scan).contains(&true) || scan.files.iter().any(|file| is_new(&file.path))
+        {
+            self.notifier.warn(format!("files that changed lately are left out, since {obstacle}"));
+        }
+        Ok(false)
+    }
+
+    fn outdated(&self, snapshot: &Snapshot, scan: &Scan) -> Vec<bool> {
+        let catalog = &snapshot.catalog;
+        let changes = Changes::between(scan, catalog);
+        let mut outdated: Vec<_> =
+            catalog.files.iter().map(|entry| scan.is_in_missing_source(&entry.path)).collect();
+        let touched = changes.to_read.iter().filter_map(|file| catalog.get(&file.path));
+        let edited =
+            touched.filter(|entry| entry.skip.is_none() && !self.is_unchanged(&entry.path, entry.digest));
+        for path in edited.map(|entry| entry.path.as_str()).chain(changes.removed) {
+            catalog.position(path).into_iter().for_each(|position| outdated[position] = true);
+        }
+        outdated
+    }
+
+    /// Embeds the missing chunks if they are few and nobody else is at it, or else says that vectors
+    /// are behind. Returns whether it embedded.
+    fn embed_few(&self, view: &mut View, stored: Option<&Vectors>, most: usize) -> bool {
+        let has_vector = |key| stored.is_some_and(|vectors| vectors.contains(key));
+        let missing = view.snapshot.chunks().filter(|(_, facts)| !has_vector(facts.vector_key)).count();
+        if missing == 0 {
+            return false;
+        }
+        let lock = self.store.lock_for_embedding(Patience::None);
+        let remedy = match lock {
+            Ok(Some(lock)) if missing <= most => {
+                let embedded = self.embed(&view.plan.id, &lock, &|| true).and_then(|_| self.store.manifest());
+                match embedded.map(|mut manifest| manifest.plan_mut(&view.plan.id).cloned()) {
+                    Ok(plan) => {
+                        view.plan.model = plan.and_then(|plan| plan.model);
+                        return true;
+                    }
+                    Err(error) => format!("{error:#}"),
+                }
+            }
+            Ok(None) => "kb is embedding them now".to_owned(),
+            _ => "run `kb index` to embed them".to_owned(),
+        };
+        self.notifier.warn(format!(
+            "vectors are behind, so {} can be found by keyword only; {remedy}",
+            counted(missing, "chunk")
+        ));
+        false
+    }
+
+    /// Discards keywords that cannot be read. The vectors stay, so rebuilding takes seconds.
+    pub(super) fn repair_keywords(&self, generation: &Generation, error: anyhow::Error) -> Result<()> {
+        let advice = error.to_string();
+        unless_damaged(error)?;
+        let lock = self.store.wait_to_write().context(advice)?;
+        // Another process may have mended them while this one waited.
+        generation.snapshot().and_then(|snapshot| snapshot.verify(&lock)).or_else(|error| {
+            self.warn_of_damage(&error);
+            unless_damaged(error)?;
+            generation.discard_keywords(&lock)
+        })
+    }
+
+    pub(super) fn warn_of_damage(&self, error: &anyhow::Error) {
+        if let Some(Damaged(cause)) = error.downcast_ref() {
+            self.notifier.warn(format!("the index is damaged ({cause}); rebuilding it from the files"));
+        }
+    }
+}
+
+/// Passes on every error but damage, which the caller knows how to mend.
+pub(super) fn unless_damaged(error: anyhow::Error) -> Result<()> {
+    if error.is::<Damaged>() { Ok(()) } else { Err(error) }
+}

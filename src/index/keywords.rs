@@ -1,0 +1,149 @@
+//! Bringing the keyword index up to date with the files.
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+use super::{Index, IndexReport};
+use crate::chunk;
+use crate::source::{Scan, SourceFile, content_digest, read_document};
+use crate::store::{Catalog, FileEntry, FileUpdate, Generation, Patience};
+
+/// Bounds memory, the time for which the write lock is held, and what a kill can lose.
+const BYTES_PER_COMMIT: u64 = 12 << 20;
+
+/// The difference between the disk and a catalog.
+pub(super) struct Changes<'a> {
+    /// New files, and those that may have changed.
+    pub to_read: Vec<&'a SourceFile>,
+    pub removed: Vec<&'a str>,
+}
+
+impl<'a> Changes<'a> {
+    pub fn between(scan: &'a Scan, catalog: &'a Catalog) -> Self {
+        let is_current = |file: &SourceFile| {
+            let entry = catalog.get(&file.path).filter(|entry| entry.chunker == chunk::VERSION);
+            entry.is_some_and(|entry| file.stamp.is_some() && entry.stamp == file.stamp)
+        };
+        let is_gone = |path: &&str| {
+            scan.files.binary_search_by(|file| file.path.as_str().cmp(path)).is_err()
+                && !scan.is_in_missing_source(path)
+        };
+        Self {
+            to_read: scan.files.iter().filter(|file| !is_current(file)).collect(),
+            removed: catalog.files.iter().map(|entry| entry.path.as_str()).filter(is_gone).collect(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.to_read.is_empty() && self.removed.is_empty()
+    }
+}
+
+impl Index {
+    /// Reads files outside the write lock, and takes it for each commit. Returns nothing if another
+    /// writer outlasted the patience.
+    pub(super) fn update_keywords(
+        &self,
+        generation: &Generation,
+        scan: &Scan,
+        patience: Patience,
+    ) -> Result<Option<IndexReport>> {
+        let mut report = IndexReport::default();
+        let first = generation.snapshot()?;
+        let changes = Changes::between(scan, &first.catalog);
+        if changes.is_empty() && first.is_committed() {
+            return Ok(Some(report));
+        }
+        // Reading is wasted where the commit cannot follow.
+        if self.store.lock_for_writing(patience)?.is_none() {
+            return Ok(None);
+        }
+        report.removed = changes
+            .removed
+            .iter()
+            .filter(|path| first.catalog.get(path).is_some_and(|entry| entry.skip.is_none()))
+            .count();
+        let mut updates: Vec<_> =
+            changes.removed.iter().map(|&path| FileUpdate::Remove(path.to_owned())).collect();
+        let batches = batches(&changes.to_read);
+        for (done, batch) in batches.iter().enumerate() {
+            if batches.len() > 1 {
+                self.notifier.progress("reading", done as u64, batches.len() as u64);
+            }
+            let known = &generation.snapshot()?.catalog;
+            updates.par_extend(batch.par_iter().map(|file| self.read(file, known.get(&file.path))));
+            for update in &updates {
+                if let FileUpdate::Replace(entry, _) = update {
+                    match (known.get(&entry.path).is_some_and(|old| old.skip.is_none()), entry.skip.is_none())
+                    {
+                        (false, true) => report.added += 1,
+                        (true, true) => report.changed += 1,
+                        (true, false) => report.removed += 1,
+                        (false, false) => {}
+                    }
+                }
+            }
+            let Some(lock) = self.store.lock_for_writing(patience)? else { return Ok(None) };
+            generation.commit(&lock, std::mem::take(&mut updates))?;
+        }
+        if batches.len() > 1 {
+            self.notifier.progress("reading", batches.len() as u64, batches.len() as u64);
+        }
+        Ok(Some(report))
+    }
+
+    fn read(&self, file: &SourceFile, known: Option<&FileEntry>) -> FileUpdate {
+        let path = &file.path;
+        let mut entry = FileEntry {
+            path: path.clone(),
+            stamp: file.stamp,
+            digest: 0,
+            chunker: chunk::VERSION,
+            chunks: 0,
+            skip: None,
+        };
+        let is_unchanged = |known: &&FileEntry| {
+            known.chunker == chunk::VERSION
+                && content_digest(&self.workspace, path).is_ok_and(|digest| digest == known.digest)
+        };
+        if let Some(known) = known.filter(is_unchanged) {
+            return FileUpdate::Restamp(FileEntry { digest: known.digest, ..entry });
+        }
+        let chunks = match read_document(&self.workspace, path) {
+            Ok(document) => {
+                if let Some(encoding) = document.misfit_encoding {
+                    self.notifier.warn(format!(
+                        "{path} has bytes that are not {encoding}; if it is in another encoding, name that in kb.toml, \
+                         as in encoding = {{ {path:?} = \"gbk\" }}"
+                    ));
+                }
+                entry.digest = document.digest;
+                chunk::chunks(&document)
+            }
+            Err(skip) => {
+                if skip.reason.is_surprising() {
+                    self.notifier.warn(format!("{path} {skip}"));
+                }
+                entry.skip = Some(skip);
+                Vec::new()
+            }
+        };
+        FileUpdate::replace(FileEntry { chunks: chunks.len(), ..entry }, &chunks)
+    }
+}
+
+/// There is always one batch, since removals and an empty index need a commit too.
+fn batches<'a>(files: &'a [&'a SourceFile]) -> Vec<&'a [&'a SourceFile]> {
+    let mut batches = Vec::new();
+    let (mut start, mut bytes) = (0, 0);
+    for (index, file) in files.iter().enumerate() {
+        if bytes >= BYTES_PER_COMMIT {
+            batches.push(&files[start..index]);
+            (start, bytes) = (index, 0);
+        }
+        // Large files are mostly binaries and pictures, which give little text.
+        bytes += file.size.min(BYTES_PER_COMMIT / 8);
+    }
+    batches.push(&files[start..]);
+    batches
+}

@@ -1,0 +1,37 @@
+//! Whether a corpus needs the multilingual model.
+
+use anyhow::Result;
+
+use crate::chunk::Chunk;
+use crate::store::Snapshot;
+use crate::text::{estimate_tokens, latin_share};
+
+const SAMPLED_CHUNKS: usize = 400;
+/// The multilingual model is slower and weaker on English, so a few foreign pages do not call for it.
+const SMALLEST_REAL_SHARE: f32 = 0.2;
+/// Chinese prose about software is full of Latin names, and is still Chinese.
+const LEAST_LATIN_IN_ENGLISH: f32 = 0.7;
+/// The language of a table or a list of names is anybody's guess.
+const FEWEST_WORDS_TO_TELL: usize = 10;
+
+pub fn is_much_not_english(snapshot: &Snapshot) -> Result<bool> {
+    let mut chunks: Vec<_> = snapshot.chunks().collect();
+    // Keys are digests, so their order is a shuffle that is the same on every run.
+    chunks.sort_unstable_by_key(|(_, facts)| facts.vector_key);
+    let (mut foreign, mut all) = (0, 0);
+    for (id, _) in chunks.into_iter().take(SAMPLED_CHUNKS) {
+        let chunk = snapshot.chunk(id)?;
+        let tokens = estimate_tokens(chunk.plain());
+        all += tokens;
+        foreign += if is_foreign(&chunk) { tokens } else { 0 };
+    }
+    Ok(foreign as f32 > all as f32 * SMALLEST_REAL_SHARE)
+}
+
+fn is_foreign(chunk: &Chunk) -> bool {
+    let text = chunk.plain();
+    let words = text.split_whitespace().filter(|word| word.chars().all(char::is_lowercase)).count();
+    let is_running_prose = !chunk.is_code && words >= FEWEST_WORDS_TO_TELL;
+    latin_share(text) < LEAST_LATIN_IN_ENGLISH
+        || (is_running_prose && whichlang::detect_language(text) != whichlang::Lang::Eng)
+}

@@ -1,0 +1,131 @@
+//! What changed, and how does the store catch up? Knows nothing of search.
+
+mod embedding;
+mod fresh;
+mod keywords;
+mod language;
+mod plan;
+mod status;
+mod watch;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+pub use fresh::View;
+pub use status::{FileStatus, Status};
+pub use watch::{Freshness, Watcher};
+
+use crate::models::{ModelName, Models};
+use crate::notice::Notifier;
+use crate::source::{self, Scan};
+use crate::store::{Catalog, Patience, Store};
+use crate::workspace::Workspace;
+
+/// What [`Kb::index`](crate::Kb::index) should do. The default refreshes every source.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct IndexOptions {
+    /// Folders and files to add to the sources.
+    pub paths: Vec<PathBuf>,
+    /// Stop once keywords are searchable.
+    pub no_embed: bool,
+    /// `english`, `multilingual`, a hub name, a folder, or `server:NAME`.
+    pub model: Option<String>,
+    /// Build a new index beside the old one, which answers until the new one is whole.
+    pub rebuild: bool,
+}
+
+/// What an indexing run did, and what the index holds after it.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct IndexReport {
+    pub files: usize,
+    pub chunks: usize,
+    pub added: usize,
+    pub changed: usize,
+    pub removed: usize,
+    /// The chunks that this run embedded.
+    pub embedded: usize,
+    /// How many files and folders were left out, by reason.
+    pub skipped: BTreeMap<String, usize>,
+    pub model: Option<String>,
+}
+
+/// A workspace with its store, and all that it takes to keep the one true to the other.
+pub struct Index {
+    pub workspace: Workspace,
+    pub models: Models,
+    pub notifier: Notifier,
+    pub freshness: Freshness,
+    store: Store,
+}
+
+impl Index {
+    pub fn new(workspace: Workspace, notifier: Notifier) -> Self {
+        let (store, models) =
+            (Store::at(workspace.index_folder()), Models::new(&workspace.user, notifier.clone()));
+        Self { workspace, models, notifier, freshness: Freshness::default(), store }
+    }
+
+    pub fn update(&self, options: &IndexOptions) -> Result<IndexReport> {
+        let named = options.model.as_deref().map(|name| ModelName::parse(name, ".".as_ref())).transpose()?;
+        // A mistyped model or path is refused before anything has changed.
+        self.store.manifest().map(drop).or_else(fresh::unless_damaged)?;
+        if let Some(name) = named.as_ref().filter(|name| !options.no_embed && !name.is_default()) {
+            self.models.embedder(name)?;
+        }
+        self.workspace.add_sources(&options.paths)?;
+
+        let plan = self.plan_run(named.clone(), options)?;
+        let generation = self.store.generation(&plan);
+        let scan = self.scan()?;
+        let verified =
+            generation.snapshot().and_then(|snapshot| snapshot.verify(&self.store.wait_to_write()?));
+        verified.or_else(|error| self.repair_keywords(&generation, error))?;
+        let mut report = self
+            .update_keywords(&generation, &scan, Patience::Endless)?
+            .context("the index stayed locked")?;
+
+        if !options.no_embed {
+            let is_first_choice = named.is_none()
+                && self.store.manifest()?.current.is_some_and(|current| current.id == plan.id);
+            match self.embed_all(&plan.id) {
+                Ok(embedded) => report.embedded = embedded,
+                Err(error) if is_first_choice && error.is::<embedding::NoModel>() => {
+                    self.notifier.warn(format!("{error:#}"))
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        let plan = self.promote(&plan)?;
+        let catalog = &generation.snapshot()?.catalog;
+        Ok(IndexReport {
+            files: catalog.indexed().count(),
+            chunks: catalog.chunk_count(),
+            skipped: skip_counts(&scan, catalog),
+            model: plan.model.map(|model| model.name.to_string()),
+            ..report
+        })
+    }
+
+    fn scan(&self) -> Result<Scan> {
+        let scan = source::scan(&self.workspace)?;
+        for source in &scan.missing_sources {
+            self.notifier.warn(format!(
+                "the source {source} is missing; its index is kept until it is back, or until `kb index --forget {source}`"
+            ));
+        }
+        Ok(scan)
+    }
+}
+
+fn skip_counts(scan: &Scan, catalog: &Catalog) -> BTreeMap<String, usize> {
+    let mut counts = BTreeMap::new();
+    for (_, skip) in status::skipped(scan, catalog) {
+        *counts.entry(skip.reason.name()).or_default() += 1;
+    }
+    counts
+}

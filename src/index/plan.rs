@@ -1,0 +1,85 @@
+//! Which generation a run writes, and with which model. Vectors of two models never share one.
+
+use anyhow::{Context, Result};
+
+use super::{Index, IndexOptions, fresh};
+use crate::models::ModelName;
+use crate::store::{Manifest, ModelChoice, Plan};
+
+impl Index {
+    pub(super) fn plan_run(&self, named: Option<ModelName>, options: &IndexOptions) -> Result<Plan> {
+        if self.store.folder().starts_with(self.workspace.data_folder()) {
+            self.workspace.create_data_folder()?;
+        }
+        let lock = self.store.wait_to_write()?;
+        let before = self.store.manifest().or_else(|error| {
+            self.warn_of_damage(&error);
+            fresh::unless_damaged(error).map(|()| Manifest::default())
+        })?;
+        let held = before.current.as_ref().and_then(|plan| plan.model.as_ref());
+        // A changed setting alone does not throw away hours of embedding.
+        let may_follow_setting = options.rebuild || held.is_none_or(|model| model.fingerprint.is_none());
+        let wanted = match (named, self.changed_model_setting(held)) {
+            (None, Some(setting)) if may_follow_setting => {
+                Some(ModelName::parse(&setting, &self.workspace.root)?)
+            }
+            (named, _) => named,
+        };
+        let choice = |name| ModelChoice {
+            name,
+            fingerprint: None,
+            is_multilingual: false,
+            setting: self.workspace.model(),
+        };
+        let name_of = |plan: &Plan| plan.model.as_ref().map(|model| model.name.clone());
+
+        let manifest = self.store.update_manifest(&lock, |manifest| {
+            let rebuild = options.rebuild && manifest.current.is_some();
+            let current = manifest.current.get_or_insert_with(|| Plan::new(None));
+            let is_other_model = wanted.is_some() && wanted != name_of(current);
+            let has_vectors = current.model.as_ref().is_some_and(|model| model.fingerprint.is_some());
+            if rebuild || (is_other_model && has_vectors) {
+                let name = wanted.or_else(|| name_of(current));
+                manifest.next.take_if(|interrupted| name.is_some() && name_of(interrupted) != name);
+                manifest.next.get_or_insert_with(|| Plan::new(name.map(choice)));
+            } else if let Some(name) = wanted {
+                let model =
+                    current.model.take().filter(|model| model.name == name).unwrap_or_else(|| choice(name));
+                current.model = Some(ModelChoice { setting: self.workspace.model(), ..model });
+                manifest.next = None;
+            }
+        })?;
+        self.warn_of_changed_setting(&manifest);
+        let resumes = !options.no_embed || options.rebuild || options.model.is_some();
+        manifest.next.filter(|_| resumes).or(manifest.current).context("the index has no generation")
+    }
+
+    /// Lets a finished rebuild take over, and returns the plan as it is now.
+    pub(super) fn promote(&self, plan: &Plan) -> Result<Plan> {
+        let manifest = self.store.update_manifest(&self.store.wait_to_write()?, |manifest| {
+            if let Some(finished) = manifest.next.take_if(|next| next.id == plan.id) {
+                manifest.current = Some(finished);
+            }
+        })?;
+        Ok(manifest.current.unwrap_or_else(|| plan.clone()))
+    }
+
+    pub(super) fn warn_of_changed_setting(&self, manifest: &Manifest) {
+        let held = manifest.plans().last().and_then(|plan| plan.model.as_ref());
+        if let (Some(held), Some(setting)) = (held, self.changed_model_setting(held)) {
+            let name = &held.name;
+            self.notifier.warn(format!(
+                "the settings ask for the model {setting}, but the index uses {name}; run `kb index --model {setting}` to switch"
+            ));
+        }
+    }
+
+    /// The model in the settings, unless the index has it or was made in the knowledge of it.
+    fn changed_model_setting(&self, held: Option<&ModelChoice>) -> Option<String> {
+        let is_held = |setting: &String, held: &ModelChoice| {
+            held.setting.as_ref() == Some(setting)
+                || ModelName::parse(setting, &self.workspace.root).is_ok_and(|name| name == held.name)
+        };
+        self.workspace.model().filter(|setting| !held.is_some_and(|held| is_held(setting, held)))
+    }
+}

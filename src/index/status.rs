@@ -1,0 +1,146 @@
+//! What the index holds, and why a file is or is not in it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use super::{Index, skip_counts};
+use crate::source::{Reason, Scan, Skip, why_excluded};
+use crate::store::Catalog;
+
+/// The state of a workspace's index.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Status {
+    pub workspace: String,
+    pub sources: Vec<String>,
+    pub missing_sources: Vec<String>,
+    pub files: usize,
+    pub chunks: usize,
+    /// The chunks that have a vector.
+    pub embedded: usize,
+    pub model: Option<String>,
+    /// Whether a rebuild is under way or was interrupted.
+    pub rebuilding: bool,
+    pub index_folder: String,
+    pub index_bytes: u64,
+    /// How many files and folders are left out, by reason.
+    pub skipped: BTreeMap<String, usize>,
+}
+
+/// Whether one file or folder is indexed.
+#[derive(Clone, Debug, Serialize)]
+pub struct FileStatus {
+    pub path: String,
+    pub indexed: bool,
+    #[serde(flatten)]
+    pub skip: Option<Skip>,
+    /// How many indexed files it is or holds.
+    pub files: usize,
+    /// For a file, its chunks in order.
+    pub chunks: Vec<ChunkStatus>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ChunkStatus {
+    pub start_line: usize,
+    pub end_line: usize,
+    pub title: String,
+    pub embedded: bool,
+}
+
+impl Index {
+    pub fn status(&self) -> Result<Status> {
+        let workspace = &self.workspace;
+        let sources = workspace.sources()?;
+        let is_built = self.store.manifest().map_or(true, |manifest| manifest.current.is_some());
+        // Asking about an index does not build one.
+        let view = is_built.then(|| self.view()).transpose()?;
+        let snapshot = view.as_ref().map(|view| view.snapshot.clone()).unwrap_or_default();
+        let vectors = view.as_ref().map(|view| view.stored_vectors()).transpose()?.flatten();
+        let (scan, manifest) = (self.scan()?, self.store.manifest()?);
+        Ok(Status {
+            workspace: workspace.root.display().to_string(),
+            sources: sources.iter().map(|source| workspace.display(source)).collect(),
+            files: snapshot.catalog.indexed().count(),
+            chunks: snapshot.catalog.chunk_count(),
+            embedded: vectors.map_or(0, |vectors| {
+                snapshot.chunks().filter(|(_, facts)| vectors.contains(facts.vector_key)).count()
+            }),
+            model: manifest.current.and_then(|plan| plan.model).map(|model| model.name.to_string()),
+            rebuilding: manifest.next.is_some(),
+            index_folder: workspace.display(self.store.folder()),
+            index_bytes: self.store.bytes_on_disk(),
+            skipped: skip_counts(&scan, &snapshot.catalog),
+            missing_sources: scan.missing_sources,
+        })
+    }
+
+    /// Every file and folder that is left out, with its reason, sorted by path.
+    pub fn skipped_files(&self) -> Result<Vec<(String, Skip)>> {
+        let (scan, view) = (self.scan()?, self.view()?);
+        let mut files: Vec<_> = skipped(&scan, &view.snapshot.catalog)
+            .map(|(path, skip)| (path.to_owned(), skip.clone()))
+            .collect();
+        files.sort_by(|a, b| a.0.cmp(&b.0));
+        Ok(files)
+    }
+
+    pub fn file_status(&self, given: &Path) -> Result<FileStatus> {
+        given.symlink_metadata().with_context(|| format!("cannot open {}", given.display()))?;
+        let view = self.view()?;
+        let (snapshot, vectors) = (&view.snapshot, view.stored_vectors()?);
+        let sources = self.workspace.sources()?;
+        // Links are part of the path that kb knows a file by, unless they lead to the source itself.
+        let mut absolute = self.workspace.absolute(std::path::absolute(given)?);
+        if !sources.iter().any(|source| absolute.starts_with(source)) {
+            absolute = given.canonicalize().unwrap_or(absolute);
+        }
+        let path = self.workspace.display(&absolute);
+        let files = snapshot
+            .catalog
+            .indexed()
+            .filter(|entry| self.workspace.absolute(&entry.path).starts_with(&absolute))
+            .count();
+
+        let position = snapshot.catalog.position(&path);
+        let mut chunks = Vec::new();
+        for (id, facts) in snapshot.chunks().filter(|(_, facts)| Some(facts.file as usize) == position) {
+            let chunk = snapshot.chunk(id)?;
+            let embedded = vectors.as_ref().is_some_and(|vectors| vectors.contains(facts.vector_key));
+            chunks.push(ChunkStatus {
+                start_line: chunk.start_line,
+                end_line: chunk.end_line,
+                title: chunk.title,
+                embedded,
+            });
+        }
+        chunks.sort_by_key(|chunk| chunk.start_line);
+
+        let skip = match sources.iter().rfind(|source| absolute.starts_with(source)) {
+            _ if files > 0 => None,
+            None => Some(Reason::Outside.because("is in none of the sources; `kb index PATH` adds one")),
+            Some(source) => {
+                let scan = self.scan()?;
+                let recorded = skipped(&scan, &snapshot.catalog)
+                    .find(|(skipped, _)| *skipped == path)
+                    .map(|(_, skip)| skip.clone());
+                let empty = || Reason::Empty.because("holds nothing that kb indexes");
+                Some(why_excluded(&self.workspace, source, &absolute).or(recorded).unwrap_or_else(empty))
+            }
+        };
+        Ok(FileStatus { path, indexed: files > 0, skip, files, chunks })
+    }
+}
+
+/// What a scan left out by name, and what the catalog refused for its contents.
+pub(super) fn skipped<'a>(scan: &'a Scan, catalog: &'a Catalog) -> impl Iterator<Item = (&'a str, &'a Skip)> {
+    let by_name = scan
+        .skipped
+        .iter()
+        .filter(|(_, skip)| skip.reason != Reason::Internal)
+        .map(|(path, skip)| (path.as_str(), skip));
+    by_name.chain(catalog.files.iter().filter_map(|entry| Some((entry.path.as_str(), entry.skip.as_ref()?))))
+}

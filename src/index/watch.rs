@@ -1,0 +1,199 @@
+//! Following the files as they change.
+//!
+//! An event only says that something happened; a scan then finds out what. So an editor's atomic
+//! save, a branch switch and a lost event all come to the same thing.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::time::Duration;
+
+use notify::event::{AccessKind, AccessMode};
+use notify::{Event, EventKind, RecommendedWatcher, RecursiveMode, Watcher as _};
+
+use super::Index;
+use crate::store::Patience;
+
+/// A save or a checkout is a burst of events, with gaps shorter than this.
+const QUIET: Duration = Duration::from_millis(100);
+/// A file that is written without pause must not hold back the others.
+const MOST_QUIET_WAITS: usize = 200;
+/// How often to look for what sends no event: a new source, a disk that is back, a free embed lock.
+const LOOK_AROUND: Duration = Duration::from_secs(2);
+
+/// Whether a query has to scan. It does, unless a watcher vouches that nothing has happened.
+#[derive(Default)]
+pub struct Freshness {
+    is_watched: AtomicBool,
+    /// How many times a change was suspected, and how many of those the index is known to include.
+    suspicions: AtomicU64,
+    settled: AtomicU64,
+}
+
+impl Freshness {
+    /// Makes the next query scan.
+    pub fn suspect(&self) {
+        self.suspicions.fetch_add(1, Ordering::SeqCst);
+    }
+
+    /// If a scan is needed, a mark to settle once what the scan finds is committed.
+    pub(super) fn doubt(&self) -> Option<u64> {
+        let suspicions = self.suspicions.load(Ordering::SeqCst);
+        (!self.is_watched.load(Ordering::SeqCst) || self.settled.load(Ordering::SeqCst) < suspicions)
+            .then_some(suspicions)
+    }
+
+    pub(super) fn settle(&self, mark: u64) {
+        self.settled.fetch_max(mark, Ordering::SeqCst);
+    }
+}
+
+/// Keeps the index current until it is dropped.
+pub struct Watcher {
+    index: Arc<Index>,
+    is_running: Arc<AtomicBool>,
+    wake: Sender<()>,
+}
+
+impl Watcher {
+    pub(crate) fn start(index: Arc<Index>, embeds: bool) -> Self {
+        let is_running = Arc::new(AtomicBool::new(true));
+        let ((wake, events), (updated, updates)) = (mpsc::channel(), mpsc::channel());
+        let follower = Follower { index: index.clone(), is_running: is_running.clone() };
+        let (embedder, sender) = (follower.clone(), wake.clone());
+        // Neither thread is waited for: each ends after its step, and an exit that cuts one short breaks nothing.
+        std::thread::spawn(move || follower.follow_files(&sender, &events, &updated));
+        if embeds {
+            std::thread::spawn(move || embedder.follow_keywords(&updates));
+        }
+        Self { index, is_running, wake }
+    }
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        self.is_running.store(false, Ordering::SeqCst);
+        let _ = self.wake.send(());
+        self.index.freshness.is_watched.store(false, Ordering::SeqCst);
+    }
+}
+
+#[derive(Clone)]
+struct Follower {
+    index: Arc<Index>,
+    is_running: Arc<AtomicBool>,
+}
+
+impl Follower {
+    fn is_running(&self) -> bool {
+        self.is_running.load(Ordering::SeqCst)
+    }
+
+    fn follow_files(&self, sender: &Sender<()>, events: &Receiver<()>, updated: &Sender<()>) {
+        let freshness = &self.index.freshness;
+        let mut watched = None;
+        let mut has_news = true;
+        while self.is_running() {
+            let targets = self.targets();
+            if watched.as_ref().is_none_or(|(watched, _)| *watched != targets) {
+                let subscription = self.subscribe(&targets, sender.clone());
+                freshness.suspect();
+                // Events do not tell of every change behind a link.
+                let vouches =
+                    subscription.is_some() && !self.index.workspace.follows_links() && self.is_running();
+                freshness.is_watched.store(vouches, Ordering::SeqCst);
+                (watched, has_news) = (Some((targets, subscription)), true);
+            }
+            if has_news || freshness.doubt().is_some() {
+                match self.index.view() {
+                    Ok(_) => _ = updated.send(()),
+                    Err(error) => self.index.notifier.warn(format!("{error:#}")),
+                }
+            }
+            has_news = events.recv_timeout(LOOK_AROUND).is_ok();
+            if has_news {
+                (0..MOST_QUIET_WAITS).find(|_| events.recv_timeout(QUIET).is_err());
+            }
+        }
+    }
+
+    /// The sources that exist now, each with its identity, since a folder may be replaced by another.
+    fn targets(&self) -> Vec<(PathBuf, Option<std::time::SystemTime>)> {
+        let sources = self.index.workspace.sources().unwrap_or_default().into_iter();
+        sources
+            .filter_map(|source| Some((source.metadata().ok()?.created().ok(), source)))
+            .map(|(born, path)| (path, born))
+            .collect()
+    }
+
+    fn subscribe(
+        &self,
+        targets: &[(PathBuf, Option<std::time::SystemTime>)],
+        wake: Sender<()>,
+    ) -> Option<RecommendedWatcher> {
+        let index = self.index.clone();
+        let on_event = move |event: notify::Result<Event>| {
+            if event.map_or(true, |event| matters(&event, index.store.folder())) {
+                index.freshness.suspect();
+                let _ = wake.send(());
+            }
+        };
+        let subscribe = || {
+            let mut watcher =
+                RecommendedWatcher::new(on_event, notify::Config::default().with_follow_symlinks(false))?;
+            let root = &self.index.workspace.root;
+            // The folders above hold ignore files, the list of sources, and sources that are single files.
+            let above = targets.iter().flat_map(|(source, _)| {
+                source
+                    .ancestors()
+                    .skip(1)
+                    .enumerate()
+                    .filter(|(depth, folder)| *depth == 0 || folder.starts_with(root))
+                    .map(|(_, folder)| folder.to_owned())
+            });
+            for folder in above.chain([self.index.workspace.data_folder()]).filter(|folder| folder.is_dir()) {
+                let _ = watcher.watch(&folder, RecursiveMode::NonRecursive);
+            }
+            for (source, _) in targets.iter().filter(|(source, _)| source.is_dir()) {
+                watcher.watch(source, RecursiveMode::Recursive)?;
+            }
+            notify::Result::Ok(watcher)
+        };
+        let warn = |error: &notify::Error| {
+            self.index.notifier.warn(format!("cannot watch for changes ({error}); scanning for them instead"))
+        };
+        subscribe().inspect_err(warn).ok()
+    }
+
+    /// Whichever process gets the embed lock embeds for all of them.
+    fn follow_keywords(&self, updates: &Receiver<()>) {
+        let mut is_behind = false;
+        while self.is_running() {
+            match updates.recv_timeout(LOOK_AROUND) {
+                Ok(()) => is_behind = true,
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => return,
+            }
+            if is_behind && let Ok(Some(lock)) = self.index.store.lock_for_embedding(Patience::None) {
+                is_behind = false;
+                updates.try_iter().for_each(drop);
+                let plan = self.index.store.manifest().ok().and_then(|manifest| manifest.current);
+                if let Some(Err(error)) =
+                    plan.map(|plan| self.index.embed(&plan.id, &lock, &|| self.is_running()))
+                {
+                    self.index.notifier.warn(format!("{error:#}"));
+                }
+            }
+        }
+    }
+}
+
+/// Reading a file is an event too, and so is every write to the index and to git's own data.
+fn matters(event: &Event, index_folder: &Path) -> bool {
+    let is_read =
+        matches!(event.kind, EventKind::Access(kind) if kind != AccessKind::Close(AccessMode::Write));
+    let is_private =
+        |path: &PathBuf| path.starts_with(index_folder) || path.iter().any(|part| part == ".git");
+    !is_read && (event.paths.is_empty() || !event.paths.iter().all(is_private))
+}

@@ -1,0 +1,40 @@
+//! A local-first knowledge assistant: search docs, notes and code, and get answers cited to the line.
+//!
+//! ```no_run
+//! let kb = kb::Kb::open(".")?;
+//! for hit in kb.search("refund window", &kb::SearchOptions::default())? {
+//!     println!("{}:{} {}", hit.path, hit.start_line, hit.title);
+//! }
+//! let answer = kb.ask("How long do I have to ask for a refund?", &kb::AskOptions::default())?;
+//! println!("{}", answer.answer);
+//! # Ok::<(), kb::Error>(())
+//! ```
+//!
+//! Every call blocks. From async code, make it on a blocking thread.
+
+#![recursion_limit = "256"]
+
+mod answer;
+mod atomic;
+mod chunk;
+#[doc(hidden)]
+pub mod cli;
+mod handle;
+mod index;
+mod models;
+mod net;
+mod notice;
+mod search;
+mod source;
+mod store;
+mod text;
+mod tune;
+mod workspace;
+
+pub use anyhow::Error;
+
+pub use answer::{Answer, AnswerMode, AnswerStatus, AskOptions, Citation, Rejected, Usage};
+pub use handle::Kb;
+pub use index::{IndexOptions, IndexReport, Status};
+pub use notice::Notice;
+pub use search::{Hit, Mode, SearchOptions};

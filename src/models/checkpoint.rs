@@ -1,0 +1,160 @@
+//! Turning a model as its authors published it into the form that kb loads.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::bert;
+
+/// Raise this when the graph's arithmetic or the card's meaning changes: models are then prepared again.
+pub const FORMAT: u32 = 1;
+pub const CARD: &str = "kb-model.json";
+pub const GRAPH: &str = "model.onnx";
+pub const WEIGHTS: &str = "weights.bin";
+pub const TOKENIZER: &str = "tokenizer.json";
+
+pub const SAFETENSORS: &str = "model.safetensors";
+pub const ONNX_FILES: [&str; 3] = ["onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx"];
+pub const SETTINGS_FILES: [&str; 7] = [
+    "config.json",
+    TOKENIZER,
+    "tokenizer_config.json",
+    "modules.json",
+    "sentence_bert_config.json",
+    "config_sentence_transformers.json",
+    "1_Pooling/config.json",
+];
+
+/// Longer inputs cost more than their square, and chunks are shorter anyway.
+const MOST_TOKENS: usize = 512;
+/// English vocabularies have 30,000 to 50,000 pieces; those for many languages have over 100,000.
+const SMALLEST_MULTILINGUAL_VOCABULARY: u64 = 100_000;
+/// Word pieces of Chinese BERT models.
+const CHINESE_VOCABULARY: u64 = 21_128;
+
+/// All that kb needs to know about a prepared model.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Card {
+    pub format: u32,
+    pub name: String,
+    /// Equal fingerprints mean that vectors can be compared.
+    pub fingerprint: String,
+    pub is_reranker: bool,
+    pub is_multilingual: bool,
+    pub pools_first_token: bool,
+    pub max_tokens: usize,
+    pub query_prefix: String,
+    pub passage_prefix: String,
+    /// The files beside the card with their sizes, by which a broken copy is noticed.
+    pub files: Vec<(String, u64)>,
+}
+
+pub fn is_checkpoint(folder: &Path) -> bool {
+    let has = |file: &str| folder.join(file).is_file();
+    has("config.json") && has(TOKENIZER) && (has(SAFETENSORS) || ONNX_FILES.into_iter().any(has))
+}
+
+pub fn is_convertible(folder: &Path) -> bool {
+    let config = settings(folder, "config.json");
+    let positions = config["position_embedding_type"].as_str().unwrap_or("absolute");
+    config["model_type"] == "bert" && config["hidden_act"] == "gelu" && positions == "absolute"
+}
+
+/// Writes the model's graph, weights, tokenizer and card into the empty folder `output`.
+pub fn prepare(name: &str, checkpoint: &Path, output: &Path) -> Result<Card> {
+    ensure!(checkpoint.join(TOKENIZER).is_file(), "it has no {TOKENIZER}");
+    let config = settings(checkpoint, "config.json");
+    let has_dense_layer = settings(checkpoint, "modules.json").to_string().contains("models.Dense");
+    ensure!(!has_dense_layer, "it ends in a dense layer, which kb does not run");
+    let is_reranker =
+        config["architectures"][0].as_str().is_some_and(|name| name.ends_with("SequenceClassification"));
+    if is_convertible(checkpoint) && checkpoint.join(SAFETENSORS).is_file() {
+        bert::convert(
+            &checkpoint.join(SAFETENSORS),
+            serde_json::from_value(config.clone())?,
+            is_reranker,
+            output,
+        )?;
+    } else {
+        let onnx = ONNX_FILES.into_iter().map(|file| checkpoint.join(file)).find(|file| file.is_file());
+        copy(
+            &onnx.context("it is not a BERT model with safetensors weights, and has no ONNX file")?,
+            &output.join(GRAPH),
+        )?;
+    }
+    copy(&checkpoint.join(TOKENIZER), &output.join(TOKENIZER))?;
+
+    let limits = [
+        settings(checkpoint, "sentence_bert_config.json")["max_seq_length"].as_u64(),
+        settings(checkpoint, "tokenizer_config.json")["model_max_length"].as_u64(),
+        config["max_position_embeddings"].as_u64(),
+    ];
+    let vocabulary = config["vocab_size"].as_u64().unwrap_or_default();
+    let (query_prefix, passage_prefix) = prefixes(name, checkpoint);
+    let mut card = Card {
+        format: FORMAT,
+        name: name.to_owned(),
+        fingerprint: String::new(),
+        is_reranker,
+        is_multilingual: vocabulary >= SMALLEST_MULTILINGUAL_VOCABULARY || vocabulary == CHINESE_VOCABULARY,
+        pools_first_token: settings(checkpoint, "1_Pooling/config.json")["pooling_mode_cls_token"] == true,
+        max_tokens: limits.into_iter().flatten().fold(MOST_TOKENS, |least, limit| least.min(limit as usize)),
+        query_prefix,
+        passage_prefix,
+        files: Vec::new(),
+    };
+    let mut hasher = blake3::Hasher::new();
+    hasher.update(&serde_json::to_vec(&(card.pools_first_token, card.max_tokens, &card.passage_prefix))?);
+    for file in [GRAPH, WEIGHTS, TOKENIZER].into_iter().filter(|file| output.join(file).exists()) {
+        let contents = fs::File::open(output.join(file))?;
+        contents.sync_all()?;
+        card.files.push((file.to_owned(), contents.metadata()?.len()));
+        hasher.update_reader(contents)?;
+    }
+    card.fingerprint = hasher.finalize().to_hex()[..16].to_owned();
+    fs::write(output.join(CARD), serde_json::to_vec_pretty(&card)?)?;
+    Ok(card)
+}
+
+/// Copies the contents alone: the original may be read-only.
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
+    std::io::copy(&mut fs::File::open(from)?, &mut fs::File::create(to)?)?;
+    Ok(())
+}
+
+/// A settings file; one that is absent sets nothing.
+fn settings(folder: &Path, file: &str) -> Value {
+    fs::read(folder.join(file)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
+}
+
+/// The words that the model was trained to see before a query and before a passage.
+fn prefixes(name: &str, checkpoint: &Path) -> (String, String) {
+    let prompts = &settings(checkpoint, "config_sentence_transformers.json")["prompts"];
+    let declared =
+        |keys: &[&str]| keys.iter().find_map(|key| prompts[key].as_str().filter(|prompt| !prompt.is_empty()));
+    let (query, passage) = family_prefixes(name);
+    (
+        declared(&["query"]).unwrap_or(query).to_owned(),
+        declared(&["passage", "document"]).unwrap_or(passage).to_owned(),
+    )
+}
+
+/// For the families that state their prefixes only in prose.
+pub fn family_prefixes(name: &str) -> (&'static str, &'static str) {
+    let name = name.rsplit('/').next().unwrap_or(name).to_lowercase();
+    let has = |word: &str| name.split(['-', '_', ':']).any(|part| part == word);
+    if has("e5") {
+        ("query: ", "passage: ")
+    } else if has("nomic") {
+        ("search_query: ", "search_document: ")
+    } else if has("bge") && has("zh") {
+        ("为这个句子生成表示以用于检索相关文章：", "")
+    } else if (has("bge") && has("en")) || has("mxbai") || has("arctic") {
+        ("Represent this sentence for searching relevant passages: ", "")
+    } else {
+        ("", "")
+    }
+}

@@ -1,0 +1,176 @@
+//! Texts to unit vectors.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use fastembed::{InitOptionsUserDefined, Pooling, TextEmbedding, UserDefinedEmbeddingModel};
+use ort::environment::Environment;
+use tokenizers::Tokenizer;
+
+use super::cache::Prepared;
+use super::checkpoint::{Card, GRAPH};
+use super::pool::Pool;
+use super::server::Server;
+use super::tokenizer::{self, Vocabulary};
+
+/// A passage for a model to read: its title and its body.
+pub type Passage = (String, String);
+
+/// The special tokens, and slack for words that split differently once cut from their neighbours.
+const RESERVED_TOKENS: usize = 4;
+
+pub enum Embedder {
+    OnDevice(Box<OnDevice>),
+    OnServer(Server),
+}
+
+pub struct OnDevice {
+    card: Card,
+    workers: Pool<TextEmbedding>,
+    /// For a large vocabulary, from which each call makes the tokenizer that its texts need.
+    vocabulary: Option<Vocabulary>,
+}
+
+impl Embedder {
+    pub(super) fn on_device(model: Prepared, environment: Environment) -> Result<Self> {
+        let card = model.card.clone();
+        ensure!(!card.is_reranker, "{} is a reranker, not an embedder; give it to --reranker", card.name);
+        Ok(Self::OnDevice(Box::new(
+            OnDevice::load(model, environment).with_context(|| format!("cannot load {}", card.name))?,
+        )))
+    }
+
+    pub(super) fn on_server(url: Option<&str>, model: &str) -> Result<Self> {
+        Ok(Self::OnServer(Server::connect(url, model)?))
+    }
+
+    pub fn fingerprint(&self) -> &str {
+        match self {
+            Self::OnDevice(model) => &model.card.fingerprint,
+            Self::OnServer(server) => &server.fingerprint,
+        }
+    }
+
+    /// A server does not say, so it is given the benefit of the doubt.
+    pub fn is_multilingual(&self) -> bool {
+        !matches!(self, Self::OnDevice(model) if !model.card.is_multilingual)
+    }
+
+    pub fn embed_query(&self, query: &str) -> Result<Vec<f32>> {
+        let mut vectors = match self {
+            Self::OnDevice(model) => {
+                let text = format!("{}{query}", model.card.query_prefix);
+                model
+                    .map(
+                        &[&text],
+                        |text| [text.as_str(), ""],
+                        |worker, text| Ok(worker.embed([text], None)?),
+                    )?
+                    .concat()
+            }
+            Self::OnServer(server) => server.embed_query(query)?,
+        };
+        vectors.pop().context("the model gave no vector")
+    }
+
+    /// The vectors of each passage: one, or one for each window of a passage that is too long.
+    pub fn embed_passages(&self, passages: &[Passage]) -> Result<Vec<Vec<Vec<f32>>>> {
+        match self {
+            Self::OnDevice(model) => model.map(
+                passages,
+                |(title, body)| [title, body],
+                |worker, passage| {
+                    let windows = windows(&mut worker.tokenizer, &model.card, passage)?;
+                    Ok(worker.embed(windows, Some(1))?)
+                },
+            ),
+            Self::OnServer(server) => server.embed_passages(passages),
+        }
+    }
+
+    /// One vector for each short text, for comparing them with each other or with a query.
+    pub fn embed_sentences(&self, sentences: &[&str]) -> Result<Vec<Vec<f32>>> {
+        let passages: Vec<_> =
+            sentences.iter().map(|&sentence| (String::new(), sentence.to_owned())).collect();
+        Ok(self.embed_passages(&passages)?.into_iter().map(|mut windows| windows.swap_remove(0)).collect())
+    }
+}
+
+impl OnDevice {
+    fn load(model: Prepared, environment: Environment) -> Result<Self> {
+        let (card, model) = (model.card.clone(), Arc::new(model));
+        let vocabulary = Vocabulary::load(&model)?;
+        let needs_tokenizer = vocabulary.is_none();
+        let workers = Pool::new(tokenizer::bytes_per_worker(&model), move || {
+            let pooling = if model.card.pools_first_token { Pooling::Cls } else { Pooling::Mean };
+            let graph = UserDefinedEmbeddingModel::new(
+                std::fs::read(model.folder.join(GRAPH))?,
+                tokenizer::placeholder(),
+            );
+            let (key, folder) = tokenizer::weights_location(&model);
+            let options = InitOptionsUserDefined::new()
+                .with_environment(environment.clone())
+                .with_auto_device(fastembed::AutoDevicePolicy::PreferCPU)
+                .with_intra_threads(1)
+                .with_session_config(key, folder);
+            let mut worker = TextEmbedding::try_new_from_user_defined(graph.with_pooling(pooling), options)?;
+            if needs_tokenizer {
+                worker.tokenizer = tokenizer::load(&model)?;
+            }
+            Ok(worker)
+        })?;
+        Ok(Self { card, workers, vocabulary })
+    }
+
+    fn map<T: Sync, R: Send>(
+        &self,
+        items: &[T],
+        texts: impl Fn(&T) -> [&str; 2],
+        work: impl Fn(&mut TextEmbedding, &T) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let Some(vocabulary) = &self.vocabulary else { return self.workers.map(items, work) };
+        let affixes = [self.card.query_prefix.as_str(), &self.card.passage_prefix];
+        let tokenizer = vocabulary.tokenizer_for(items.iter().flat_map(texts).chain(affixes))?;
+        // Each thread of this call borrows a tokenizer, and hands it back with the worker.
+        let spare = std::sync::Mutex::new(Vec::new());
+        let spare = || spare.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        self.workers.map(items, |worker, item| {
+            let lent = spare().pop().unwrap_or_else(|| tokenizer.clone());
+            let own = std::mem::replace(&mut worker.tokenizer, lent);
+            let result = work(worker, item);
+            spare().push(std::mem::replace(&mut worker.tokenizer, own));
+            result
+        })
+    }
+}
+
+/// The passage as texts that each fit the model: equal parts of its body, each under its title.
+fn windows(tokenizer: &mut Tokenizer, card: &Card, (title, body): &Passage) -> Result<Vec<String>> {
+    let truncation = tokenizer.get_truncation().cloned();
+    tokenizer.with_truncation(None).map_err(|error| anyhow!(error))?;
+    let starts = [&card.passage_prefix, title, body].map(|text| {
+        let encoding = tokenizer.encode(text.as_str(), false).map_err(|error| anyhow!(error))?;
+        anyhow::Ok(
+            encoding
+                .get_offsets()
+                .iter()
+                .map(|&(start, _)| text.floor_char_boundary(start))
+                .collect::<Vec<_>>(),
+        )
+    });
+    tokenizer.with_truncation(truncation).map_err(|error| anyhow!(error))?;
+    let [prefix_tokens, title_starts, body_starts] = starts;
+    let (title_starts, body_starts) = (title_starts?, body_starts?);
+
+    // The end of a long trail of headings is the most specific part.
+    let dropped = title_starts.len().saturating_sub(card.max_tokens / 4);
+    let title = &title[title_starts.get(dropped).copied().unwrap_or(0)..];
+    let taken = RESERVED_TOKENS + prefix_tokens?.len() + title_starts.len() - dropped;
+    let count = body_starts.len().div_ceil(card.max_tokens.saturating_sub(taken).max(1)).max(1);
+    let boundary =
+        |window: usize| body_starts.get(body_starts.len() * window / count).copied().unwrap_or(body.len());
+    let window = |index: usize| {
+        format!("{}{title}\n{}", card.passage_prefix, &body[boundary(index)..boundary(index + 1)])
+    };
+    Ok((0..count).map(window).collect())
+}

@@ -1,0 +1,86 @@
+//! What is this text's vector, or this pair's score? Knows nothing of chunks or stores.
+
+mod bert;
+mod cache;
+mod checkpoint;
+mod embedder;
+mod hub;
+mod name;
+mod onnx;
+mod pool;
+mod reranker;
+mod runtime;
+mod server;
+mod tokenizer;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+
+pub use cache::Cache;
+pub use embedder::{Embedder, Passage};
+pub use name::ModelName;
+pub use reranker::Reranker;
+pub use runtime::Runtime;
+
+use crate::notice::Notifier;
+use crate::workspace::{UserConfig, environment};
+
+/// A long-running process tries a model that failed again after this, and no more often.
+const RETRY_AFTER: Duration = Duration::from_secs(60);
+
+/// Loads each model when it is first needed, and keeps it.
+pub struct Models {
+    pub cache: Cache,
+    pub runtime: Runtime,
+    embeddings_url: Option<String>,
+    embedders: Loaded<Embedder>,
+    rerankers: Loaded<Reranker>,
+}
+
+impl Models {
+    pub fn new(user: &UserConfig, notifier: Notifier) -> Self {
+        Self {
+            cache: Cache::new(environment("HF_ENDPOINT").or(user.hub.clone()), notifier.clone()),
+            runtime: Runtime::new(
+                environment("ORT_DYLIB_PATH").map(Into::into).or(user.runtime.clone()),
+                notifier,
+            ),
+            embeddings_url: environment("KB_EMBEDDINGS_URL").or(user.embeddings_url.clone()),
+            embedders: Loaded::default(),
+            rerankers: Loaded::default(),
+        }
+    }
+
+    pub fn embedder(&self, name: &ModelName) -> Result<Arc<Embedder>> {
+        self.embedders.get(name, || match name {
+            ModelName::Server(model) => Embedder::on_server(self.embeddings_url.as_deref(), model),
+            _ => Embedder::on_device(self.cache.prepare(name)?, self.runtime.load()?),
+        })
+    }
+
+    pub fn reranker(&self, name: &ModelName) -> Result<Arc<Reranker>> {
+        self.rerankers.get(name, || Reranker::new(self.cache.prepare(name)?, self.runtime.load()?))
+    }
+}
+
+struct Loaded<T>(Mutex<HashMap<ModelName, Outcome<T>>>);
+
+type Outcome<T> = Result<Arc<T>, (Instant, String)>;
+
+impl<T> Default for Loaded<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<T> Loaded<T> {
+    fn get(&self, name: &ModelName, load: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+        let mut loaded = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        loaded.retain(|_, outcome| !matches!(outcome, Err((when, _)) if when.elapsed() > RETRY_AFTER));
+        let load = || load().map(Arc::new).map_err(|error| (Instant::now(), format!("{error:#}")));
+        loaded.entry(name.clone()).or_insert_with(load).clone().map_err(|(_, message)| anyhow!(message))
+    }
+}

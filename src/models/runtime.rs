@@ -1,0 +1,141 @@
+//! Finding ONNX Runtime's shared library, or fetching it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Context, Result, anyhow, bail};
+use ort::environment::Environment;
+
+use super::checkpoint::copy;
+use crate::notice::Notifier;
+use crate::workspace::cache_folder;
+
+const VERSION: &str = "1.32.0";
+const LIBRARY: &str = cfg_select! {
+    windows => "onnxruntime.dll",
+    target_os = "macos" => "libonnxruntime.dylib",
+    _ => "libonnxruntime.so",
+};
+/// Holds the cached library's size, since loading a truncated one kills the process.
+const SIZE_FILE: &str = "size";
+
+pub struct Runtime {
+    configured: Option<PathBuf>,
+    notifier: Notifier,
+}
+
+impl Runtime {
+    pub(super) fn new(configured: Option<PathBuf>, notifier: Notifier) -> Self {
+        Self { configured, notifier }
+    }
+
+    /// The library that the user named, that ships beside the program, or that is in the cache.
+    pub fn installed(&self) -> Option<PathBuf> {
+        let beside_program =
+            || Some(std::env::current_exe().ok()?.with_file_name(LIBRARY)).filter(|path| path.is_file());
+        self.configured.clone().or_else(beside_program).or_else(cached)
+    }
+
+    pub fn load(&self) -> Result<Environment> {
+        // ONNX Runtime allows one environment in a process.
+        static LOADED: Mutex<Option<Environment>> = Mutex::new(None);
+        let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(environment) = &*loaded {
+            return Ok(environment.clone());
+        }
+        let library = match self.installed() {
+            Some(library) => library,
+            None if is_on_system() => LIBRARY.into(),
+            None => self.fetch()?,
+        };
+        let builder = ort::init_from(&library).map_err(|error| {
+            anyhow!(
+                "cannot load ONNX Runtime: {}; set ORT_DYLIB_PATH to version {VERSION}",
+                anyhow::Error::from(error).root_cause()
+            )
+        })?;
+        Ok(loaded.insert(builder.with_telemetry(false).build()?).clone())
+    }
+
+    /// Takes the library from Microsoft's wheel. The user's own pip knows their mirror and certificates.
+    fn fetch(&self) -> Result<PathBuf> {
+        let folder = folder()?;
+        fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        let lock = fs::File::create(folder.join(".lock"))?;
+        lock.lock()?;
+        if let Some(library) = cached() {
+            return Ok(library);
+        }
+        self.notifier.info(format!("fetching ONNX Runtime {VERSION} with pip, once"));
+        let unpacked = tempfile::tempdir_in(&folder)?;
+        let install = |python: &str| {
+            // Isolated from the current folder, which may hold a stranger's `pip.py`.
+            Command::new(python)
+                .args([
+                    "-m",
+                    "pip",
+                    "install",
+                    "--quiet",
+                    "--no-deps",
+                    "--no-compile",
+                    "--only-binary=:all:",
+                    "--retries=1",
+                ])
+                .args([&format!("onnxruntime=={VERSION}"), "--target", "."])
+                .current_dir(unpacked.path())
+                .stdin(Stdio::null())
+                .output()
+        };
+        let cause = match install("python3").or_else(|_| install("python")) {
+            Ok(output) if output.status.success() => {
+                return self.import(unpacked.path())?.context("the onnxruntime wheel holds no library");
+            }
+            Ok(output) => String::from_utf8_lossy(&output.stderr)
+                .trim()
+                .lines()
+                .last()
+                .unwrap_or("pip failed")
+                .to_owned(),
+            Err(_) => "Python is not installed".to_owned(),
+        };
+        bail!(
+            "cannot fetch ONNX Runtime with pip ({cause}); run `kb models fetch` when online, use `kb models import DIR`, \
+             or set ORT_DYLIB_PATH"
+        )
+    }
+
+    /// Copies the library from anywhere under `from` into the cache, if it is there.
+    pub fn import(&self, from: &Path) -> Result<Option<PathBuf>> {
+        let is_library = |path: &PathBuf| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            path.is_file() && (name.starts_with("libonnxruntime.") || name == LIBRARY)
+        };
+        let entries = ignore::WalkBuilder::new(from).standard_filters(false).max_depth(Some(4)).build();
+        let Some(found) = entries.flatten().map(ignore::DirEntry::into_path).find(is_library) else {
+            return Ok(None);
+        };
+        let folder = folder()?;
+        fs::create_dir_all(&folder)?;
+        let (draft, library) = (folder.join("draft"), folder.join(LIBRARY));
+        copy(&found, &draft)?;
+        fs::rename(draft, &library)?;
+        crate::atomic::write(&folder.join(SIZE_FILE), found.metadata()?.len().to_string().as_bytes())?;
+        Ok(Some(library))
+    }
+}
+
+fn folder() -> Result<PathBuf> {
+    Ok(cache_folder()?.join(format!("onnxruntime-{VERSION}")))
+}
+
+fn cached() -> Option<PathBuf> {
+    let folder = folder().ok()?;
+    let size: u64 = fs::read_to_string(folder.join(SIZE_FILE)).ok()?.parse().ok()?;
+    Some(folder.join(LIBRARY)).filter(|library| library.metadata().is_ok_and(|found| found.len() == size))
+}
+
+fn is_on_system() -> bool {
+    ort::init_from(LIBRARY).is_ok()
+}

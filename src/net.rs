@@ -1,0 +1,34 @@
+//! The async runtime and HTTP client that the otherwise blocking library shares.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use tokio::runtime::Runtime;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub fn runtime() -> &'static Runtime {
+    static RUNTIME: LazyLock<Runtime> =
+        LazyLock::new(|| Runtime::new().expect("the system has threads left for the async runtime"));
+    &RUNTIME
+}
+
+/// Waits for a future, on a plain thread or on a thread of a multi-threaded runtime.
+pub fn block_on<T>(future: impl Future<Output = T>) -> T {
+    tokio::task::block_in_place(|| runtime().block_on(future))
+}
+
+/// A client that trusts the system's certificates and follows its proxy settings.
+pub fn client() -> reqwest::ClientBuilder {
+    // An error only means that a provider is installed already.
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but lance links it already")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder()
+        .user_agent(concat!("kb/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_TIMEOUT)
+}
+
+/// The innermost cause of a failed request, which is the part that a person can act on.
+pub fn cause(error: reqwest::Error) -> String {
+    anyhow::Error::from(error.without_url()).root_cause().to_string()
+}

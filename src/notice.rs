@@ -1,0 +1,47 @@
+//! How the library reports progress and warnings without printing.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, PoisonError};
+
+/// Something that a front end may want to show while kb works.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Notice {
+    Info(String),
+    Warning(String),
+    /// A long task has come this far. It is over when `done` equals `total`.
+    Progress {
+        task: String,
+        done: u64,
+        total: u64,
+    },
+}
+
+#[derive(Clone)]
+pub(crate) struct Notifier {
+    listener: Arc<dyn Fn(Notice) + Send + Sync>,
+    warned: Arc<Mutex<HashSet<String>>>,
+}
+
+impl Notifier {
+    pub fn new(listener: impl Fn(Notice) + Send + Sync + 'static) -> Self {
+        Self { listener: Arc::new(listener), warned: Arc::default() }
+    }
+
+    pub fn info(&self, message: impl Into<String>) {
+        (self.listener)(Notice::Info(message.into()));
+    }
+
+    /// Gives each warning once, so that a batch of queries does not repeat it.
+    pub fn warn(&self, message: impl Into<String>) {
+        let message = message.into();
+        let is_new = self.warned.lock().unwrap_or_else(PoisonError::into_inner).insert(message.clone());
+        if is_new {
+            (self.listener)(Notice::Warning(message));
+        }
+    }
+
+    pub fn progress(&self, task: &str, done: u64, total: u64) {
+        (self.listener)(Notice::Progress { task: task.to_owned(), done, total });
+    }
+}

@@ -1,0 +1,47 @@
+//! A search result as programs see it.
+
+use serde::Serialize;
+
+use super::{Ranked, Signals};
+
+/// A passage that matches a query.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Hit {
+    /// With `/`, relative to the workspace, or absolute outside it.
+    pub path: String,
+    /// Lines count from 1, ends included.
+    pub start_line: usize,
+    pub end_line: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub page: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cell: Option<usize>,
+    /// The enclosing headings or definitions, or else the file's name.
+    pub title: String,
+    /// The file's own text, from the first line named to the last.
+    pub text: String,
+    /// Higher is better. Scores of different queries cannot be compared.
+    pub score: f32,
+    /// The signals behind the score, by name. They are for people to read, and change with the ranking.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub explain: Option<serde_json::Map<String, serde_json::Value>>,
+}
+
+impl Ranked {
+    pub fn to_hit(&self, explains: bool) -> Hit {
+        let chunk = &self.chunk;
+        let file_name = || self.path.rsplit('/').next().unwrap_or_default();
+        Hit {
+            path: self.path.clone(),
+            start_line: chunk.start_line,
+            end_line: chunk.end_line,
+            page: chunk.division.page,
+            cell: chunk.division.cell,
+            title: if chunk.title.is_empty() { file_name() } else { &chunk.title }.to_owned(),
+            text: chunk.text.clone(),
+            score: (self.score * 1e4).round() / 1e4,
+            explain: explains.then(|| Signals::by_name(&self.signals)),
+        }
+    }
+}

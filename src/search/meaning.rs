@@ -1,0 +1,119 @@
+//! Retrieval by vectors.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use super::{Mode, Query};
+use crate::index::{Index, View};
+use crate::store::{ChunkId, ModelChoice, Snapshot, Vectors};
+
+/// Under a filter this narrow, comparing every allowed chunk is quicker than asking the index for more.
+const MOST_COMPARED_DIRECTLY: usize = 5000;
+/// An approximate search that finds too few allowed chunks is widened by each of these in turn.
+const WIDENINGS: [usize; 4] = [1, 4, 16, 64];
+/// An English model makes only noise of a query that has less English than this.
+const LEAST_READABLE_SHARE: f32 = 0.3;
+
+pub struct Meaning {
+    pub query_vector: Vec<f32>,
+    /// How far the model can read the query, from 0 to 1.
+    pub trust: f32,
+    vectors: Arc<Vectors>,
+}
+
+pub fn trust(query: &Query, model: &ModelChoice) -> f32 {
+    match query.latin_share {
+        _ if model.is_multilingual => 1.0,
+        share if share < LEAST_READABLE_SHARE => 0.0,
+        share => share * share,
+    }
+}
+
+/// Embeds the query. A hybrid search that cannot do so says why, and goes on by keyword.
+pub fn prepare(index: &Index, view: &mut View, query: &Query, mode: Mode) -> Result<Option<Meaning>> {
+    let mut embed = || {
+        let Some(model) = view.model().cloned() else {
+            bail!("the index has no vectors yet; run `kb index`")
+        };
+        let trust = trust(query, &model);
+        if trust == 0.0 {
+            bail!(
+                "the index's model reads only English; to search this language by meaning, run `kb index --model multilingual`"
+            );
+        }
+        let Some(vectors) = index.vectors(view)? else {
+            bail!("the index's vectors are damaged; run `kb index`")
+        };
+        Ok(Meaning { query_vector: index.embedder(&model)?.embed_query(&query.text)?, trust, vectors })
+    };
+    match mode {
+        Mode::Keyword => Ok(None),
+        Mode::Vector => embed().map(Some),
+        Mode::Hybrid => Ok(embed()
+            .inspect_err(|error| index.notifier.warn(format!("searching by keyword only: {error:#}")))
+            .ok()),
+    }
+}
+
+/// The cosines that one query has needed, by vector key.
+pub struct Cosines(HashMap<u64, f32>);
+
+impl Cosines {
+    pub fn of(&self, snapshot: &Snapshot, id: ChunkId) -> Option<f32> {
+        self.0.get(&snapshot.facts(id).vector_key).copied()
+    }
+}
+
+impl Meaning {
+    /// At least the `count` nearest chunks of the allowed files, in no order.
+    pub fn nearest(
+        &self,
+        snapshot: &Snapshot,
+        allowed: &[bool],
+        count: usize,
+    ) -> Result<(Vec<ChunkId>, Cosines)> {
+        let allowed_chunks = || snapshot.chunks().filter(|(_, facts)| allowed[facts.file as usize]);
+        let allowed_count: usize = snapshot
+            .catalog
+            .files
+            .iter()
+            .zip(allowed)
+            .filter(|(_, is)| **is)
+            .map(|(file, _)| file.chunks)
+            .sum();
+        if self.vectors.is_exhaustive() || allowed_count <= MOST_COMPARED_DIRECTLY {
+            let cosines = if self.vectors.is_exhaustive() {
+                self.vectors.nearest(&self.query_vector, count, 1)?
+            } else {
+                self.vectors.compare(
+                    &self.query_vector,
+                    &allowed_chunks().map(|(_, facts)| facts.vector_key).collect(),
+                )?
+            };
+            let ids = allowed_chunks()
+                .filter(|(_, facts)| cosines.contains_key(&facts.vector_key))
+                .map(|(id, _)| id);
+            return Ok((ids.collect(), Cosines(cosines)));
+        }
+        let mut found = (Vec::new(), Cosines(HashMap::new()));
+        for widening in WIDENINGS {
+            let cosines = self.vectors.nearest(&self.query_vector, count, widening)?;
+            let ids = cosines.keys().flat_map(|&key| snapshot.chunks_with_vector_key(key));
+            found = (ids.filter(|&id| allowed[snapshot.facts(id).file as usize]).collect(), Cosines(cosines));
+            if found.0.len() >= count / 2 {
+                break;
+            }
+        }
+        Ok(found)
+    }
+
+    /// Adds the cosines of chunks that another retriever nominated.
+    pub fn complete(&self, snapshot: &Snapshot, ids: &[ChunkId], cosines: &mut Cosines) -> Result<()> {
+        let keys = ids.iter().map(|&id| snapshot.facts(id).vector_key);
+        let unknown: HashSet<u64> = keys.filter(|key| !cosines.0.contains_key(key)).collect();
+        cosines.0.extend(self.vectors.compare(&self.query_vector, &unknown)?);
+        Ok(())
+    }
+}

@@ -1,0 +1,141 @@
+//! Which chunks match, and in what order? Knows nothing of LLMs.
+//!
+//! Keywords and vectors each nominate candidates. Every candidate is then measured by every signal,
+//! the signals are fused, the best few are reranked, and repeats of a file give way to other files.
+
+mod candidates;
+mod filter;
+mod hit;
+mod keyword;
+mod meaning;
+mod query;
+mod rank;
+mod rerank;
+mod role;
+mod signals;
+
+use std::collections::HashMap;
+
+use anyhow::{Result, ensure};
+
+pub use filter::Filter;
+pub use hit::Hit;
+pub use query::Query;
+pub use rerank::{can_read, choose as choose_reranker, judge_of};
+pub use signals::Signals;
+
+use crate::chunk::Chunk;
+use crate::index::{Index, View};
+
+/// A page of hits beyond this is a job for grep.
+pub const MOST_HITS: usize = 1000;
+/// Each round leaves out the files that changed under the one before.
+const MOST_ROUNDS: usize = 4;
+
+/// Which retrievers a search uses.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Mode {
+    /// Keywords and meaning, fused and reranked
+    #[default]
+    Hybrid,
+    /// Keywords alone, which loads no model
+    Keyword,
+    /// Meaning alone
+    Vector,
+}
+
+/// How [`Kb::search`](crate::Kb::search) searches.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SearchOptions {
+    /// The most hits to return.
+    pub limit: usize,
+    pub mode: Mode,
+    /// A hub name, a folder, or `none`. Without one, hybrid search uses that of the settings.
+    pub reranker: Option<String>,
+    /// Only files that match one of these, and none of those that start with `!`.
+    pub globs: Vec<String>,
+    /// Give each hit the signals behind its score.
+    pub explain: bool,
+}
+
+impl Default for SearchOptions {
+    fn default() -> Self {
+        Self { limit: 10, mode: Mode::default(), reranker: None, globs: Vec::new(), explain: false }
+    }
+}
+
+/// What the hits are for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// A person scans them, and is served by variety.
+    Browsing,
+    /// An answer is built from them, and the best passages count wherever they are.
+    Evidence,
+}
+
+/// A chunk with its standing for one query.
+pub struct Ranked {
+    pub path: String,
+    pub chunk: Chunk,
+    pub signals: Signals,
+    pub score: f32,
+    /// Of the file's contents when it was indexed.
+    pub digest: u64,
+}
+
+pub struct Found {
+    pub query: Query,
+    /// Best first. Each was on the disk a moment ago, exactly as it is here.
+    pub ranked: Vec<Ranked>,
+    /// The query's vector, if one was made.
+    pub vector: Option<Vec<f32>>,
+}
+
+pub fn search(index: &Index, text: &str, options: &SearchOptions, purpose: Purpose) -> Result<Found> {
+    ensure!((1..=MOST_HITS).contains(&options.limit), "the number of hits must be from 1 to {MOST_HITS}");
+    let mut query = Query::parse(text)?;
+    let filter = Filter::new(&options.globs)?;
+    let reranker = rerank::choose(index, options)?;
+
+    std::thread::scope(|scope| {
+        // Loading the model takes longer than all else, so it starts first.
+        let model = index
+            .likely_model()
+            .filter(|model| options.mode != Mode::Keyword && meaning::trust(&query, model) > 0.0);
+        scope.spawn(|| model.map(|model| index.embedder(&model)).map(drop));
+
+        let mut view = index.view()?;
+        let meaning = meaning::prepare(index, &mut view, &query, options.mode)?;
+        let mut verdicts = HashMap::new();
+        let mut ranked = Vec::new();
+        for _ in 0..MOST_ROUNDS {
+            let allowed = filter.allowed_files(&view);
+            let mut candidates =
+                candidates::gather(&view.snapshot, &mut query, meaning.as_ref(), &allowed, options)?;
+            if let Some(reranker) = &reranker {
+                rerank::rerank(index, reranker, &query, &mut candidates, purpose)?;
+            }
+            ranked = rank::select(candidates, options.limit, purpose);
+            let count = ranked.len();
+            ranked.retain(|hit| {
+                *verdicts.entry(hit.path.clone()).or_insert_with(|| is_on_disk(index, &mut view, hit))
+            });
+            if ranked.len() == count {
+                break;
+            }
+        }
+        Ok(Found { query, ranked, vector: meaning.map(|meaning| meaning.query_vector) })
+    })
+}
+
+fn is_on_disk(index: &Index, view: &mut View, hit: &Ranked) -> bool {
+    let is_unchanged = index.is_unchanged(&hit.path, hit.digest);
+    if let Some(position) = view.snapshot.catalog.position(&hit.path).filter(|_| !is_unchanged) {
+        view.outdated[position] = true;
+        index.freshness.suspect();
+    }
+    is_unchanged
+}

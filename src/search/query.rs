@@ -1,0 +1,133 @@
+//! A query as terms. No character in it is syntax.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use anyhow::{Result, ensure};
+
+use crate::text::{
+    Analyzer, Form, is_stop_word, latin_share, normalize, symbol_key, without_chinese_question_words,
+};
+
+/// A pasted stack trace or page fits.
+const LONGEST_QUERY: usize = 8000;
+
+pub struct Query {
+    /// Normalised, on one line.
+    pub text: String,
+    /// Distinct, without stop words unless there is nothing else.
+    pub terms: Vec<Term>,
+    /// Every word in order, for finding phrases.
+    pub(super) words: Vec<String>,
+    /// The names whose definitions may be wanted, each with whether it is written as code is.
+    pub(super) symbols: Vec<(String, bool)>,
+    pub latin_share: f32,
+}
+
+pub struct Term {
+    pub text: String,
+    pub form: Form,
+    /// Its inverse document frequency, once the index has been consulted.
+    pub rarity: f32,
+    /// Whether any chunk has it.
+    pub is_known: bool,
+}
+
+impl Query {
+    pub fn parse(given: &str) -> Result<Self> {
+        ensure!(!given.trim().is_empty(), "the query is empty; give some words to look for");
+        ensure!(
+            given.chars().nth(LONGEST_QUERY).is_none(),
+            "the query is over the limit of {LONGEST_QUERY} characters; shorten it"
+        );
+        let text = normalize(given).split_whitespace().collect::<Vec<_>>().join(" ");
+        let mut analyzer = Analyzer::default();
+        let mut terms = terms_of(&mut analyzer, &without_chinese_question_words(&text), is_stop_word);
+        if terms.is_empty() {
+            terms = terms_of(&mut analyzer, &text, |_| false);
+        }
+        Ok(Self {
+            words: analyzer.words(&text),
+            symbols: symbols(&text),
+            latin_share: latin_share(&text),
+            terms,
+            text,
+        })
+    }
+
+    /// The share of the query that the texts hold between them, with rare terms counting for more.
+    pub fn coverage(&self, analyzer: &mut Analyzer, texts: &[&str]) -> f32 {
+        let mut is_found = vec![false; self.terms.len()];
+        for text in texts {
+            analyzer.analyze(&normalize(text), |found| {
+                self.terms
+                    .iter()
+                    .position(|term| term.text == found.text)
+                    .into_iter()
+                    .for_each(|at| is_found[at] = true);
+            });
+        }
+        // A pair that no chunk has most likely straddles two words.
+        let counts = |term: &Term| term.is_known || !matches!(term.form, Form::Pair | Form::Compound);
+        let weights = || self.terms.iter().zip(&is_found).filter(|(term, _)| counts(term));
+        let found: f32 = weights().filter(|(_, is_found)| **is_found).map(|(term, _)| term.rarity).sum();
+        found / weights().map(|(term, _)| term.rarity).sum::<f32>().max(f32::MIN_POSITIVE)
+    }
+
+    /// Where the query's terms stand in a text, in order and without overlaps.
+    pub fn matches(&self, text: &str) -> Vec<Range<usize>> {
+        // Single characters match all over a Chinese text, so pairs are marked where the query has any.
+        let has_pairs = self.terms.iter().any(|term| term.form == Form::Pair);
+        let mut spans = Vec::new();
+        Analyzer::default().analyze(text, |found| {
+            if !(has_pairs && found.form == Form::Character)
+                && self.terms.iter().any(|term| term.text == found.text)
+            {
+                spans.push(found.span);
+            }
+        });
+        spans.sort_by_key(|span| span.start);
+        spans.dedup_by(|next, kept| {
+            let touches = next.start <= kept.end;
+            kept.end = if touches { kept.end.max(next.end) } else { kept.end };
+            touches
+        });
+        spans
+    }
+}
+
+fn terms_of(analyzer: &mut Analyzer, text: &str, is_dropped: impl Fn(&str) -> bool) -> Vec<Term> {
+    let mut terms = Vec::new();
+    let mut seen = HashSet::new();
+    analyzer.analyze(text, |term| {
+        let written = &text[term.span];
+        // `US` and `IT` are names.
+        let is_acronym = written.len() > 1 && written.bytes().all(|byte| byte.is_ascii_uppercase());
+        if (is_acronym || !is_dropped(written)) && seen.insert(term.text.to_owned()) {
+            terms.push(Term { text: term.text.to_owned(), form: term.form, rarity: 1.0, is_known: true });
+        }
+    });
+    terms
+}
+
+fn symbols(text: &str) -> Vec<(String, bool)> {
+    let is_one_name = !text.contains(' ');
+    let mut symbols = Vec::new();
+    for (position, word) in text.split(' ').enumerate() {
+        let is_quoted_or_called = word.contains(['`', '(']) || word.contains("::");
+        for name in word.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|name| name.len() > 1)
+        {
+            let has_lower_case = name.contains(|c: char| c.is_ascii_lowercase());
+            let has_telling_capital =
+                name[usize::from(position == 0)..].contains(|c: char| c.is_ascii_uppercase());
+            let is_code = is_one_name
+                || is_quoted_or_called
+                || name.contains('_')
+                || (has_lower_case && has_telling_capital);
+            if is_code || !is_stop_word(name) {
+                symbols.push((symbol_key(name), is_code));
+            }
+        }
+    }
+    symbols
+}

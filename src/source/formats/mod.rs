@@ -1,0 +1,39 @@
+//! The text of formats that need a parser.
+
+mod docx;
+mod html;
+mod isolation;
+mod notebook;
+mod pdf;
+
+pub use isolation::{EXTRACT_COMMAND, isolate_parsers_with, serve_extraction};
+
+use super::{FileType, Reason, Skip};
+
+/// The text of each page or cell, or of the whole file where it has neither.
+pub(super) fn extract(file_type: FileType, bytes: &[u8]) -> Result<Vec<String>, Skip> {
+    if bytes.is_empty() {
+        return Err(Reason::Empty.because("holds no text"));
+    }
+    let format = match file_type {
+        FileType::Pdf => "pdf",
+        FileType::Docx => "docx",
+        FileType::Notebook => "notebook",
+        _ => "html",
+    };
+    isolation::run(format, bytes)
+}
+
+fn parse(format: &str, bytes: &[u8]) -> Result<Vec<String>, Skip> {
+    let parse = || match format {
+        "pdf" => pdf::pages(bytes),
+        "docx" => docx::markdown(bytes).map(|text| vec![text]),
+        "notebook" => notebook::cells(&String::from_utf8_lossy(bytes)),
+        _ => html::markdown(&String::from_utf8_lossy(bytes)).map(|text| vec![text]),
+    };
+    std::panic::catch_unwind(parse).unwrap_or_else(|_| Err(broken(format, "its parser gave up")))
+}
+
+fn broken(format: &str, cause: impl std::fmt::Display) -> Skip {
+    Reason::Broken.because(format!("cannot be read as {format}: {cause}"))
+}

@@ -1,0 +1,17 @@
+//! Which files count, and what is their text? Knows nothing of chunks or stores.
+
+mod document;
+mod file_type;
+mod formats;
+mod rules;
+mod scan;
+mod skip;
+mod web_page;
+
+pub use document::{Division, Document, content_digest, read_document};
+pub use file_type::{FileType, Language};
+pub use formats::{EXTRACT_COMMAND, isolate_parsers_with, serve_extraction};
+pub use rules::{is_secret, why_excluded};
+pub use scan::{Scan, SourceFile, scan};
+pub use skip::{Reason, Skip};
+pub use web_page::{forget_web_page, save_web_page};

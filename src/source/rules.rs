@@ -1,0 +1,197 @@
+//! Which files and folders are left out by their name alone.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, PoisonError, RwLock};
+
+use ignore::Match;
+use ignore::gitignore::{Gitignore, GitignoreBuilder, Glob};
+
+use super::{Reason, Skip};
+use crate::workspace::Workspace;
+
+const LOCK_FILES: &[&str] =
+    &["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "go.sum", "packages.lock.json"];
+const GENERATED_FOLDERS: &[&str] = &["node_modules", "__pycache__"];
+const SECRET_EXTENSIONS: &[&str] =
+    &["env", "pem", "key", "p8", "p12", "pfx", "ppk", "jks", "keystore", "kdbx", "tfstate"];
+const SECRET_FOLDERS: &[&str] = &[".ssh", ".aws", ".gnupg"];
+const SECRET_NAMES: &[&str] = &[
+    "id_rsa",
+    "id_dsa",
+    "id_ecdsa",
+    "id_ed25519",
+    "credentials",
+    "credentials.json",
+    "credentials.toml",
+    "secrets.json",
+    "secrets.toml",
+    "secrets.yaml",
+    "secrets.yml",
+    ".envrc",
+    ".netrc",
+    ".npmrc",
+    ".pypirc",
+    ".pgpass",
+    ".htpasswd",
+    ".git-credentials",
+];
+
+/// Whether the name is one that people give to keys and passwords. No setting lets these in.
+pub fn is_secret(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    SECRET_NAMES.contains(&&*name)
+        || name.starts_with(".env.")
+        || name.rsplit_once('.').is_some_and(|(_, extension)| SECRET_EXTENSIONS.contains(&extension))
+        || path.iter().any(|folder| SECRET_FOLDERS.iter().any(|secret| folder == *secret))
+}
+
+/// The rule that keeps a path under `source` out of the index, if one does.
+pub fn why_excluded(workspace: &Workspace, source: &Path, path: &Path) -> Option<Skip> {
+    let rules = Rules::new(workspace, source).naming_lines();
+    let mut steps: Vec<_> = path.ancestors().take_while(|step| *step != source).collect();
+    steps.reverse();
+    steps.into_iter().find_map(|step| {
+        let is_unfollowed = step.is_symlink() && !workspace.follows_links();
+        let skip = rules.exclusion(step, step.is_dir()).or_else(|| is_unfollowed.then(unfollowed_link))?;
+        let within = || skip.reason.because(format!("is in {}, which {skip}", workspace.display(step)));
+        Some(if step == path { skip.clone() } else { within() })
+    })
+}
+
+pub(super) fn secret_name() -> Skip {
+    Reason::Secret.because("has the name of a file of keys or passwords")
+}
+
+pub(super) fn unfollowed_link() -> Skip {
+    Reason::Link.because("is a link; set `follow_links = true` in kb.toml to follow links")
+}
+
+/// The rules in force under one source.
+pub(super) struct Rules {
+    /// The highest folder whose ignore files count: the repository, the workspace or the source.
+    top: PathBuf,
+    root: PathBuf,
+    index_folder: PathBuf,
+    folders: RwLock<HashMap<PathBuf, Arc<IgnoreFiles>>>,
+    names_lines: bool,
+}
+
+/// One folder's ignore files, strongest first, linked to those of the folder above.
+struct IgnoreFiles {
+    kb: Gitignore,
+    git: Vec<Gitignore>,
+    is_repository: bool,
+    parent: Option<Arc<IgnoreFiles>>,
+}
+
+impl Rules {
+    pub fn new(workspace: &Workspace, source: &Path) -> Self {
+        let repository = source.ancestors().find(|folder| folder.join(".git").exists());
+        let enclosing = [repository, source.starts_with(&workspace.root).then_some(&*workspace.root)];
+        let top = enclosing.into_iter().flatten().min().unwrap_or(source).to_owned();
+        let (root, index_folder) = (workspace.root.clone(), workspace.index_folder());
+        Self { top, root, index_folder, folders: RwLock::default(), names_lines: false }
+    }
+
+    /// Finding a rule's line means reading its file again, which a scan has no time for.
+    fn naming_lines(self) -> Self {
+        Self { names_lines: true, ..self }
+    }
+
+    pub fn exclusion(&self, path: &Path, is_folder: bool) -> Option<Skip> {
+        let Some(name) = path.file_name()?.to_str() else {
+            return Some(Reason::Unreadable.because("has a name that is not UTF-8"));
+        };
+        if !is_folder && is_secret(path) {
+            return Some(secret_name());
+        }
+        if path == self.index_folder || matches!(name, ".git" | ".kb") {
+            return Some(Reason::Internal.because("holds git's or kb's own data"));
+        }
+        let files = self.ignore_files(path.parent()?);
+        let chain = || std::iter::successors(Some(&*files), |files| files.parent.as_deref());
+        match first_match(chain().map(|files| &files.kb), path, is_folder) {
+            Match::Ignore(rule) => return Some(self.ignored_by(rule)),
+            Match::Whitelist(_) => return None,
+            Match::None => {}
+        }
+        // As in git, a repository inside another does not inherit its rules.
+        let in_repository =
+            chain().position(|files| files.is_repository).map_or(usize::MAX, |depth| depth + 1);
+        let git = chain().take(in_repository).flat_map(|files| &files.git);
+        if let Match::Ignore(rule) = first_match(git, path, is_folder) {
+            Some(self.ignored_by(rule))
+        } else {
+            built_in_exclusion(name, is_folder)
+        }
+    }
+
+    fn ignore_files(&self, folder: &Path) -> Arc<IgnoreFiles> {
+        static GLOBAL: LazyLock<Option<PathBuf>> = LazyLock::new(ignore::gitignore::gitconfig_excludes_path);
+        if let Some(files) = self.folders.read().unwrap_or_else(PoisonError::into_inner).get(folder) {
+            return files.clone();
+        }
+        let is_repository = folder.join(".git").exists();
+        let mut git = vec![folder.join(".gitignore")];
+        if is_repository {
+            git.extend([folder.join(".git/info/exclude")].into_iter().chain(GLOBAL.clone()));
+        }
+        let files = Arc::new(IgnoreFiles {
+            kb: parse_ignore_file(folder, &folder.join(".kbignore")),
+            git: git.iter().map(|file| parse_ignore_file(folder, file)).collect(),
+            is_repository,
+            parent: folder.parent().filter(|_| folder != self.top).map(|parent| self.ignore_files(parent)),
+        });
+        self.folders.write().unwrap_or_else(PoisonError::into_inner).insert(folder.to_owned(), files.clone());
+        files
+    }
+
+    fn ignored_by(&self, rule: &Glob) -> Skip {
+        let file = rule.from().unwrap_or(Path::new(""));
+        let mut place = file.strip_prefix(&self.root).unwrap_or(file).display().to_string();
+        if self.names_lines {
+            // Of two equal lines the later one decides.
+            let lines = read_lines(file);
+            let index = lines.iter().rposition(|line| line.trim_end() == rule.original().trim_end());
+            place += &index.map(|index| format!(":{}", index + 1)).unwrap_or_default();
+        }
+        Reason::Ignored.because(format!("is ignored by `{}` at {place}", rule.original()))
+    }
+}
+
+fn built_in_exclusion(name: &str, is_folder: bool) -> Option<Skip> {
+    if name.starts_with('.') || name.starts_with("~$") {
+        Some(Reason::Hidden.because(format!("is hidden; `!{name}` in .kbignore lets it in")))
+    } else if is_folder {
+        let detail = || format!("is generated; `!{name}` in .kbignore lets it in");
+        GENERATED_FOLDERS.contains(&name).then(|| Reason::Ignored.because(detail()))
+    } else if name.ends_with(".lock") || LOCK_FILES.contains(&name) {
+        Some(Reason::LockFile.because("is a lock file"))
+    } else {
+        (name.ends_with(".min.js") || name.ends_with(".min.css"))
+            .then(|| Reason::Minified.because("is minified"))
+    }
+}
+
+fn first_match<'a>(
+    files: impl Iterator<Item = &'a Gitignore>,
+    path: &Path,
+    is_folder: bool,
+) -> Match<&'a Glob> {
+    files.map(|file| file.matched(path, is_folder)).find(|matched| !matched.is_none()).unwrap_or(Match::None)
+}
+
+fn parse_ignore_file(folder: &Path, file: &Path) -> Gitignore {
+    let mut builder = GitignoreBuilder::new(folder);
+    for line in read_lines(file) {
+        // Git passes over a line that is no pattern, and so must kb to agree with it.
+        let _ = builder.add_line(Some(file.to_owned()), &line);
+    }
+    builder.build().unwrap_or_else(|_| Gitignore::empty())
+}
+
+fn read_lines(file: &Path) -> Vec<String> {
+    let bytes = if file.is_file() { std::fs::read(file).unwrap_or_default() } else { Vec::new() };
+    encoding_rs::UTF_8.decode(&bytes).0.lines().map(str::to_owned).collect()
+}

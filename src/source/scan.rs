@@ -1,0 +1,141 @@
+//! Which files are in the sources now. A scan opens no document, so every query can afford one.
+
+use std::fs::Metadata;
+use std::path::Path;
+use std::sync::mpsc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use anyhow::Result;
+use ignore::{DirEntry, WalkBuilder, WalkState};
+
+use super::rules::{Rules, is_secret, secret_name, unfollowed_link};
+use super::{Reason, Skip};
+use crate::text::digest;
+use crate::workspace::Workspace;
+
+#[derive(Default)]
+pub struct Scan {
+    /// Sorted by path.
+    pub files: Vec<SourceFile>,
+    /// Sorted by path. A skipped folder stands for all that is in it.
+    pub skipped: Vec<(String, Skip)>,
+    /// Sources that are not on the disk now.
+    pub missing_sources: Vec<String>,
+}
+
+pub struct SourceFile {
+    pub path: String,
+    pub size: u64,
+    /// Equal stamps mean equal contents. A file that was written a moment ago has none, since a
+    /// second write within the same tick of the file system's clock would not change it.
+    pub stamp: Option<u64>,
+}
+
+impl Scan {
+    pub fn is_in_missing_source(&self, path: &str) -> bool {
+        self.missing_sources.iter().any(|source| Path::new(path).starts_with(source))
+    }
+}
+
+pub fn scan(workspace: &Workspace) -> Result<Scan> {
+    let mut scan = Scan::default();
+    let (sender, receiver) = mpsc::channel();
+    for source in workspace.sources()? {
+        if is_missing(workspace, &source) {
+            scan.missing_sources.push(workspace.display(&source));
+            continue;
+        }
+        let rules = Rules::new(workspace, &source);
+        let mut walk = WalkBuilder::new(&source);
+        walk.standard_filters(false).follow_links(workspace.follows_links()).build_parallel().run(|| {
+            Box::new(|entry| {
+                let (path, outcome) = match &entry {
+                    Ok(entry) => (entry.path(), examine(entry, &rules)),
+                    Err(error) => describe_failure(error, &source),
+                };
+                let next = if outcome.is_err() { WalkState::Skip } else { WalkState::Continue };
+                if let Some(outcome) = outcome.transpose() {
+                    let _ = sender.send((workspace.display(path), outcome));
+                }
+                next
+            })
+        });
+    }
+    drop(sender);
+    let now = SystemTime::now();
+    for (path, outcome) in receiver {
+        match outcome {
+            Ok(metadata) => {
+                let stamp = stamp(&metadata, workspace.encodings.of(&path).name(), now);
+                scan.files.push(SourceFile { path, size: metadata.len(), stamp });
+            }
+            Err(skip) => scan.skipped.push((path, skip)),
+        }
+    }
+    // Sources may overlap, and one may name what another leaves out.
+    scan.files.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+    scan.files.dedup_by(|a, b| a.path == b.path);
+    scan.skipped.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    scan.skipped.dedup_by(|a, b| a.0 == b.0);
+    scan.skipped.retain(|(path, _)| scan.files.binary_search_by(|file| file.path.cmp(path)).is_err());
+    Ok(scan)
+}
+
+/// An unmounted disk leaves its mount point behind, empty.
+fn is_missing(workspace: &Workspace, source: &Path) -> bool {
+    let is_empty = || source.read_dir().is_ok_and(|mut entries| entries.next().is_none());
+    !source.exists() || (!source.starts_with(&workspace.root) && is_empty())
+}
+
+/// A file's metadata, or nothing for a folder to enter.
+fn examine(entry: &DirEntry, rules: &Rules) -> Result<Option<Metadata>, Skip> {
+    let path = entry.path();
+    let is_source = entry.depth() == 0;
+    let is_folder =
+        if is_source { path.is_dir() } else { entry.file_type().is_some_and(|kind| kind.is_dir()) };
+    if !is_source && let Some(skip) = rules.exclusion(path, is_folder) {
+        return Err(skip);
+    }
+    if is_folder {
+        return Ok(None);
+    }
+    if !is_source && entry.file_type().is_some_and(|kind| kind.is_symlink()) {
+        return Err(unfollowed_link());
+    }
+    if (is_source || entry.path_is_symlink()) && (is_secret(path) || is_secret(&path.canonicalize()?)) {
+        return Err(secret_name());
+    }
+    match path.metadata()? {
+        metadata if metadata.is_file() => Ok(Some(metadata)),
+        _ => Err(Reason::Special.because("is a pipe, socket or device")),
+    }
+}
+
+fn describe_failure<'a, T>(error: &'a ignore::Error, path: &'a Path) -> (&'a Path, Result<T, Skip>) {
+    match error {
+        ignore::Error::WithPath { path, err } => describe_failure(err, path),
+        ignore::Error::WithDepth { err, .. } => describe_failure(err, path),
+        ignore::Error::Loop { child, .. } => {
+            (child, Err(Reason::Link.because("is a link to a folder above it")))
+        }
+        _ if path.is_symlink() => (path, Err(Reason::Link.because("is a link that leads nowhere"))),
+        error => (path, Err(Reason::Unreadable.because(format!("cannot be read: {error}")))),
+    }
+}
+
+fn stamp(metadata: &Metadata, encoding: &str, now: SystemTime) -> Option<u64> {
+    let modified = metadata.modified().ok()?.duration_since(UNIX_EPOCH).unwrap_or_default();
+    // Unlike the time of modification, the time of change cannot be set back by `cp -p` or `touch`.
+    #[cfg(unix)]
+    let (changed, inode) = {
+        use std::os::unix::fs::MetadataExt;
+        (Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32), metadata.ino())
+    };
+    #[cfg(not(unix))]
+    let (changed, inode) = (modified, 0);
+    let tick = if changed.subsec_nanos() == 0 { Duration::from_secs(2) } else { Duration::from_millis(20) };
+    let is_settled = now.duration_since(UNIX_EPOCH).ok()?.abs_diff(changed) > tick;
+    let facts =
+        [metadata.len(), modified.as_nanos() as u64, changed.as_nanos() as u64, inode].map(u64::to_le_bytes);
+    is_settled.then(|| digest(&[facts.as_flattened(), encoding.as_bytes()]))
+}

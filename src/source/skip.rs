@@ -1,0 +1,64 @@
+//! Why a file is not in the index.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    Outside,
+    /// Git's and kb's own folders, which are not worth counting.
+    Internal,
+    Ignored,
+    Hidden,
+    Secret,
+    LockFile,
+    Binary,
+    Minified,
+    Empty,
+    TooLarge,
+    Link,
+    Special,
+    Unreadable,
+    Scanned,
+    Encrypted,
+    Broken,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Skip {
+    pub reason: Reason,
+    /// The exact rule or fault, as words that follow the file's name.
+    pub detail: String,
+}
+
+impl Reason {
+    pub fn because(self, detail: impl Into<String>) -> Skip {
+        Skip { reason: self, detail: detail.into() }
+    }
+
+    /// Whether the user probably expected to find this file, and should hear about it by name.
+    pub fn is_surprising(self) -> bool {
+        matches!(self, Self::TooLarge | Self::Unreadable | Self::Scanned | Self::Encrypted | Self::Broken)
+    }
+
+    /// The name in JSON.
+    pub fn name(self) -> String {
+        serde_json::json!(self).as_str().unwrap_or_default().to_owned()
+    }
+}
+
+impl From<std::io::Error> for Skip {
+    fn from(error: std::io::Error) -> Self {
+        Reason::Unreadable.because(format!("cannot be read: {error}"))
+    }
+}
+
+impl fmt::Display for Skip {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.detail)
+    }
+}
+
+impl std::error::Error for Skip {}

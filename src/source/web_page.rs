@@ -1,0 +1,84 @@
+//! Saving one web page among the workspace's data, where it is indexed as any file is.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use encoding_rs::Encoding;
+use reqwest::Url;
+
+use super::document::LARGEST_TEXT;
+use crate::workspace::Workspace;
+use crate::{atomic, net, text};
+
+const TIMEOUT: Duration = Duration::from_secs(60);
+const LONGEST_NAME: usize = 80;
+const EXTENSIONS: [&str; 4] = ["html", "pdf", "md", "txt"];
+
+/// Downloads the page and returns the file that holds it. Saving it again replaces that file.
+pub fn save_web_page(workspace: &Workspace, address: &str) -> Result<PathBuf> {
+    let url = parse(address)?;
+    let (content_type, body) =
+        net::block_on(download(&url)).with_context(|| format!("cannot fetch {address}"))?;
+    let (media_type, parameters) = content_type.split_once(';').unwrap_or((&content_type, ""));
+    let extension = match media_type.trim() {
+        "text/html" | "application/xhtml+xml" | "" => "html",
+        "application/pdf" => "pdf",
+        text if text == "text/markdown" || (text.starts_with("text/") && url.path().ends_with(".md")) => "md",
+        text if text.starts_with("text/") => "txt",
+        other => bail!("cannot index {address}: it is {other}, not a page, a PDF or text"),
+    };
+    let charset =
+        parameters.split_once("charset=").map_or("", |(_, label)| label.trim_matches(['"', ' ', ';']));
+    let contents = match Encoding::for_label(charset.as_bytes()).filter(|_| extension != "pdf") {
+        Some(encoding) => encoding.decode(&body).0.into_owned().into_bytes(),
+        None => body,
+    };
+    workspace.create_data_folder()?;
+    let path = saved_path(workspace, &url, extension);
+    atomic::write(&path, &contents)?;
+    Ok(path)
+}
+
+/// Deletes the saved copy of a page, and stops indexing it.
+pub fn forget_web_page(workspace: &Workspace, address: &str) -> Result<()> {
+    let url = parse(address)?;
+    let saved =
+        EXTENSIONS.iter().map(|extension| saved_path(workspace, &url, extension)).find(|path| path.exists());
+    let path =
+        saved.with_context(|| format!("{address} is not a saved page; `kb status` lists the sources"))?;
+    workspace.forget_source(&path)?;
+    Ok(std::fs::remove_file(path)?)
+}
+
+fn parse(address: &str) -> Result<Url> {
+    let mut url = Url::parse(address).with_context(|| format!("{address} is not a web address"))?;
+    url.set_fragment(None);
+    Ok(url)
+}
+
+async fn download(url: &Url) -> Result<(String, Vec<u8>)> {
+    let failed = |error| anyhow!(net::cause(error));
+    let mut response =
+        net::client().timeout(TIMEOUT).build()?.get(url.clone()).send().await.map_err(failed)?;
+    ensure!(response.status().is_success(), "the server answered {}", response.status());
+    let content_type =
+        response.headers().get(reqwest::header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    let content_type = content_type.unwrap_or_default().to_ascii_lowercase();
+    let mut body = Vec::new();
+    while let Some(bytes) = response.chunk().await.map_err(failed)? {
+        body.extend_from_slice(&bytes);
+        ensure!(body.len() as u64 <= LARGEST_TEXT, "it is over the limit of {} MB", LARGEST_TEXT >> 20);
+    }
+    Ok((content_type, body))
+}
+
+/// A name that a person recognises in a citation, and that no other address shares.
+fn saved_path(workspace: &Workspace, url: &Url, extension: &str) -> PathBuf {
+    let readable = format!("{}{}", url.host_str().unwrap_or_default(), url.path());
+    let words: Vec<_> =
+        readable.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let name: String = words.join("-").chars().take(LONGEST_NAME).collect();
+    let unique = text::digest(&[url.as_str().as_bytes()]) as u32;
+    workspace.data_folder().join("web").join(format!("{name}-{unique:08x}.{extension}"))
+}

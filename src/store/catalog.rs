@@ -1,0 +1,42 @@
+//! The list of files that a commit of the keyword index was made from.
+
+use serde::{Deserialize, Serialize};
+
+use crate::source::Skip;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Catalog {
+    /// Sorted by path. A file's position is its number in the snapshot.
+    pub files: Vec<FileEntry>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileEntry {
+    pub path: String,
+    pub stamp: Option<u64>,
+    pub digest: u64,
+    /// The version of the chunker and analyzer that read it.
+    pub chunker: u32,
+    pub chunks: usize,
+    /// Kept so that a file whose contents were refused is not read again until it changes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skip: Option<Skip>,
+}
+
+impl Catalog {
+    pub fn get(&self, path: &str) -> Option<&FileEntry> {
+        self.position(path).map(|position| &self.files[position])
+    }
+
+    pub fn position(&self, path: &str) -> Option<usize> {
+        self.files.binary_search_by(|file| file.path.as_str().cmp(path)).ok()
+    }
+
+    pub fn indexed(&self) -> impl Iterator<Item = &FileEntry> {
+        self.files.iter().filter(|file| file.skip.is_none())
+    }
+
+    pub fn chunk_count(&self) -> usize {
+        self.files.iter().map(|file| file.chunks).sum()
+    }
+}

@@ -1,0 +1,107 @@
+//! What is committed? The only module that knows LanceDB, Arrow or tantivy. Knows no ranking or models.
+//!
+//! The keyword index alone says which chunks exist. Vectors are filed under a digest of the text
+//! that they were made from, so any state of the vector table agrees with any state of the keyword
+//! index: a vector is there or not yet, but never wrong. The two need no common commit.
+//!
+//! ```text
+//! index.json          the format, and which generation answers
+//! *.lock              who may write keywords, and who may embed
+//! generation-N/       one model's index; a rebuild fills the next one
+//!     keywords/       tantivy, and the catalog of files that its last commit names
+//!     vectors.lance/  LanceDB
+//! ```
+
+mod catalog;
+mod generation;
+mod lock;
+mod manifest;
+mod schema;
+mod snapshot;
+mod vector_table;
+mod vectors;
+mod writer;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::Result;
+
+pub use catalog::{Catalog, FileEntry};
+pub use generation::Generation;
+pub use lock::{EmbedLock, Patience, WriteLock};
+pub use manifest::{Manifest, ModelChoice, Plan};
+pub use schema::Field;
+pub use snapshot::{ChunkId, Snapshot};
+pub use vector_table::VectorTable;
+pub use vectors::{Vectors, dot};
+pub use writer::FileUpdate;
+
+const GENERATION_PREFIX: &str = "generation-";
+
+pub struct Store {
+    folder: PathBuf,
+    /// Generations keep what they have loaded, for a process that answers many queries.
+    open: Mutex<Vec<(String, Arc<Generation>)>>,
+}
+
+/// The index cannot be read. It is derived from the files, so the remedy is to make it again.
+#[derive(Debug)]
+pub struct Damaged(pub String);
+
+impl std::fmt::Display for Damaged {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "the index is damaged ({}); run `kb index --rebuild`", self.0)
+    }
+}
+
+impl std::error::Error for Damaged {}
+
+impl Store {
+    pub fn at(folder: PathBuf) -> Self {
+        Self { folder, open: Mutex::default() }
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn generation(&self, plan: &Plan) -> Arc<Generation> {
+        let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, generation)) = open.iter().find(|(id, _)| *id == plan.id) {
+            return generation.clone();
+        }
+        open.retain(|(_, generation)| generation.exists());
+        let generation =
+            Arc::new(Generation::at(self.folder.join(format!("{GENERATION_PREFIX}{}", plan.id))));
+        open.push((plan.id.clone(), generation.clone()));
+        generation
+    }
+
+    /// Deletes the generations that the manifest no longer names. Their readers keep the files
+    /// that they have open, and move to the current one at their next query.
+    fn prune(&self, manifest: &Manifest) -> Result<()> {
+        for entry in fs::read_dir(&self.folder)?.flatten() {
+            let name = entry.file_name();
+            let id = name
+                .to_str()
+                .and_then(|name| name.strip_prefix(GENERATION_PREFIX))
+                .filter(|id| Plan::is_id(id));
+            if id.is_some_and(|id| manifest.plans().all(|plan| plan.id != id)) {
+                // What cannot go now goes at the next change of the manifest.
+                let _ = fs::remove_dir_all(entry.path());
+            }
+        }
+        Ok(())
+    }
+
+    pub fn bytes_on_disk(&self) -> u64 {
+        let entries = ignore::WalkBuilder::new(&self.folder).standard_filters(false).build().flatten();
+        entries
+            .filter_map(|entry| entry.metadata().ok())
+            .filter(|found| found.is_file())
+            .map(|file| file.len())
+            .sum()
+    }
+}

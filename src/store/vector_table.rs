@@ -1,0 +1,198 @@
+//! Adding to the LanceDB table of vectors, and keeping it small and quick.
+
+use std::collections::HashSet;
+use std::marker::PhantomData;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use arrow_array::cast::AsArray;
+use arrow_array::types::UInt64Type;
+use arrow_array::{ArrayRef, FixedSizeListArray, Float16Array, RecordBatch, UInt64Array};
+use arrow_schema::{DataType, Field};
+use futures::TryStreamExt;
+use half::f16;
+use lancedb::expr::{col, is_in, lit};
+use lancedb::index::Index;
+use lancedb::index::vector::IvfSqIndexBuilder;
+use lancedb::query::{ExecutableQuery, QueryBase, Select};
+use lancedb::table::{CompactionOptions, Duration, OptimizeAction, OptimizeOptions};
+use lancedb::{Connection, DistanceType, Session, Table};
+
+use super::EmbedLock;
+use crate::net::block_on;
+
+const TABLE: &str = "vectors";
+pub(super) const KEY: &str = "key";
+pub(super) const VECTOR: &str = "vector";
+/// Up to here, reading every vector is about as quick as opening an index, and exact.
+pub(super) const MOST_ROWS_WITHOUT_INDEX: usize = 50_000;
+/// Every vector is of unit length, so this ranks as the cosine does.
+pub(super) const METRIC: DistanceType = DistanceType::L2;
+
+const INDEX_CACHE_BYTES: usize = 512 << 20;
+const METADATA_CACHE_BYTES: usize = 64 << 20;
+/// Each fragment costs every reader a file to open.
+const MOST_SMALL_FRAGMENTS: usize = 8;
+/// Rewriting a fragment of this size is quick, and a million rows make few of them.
+const ROWS_PER_FRAGMENT: usize = 65_536;
+/// Rows outside the index are compared one by one in every query.
+const MOST_UNINDEXED_ROWS: usize = 2000;
+/// A reader of a large table returns to its files during a query, so they outlast their version by this.
+const READERS_GRACE: Duration = Duration::minutes(1);
+const KEYS_PER_DELETE: usize = 10_000;
+
+pub struct VectorTable<'a> {
+    database: Connection,
+    table: Option<Table>,
+    _lock: PhantomData<&'a EmbedLock>,
+}
+
+impl<'a> VectorTable<'a> {
+    pub(super) fn folder(generation: &Path) -> PathBuf {
+        generation.join(format!("{TABLE}.lance"))
+    }
+
+    /// A writer that was killed before its first commit leaves a folder with no version in it.
+    pub(super) fn exists(generation: &Path) -> bool {
+        let versions =
+            std::fs::read_dir(Self::folder(generation).join("_versions")).into_iter().flatten().flatten();
+        versions
+            .into_iter()
+            .any(|entry| entry.path().extension().is_some_and(|extension| extension == "manifest"))
+    }
+
+    pub(super) fn open(generation: &Path, _: &'a EmbedLock) -> Result<Self> {
+        if !Self::exists(generation) {
+            let _ = std::fs::remove_dir_all(Self::folder(generation));
+        }
+        block_on(async {
+            let table = open_table(generation).await?;
+            Ok(Self { database: connect(generation).await?, table, _lock: PhantomData })
+        })
+    }
+
+    /// Commits the vectors of each key. Those of one key stay side by side.
+    pub fn append(&mut self, entries: &[(u64, Vec<Vec<f32>>)]) -> Result<()> {
+        let rows =
+            || entries.iter().flat_map(|(key, vectors)| vectors.iter().map(move |vector| (*key, vector)));
+        let Some(width) = rows().next().map(|(_, vector)| vector.len()) else { return Ok(()) };
+        ensure!(
+            rows().all(|(_, vector)| vector.len() == width),
+            "the model gave vectors of different widths"
+        );
+        // Half precision halves the table, and changes a cosine in its fourth decimal.
+        let values = Float16Array::from_iter_values(
+            rows().flat_map(|(_, vector)| vector.iter().copied().map(f16::from_f32)),
+        );
+        let item = Arc::new(Field::new_list_field(DataType::Float16, true));
+        let vectors: ArrayRef =
+            Arc::new(FixedSizeListArray::try_new(item, width as i32, Arc::new(values), None)?);
+        let keys: ArrayRef = Arc::new(UInt64Array::from_iter_values(rows().map(|(key, _)| key)));
+        let batch = RecordBatch::try_from_iter([(KEY, keys), (VECTOR, vectors)])?;
+        block_on(async {
+            match &self.table {
+                Some(table) => drop(table.add(batch).write_parallelism(1).execute().await?),
+                None => self.table = Some(self.database.create_table(TABLE, batch).execute().await?),
+            }
+            anyhow::Ok(())
+        })
+        .context("cannot write the vectors")
+    }
+
+    pub fn remove(&self, keys: &HashSet<u64>) -> Result<()> {
+        let Some(table) = &self.table else { return Ok(()) };
+        for keys in Vec::from_iter(keys).chunks(KEYS_PER_DELETE) {
+            block_on(table.delete(&is_in(col(KEY), keys.iter().map(|&&key| lit(key)).collect())))?;
+        }
+        Ok(())
+    }
+
+    /// Joins small fragments, keeps the index current, and deletes old versions.
+    pub fn tidy(&self) -> Result<()> {
+        let Some(table) = &self.table else { return Ok(()) };
+        block_on(async {
+            let rows = table.count_rows(None).await?;
+            let native = table.as_native().context("the vector table is not on this machine")?;
+            let is_scattered = native.count_fragments().await?
+                > (rows / 500).min(MOST_SMALL_FRAGMENTS) + rows.div_ceil(ROWS_PER_FRAGMENT);
+            if is_scattered || native.count_deleted_rows().await? > rows / 10 {
+                let options =
+                    CompactionOptions { target_rows_per_fragment: ROWS_PER_FRAGMENT, ..Default::default() };
+                table.optimize(OptimizeAction::Compact { options, remap_options: None }).await?;
+            }
+            let is_large = rows > MOST_ROWS_WITHOUT_INDEX;
+            if is_large {
+                update_index(table, rows).await?;
+            }
+            // Unverified files are those of a killed writer: the embed lock rules out a running one.
+            let older_than = Some(if is_large { READERS_GRACE } else { Duration::zero() });
+            let prune = OptimizeAction::Prune {
+                older_than,
+                delete_unverified: Some(true),
+                error_if_tagged_old_versions: None,
+            };
+            table.optimize(prune).await?;
+            anyhow::Ok(())
+        })
+        .context("cannot tidy the vectors")
+    }
+}
+
+/// The number of partitions at which probing centroids and scanning a partition cost alike.
+pub(super) fn partitions(rows: usize) -> usize {
+    rows.isqrt() / 2
+}
+
+async fn update_index(table: &Table, rows: usize) -> Result<()> {
+    // The name records the size that it was trained at. Partitions drift as a table outgrows that.
+    let existing = table.list_indices().await?.into_iter().next().map(|index| index.name);
+    let trained_at = existing.as_ref().and_then(|name| name.strip_prefix("rows_")?.parse::<usize>().ok());
+    match (&existing, trained_at) {
+        (Some(name), Some(trained_at)) if rows < 4 * trained_at => {
+            if table
+                .index_stats(name)
+                .await?
+                .is_some_and(|stats| stats.num_unindexed_rows > MOST_UNINDEXED_ROWS)
+            {
+                table.optimize(OptimizeAction::Index(OptimizeOptions::default())).await?;
+            }
+        }
+        _ => {
+            let index = IvfSqIndexBuilder::default()
+                .distance_type(METRIC)
+                .num_partitions(partitions(rows) as u32)
+                .sample_rate(64)
+                .max_iterations(12);
+            table.create_index(&[VECTOR], Index::IvfSq(index)).name(format!("rows_{rows}")).execute().await?;
+            if let Some(outgrown) = existing {
+                table.drop_index(&outgrown).await?;
+            }
+        }
+    }
+    Ok(())
+}
+
+async fn connect(generation: &Path) -> Result<Connection> {
+    let session = Session::new(INDEX_CACHE_BYTES, METADATA_CACHE_BYTES, Arc::default());
+    let folder = generation.to_str().context("the index's path is not UTF-8")?;
+    Ok(lancedb::connect(folder).session(Arc::new(session)).execute().await?)
+}
+
+pub(super) async fn open_table(generation: &Path) -> Result<Option<Table>> {
+    if !VectorTable::exists(generation) {
+        return Ok(None);
+    }
+    Ok(Some(connect(generation).await?.open_table(TABLE).execute().await?))
+}
+
+pub(super) async fn read_keys(table: &Table) -> Result<Vec<u64>> {
+    let batches: Vec<RecordBatch> =
+        table.query().select(Select::columns(&[KEY])).execute().await?.try_collect().await?;
+    Ok(batches.iter().map(keys_of).collect::<Result<Vec<_>>>()?.concat())
+}
+
+pub(super) fn keys_of(batch: &RecordBatch) -> Result<&[u64]> {
+    let keys = batch.column_by_name(KEY).and_then(|keys| keys.as_primitive_opt::<UInt64Type>());
+    Ok(keys.context("the vector table has no keys")?.values())
+}

@@ -1,0 +1,137 @@
+//! Finding the nearest vectors in one commit of the table.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use arrow_array::RecordBatch;
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float16Type;
+use futures::TryStreamExt;
+use half::slice::HalfFloatSliceExt;
+use lancedb::Table;
+use lancedb::query::{ExecutableQuery, QueryBase, Select};
+
+use super::VectorTable;
+use super::vector_table::{
+    KEY, METRIC, MOST_ROWS_WITHOUT_INDEX, VECTOR, keys_of, open_table, partitions, read_keys,
+};
+use crate::net::block_on;
+
+/// A query looks into one partition in this many.
+const PARTITIONS_PER_PROBE: usize = 16;
+const FEWEST_PROBES: usize = 16;
+
+pub struct Vectors {
+    table: Table,
+    /// The names of the table's versions when it was read. A new commit changes them.
+    versions: Vec<std::ffi::OsString>,
+    /// The key of each row.
+    keys: Vec<u64>,
+    first_rows: HashMap<u64, usize>,
+    /// The whole table, if it is small.
+    resident: Option<Vec<RecordBatch>>,
+}
+
+impl Vectors {
+    pub(super) fn latest(generation: &Path, cached: Option<&Arc<Self>>) -> Result<Option<Arc<Self>>> {
+        let listed = std::fs::read_dir(VectorTable::folder(generation).join("_versions"))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let versions: Vec<_> = listed.map(|entry| entry.file_name()).collect();
+        if let Some(cached) = cached.filter(|cached| cached.versions == versions) {
+            return Ok(Some(cached.clone()));
+        }
+        block_on(async {
+            let Some(table) = open_table(generation).await? else { return Ok(None) };
+            let (keys, resident) = if table.count_rows(None).await? <= MOST_ROWS_WITHOUT_INDEX {
+                let batches: Vec<RecordBatch> = table.query().execute().await?.try_collect().await?;
+                (batches.iter().map(keys_of).collect::<Result<Vec<_>>>()?.concat(), Some(batches))
+            } else {
+                (read_keys(&table).await?, None)
+            };
+            let first_rows = keys.iter().enumerate().rev().map(|(row, &key)| (key, row)).collect();
+            Ok(Some(Arc::new(Self { table, versions, keys, first_rows, resident })))
+        })
+    }
+
+    /// The key of each row, oldest first.
+    pub fn keys(&self) -> &[u64] {
+        &self.keys
+    }
+
+    pub fn contains(&self, key: u64) -> bool {
+        self.first_rows.contains_key(&key)
+    }
+
+    /// Whether [`Self::nearest`] compares every vector, and so returns every key.
+    pub fn is_exhaustive(&self) -> bool {
+        self.resident.is_some()
+    }
+
+    /// The cosines of at least the `count` nearest keys. A key with several vectors has that of its nearest.
+    pub fn nearest(&self, query: &[f32], count: usize, widening: usize) -> Result<HashMap<u64, f32>> {
+        if let Some(batches) = &self.resident {
+            return cosines(batches, query);
+        }
+        let probes = (partitions(self.keys.len()) / PARTITIONS_PER_PROBE).max(FEWEST_PROBES) * widening;
+        let search = self.table.vector_search(query)?.distance_type(METRIC).nprobes(probes)?;
+        // The index holds rounded vectors, so the cosines are taken from the rows that it finds.
+        let search = search.limit(count * widening).select(Select::columns(&[KEY, VECTOR]));
+        cosines(&block_on(async { search.execute().await?.try_collect::<Vec<_>>().await })?, query)
+    }
+
+    /// The cosines of those of the keys that have a vector.
+    pub fn compare(&self, query: &[f32], keys: &HashSet<u64>) -> Result<HashMap<u64, f32>> {
+        let rows_of = |key: &u64| {
+            let first = self.first_rows.get(key).copied().unwrap_or(self.keys.len());
+            (first as u64..).take(self.keys[first..].iter().take_while(|other| *other == key).count())
+        };
+        let mut rows: Vec<u64> = keys.iter().flat_map(rows_of).collect();
+        if rows.is_empty() {
+            return Ok(HashMap::new());
+        }
+        rows.sort_unstable();
+        cosines(
+            &block_on(async {
+                self.table.take_offsets(rows).execute().await?.try_collect::<Vec<_>>().await
+            })?,
+            query,
+        )
+    }
+}
+
+fn cosines(batches: &[RecordBatch], query: &[f32]) -> Result<HashMap<u64, f32>> {
+    let mut best = HashMap::with_capacity(batches.iter().map(RecordBatch::num_rows).sum());
+    let mut widened = vec![0.0; query.len()];
+    for batch in batches {
+        let lists = batch.column_by_name(VECTOR).and_then(|column| column.as_fixed_size_list_opt());
+        let values = lists.and_then(|lists| lists.values().as_primitive_opt::<Float16Type>());
+        let values = values.context("the vector table has no vectors")?.values();
+        ensure!(
+            values.len() == batch.num_rows() * query.len(),
+            "the index's vectors are not of this model's width"
+        );
+        for (&key, vector) in keys_of(batch)?.iter().zip(values.chunks_exact(query.len())) {
+            vector.convert_to_f32_slice(&mut widened);
+            let cosine = dot(&widened, query);
+            best.entry(key).and_modify(|best: &mut f32| *best = best.max(cosine)).or_insert(cosine);
+        }
+    }
+    Ok(best)
+}
+
+/// Keeps a sum for each lane, since floats may not be reordered into SIMD otherwise.
+pub fn dot(a: &[f32], b: &[f32]) -> f32 {
+    const LANES: usize = 16;
+    let ((a_lanes, a_rest), (b_lanes, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    let mut sums = [0.0; LANES];
+    for (a, b) in a_lanes.iter().zip(b_lanes) {
+        for lane in 0..LANES {
+            sums[lane] += a[lane] * b[lane];
+        }
+    }
+    sums.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
+}

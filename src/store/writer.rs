@@ -1,0 +1,126 @@
+//! Committing changed files to the keyword index.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use tantivy::directory::MmapDirectory;
+use tantivy::indexer::LogMergePolicy;
+use tantivy::{Index, IndexWriter, TantivyDocument, Term};
+
+use super::schema::{ANALYZER, CHUNK, FILE, Field, LINE, TantivyAnalyzer, VECTOR_KEY, file_id, schema};
+use super::{Catalog, FileEntry, Generation, WriteLock};
+use crate::chunk::Chunk;
+use crate::text::symbol_key;
+
+const CATALOG_PREFIX: &str = "catalog-";
+const MEMORY_PER_THREAD: usize = 48 << 20;
+/// Each thread leaves a segment, which a small commit is not worth.
+const CHUNKS_PER_THREAD: usize = 2000;
+const MOST_THREADS: usize = 8;
+/// A segment is rewritten once this share of it is deleted, which bounds the index's growth.
+const MOST_DELETED_SHARE: f32 = 0.2;
+
+pub enum FileUpdate {
+    Replace(FileEntry, Vec<TantivyDocument>),
+    /// The file was touched, and its contents are as they were.
+    Restamp(FileEntry),
+    Remove(String),
+}
+
+impl FileUpdate {
+    pub fn replace(entry: FileEntry, chunks: &[Chunk]) -> Self {
+        let file = file_id(&entry.path);
+        let stem = entry
+            .path
+            .rsplit_once('.')
+            .filter(|(_, extension)| !extension.contains('/'))
+            .map_or(&*entry.path, |(stem, _)| stem);
+        let document = |chunk: &Chunk| {
+            let mut document = TantivyDocument::new();
+            document.add_text(Field::Body.id(), chunk.plain());
+            document.add_text(Field::Title.id(), format!("{} {}", chunk.title, chunk.tags));
+            document.add_text(Field::Path.id(), stem);
+            chunk.symbols.iter().for_each(|symbol| document.add_text(Field::Symbol.id(), symbol_key(symbol)));
+            document.add_u64(FILE, file);
+            document.add_u64(LINE, chunk.start_line as u64);
+            document.add_u64(VECTOR_KEY, chunk.vector_key());
+            document.add_bytes(CHUNK, &serde_json::to_vec(chunk).expect("a chunk is plain data"));
+            document
+        };
+        let documents = chunks.iter().map(document).collect();
+        Self::Replace(entry, documents)
+    }
+}
+
+impl Generation {
+    /// Applies all of the updates or none.
+    pub fn commit(&self, _: &WriteLock, updates: Vec<FileUpdate>) -> Result<()> {
+        let before = self.snapshot()?;
+        let folder = self.keywords_folder();
+        commit(&folder, &before.catalog, updates)
+            .with_context(|| format!("cannot write the index in {}", folder.display()))
+    }
+}
+
+fn commit(folder: &Path, before: &Catalog, updates: Vec<FileUpdate>) -> Result<()> {
+    let count = |update: &FileUpdate| {
+        if let FileUpdate::Replace(_, documents) = update { documents.len() } else { 0 }
+    };
+    let mut writer = open_writer(folder, updates.iter().map(count).sum())?;
+    let mut files: BTreeMap<_, _> =
+        before.files.iter().map(|file| (file.path.clone(), file.clone())).collect();
+    for update in updates {
+        let delete = |path: &str| writer.delete_term(Term::from_field_u64(FILE, file_id(path)));
+        match update {
+            FileUpdate::Replace(entry, documents) => {
+                files.insert(entry.path.clone(), entry).inspect(|old| _ = delete(&old.path));
+                documents.into_iter().try_for_each(|document| writer.add_document(document).map(drop))?;
+            }
+            FileUpdate::Restamp(entry) => {
+                // A rival may have committed other contents since this file was looked at.
+                if let Some(known) = files.get_mut(&entry.path).filter(|known| known.digest == entry.digest) {
+                    known.stamp = entry.stamp;
+                }
+            }
+            FileUpdate::Remove(path) => drop(files.remove(&path).inspect(|old| _ = delete(&old.path))),
+        }
+    }
+    // The catalog is on disk before the commit that names it, so the two appear as one.
+    let name = format!("{CATALOG_PREFIX}{:016x}.json", fastrand::u64(..));
+    crate::atomic::write(
+        &folder.join(&name),
+        &serde_json::to_vec(&Catalog { files: files.into_values().collect() })?,
+    )?;
+    let mut commit = writer.prepare_commit()?;
+    commit.set_payload(&name);
+    commit.commit()?;
+    writer.wait_merging_threads()?;
+    remove_leftovers(folder, &name)
+}
+
+fn open_writer(folder: &Path, chunks: usize) -> Result<IndexWriter> {
+    std::fs::create_dir_all(folder)?;
+    let index = Index::open_or_create(MmapDirectory::open(folder)?, schema())?;
+    index.tokenizers().register(ANALYZER, TantivyAnalyzer::default());
+    let threads = chunks.div_ceil(CHUNKS_PER_THREAD).clamp(1, rayon::current_num_threads().min(MOST_THREADS));
+    let writer = index.writer_with_num_threads(threads, threads * MEMORY_PER_THREAD)?;
+    // A killed commit leaves files under names that this one would want.
+    writer.garbage_collect_files().wait()?;
+    let mut policy = LogMergePolicy::default();
+    policy.set_del_docs_ratio_before_merge(MOST_DELETED_SHARE);
+    policy.set_min_layer_size(CHUNKS_PER_THREAD as u32 / 4);
+    writer.set_merge_policy(Box::new(policy));
+    Ok(writer)
+}
+
+/// Removes older catalogs, and the drafts of writers that were killed.
+fn remove_leftovers(folder: &Path, catalog: &str) -> Result<()> {
+    for entry in std::fs::read_dir(folder)?.flatten() {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if (name.starts_with(CATALOG_PREFIX) && name != catalog) || name.starts_with(".tmp") {
+            let _ = std::fs::remove_file(entry.path());
+        }
+    }
+    Ok(())
+}

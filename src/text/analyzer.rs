@@ -1,0 +1,237 @@
+//! The one way in which text becomes search terms, for documents and queries alike.
+//!
+//! English words are stemmed. An identifier gives its parts and its whole, so `load_config`,
+//! `loadConfig` and "load config" find each other. Chinese, Japanese and Korean give single
+//! characters and pairs, which needs no dictionary.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::ops::Range;
+
+use unicode_normalization::char::is_combining_mark;
+use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfkc_quick};
+
+use super::is_unspaced;
+
+/// Holds a SHA-512 in hex. Longer runs are encoded data that nobody types.
+const LONGEST_WORD: usize = 128;
+/// Bounds the memory of the stem cache; a vocabulary's common words fit many times over.
+const MOST_CACHED_STEMS: usize = 50_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// A word that stands alone.
+    Word,
+    /// One word of an identifier: `config` in `load_config`.
+    Part,
+    /// An identifier taken whole, or two neighbours of a qualified name such as `std::fs` or `1.4`.
+    Compound,
+    Character,
+    /// Two neighbouring characters of a script without spaces.
+    Pair,
+}
+
+pub struct Term<'a> {
+    pub text: &'a str,
+    pub form: Form,
+    pub span: Range<usize>,
+}
+
+#[derive(Clone, Default)]
+pub struct Analyzer {
+    stems: HashMap<String, String>,
+    folded: String,
+}
+
+impl Analyzer {
+    /// Emits the terms of a text in order. Pass it through [`normalize`] first, unless the spans
+    /// must point into the original.
+    pub fn analyze(&mut self, text: &str, mut emit: impl FnMut(Term)) {
+        let mut previous_word: Option<Range<usize>> = None;
+        let mut previous_character: Option<Range<usize>> = None;
+        let mut at = 0;
+        while let Some(c) = text[at..].chars().next() {
+            let mut span = at..at + c.len_utf8();
+            if is_unspaced(c) {
+                if let Some(previous) = previous_character.replace(span.clone()).filter(|p| p.end == at) {
+                    let span = previous.start..span.end;
+                    emit(Term { text: &text[span.clone()], form: Form::Pair, span });
+                }
+                emit(Term { text: &text[span.clone()], form: Form::Character, span: span.clone() });
+            } else if c.is_alphanumeric() {
+                span.end = word_end(text, at);
+                if span.len() <= LONGEST_WORD {
+                    self.emit_word(text, span.clone(), &mut emit);
+                    if let Some(previous) = previous_word.replace(span.clone())
+                        && matches!(&text[previous.end..at], "." | "::" | ":")
+                    {
+                        let span = previous.start..span.end;
+                        fold(&text[span.clone()], &mut self.folded);
+                        emit(Term { text: &self.folded, form: Form::Compound, span });
+                    }
+                }
+            }
+            at = span.end;
+        }
+    }
+
+    /// The words and characters of a text in reading order, without the terms that overlap them.
+    pub fn words(&mut self, text: &str) -> Vec<String> {
+        let mut words = Vec::new();
+        self.analyze(&normalize(text), |term| {
+            if !matches!(term.form, Form::Compound | Form::Pair) {
+                words.push(term.text.to_owned());
+            }
+        });
+        words
+    }
+
+    fn emit_word(&mut self, text: &str, span: Range<usize>, emit: &mut impl FnMut(Term)) {
+        let word = &text[span.clone()];
+        let is_plain = word.bytes().skip(1).all(|byte| byte.is_ascii_lowercase());
+        let parts = if is_plain { Vec::new() } else { identifier_parts(word) };
+        if parts.len() < 2 {
+            return emit(Term { text: self.stem(word), form: Form::Word, span });
+        }
+        for part in parts {
+            let part = span.start + part.start..span.start + part.end;
+            emit(Term { text: self.stem(&text[part.clone()]), form: Form::Part, span: part });
+        }
+        emit(Term { text: self.stem(word), form: Form::Compound, span });
+    }
+
+    fn stem(&mut self, word: &str) -> &str {
+        if !self.stems.contains_key(word) {
+            if self.stems.len() >= MOST_CACHED_STEMS {
+                self.stems.clear();
+            }
+            fold(word, &mut self.folded);
+            let stem = frostem::Stemmer::new(frostem::Algorithm::English).stem(&self.folded).into_owned();
+            self.stems.insert(word.to_owned(), stem);
+        }
+        &self.stems[word]
+    }
+}
+
+/// The text in Unicode's compatibility form, in which full-width and decomposed letters are plain.
+pub fn normalize(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() || is_nfkc_quick(text.chars()) == IsNormalized::Yes {
+        text.into()
+    } else {
+        text.nfkc().collect::<String>().into()
+    }
+}
+
+/// The one spelling of an identifier under which its definition is looked up.
+pub fn symbol_key(identifier: &str) -> String {
+    let mut key = String::new();
+    fold(identifier, &mut key);
+    key
+}
+
+/// Code as the words that it is made of: `load_config(path);` gives "load config path".
+pub fn split_identifiers(code: &str) -> String {
+    let mut words = String::with_capacity(code.len());
+    for identifier in code.split(|c: char| !c.is_alphanumeric() && c != '\'') {
+        for part in identifier_parts(identifier.trim_matches('\'')) {
+            words.push_str(&identifier.trim_matches('\'')[part]);
+            words.push(' ');
+        }
+    }
+    words.pop();
+    words
+}
+
+/// Lower case, without accents or the marks that join an identifier's parts.
+fn fold(word: &str, folded: &mut String) {
+    folded.clear();
+    let is_kept = |c: &char| !matches!(c, '_' | '-' | '\u{0300}'..='\u{036F}');
+    if word.is_ascii() {
+        folded.extend(word.chars().filter(is_kept).map(|c| c.to_ascii_lowercase()));
+    } else {
+        let letters = word.nfkd().filter(is_kept).flat_map(char::to_lowercase);
+        folded.extend(letters.map(|c| if c == '’' { '\'' } else { c }));
+    }
+}
+
+/// Where the word or identifier that starts at `start` ends.
+fn word_end(text: &str, start: usize) -> usize {
+    let is_letter = |c: char| {
+        c.is_ascii_alphanumeric()
+            || (!c.is_ascii() && !is_unspaced(c) && (c.is_alphanumeric() || is_combining_mark(c)))
+    };
+    let mut end = start;
+    loop {
+        end += text[end..].find(|c| !is_letter(c)).unwrap_or(text.len() - end);
+        let rest = &text[end..];
+        let joined = rest.strip_prefix(['-', '\'', '’']).unwrap_or_else(|| rest.trim_start_matches('_'));
+        if joined.len() == rest.len() || !joined.starts_with(is_letter) {
+            // C++, C# and F# are not the letters that they start with.
+            let suffix = ["++", "#"].into_iter().find(|suffix| rest.starts_with(suffix));
+            let is_language = matches!(&text[start..end], "C" | "c" | "F" | "f");
+            return end + suffix.filter(|_| is_language).map_or(0, str::len);
+        }
+        end = text.len() - joined.len();
+    }
+}
+
+/// The words of `snake_case`, `kebab-case`, `camelCase` and `HTTPServer`.
+fn identifier_parts(identifier: &str) -> Vec<Range<usize>> {
+    let mut parts = Vec::new();
+    let mut start = 0;
+    let mut previous = '_';
+    for (at, c) in identifier.char_indices() {
+        if c == '_' || c == '-' {
+            parts.push(start..at);
+            start = at + 1;
+        } else if c.is_uppercase() {
+            let rest = &identifier[at + c.len_utf8()..];
+            let lower_case = &rest[..rest.find(|c: char| !c.is_lowercase()).unwrap_or(rest.len())];
+            // The `s` of `URLs` is a plural, and the `v` of `IPv6` no word.
+            let opens_word = !matches!(lower_case, "" | "s" | "v");
+            if previous.is_lowercase() || opens_word {
+                parts.push(start..at);
+                start = at;
+            }
+        }
+        previous = c;
+    }
+    parts.push(start..identifier.len());
+    parts.retain(|part| !part.is_empty());
+    parts
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[track_caller]
+    fn check(text: &str, expected: &str) {
+        let mut terms = Vec::new();
+        Analyzer::default().analyze(&normalize(text), |term| terms.push(term.text.to_owned()));
+        assert_eq!(terms.join(" "), expected);
+    }
+
+    #[test]
+    fn english_is_stemmed() {
+        check("Refunds are granted; don’t wait", "refund are grant don't wait");
+    }
+
+    #[test]
+    fn identifiers_give_their_parts_and_their_whole() {
+        check("load_config loadConfig", "load config loadconfig load config loadconfig");
+        check("HTTPServer URLs uv__io", "http server httpserver url uv io uvio");
+        check("ADR-0012 std::fs 1.4.2", "adr 0012 adr0012 std fs std::fs 1 4 1.4 2 4.2");
+        check("C++ C# c+d", "c++ c# c d");
+    }
+
+    #[test]
+    fn chinese_gives_characters_and_pairs_around_latin_words() {
+        check("重启redis服务", "重 重启 启 redi 服 服务 务");
+    }
+
+    #[test]
+    fn every_spelling_of_a_letter_is_one_term() {
+        check("café cafe\u{301} ｃａｆｅ", "cafe cafe cafe");
+    }
+}

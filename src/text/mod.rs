@@ -1,0 +1,61 @@
+//! What a piece of text holds: its terms, sentences, script and size. Knows nothing of files.
+
+mod analyzer;
+mod script;
+mod sentences;
+mod size;
+mod stop_words;
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+pub use analyzer::{Analyzer, Form, normalize, split_identifiers, symbol_key};
+pub use script::{is_unspaced, latin_share};
+pub use sentences::sentences;
+pub use size::estimate_tokens;
+pub use stop_words::{is_stop_word, without_chinese_question_words};
+
+/// A stable 64-bit digest, for naming texts and files in the stores.
+pub fn digest(parts: &[&[u8]]) -> u64 {
+    let mut hasher = blake3::Hasher::new();
+    for part in parts {
+        hasher.update(&(part.len() as u64).to_le_bytes()).update(part);
+    }
+    let mut head = [0; 8];
+    hasher.finalize_xof().fill(&mut head);
+    u64::from_le_bytes(head)
+}
+
+/// The text with control characters made visible, so that it cannot steer a terminal.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let steers = |c: char| {
+        (c.is_control() && c != '\n' && c != '\t')
+            || matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
+    };
+    if text.contains(steers) { text.replace(steers, "\u{FFFD}").into() } else { text.into() }
+}
+
+pub fn count_newlines(text: &str) -> usize {
+    text.bytes().filter(|&byte| byte == b'\n').count()
+}
+
+/// The range without the white space at its ends.
+pub fn trimmed(text: &str, range: Range<usize>) -> Range<usize> {
+    let slice = text[range.clone()].trim_end();
+    let end = range.start + slice.len();
+    end - slice.trim_start().len()..end
+}
+
+/// Each line with its place in the text, newline included.
+pub fn lines_with_ranges(text: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
+    text.split_inclusive('\n').scan(0, |start, line| {
+        let range = *start..*start + line.len();
+        *start = range.end;
+        Some((range, line))
+    })
+}
+
+/// "1 file", "2 files".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,109 @@
+//! Where are we, and with which settings?
+
+mod home;
+mod settings;
+mod sources;
+
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+pub use home::{cache_folder, config_folder, models_folder};
+pub use settings::{Encodings, Prices, UserConfig};
+
+use settings::WorkspaceConfig;
+
+const CONFIG_FILE: &str = "kb.toml";
+const DATA_FOLDER: &str = ".kb";
+
+pub struct Workspace {
+    /// Absolute, with links resolved.
+    pub root: PathBuf,
+    pub user: UserConfig,
+    pub encodings: Encodings,
+    config: WorkspaceConfig,
+}
+
+impl Workspace {
+    /// The nearest workspace from `folder` upward, or else a new one in `folder`, which is written
+    /// only once it has something to keep.
+    pub fn find(folder: &Path) -> Result<Self> {
+        let folder = folder.canonicalize().with_context(|| format!("cannot open {}", folder.display()))?;
+        let is_root =
+            |folder: &&Path| folder.join(CONFIG_FILE).is_file() || folder.join(DATA_FOLDER).is_dir();
+        let root = folder.ancestors().find(is_root).unwrap_or(&folder).to_owned();
+        let config = WorkspaceConfig::load(&root.join(CONFIG_FILE))?;
+        let user = UserConfig::load()?;
+        let encodings = Encodings::new(config.encoding.iter().chain(&user.encoding))?;
+        Ok(Self { root, user, encodings, config })
+    }
+
+    /// The folder for what the user would miss: sources, saved pages, conversations, notes.
+    pub fn data_folder(&self) -> PathBuf {
+        self.root.join(DATA_FOLDER)
+    }
+
+    /// Makes the data folder, which git is told to ignore, and returns it.
+    pub fn create_data_folder(&self) -> Result<PathBuf> {
+        let folder = self.data_folder();
+        if !folder.join(".gitignore").exists() {
+            crate::atomic::write(&folder.join(".gitignore"), b"*\n")?;
+        }
+        Ok(folder)
+    }
+
+    pub fn index_folder(&self) -> PathBuf {
+        self.config
+            .index
+            .as_ref()
+            .map_or_else(|| self.data_folder().join("index"), |path| self.absolute(path))
+    }
+
+    /// The embedding model that the settings ask for.
+    pub fn model(&self) -> Option<String> {
+        self.setting("KB_MODEL", &self.config.model, &self.user.model)
+    }
+
+    pub fn reranker(&self) -> Option<String> {
+        self.setting("KB_RERANKER", &self.config.reranker, &self.user.reranker)
+    }
+
+    pub fn follows_links(&self) -> bool {
+        self.config.follow_links.or(self.user.follow_links).unwrap_or(false)
+    }
+
+    fn setting(&self, variable: &str, workspace: &Option<String>, user: &Option<String>) -> Option<String> {
+        environment(variable).or_else(|| workspace.clone()).or_else(|| user.clone())
+    }
+
+    /// The place on disk of a path as kb shows it, or as a setting gives it.
+    pub fn absolute(&self, path: impl AsRef<Path>) -> PathBuf {
+        let path = path.as_ref();
+        let in_home =
+            path.strip_prefix("~").ok().zip(std::env::home_dir()).filter(|_| !self.root.join("~").exists());
+        let mut absolute = PathBuf::new();
+        for component in
+            in_home.map_or_else(|| self.root.join(path), |(rest, home)| home.join(rest)).components()
+        {
+            match component {
+                Component::ParentDir => drop(absolute.pop()),
+                component => absolute.push(component),
+            }
+        }
+        absolute
+    }
+
+    /// A path as kb shows it: with `/`, and relative to the workspace if it is inside.
+    pub fn display(&self, absolute: &Path) -> String {
+        let shown = absolute.strip_prefix(&self.root).unwrap_or(absolute).to_string_lossy();
+        match &*shown {
+            "" => ".".to_owned(),
+            shown => shown.replace(std::path::MAIN_SEPARATOR, "/"),
+        }
+    }
+}
+
+/// A variable's value; an empty one counts as unset.
+pub fn environment(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}

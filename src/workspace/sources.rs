@@ -1,0 +1,87 @@
+//! Which folders and files the workspace indexes: those in `kb.toml`, and those added by command.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::{CONFIG_FILE, Workspace};
+
+const FORMAT: u32 = 1;
+const FILE: &str = "sources.json";
+
+#[derive(Default, Serialize, Deserialize)]
+struct Remembered {
+    version: u32,
+    #[serde(default)]
+    sources: Vec<String>,
+}
+
+impl Workspace {
+    /// Every source, as an absolute path.
+    pub fn sources(&self) -> Result<Vec<PathBuf>> {
+        let remembered = self.remembered()?;
+        let mut sources: Vec<_> =
+            self.config.sources.iter().chain(&remembered).map(|s| self.absolute(s)).collect();
+        sources.sort();
+        sources.dedup();
+        Ok(sources)
+    }
+
+    /// Remembers all of the paths, or none if one of them does not exist.
+    pub fn add_sources(&self, paths: &[PathBuf]) -> Result<()> {
+        let known = self.sources()?;
+        let mut added = Vec::new();
+        for path in paths {
+            let source = path.canonicalize().with_context(|| format!("cannot index {}", path.display()))?;
+            ensure!(source.to_str().is_some(), "cannot index {}: its name is not UTF-8", path.display());
+            if !known.contains(&source) {
+                added.push(self.display(&source));
+            }
+        }
+        if added.is_empty() { Ok(()) } else { self.change_remembered(|sources| sources.extend(added)) }
+    }
+
+    pub fn forget_source(&self, path: &Path) -> Result<()> {
+        // A source that is gone from the disk can still be forgotten.
+        let source = path.canonicalize().unwrap_or_else(|_| self.absolute(path));
+        let shown = self.display(&source);
+        if self.config.sources.iter().any(|listed| self.absolute(listed) == source) {
+            bail!("{shown} is listed in {CONFIG_FILE}; remove it there");
+        }
+        ensure!(self.remembered()?.contains(&shown), "{shown} is not a source; `kb status` lists them");
+        self.change_remembered(|sources| sources.retain(|source| *source != shown))
+    }
+
+    fn remembered(&self) -> Result<Vec<String>> {
+        let path = self.data_folder().join(FILE);
+        let bytes = match std::fs::read(&path) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
+            read => read.with_context(|| format!("cannot read {}", path.display()))?,
+        };
+        let remembered: Remembered = serde_json::from_slice(&bytes).ok().with_context(|| {
+            format!(
+                "{} is damaged; delete it, and add your sources again with `kb index PATH`",
+                path.display()
+            )
+        })?;
+        ensure!(remembered.version <= FORMAT, "{} was written by a newer kb; upgrade kb", path.display());
+        Ok(remembered.sources)
+    }
+
+    fn change_remembered(&self, change: impl FnOnce(&mut Vec<String>)) -> Result<()> {
+        let folder = self.create_data_folder()?;
+        // Two commands that each add a source must both be heard.
+        let lock = std::fs::File::create(folder.join("sources.lock"))
+            .with_context(|| format!("cannot write in {}", folder.display()))?;
+        lock.lock()?;
+        let mut sources = self.remembered()?;
+        change(&mut sources);
+        sources.sort();
+        sources.dedup();
+        crate::atomic::write(
+            &folder.join(FILE),
+            &serde_json::to_vec_pretty(&Remembered { version: FORMAT, sources })?,
+        )
+    }
+}
