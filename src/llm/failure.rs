@@ -1,0 +1,163 @@
+//! What went wrong with a call, in words that say what to do, and whether to try again.
+
+use std::fmt;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use anyhow::anyhow;
+use regex::Regex;
+use serde_json::Value;
+
+use super::{Llm, usage};
+use crate::text::printable;
+
+/// How much of a server's own message is repeated. A proxy may send a whole web page.
+const LONGEST_MESSAGE: usize = 300;
+
+/// The caller's token was cancelled.
+#[derive(Debug)]
+pub struct Cancelled;
+
+impl fmt::Display for Cancelled {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("stopped")
+    }
+}
+
+impl std::error::Error for Cancelled {}
+
+/// The server refused a request as too long. A shorter one may pass.
+#[derive(Debug)]
+pub struct ContextOverflow {
+    /// The window, if the server named it. `Llm::context_window` then knows it too.
+    pub window: Option<usize>,
+    message: String,
+}
+
+impl fmt::Display for ContextOverflow {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the request does not fit the model's window ({}); set --context-window", self.message)
+    }
+}
+
+impl std::error::Error for ContextOverflow {}
+
+pub(super) enum Failure {
+    /// The same request may pass later.
+    Busy {
+        reason: String,
+        retry_after: Option<Duration>,
+    },
+    Final(anyhow::Error),
+}
+
+impl Failure {
+    /// Reads an error's status and body. An error inside a stream has no status of its own.
+    pub fn reported(llm: &Llm, status: Option<u16>, body: &str, retry_after: Option<Duration>) -> Self {
+        static TOO_LONG: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?i)context[ _](length|size|window)|prompt is too long|request_too_large").unwrap()
+        });
+        static WINDOW: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"(?:maximum context length is|tokens >) ([0-9]{3,9})").unwrap());
+
+        let json: Value = serde_json::from_str(body).unwrap_or_default();
+        let message = message_in(llm, body);
+        let (name, address) = (llm.name(), address(llm));
+        let overloaded = ["overloaded_error", "api_error", "rate_limit_error", "server_error"]
+            .contains(&json["error"]["type"].as_str().unwrap_or_default());
+
+        Self::Final(match status {
+            Some(401 | 403) => {
+                let variable = llm.provider.key_variable();
+                match llm.key {
+                    Some(_) => anyhow!("{address} refused the key ({message}); check {variable}"),
+                    None => anyhow!("{address} wants a key ({message}); set {variable}"),
+                }
+            }
+            _ if status == Some(402) || body.contains("insufficient_quota") => {
+                anyhow!("the account for {name} is out of credit ({message})")
+            }
+            Some(404) if llm.provider.name == "ollama" && json.is_object() => {
+                anyhow!("ollama has no such model ({message}); run `ollama pull {}`", llm.model)
+            }
+            Some(404) => anyhow!(
+                "{address} does not know the model {} or this path ({message}); check --llm and --base-url",
+                llm.model
+            ),
+            Some(status @ 300..400) => {
+                anyhow!("{address} redirects elsewhere (HTTP {status}); give the final address as --base-url")
+            }
+            None | Some(400 | 413 | 422 | 500) if TOO_LONG.is_match(body) => {
+                let stated = || WINDOW.captures(body)?[1].parse().ok();
+                let window = usage::count(&json["error"]["n_ctx"]).filter(|&n| n > 0).or_else(stated);
+                ContextOverflow { window, message }.into()
+            }
+            Some(status @ (408 | 429 | 500..)) => {
+                return Self::Busy { reason: format!("HTTP {status}: {message}"), retry_after };
+            }
+            None if overloaded => return Self::Busy { reason: message, retry_after },
+            Some(status) => anyhow!("{name} refused the request (HTTP {status}: {message})"),
+            None => anyhow!("{name} failed during its reply, which is incomplete ({message})"),
+        })
+    }
+
+    pub fn unreachable(llm: &Llm, error: &reqwest::Error) -> Self {
+        let cause = anyhow::Chain::new(error).skip(1).last().map(ToString::to_string);
+        let cause = cause.unwrap_or_else(|| "the request could not be sent".to_owned()).to_lowercase();
+        if !error.is_connect() {
+            // Most often a kept-alive connection that the server has closed meanwhile.
+            return Self::Busy { reason: cause, retry_after: None };
+        }
+        let hint = match &*llm.provider.name {
+            "ollama" => "start it with `ollama serve`, or check --base-url",
+            "llamacpp" => "start `llama-server`, or check --base-url",
+            _ if llm.options.base_url.is_some() => "check that the server is running, and --base-url",
+            _ => "check the network",
+        };
+        Self::Final(anyhow!("cannot reach {} ({cause}); {hint}", address(llm)))
+    }
+
+    pub fn stalled(llm: &Llm) -> Self {
+        Self::Final(anyhow!(
+            "{} timed out: it sent nothing for {} s; check the server, or raise --llm-timeout",
+            address(llm),
+            llm.timeout().as_secs_f64()
+        ))
+    }
+
+    pub fn broken_off(llm: &Llm) -> Self {
+        Self::Final(anyhow!(
+            "the stream from {} broke off, so the reply is incomplete; try again",
+            address(llm)
+        ))
+    }
+
+    pub fn not_the_protocol(llm: &Llm, body: &str) -> Self {
+        Self::Final(anyhow!(
+            "{} did not answer with a stream of chat events ({}); check the provider and --base-url",
+            address(llm),
+            message_in(llm, body)
+        ))
+    }
+}
+
+/// The server's address, without any password or query.
+fn address(llm: &Llm) -> String {
+    llm.endpoint.origin().ascii_serialization()
+}
+
+/// The human part of an error's body, on one line and safe to show.
+fn message_in(llm: &Llm, body: &str) -> String {
+    let json: Value = serde_json::from_str(body).unwrap_or_default();
+    let message = ["/error/message", "/error", "/message", "/detail", "/base_resp/status_msg"]
+        .iter()
+        .find_map(|pointer| json.pointer(pointer)?.as_str())
+        .unwrap_or(body);
+    let message = llm.key.as_ref().map_or_else(|| message.to_owned(), |key| key.hidden_in(message));
+    let line = message.split_whitespace().collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(LONGEST_MESSAGE) {
+        _ if line.is_empty() => "no message".to_owned(),
+        Some((end, _)) => format!("{}…", printable(&line[..end])),
+        None => printable(&line).into_owned(),
+    }
+}

@@ -1,0 +1,186 @@
+//! What does the model say next? One blocking call over two protocols; wire formats end here.
+
+mod anthropic;
+mod failure;
+mod key;
+mod message;
+mod openai;
+mod options;
+mod provider;
+mod server;
+mod think;
+mod transport;
+mod usage;
+
+use std::path::Path;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use reqwest::Url;
+use serde_json::Value;
+pub use tokio_util::sync::CancellationToken;
+
+pub use self::failure::{Cancelled, ContextOverflow};
+use self::key::Key;
+pub use self::message::{Delta, Message, Native, Reply, Request, Stop, ToolCall, ToolSpec};
+pub use self::options::LlmOptions;
+use self::provider::{Protocol, Provider};
+use self::server::Server;
+pub use self::usage::{Prices, Usage};
+use crate::net;
+use crate::text::estimate_tokens;
+
+/// A language model that the user named. It can be shared between threads.
+pub struct Llm {
+    options: LlmOptions,
+    provider: Provider,
+    model: String,
+    endpoint: Url,
+    key: Option<Key>,
+    client: reqwest::Client,
+    server: OnceLock<Server>,
+    /// The smallest window that a refusal has named so far.
+    refused_above: AtomicUsize,
+}
+
+/// Puts a reply together from the events of one protocol.
+trait Assembler {
+    /// Takes the data of one event, and says whether the stream is over.
+    fn event(&mut self, data: &Value, on_delta: &mut dyn FnMut(Delta)) -> bool;
+
+    /// The reply, or `None` if the server never said why the model stopped.
+    fn finish(self: Box<Self>, on_delta: &mut dyn FnMut(Delta)) -> Option<Reply>;
+}
+
+impl Llm {
+    /// Checks the options and finds the key. Nothing is sent until the model is first used.
+    pub fn connect(options: &LlmOptions, workspace_root: &Path) -> Result<Self> {
+        let (provider, model) = Provider::named_by(options)?;
+        options.check()?;
+        let endpoint = provider.endpoint(options.base_url.as_deref())?;
+        let key = Key::find(&provider, options.base_url.is_none(), workspace_root)?;
+        let client = transport::client(&endpoint)?;
+        Ok(Self {
+            options: options.clone(),
+            provider,
+            model,
+            endpoint,
+            key,
+            client,
+            server: OnceLock::new(),
+            refused_above: AtomicUsize::new(usize::MAX),
+        })
+    }
+
+    /// `provider/model`.
+    pub fn name(&self) -> &str {
+        &self.options.llm
+    }
+
+    /// The environment variables that may hold a provider's key, which child processes must not inherit.
+    pub fn key_variables(&self) -> Vec<String> {
+        provider::key_variables().chain([self.provider.key_variable()]).collect()
+    }
+
+    /// The tokens that a request and its reply must fit in together.
+    pub fn context_window(&self, cancel: &CancellationToken) -> usize {
+        let assumed = self.provider.assumed_window(self.options.base_url.is_some());
+        // Whatever the user believes, a server that cuts prompts silently has the last word.
+        let known = [self.options.context_window, self.server(cancel).window()].into_iter().flatten().min();
+        known.unwrap_or(assumed).min(self.refused_above.load(Ordering::Relaxed))
+    }
+
+    /// The tokens that a request may take, once room is kept for the reply.
+    pub fn prompt_budget(&self, cancel: &CancellationToken) -> usize {
+        let window = self.context_window(cancel);
+        window - self.reply_reserve(window).min(window / 2)
+    }
+
+    /// Whether the reply is bound to `Request::schema`. Where it is not, the schema is not sent.
+    pub fn enforces_schema(&self, cancel: &CancellationToken) -> bool {
+        self.provider.protocol == Protocol::OpenAi
+            && match self.server(cancel) {
+                Server::Ollama { window } => window.is_some(),
+                Server::LlamaCpp { .. } => true,
+                Server::Other => self.provider.name == "openai" && self.options.base_url.is_none(),
+            }
+    }
+
+    /// What `usage` cost, if the user has configured prices.
+    pub fn cost(&self, usage: &Usage) -> Option<f64> {
+        self.options.prices.map(|prices| prices.of(usage))
+    }
+
+    /// Streams the model's next message to `on_delta`, and returns it whole.
+    ///
+    /// A stream that breaks off is an error. A reply cut at the token limit is not: see `Reply::stop`.
+    /// Callers can tell [`Cancelled`] and [`ContextOverflow`] from other errors by downcasting.
+    pub fn complete(
+        &self,
+        request: &Request,
+        cancel: &CancellationToken,
+        on_delta: &mut dyn FnMut(Delta),
+    ) -> Result<Reply> {
+        let body = match self.provider.protocol {
+            Protocol::OpenAi => openai::body(self, request, cancel),
+            Protocol::Anthropic => anthropic::body(self, request, cancel),
+        };
+        let new_assembler = || -> Box<dyn Assembler> {
+            match self.provider.protocol {
+                Protocol::OpenAi => Box::new(openai::Stream::new(self, &body)),
+                Protocol::Anthropic => Box::new(anthropic::Stream::new(self, request)),
+            }
+        };
+
+        let started = Instant::now();
+        let mut first_token = None;
+        let outcome = transport::exchange(self, &body, &new_assembler, cancel, &mut |delta| {
+            if !matches!(delta, Delta::Retry { .. }) {
+                first_token.get_or_insert_with(|| started.elapsed());
+            }
+            on_delta(delta);
+        });
+        let mut reply = outcome.inspect_err(|error| {
+            if let Some(ContextOverflow { window: Some(window), .. }) = error.downcast_ref() {
+                self.refused_above.fetch_min(*window, Ordering::Relaxed);
+            }
+        })?;
+
+        reply.time_to_first_token = first_token.unwrap_or_else(|| started.elapsed());
+        if reply.usage.input_tokens == 0 {
+            reply.usage = Usage {
+                input_tokens: request.estimate_tokens(),
+                output_tokens: reply.message().estimate_tokens() + estimate_tokens(&reply.reasoning),
+                estimated: true,
+                ..Usage::default()
+            };
+        }
+        Ok(reply)
+    }
+
+    fn reply_reserve(&self, window: usize) -> usize {
+        /// Enough for a long answer after long reasoning, and within what current hosted models allow.
+        const MOST: usize = 16_000;
+        self.options.max_tokens.unwrap_or((window / 4).min(MOST))
+    }
+
+    fn timeout(&self) -> Duration {
+        self.options.timeout.unwrap_or(self.provider.timeout)
+    }
+
+    /// A server that could not be reached is asked again next time, since it may have been started since.
+    fn server(&self, cancel: &CancellationToken) -> Server {
+        if self.provider.hosted && self.options.base_url.is_none() {
+            return Server::Other;
+        }
+        if let Some(server) = self.server.get() {
+            return *server;
+        }
+        match net::block_on(cancel.run_until_cancelled(server::identify(self))).flatten() {
+            Some(server) => *self.server.get_or_init(|| server),
+            None => Server::Other,
+        }
+    }
+}
