@@ -21,6 +21,7 @@ mod chunk;
 pub mod cli;
 mod handle;
 mod index;
+mod llm;
 mod models;
 mod net;
 mod notice;
@@ -33,8 +34,10 @@ mod workspace;
 
 pub use anyhow::Error;
 
-pub use answer::{Answer, AnswerMode, AnswerStatus, AskOptions, Citation, Rejected, Usage};
+pub use answer::{Answer, AnswerMode, AnswerStatus, AskOptions, Citation, Rejected};
 pub use handle::Kb;
 pub use index::{IndexOptions, IndexReport, Status};
+pub use llm::{LlmOptions, Usage};
 pub use notice::Notice;
 pub use search::{Hit, Mode, SearchOptions};
+pub use workspace::Prices;

@@ -1,13 +1,33 @@
-//! What do the files say? Knows nothing of the agent.
+//! What do the files say, and does each claim hold? Knows nothing of the agent.
 
+mod check;
+mod claims;
+mod draft;
+mod evidence;
 mod excerpt;
+mod generated;
+mod likeness;
+mod literals;
+mod numbers;
+mod prompt;
 mod quoted;
+mod structured;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+pub use generated::Progress;
+#[allow(unused_imports)]
+pub use {
+    claims::{Claim, ClaimKind},
+    draft::{Draft, Verdict},
+    evidence::{Evidence, Passage},
+};
+
+use self::generated::Generation;
 use crate::index::Index;
-use crate::search::{self, Hit, Purpose, SearchOptions};
+use crate::llm::{CancellationToken, Llm, LlmOptions, Usage};
+use crate::search::{self, Found, Hit, Purpose, SearchOptions};
 
 /// The passages that an answer may be drawn from.
 const PASSAGES: usize = 8;
@@ -19,6 +39,8 @@ const NEAREST_SHOWN: usize = 3;
 pub struct AskOptions {
     /// Only files that match one of these, and none of those that start with `!`.
     pub globs: Vec<String>,
+    /// The model that writes the answer. Without one, the answer is quoted and nothing is sent anywhere.
+    pub llm: Option<LlmOptions>,
 }
 
 /// What the files say about a question.
@@ -33,6 +55,15 @@ pub struct Answer {
     pub citations: Vec<Citation>,
     pub rejected: Vec<Rejected>,
     pub usage: Usage,
+    /// How long the model took to start its reply.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_token_ms: Option<u64>,
+    /// In the currency of the prices that the user has configured.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
+    /// Why a model that was asked did not give the answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
     /// When there is no answer, the passages that came closest.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub nearest: Vec<Hit>,
@@ -81,28 +112,62 @@ pub struct Rejected {
     pub reason: String,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
-#[non_exhaustive]
-pub struct Usage {
-    pub input_tokens: u64,
-    pub output_tokens: u64,
+impl Answer {
+    /// An answer without citations is no answer.
+    pub(crate) fn new(question: &str, mode: AnswerMode, answer: String, citations: Vec<Citation>) -> Self {
+        Self {
+            question: question.to_owned(),
+            status: if citations.is_empty() { AnswerStatus::NotFound } else { AnswerStatus::Answered },
+            mode,
+            answer,
+            citations,
+            rejected: Vec::new(),
+            usage: Usage::default(),
+            first_token_ms: None,
+            cost: None,
+            note: None,
+            nearest: Vec::new(),
+        }
+    }
+
+    fn or_nearest(self, found: &Found) -> Self {
+        let shown = if self.status == AnswerStatus::NotFound { NEAREST_SHOWN } else { 0 };
+        Self {
+            nearest: found.ranked.iter().take(shown).map(|passage| passage.to_hit(false)).collect(),
+            ..self
+        }
+    }
 }
 
 pub fn ask(index: &Index, question: &str, options: &AskOptions) -> Result<Answer> {
-    let search_options =
-        SearchOptions { limit: PASSAGES, globs: options.globs.clone(), ..SearchOptions::default() };
-    let found = search::search(index, question, &search_options, Purpose::Evidence)?;
-    let (answer, citations) = quoted::answer(index, &found)?;
-    let is_answered = !citations.is_empty();
-    let nearest = found.ranked.iter().take(if is_answered { 0 } else { NEAREST_SHOWN });
-    Ok(Answer {
-        question: question.to_owned(),
-        status: if is_answered { AnswerStatus::Answered } else { AnswerStatus::NotFound },
-        mode: AnswerMode::Quoted,
-        answer,
-        citations,
-        rejected: Vec::new(),
-        usage: Usage::default(),
-        nearest: nearest.map(|passage| passage.to_hit(false)).collect(),
-    })
+    match &options.llm {
+        Some(llm) => {
+            let llm = Llm::connect(llm, &index.workspace.root)?;
+            generate(index, &llm, question, &options.globs, &CancellationToken::new(), &mut |_| {})
+        }
+        None => quote(index, question, &find(index, question, &options.globs)?),
+    }
+}
+
+/// Has `llm` write the answer. If none of its claims holds, the answer is a quoted one, with a note
+/// that says why; whatever `on_progress` has been given is then void.
+pub fn generate(
+    index: &Index,
+    llm: &Llm,
+    question: &str,
+    globs: &[String],
+    cancel: &CancellationToken,
+    on_progress: &mut dyn FnMut(Progress),
+) -> Result<Answer> {
+    Generation::new(index, llm, cancel, on_progress).answer(question, &find(index, question, globs)?)
+}
+
+fn find(index: &Index, question: &str, globs: &[String]) -> Result<Found> {
+    let options = SearchOptions { limit: PASSAGES, globs: globs.to_vec(), ..SearchOptions::default() };
+    search::search(index, question, &options, Purpose::Evidence)
+}
+
+fn quote(index: &Index, question: &str, found: &Found) -> Result<Answer> {
+    let (answer, citations) = quoted::answer(index, found)?;
+    Ok(Answer::new(question, AnswerMode::Quoted, answer, citations).or_nearest(found))
 }

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::llm::{LlmOptions, Prices};
-use crate::workspace::UserConfig;
+use crate::Kb;
+use crate::llm::{Llm, LlmOptions};
+use crate::workspace::{UserConfig, environment};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Language model")]
@@ -40,11 +41,17 @@ pub struct LlmArgs {
 }
 
 impl LlmArgs {
+    /// The model that the user named, if any.
+    pub fn connect(&self, kb: &Kb) -> Result<Option<Llm>> {
+        let workspace = kb.workspace();
+        self.resolve(&workspace.user)?.map(|options| Llm::connect(&options, &workspace.root)).transpose()
+    }
+
     /// Flags win over the environment, and that over the user's config. A workspace's files have no say.
     /// `None` means that the user named no model.
     pub fn resolve(&self, config: &UserConfig) -> Result<Option<LlmOptions>> {
-        let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
-        let Some(llm) = self.llm.clone().or_else(|| variable("KB_LLM")).or_else(|| config.llm.clone()) else {
+        let Some(llm) = self.llm.clone().or_else(|| environment("KB_LLM")).or_else(|| config.llm.clone())
+        else {
             ensure!(self.base_url.is_none(), "--base-url needs a model; add --llm PROVIDER/MODEL");
             return Ok(None);
         };
@@ -62,18 +69,14 @@ impl LlmArgs {
 
         Ok(Some(LlmOptions {
             base_url: (self.base_url.clone())
-                .or_else(|| variable("KB_BASE_URL"))
+                .or_else(|| environment("KB_BASE_URL"))
                 .or_else(|| config.base_url.clone().filter(|_| same_provider)),
             temperature: self.temperature.or(config.temperature),
             top_p: self.top_p.or(config.top_p),
             max_tokens: self.max_tokens.or(config.max_tokens),
             context_window: self.context_window.or(config.context_window.filter(|_| same_model)),
             timeout: timeout.transpose()?,
-            prices: config.prices.get(&llm).map(|prices| Prices {
-                input: prices.input,
-                cached_input: prices.cached_input,
-                output: prices.output,
-            }),
+            prices: config.prices.get(&llm).copied(),
             llm,
         }))
     }

@@ -3,6 +3,7 @@
 mod ask;
 mod batch;
 mod index;
+mod llm_args;
 mod models;
 mod notices;
 mod output;

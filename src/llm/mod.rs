@@ -28,7 +28,7 @@ pub use self::message::{Delta, Message, Native, Reply, Request, Stop, ToolCall, 
 pub use self::options::LlmOptions;
 use self::provider::{Protocol, Provider};
 use self::server::Server;
-pub use self::usage::{Prices, Usage};
+pub use self::usage::Usage;
 use crate::net;
 use crate::text::estimate_tokens;
 
@@ -110,7 +110,7 @@ impl Llm {
 
     /// What `usage` cost, if the user has configured prices.
     pub fn cost(&self, usage: &Usage) -> Option<f64> {
-        self.options.prices.map(|prices| prices.of(usage))
+        self.options.prices.map(|prices| usage.cost(prices))
     }
 
     /// Streams the model's next message to `on_delta`, and returns it whole.

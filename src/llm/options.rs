@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::Prices;
+use crate::workspace::Prices;
 
 /// Below this, instructions and one passage no longer fit beside a reply.
 const SMALLEST_WINDOW: usize = 512;

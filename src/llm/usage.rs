@@ -4,6 +4,8 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
+use crate::workspace::Prices;
+
 /// Anthropic charges this much more for input that it writes to the five-minute cache.
 const CACHE_WRITE_SURCHARGE: f64 = 0.25;
 
@@ -35,24 +37,12 @@ impl AddAssign for Usage {
     }
 }
 
-/// What a million tokens cost, in the user's currency.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Prices {
-    /// Input that is not cached.
-    pub input: f64,
-    /// Input read from the provider's cache; as `input` if not given.
-    pub cached_input: Option<f64>,
-    /// Output, reasoning included.
-    pub output: f64,
-}
-
-impl Prices {
-    pub(super) fn of(&self, usage: &Usage) -> f64 {
-        let uncached = usage.input_tokens.saturating_sub(usage.cached_tokens) as f64;
-        let input = (uncached + CACHE_WRITE_SURCHARGE * usage.cache_write_tokens as f64) * self.input;
-        let cached = usage.cached_tokens as f64 * self.cached_input.unwrap_or(self.input);
-        (input + cached + usage.output_tokens as f64 * self.output) / 1e6
+impl Usage {
+    pub(super) fn cost(&self, prices: Prices) -> f64 {
+        let uncached = self.input_tokens.saturating_sub(self.cached_tokens) as f64;
+        let input = (uncached + CACHE_WRITE_SURCHARGE * self.cache_write_tokens as f64) * prices.input;
+        let cached = self.cached_tokens as f64 * prices.cached_input.unwrap_or(prices.input);
+        (input + cached + self.output_tokens as f64 * prices.output) / 1e6
     }
 }
 
@@ -75,6 +65,6 @@ mod tests {
             output_tokens: 500_000,
             estimated: false,
         };
-        assert!((prices.of(&usage) - (4.0 + 0.4 + 5.0 + 10.0)).abs() < 1e-9);
+        assert!((usage.cost(prices) - (4.0 + 0.4 + 5.0 + 10.0)).abs() < 1e-9);
     }
 }

@@ -54,8 +54,8 @@ pub struct UserConfig {
     pub prices: BTreeMap<String, Prices>,
 }
 
-/// Money for a million tokens.
-#[derive(Clone, Copy, Deserialize)]
+/// What a million tokens cost, in the user's currency. Cached input costs as other input does unless given.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Prices {
     pub input: f64,

@@ -3,4 +3,5 @@
 mod bad_input;
 mod harness;
 mod indexing;
+mod scripted;
 mod searching;

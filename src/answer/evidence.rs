@@ -1,0 +1,119 @@
+//! The numbered passages that a model has been shown, and may therefore cite.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::excerpt::{Excerpt, Shape, excerpts, readable};
+use crate::chunk::Chunk;
+use crate::source::{Division, FileType};
+use crate::text::count_newlines;
+
+/// Passages count from 1, and keep their numbers as more are added.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Evidence {
+    passages: Vec<Passage>,
+}
+
+/// Neighbouring chunks of one file, in the file's order.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Passage {
+    pub path: String,
+    pub(super) chunks: Vec<Chunk>,
+}
+
+/// What a model cites: `[2]` is the second passage, and `[2.3]` its third sentence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Marker {
+    pub passage: usize,
+    pub sentence: Option<usize>,
+}
+
+/// One excerpt of a passage, with all that is needed to weigh it and to cite it.
+#[derive(Clone)]
+pub(super) struct Sentence<'a> {
+    pub marker: Marker,
+    pub path: &'a str,
+    pub chunk: &'a Chunk,
+    pub excerpt: Excerpt,
+    /// As a reader sees it.
+    pub text: String,
+}
+
+impl Evidence {
+    /// Returns the passage's number. A passage that is here already keeps the one that it has.
+    pub fn add(&mut self, passage: Passage) -> usize {
+        let known = self.passages.iter().position(|known| *known == passage);
+        1 + known.unwrap_or_else(|| {
+            self.passages.push(passage);
+            self.passages.len() - 1
+        })
+    }
+
+    pub fn passages(&self) -> &[Passage] {
+        &self.passages
+    }
+
+    /// The sentences of a passage; none if there is no such passage.
+    pub(super) fn sentences(&self, number: usize) -> Vec<Sentence<'_>> {
+        let Some(Passage { path, chunks }) = number.checked_sub(1).and_then(|at| self.passages.get(at))
+        else {
+            return Vec::new();
+        };
+        let parts = chunks.iter().flat_map(|chunk| {
+            let mut parts = excerpts(chunk);
+            // A heading is in the chunk's title, which counts for each of its sentences.
+            if !chunk.title.is_empty() && parts.iter().any(|part| part.shape != Shape::Heading) {
+                parts.retain(|part| part.shape != Shape::Heading || !is_in_title(path, chunk, part));
+            }
+            parts.into_iter().map(move |part| (chunk, part))
+        });
+        let sentence = |((chunk, excerpt), at)| Sentence {
+            marker: Marker { passage: number, sentence: Some(at) },
+            text: readable(path, chunk, &excerpt),
+            path,
+            chunk,
+            excerpt,
+        };
+        parts.zip(1..).map(sentence).collect()
+    }
+}
+
+fn is_in_title(path: &str, chunk: &Chunk, heading: &Excerpt) -> bool {
+    chunk.title.contains(&readable(path, chunk, heading))
+}
+
+impl Passage {
+    /// Some lines of a document. `text` is the document's own, and starts on `start_line`.
+    pub fn new(path: &str, start_line: usize, division: Division, title: &str, text: &str) -> Self {
+        let chunk = Chunk {
+            start_line,
+            end_line: start_line + count_newlines(text),
+            division,
+            title: title.to_owned(),
+            text: text.to_owned(),
+            is_code: FileType::of(path).is_code(),
+            ..Chunk::default()
+        };
+        Self { path: path.to_owned(), chunks: vec![chunk] }
+    }
+}
+
+impl Marker {
+    /// Reads `2` or `2.3`.
+    pub fn parse(text: &str) -> Option<Self> {
+        Some(match text.split_once('.') {
+            Some((passage, sentence)) => {
+                Self { passage: passage.parse().ok()?, sentence: Some(sentence.parse().ok()?) }
+            }
+            None => Self { passage: text.parse().ok()?, sentence: None },
+        })
+    }
+}
+
+impl fmt::Display for Marker {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}", self.passage)?;
+        self.sentence.map_or(Ok(()), |sentence| write!(formatter, ".{sentence}"))
+    }
+}

@@ -1,0 +1,98 @@
+//! What the model is shown: the best passages that fit, numbered by sentence and fenced as data.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::Rejected;
+use super::evidence::{Evidence, Passage};
+use super::excerpt::Shape;
+use crate::search::Ranked;
+use crate::text::{digest, estimate_tokens};
+
+/// A heading or a blank line between two chunks does not part them.
+const WIDEST_GAP: usize = 2;
+const LONGEST_REPEATED_CLAIM: usize = 300;
+
+pub fn system(has_schema: bool) -> String {
+    let format =
+        if has_schema { include_str!("prompts/json.txt") } else { include_str!("prompts/prose.txt") };
+    [include_str!("prompts/system.txt"), format].concat()
+}
+
+/// As many of the best chunks as leave the message within `budget` tokens.
+pub fn pack(question: &str, ranked: &[Ranked], budget: usize) -> Evidence {
+    let mut taken: Vec<&Ranked> = Vec::new();
+    for hit in ranked {
+        taken.push(hit);
+        if tokens(&message(question, &merged(&taken))) > budget {
+            taken.pop();
+        }
+    }
+    merged(&taken)
+}
+
+/// Errs high: many LLMs spend more than one token on a Chinese character.
+pub fn tokens(text: &str) -> usize {
+    estimate_tokens(text) + text.chars().filter(|c| !c.is_ascii()).count() / 2
+}
+
+/// Neighbours become one passage, which stands where the best of them did.
+fn merged(hits: &[&Ranked]) -> Evidence {
+    let mut by_place: Vec<_> = hits.iter().enumerate().collect();
+    by_place.sort_by_key(|(_, hit)| (&hit.path, hit.chunk.start_line));
+    let mut runs: Vec<_> = by_place
+        .chunk_by(|(_, one), (_, next)| {
+            one.path == next.path && next.chunk.start_line <= one.chunk.end_line + WIDEST_GAP
+        })
+        .collect();
+    runs.sort_by_key(|run| run.iter().map(|&(rank, _)| rank).min());
+    let mut evidence = Evidence::default();
+    for run in runs {
+        let chunks = run.iter().map(|(_, hit)| hit.chunk.clone()).collect();
+        evidence.add(Passage { path: run[0].1.path.clone(), chunks });
+    }
+    evidence
+}
+
+/// Only kb's own markers start a line, so a file cannot pose as another source. The fence is named
+/// after a hash of what it holds, so a file cannot close it.
+pub fn message(question: &str, evidence: &Evidence) -> String {
+    let mut body = String::new();
+    for (passage, number) in evidence.passages().iter().zip(1..) {
+        body += &format!("\n[{number}] {}\n", inert(&passage.path));
+        let mut title = "";
+        for sentence in evidence.sentences(number) {
+            if sentence.chunk.title != title {
+                title = &sentence.chunk.title;
+                body += &format!("Section: {}\n", inert(title));
+            }
+            let text = match sentence.excerpt.shape {
+                Shape::Code => sentence.text.lines().flat_map(|line| ["\n    ", line]).collect(),
+                _ => format!(" {}", inert(&sentence.text)),
+            };
+            body += &format!("[{}]{text}\n", sentence.marker);
+        }
+    }
+    let fence = format!("evidence-{:012x}", digest(&[body.as_bytes()]) >> 16);
+    format!("<{fence}>{body}</{fence}>\n\nQuestion: {question}")
+}
+
+/// On one line, and with a file's own footnote marks made unlike kb's markers.
+fn inert(text: &str) -> String {
+    static FOOTNOTE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(^|\W)\[([0-9.]+)\]").expect("the pattern is valid"));
+    FOOTNOTE.replace_all(&text.split_whitespace().collect::<Vec<_>>().join(" "), "$1(note $2)").into_owned()
+}
+
+/// Asks for the failed claims again, as many of them as `budget` tokens allow.
+pub fn repair(failed: &[Rejected], budget: usize) -> String {
+    let mut message = include_str!("prompts/repair.txt").to_owned();
+    for Rejected { text, reason } in failed {
+        let line = format!("- {:?}: {reason}\n", &text[..text.floor_char_boundary(LONGEST_REPEATED_CLAIM)]);
+        if tokens(&message) + tokens(&line) <= budget {
+            message += &line;
+        }
+    }
+    message
+}

@@ -1,0 +1,94 @@
+//! A reply in JSON, for servers that can hold a model to a schema.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::claims::{Claim, ClaimKind, Splitter};
+use super::evidence::{Evidence, Marker};
+
+/// Bounds for a model that would otherwise repeat itself for ever.
+const MOST_CLAIMS: usize = 24;
+const MOST_SOURCES: usize = 4;
+
+/// Allows only the numbers that exist. They come before the text, so the model picks its evidence first.
+pub fn schema(evidence: &Evidence) -> Value {
+    let sentences = (1..=evidence.passages().len()).flat_map(|number| evidence.sentences(number));
+    let markers: Vec<_> = sentences.map(|sentence| sentence.marker.to_string()).collect();
+    let sources = json!({"type": "array", "items": {"type": "string", "enum": markers}, "minItems": 1, "maxItems": MOST_SOURCES});
+    let claim = json!({
+        "type": "object",
+        "properties": {"sources": sources, "text": {"type": "string"}},
+        "required": ["sources", "text"],
+        "additionalProperties": false,
+    });
+    json!({
+        "type": "object",
+        "properties": {"claims": {"type": "array", "items": claim, "maxItems": MOST_CLAIMS}},
+        "required": ["claims"],
+        "additionalProperties": false,
+    })
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    text: String,
+    #[serde(default)]
+    sources: Vec<Value>,
+}
+
+/// Reads each entry of `claims` as soon as it closes.
+#[derive(Default)]
+pub struct Reader {
+    json: String,
+    /// Where the next entry starts, once the list has opened.
+    next: Option<usize>,
+    last_kind: Option<ClaimKind>,
+}
+
+impl Reader {
+    pub fn push(&mut self, piece: &str) -> Vec<Claim> {
+        self.json += piece;
+        self.next = self.next.or_else(|| self.json.find('[').map(|at| at + 1));
+        let mut claims = Vec::new();
+        while let Some(next) = self.next.filter(|_| piece.contains('}')) {
+            let rest = self.json[next..].trim_start_matches(|c: char| c == ',' || c.is_whitespace());
+            let mut entries = serde_json::Deserializer::from_str(rest).into_iter::<Entry>();
+            let Some(Ok(entry)) = entries.next() else { break };
+            self.next = Some(self.json.len() - rest.len() + entries.byte_offset());
+            claims.extend(self.claims_of(&entry));
+        }
+        claims
+    }
+
+    /// Whether the list has closed, with every entry in it read.
+    pub fn is_whole(&self) -> bool {
+        self.next.is_some_and(|next| self.json[next..].trim_start().starts_with(']'))
+    }
+
+    /// An empty list is how a model under the schema says that the evidence does not answer.
+    pub fn is_empty(&self) -> bool {
+        self.is_whole() && self.last_kind.is_none()
+    }
+
+    fn claims_of(&mut self, entry: &Entry) -> Vec<Claim> {
+        let marker = |source: &Value| Marker::parse(source.to_string().trim_matches(['"', '[', ']']));
+        let mut splitter = Splitter::default();
+        let mut claims = splitter.push(entry.text.trim());
+        claims.extend(splitter.finish());
+        if let Some(first) = claims.first_mut() {
+            let is_prose = first.kind == ClaimKind::Sentence;
+            let gap = match self.last_kind {
+                None => "",
+                Some(ClaimKind::Sentence) if is_prose => " ",
+                Some(_) if is_prose => "\n\n",
+                Some(_) => "\n",
+            };
+            first.lead.insert_str(0, gap);
+        }
+        for claim in &mut claims {
+            claim.markers.extend(entry.sources.iter().filter_map(marker));
+            self.last_kind = Some(claim.kind);
+        }
+        claims
+    }
+}
