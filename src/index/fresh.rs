@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use super::keywords::Changes;
 use super::{Index, IndexOptions};
@@ -93,7 +93,10 @@ impl Index {
         if let Some(plan) = manifest.current {
             return Ok((plan, false));
         }
-        ensure!(!self.workspace.sources()?.is_empty(), "nothing is indexed here yet; run `kb index PATH`");
+        if self.workspace.sources()?.is_empty() {
+            let untrusted = self.workspace.untrusted_sources_notice()?;
+            anyhow::bail!(untrusted.unwrap_or("nothing is indexed here yet; run `kb index PATH`".to_owned()));
+        }
         self.notifier.info("building the index");
         Ok((self.plan_run(None, &IndexOptions::default())?, true))
     }

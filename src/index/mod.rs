@@ -113,6 +113,7 @@ impl Index {
 
     fn scan(&self) -> Result<Scan> {
         let scan = source::scan(&self.workspace)?;
+        self.workspace.untrusted_sources_notice()?.into_iter().for_each(|notice| self.notifier.warn(notice));
         for source in &scan.missing_sources {
             self.notifier.warn(format!(
                 "the source {source} is missing; its index is kept until it is back, or until `kb index --forget {source}`"

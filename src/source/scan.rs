@@ -1,7 +1,7 @@
 //! Which files are in the sources now. A scan opens no document, so every query can afford one.
 
 use std::fs::Metadata;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -38,9 +38,13 @@ impl Scan {
 }
 
 pub fn scan(workspace: &Workspace) -> Result<Scan> {
+    Ok(scan_under(workspace, workspace.sources()?))
+}
+
+pub fn scan_under(workspace: &Workspace, sources: Vec<PathBuf>) -> Scan {
     let mut scan = Scan::default();
     let (sender, receiver) = mpsc::channel();
-    for source in workspace.sources()? {
+    for source in sources {
         if is_missing(workspace, &source) {
             scan.missing_sources.push(workspace.display(&source));
             continue;
@@ -50,6 +54,9 @@ pub fn scan(workspace: &Workspace) -> Result<Scan> {
         walk.standard_filters(false).follow_links(workspace.follows_links()).build_parallel().run(|| {
             Box::new(|entry| {
                 let (path, outcome) = match &entry {
+                    Ok(entry) if entry.path_is_symlink() && entry.depth() > 0 && workspace.distrusts_link(entry.path(), &source) => {
+                        (entry.path(), Err(Reason::Link.because("is a link out of the workspace; `kb trust` lets it in")))
+                    }
                     Ok(entry) => (entry.path(), examine(entry, &rules)),
                     Err(error) => describe_failure(error, &source),
                 };
@@ -78,7 +85,7 @@ pub fn scan(workspace: &Workspace) -> Result<Scan> {
     scan.skipped.sort_unstable_by(|a, b| a.0.cmp(&b.0));
     scan.skipped.dedup_by(|a, b| a.0 == b.0);
     scan.skipped.retain(|(path, _)| scan.files.binary_search_by(|file| file.path.cmp(path)).is_err());
-    Ok(scan)
+    scan
 }
 
 /// An unmounted disk leaves its mount point behind, empty.

@@ -3,6 +3,7 @@
 mod home;
 mod settings;
 mod sources;
+mod trust;
 
 use std::path::{Component, Path, PathBuf};
 
@@ -10,6 +11,7 @@ use anyhow::{Context, Result};
 
 pub use home::{cache_folder, config_folder, models_folder};
 pub use settings::{Encodings, Prices, UserConfig};
+pub use trust::{Grant, Trust};
 
 use settings::WorkspaceConfig;
 

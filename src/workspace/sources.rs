@@ -18,8 +18,12 @@ struct Remembered {
 }
 
 impl Workspace {
-    /// Every source, as an absolute path.
+    /// Every source that is in the workspace or trusted, as an absolute path.
     pub fn sources(&self) -> Result<Vec<PathBuf>> {
+        Ok(self.listed_sources()?.into_iter().filter(|source| self.trusts_source(source)).collect())
+    }
+
+    pub fn listed_sources(&self) -> Result<Vec<PathBuf>> {
         let remembered = self.remembered()?;
         let mut sources: Vec<_> =
             self.config.sources.iter().chain(&remembered).map(|s| self.absolute(s)).collect();
@@ -30,15 +34,17 @@ impl Workspace {
 
     /// Remembers all of the paths, or none if one of them does not exist.
     pub fn add_sources(&self, paths: &[PathBuf]) -> Result<()> {
-        let known = self.sources()?;
-        let mut added = Vec::new();
+        let known = self.listed_sources()?;
+        let (mut added, mut named) = (Vec::new(), Vec::new());
         for path in paths {
             let source = path.canonicalize().with_context(|| format!("cannot index {}", path.display()))?;
             ensure!(source.to_str().is_some(), "cannot index {}: its name is not UTF-8", path.display());
             if !known.contains(&source) {
                 added.push(self.display(&source));
             }
+            named.push(source);
         }
+        self.trust_sources(&named)?;
         if added.is_empty() { Ok(()) } else { self.change_remembered(|sources| sources.extend(added)) }
     }
 
