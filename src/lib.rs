@@ -14,14 +14,17 @@
 
 #![recursion_limit = "256"]
 
+mod agent;
 mod answer;
 mod atomic;
 mod chunk;
 #[doc(hidden)]
 pub mod cli;
+mod extensions;
 mod handle;
 mod index;
 mod llm;
+mod mcp;
 mod models;
 mod net;
 mod notice;

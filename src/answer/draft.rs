@@ -43,6 +43,8 @@ pub struct Draft<'a> {
     unused_lead: String,
     /// A model that loops, or that repeats itself in a repair, is heard once.
     kept: HashSet<String>,
+    /// How much of `text` is from replies that have ended.
+    finished: usize,
     verdicts: Vec<Verdict>,
 }
 
@@ -69,6 +71,7 @@ impl<'a> Draft<'a> {
             inherited: Vec::new(),
             unused_lead: String::new(),
             kept: HashSet::new(),
+            finished: 0,
             verdicts: Vec::new(),
         }
     }
@@ -85,6 +88,7 @@ impl<'a> Draft<'a> {
         claims.into_iter().for_each(|claim| self.take(claim));
         self.give_up_held();
         self.inherited.clear();
+        self.finished = self.text.len();
         self.unused_lead = "\n\n".to_owned();
         std::mem::take(&mut self.verdicts)
     }
@@ -114,7 +118,11 @@ impl<'a> Draft<'a> {
             self.judge_with_held(claim);
         } else if (self.needs_no_citation)(&claim) {
             self.give_up_held();
-            self.keep(&claim, Vec::new());
+            if self.text[..self.finished].contains(&claim.text) {
+                self.pass_over(&claim);
+            } else {
+                self.keep(&claim, Vec::new());
+            }
         } else {
             let can_wait = is_in_block || introduces(&claim);
             self.held.push(claim);

@@ -218,7 +218,7 @@ fn show(verdicts: Vec<Verdict>, on_progress: &mut dyn FnMut(Progress)) {
     }
 }
 
-fn is_restated(claim: &str, repair: &str) -> bool {
+pub fn is_restated(claim: &str, repair: &str) -> bool {
     let mut analyzer = Analyzer::default();
     let repaired: HashSet<_> = analyzer.words(repair).into_iter().collect();
     let words: Vec<_> = analyzer.words(claim).into_iter().filter(|word| !is_stop_word(word)).collect();

@@ -16,12 +16,12 @@ mod structured;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-pub use generated::Progress;
-#[allow(unused_imports)]
+pub use generated::{Progress, is_restated};
 pub use {
     claims::{Claim, ClaimKind},
     draft::{Draft, Verdict},
     evidence::{Evidence, Passage},
+    literals::Literals,
 };
 
 use self::generated::Generation;
@@ -75,6 +75,8 @@ pub struct Answer {
 pub enum AnswerStatus {
     Answered,
     NotFound,
+    /// The agent ran out of steps.
+    StepLimit,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

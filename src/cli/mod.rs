@@ -1,15 +1,23 @@
 //! The command line. This is the only module that prints.
 
+mod agent;
 mod ask;
 mod batch;
+mod chat;
 mod index;
+mod line_editor;
 mod llm_args;
+mod markdown;
 mod models;
 mod notices;
 mod output;
+mod plugin;
 mod search;
 mod snippet;
 mod status;
+mod terminal;
+mod transcript;
+mod trust;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -38,6 +46,17 @@ enum Command {
     Search(search::Arguments),
     /// Answer a question, with citations to exact lines
     Ask(ask::Arguments),
+    /// Have a language model search, read and act until a task is done
+    Agent(agent::Arguments),
+    /// Talk with your files, with or without a language model
+    Chat(chat::Arguments),
+    /// Serve search, read, ask and status to other agents, over MCP on stdio
+    Mcp,
+    /// Show what this folder wants to run or read outside itself, and agree to it
+    Trust(trust::Arguments),
+    /// Add, list or remove the agent's plugins
+    #[command(subcommand)]
+    Plugin(plugin::Command),
     /// Show what is indexed, or why a file is not
     Status(status::Arguments),
     /// List, fetch or import the models
@@ -85,6 +104,11 @@ fn run(arguments: Arguments) -> Result<Outcome> {
         Command::Index(arguments) => index::run(&open()?, arguments),
         Command::Search(arguments) => search::run(&open()?, arguments),
         Command::Ask(arguments) => ask::run(&open()?, arguments),
+        Command::Agent(arguments) => agent::run(&open()?, arguments),
+        Command::Chat(arguments) => chat::run(&open()?, arguments),
+        Command::Mcp => crate::mcp::serve(&open()?).map(|()| Outcome::Done),
+        Command::Trust(arguments) => trust::run(&open()?, arguments),
+        Command::Plugin(command) => plugin::run(&open()?, command),
         Command::Status(arguments) => status::run(&open()?, arguments),
         Command::Models(arguments) => models::run(&open()?, arguments),
         Command::Completions { shell } => {

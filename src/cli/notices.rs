@@ -27,6 +27,10 @@ pub fn show(notice: Notice) {
     }
 }
 
+pub fn warn(message: String) {
+    show(Notice::Warning(message));
+}
+
 pub fn error(error: &anyhow::Error) {
     progress(String::new(), 0, 0);
     note(&format!("{} {}", style("error:").for_stderr().red().bold(), one_line(&format!("{error:#}"))));

@@ -1,7 +1,10 @@
 //! Tests of the whole program. They share one binary, since each would link hundreds of megabytes.
 
+mod agent;
 mod bad_input;
 mod harness;
 mod indexing;
+mod mcp;
 mod scripted;
 mod searching;
+mod terminal;

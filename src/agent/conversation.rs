@@ -1,0 +1,153 @@
+//! All that lasts from one turn to the next. Every change is a record, so replaying a journal restores it.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+
+use super::history::{Entry, Kind, unanswered_calls};
+use super::journal::{Exchange, Journal, Record, saved_ids};
+use super::tools::Excerpt;
+use crate::llm::{Message, Usage};
+use crate::workspace::Workspace;
+
+const INTERRUPTED: &str = "error: kb was stopped during this call, which may or may not have taken effect";
+
+pub struct Conversation {
+    pub id: String,
+    entries: Vec<Entry>,
+    /// What the tools have shown the model. It cites each by its place here, counted from 1.
+    excerpts: Vec<Excerpt>,
+    usage: Usage,
+    last_exchange: Option<Exchange>,
+    checkpoints: usize,
+    /// How many tokens the server has been counting for each one that kb estimates; never below 1.
+    pub(super) undercount: f64,
+    journal: Option<Journal>,
+    /// Why saving stopped, until someone has been told.
+    save_failure: Option<anyhow::Error>,
+}
+
+impl Conversation {
+    /// A conversation that is not saved.
+    pub fn in_memory() -> Self {
+        Self {
+            id: format!("{}-{:04x}", chrono::Local::now().format("%Y%m%d-%H%M%S"), fastrand::u16(..)),
+            entries: Vec::new(),
+            excerpts: Vec::new(),
+            usage: Usage::default(),
+            last_exchange: None,
+            checkpoints: 0,
+            undercount: 1.0,
+            journal: None,
+            save_failure: None,
+        }
+    }
+
+    /// A conversation that is saved as it goes.
+    pub fn start(workspace: &Workspace) -> Self {
+        let mut conversation = Self::in_memory();
+        match workspace.create_data_folder() {
+            Ok(_) => conversation.journal = Some(Journal::new(workspace, &conversation.id)),
+            Err(error) => conversation.save_failure = Some(error),
+        }
+        conversation
+    }
+
+    /// The saved conversation whose id starts so, or the latest one.
+    pub fn resume(workspace: &Workspace, id: Option<&str>) -> Result<Self> {
+        let saved = saved_ids(workspace);
+        let latest = saved.first().context("this workspace has no saved conversation to resume")?;
+        let id = match id {
+            None => latest,
+            Some(id) => match saved.iter().filter(|saved| saved.starts_with(id)).collect::<Vec<_>>()[..] {
+                [only] => only,
+                [] => bail!(
+                    "no conversation is called {id}; the latest are {}",
+                    saved[..saved.len().min(3)].join(", ")
+                ),
+                _ => bail!("several conversations start with {id}; give more of the id"),
+            },
+        };
+        let (journal, records) = Journal::reopen(workspace, id)?;
+        let mut conversation = Self { id: id.clone(), ..Self::in_memory() };
+        records.into_iter().for_each(|record| conversation.record(record));
+        conversation.journal = Some(journal);
+        for call_id in unanswered_calls(&conversation.entries) {
+            let message = Message::ToolResult { call_id, text: INTERRUPTED.to_owned(), is_error: true };
+            conversation.push(Entry { kind: Kind::Step, message });
+        }
+        Ok(conversation)
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    pub fn excerpts(&self) -> &[Excerpt] {
+        &self.excerpts
+    }
+
+    /// Of all turns, sub-agents and summaries included.
+    pub fn usage(&self) -> Usage {
+        self.usage
+    }
+
+    pub fn last_exchange(&self) -> Option<&Exchange> {
+        self.last_exchange.as_ref()
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        self.journal.as_ref().map(|journal| journal.path.as_path())
+    }
+
+    /// Whether the model can still see `text`.
+    pub fn holds(&self, text: &str) -> bool {
+        self.entries.iter().any(|entry| entry.text().contains(text))
+    }
+
+    pub fn take_save_failure(&mut self) -> Option<String> {
+        self.save_failure.take().map(|error| format!("this conversation is not being saved: {error:#}"))
+    }
+
+    /// Notes a turn that was answered without the loop, so that a later model can follow it up.
+    pub fn add_exchange(&mut self, exchange: Exchange) {
+        self.push(Entry::user(Kind::Request, &exchange.request));
+        self.push(Entry { kind: Kind::Step, message: Message::assistant(&exchange.reply) });
+        self.record(Record::Exchange(exchange));
+    }
+
+    pub(super) fn push(&mut self, entry: Entry) {
+        self.record(Record::Entry(entry));
+    }
+
+    pub(super) fn next_checkpoint(&self) -> Kind {
+        Kind::Checkpoint(self.checkpoints + 1)
+    }
+
+    /// The number by which the model cites this excerpt.
+    pub(super) fn number_of(&mut self, excerpt: &Excerpt) -> usize {
+        self.excerpts.iter().position(|known| known == excerpt).map(|index| index + 1).unwrap_or_else(|| {
+            self.record(Record::Excerpt(excerpt.clone()));
+            self.excerpts.len()
+        })
+    }
+
+    /// A full disk does not end the conversation, but nothing is saved after it: a journal must have no gaps.
+    pub(super) fn record(&mut self, record: Record) {
+        if let Some(Err(error)) = self.journal.as_mut().map(|journal| journal.append(&record)) {
+            (self.journal, self.save_failure) = (None, Some(error));
+        }
+        match record {
+            Record::Entry(entry) => {
+                if let Kind::Checkpoint(number) = entry.kind {
+                    self.checkpoints = number;
+                }
+                self.entries.push(entry);
+            }
+            Record::History(entries) => self.entries = entries,
+            Record::Excerpt(excerpt) => self.excerpts.push(excerpt),
+            Record::Usage(usage) => self.usage += usage,
+            Record::Exchange(exchange) => self.last_exchange = Some(exchange),
+        }
+    }
+}

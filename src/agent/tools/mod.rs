@@ -1,0 +1,101 @@
+//! What a tool is to the loop, and the tools that kb brings.
+
+mod bash;
+mod change;
+mod find;
+mod output;
+pub mod read;
+mod rewind;
+pub mod search;
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Result, anyhow};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+pub use self::output::{Excerpt, Output};
+pub use self::rewind::Return;
+use super::{Agent, Controls, Conversation, Mode};
+use crate::llm::{ToolSpec, Usage};
+use crate::workspace::Workspace;
+
+pub trait Tool: Send + Sync {
+    fn spec(&self) -> ToolSpec;
+
+    fn effect(&self) -> Effect;
+
+    /// What the user is shown before a call that changes something. An error spares them the question.
+    fn preview(&self, arguments: &Value, _scope: &Scope) -> Result<String> {
+        Ok(format!("{arguments:#}"))
+    }
+
+    /// An error goes back to the model as the call's result.
+    fn run(&self, arguments: &Value, scope: &Scope) -> Result<Output>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// Runs beside other such calls, and in read-only turns.
+    Reads,
+    /// Writes kb's own notes, and nothing else.
+    Remembers,
+    /// Needs approval.
+    Changes,
+}
+
+pub fn built_in() -> Vec<Arc<dyn Tool>> {
+    vec![
+        Arc::new(search::Search),
+        Arc::new(read::Read),
+        Arc::new(find::Grep),
+        Arc::new(find::Glob),
+        Arc::new(find::ListDir),
+        Arc::new(change::Write),
+        Arc::new(change::Edit),
+        Arc::new(bash::Bash),
+        Arc::new(rewind::Rewind),
+    ]
+}
+
+/// The turn that a tool or an extension is working for.
+#[derive(Clone, Copy)]
+pub struct Scope<'a> {
+    pub agent: &'a Agent,
+    pub conversation: &'a Conversation,
+    pub controls: Controls<'a>,
+    pub mode: Mode,
+    /// The tokens that a result may take. What is over is cut off.
+    pub budget: usize,
+    pub(crate) spent: &'a Mutex<Usage>,
+}
+
+impl Scope<'_> {
+    pub fn workspace(&self) -> &Workspace {
+        self.agent.kb.workspace()
+    }
+
+    /// A guard on reading a file also holds when a search comes upon it.
+    pub fn may_read(&self, file: &Path) -> bool {
+        self.agent.extensions.iter().all(|extension| extension.may_read(file, self))
+    }
+
+    /// Counts tokens towards the turn's usage.
+    pub fn spend(&self, usage: Usage) {
+        *self.spent.lock().unwrap_or_else(PoisonError::into_inner) += usage;
+    }
+}
+
+/// Descriptions are terse because every one of them is in every request, even in a 4,096-token window.
+pub fn spec(name: &str, description: &str, properties: Value, required: &[&str]) -> ToolSpec {
+    ToolSpec {
+        name: name.to_owned(),
+        description: description.to_owned(),
+        parameters: json!({"type": "object", "properties": properties, "required": required}),
+    }
+}
+
+pub fn parse<T: DeserializeOwned>(arguments: &Value) -> Result<T> {
+    T::deserialize(arguments).map_err(|error| anyhow!("bad arguments: {error}"))
+}

@@ -1,0 +1,77 @@
+//! What a tool returns, and how a file's text is set out for a model.
+
+use serde::{Deserialize, Serialize};
+
+use super::Return;
+use crate::Citation;
+use crate::source::Division;
+use crate::text::{count_newlines, estimate_tokens};
+
+#[derive(Default)]
+pub struct Output {
+    /// They come first, each under a number that the model can cite.
+    pub excerpts: Vec<Excerpt>,
+    pub text: String,
+    pub is_error: bool,
+    pub rewind: Option<Return>,
+}
+
+impl Output {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    pub fn failure(error: &anyhow::Error) -> Self {
+        Self { is_error: true, ..Self::text(format!("error: {error:#}")) }
+    }
+
+    /// The whole as text, with what `label` gives in front of each excerpt.
+    pub fn render(&self, mut label: impl FnMut(&Excerpt) -> String) -> String {
+        let excerpts = self.excerpts.iter().map(|excerpt| label(excerpt) + &excerpt.render());
+        (excerpts.collect::<String>() + &self.text).trim_end().to_owned()
+    }
+}
+
+/// Some of a document's own text. Its first and last lines may be partial.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Excerpt {
+    pub path: String,
+    pub start_line: usize,
+    #[serde(flatten)]
+    pub division: Division,
+    pub title: String,
+    pub text: String,
+}
+
+impl From<&Citation> for Excerpt {
+    fn from(citation: &Citation) -> Self {
+        let Citation { path, start_line, page, cell, quote, .. } = citation.clone();
+        Self { path, start_line, division: Division { page, cell }, title: String::new(), text: quote }
+    }
+}
+
+impl Excerpt {
+    pub fn end_line(&self) -> usize {
+        self.start_line + count_newlines(&self.text)
+    }
+
+    /// What it takes in a request, with its label.
+    pub fn tokens(&self) -> usize {
+        estimate_tokens(&self.render()) + 4
+    }
+
+    /// Each line of the text is behind its number, so that no line can pass for the heading of another excerpt.
+    fn render(&self) -> String {
+        let Self { path, start_line, division, title, text } = self;
+        let mut heading = format!("{path}:{start_line}");
+        if self.end_line() > *start_line {
+            heading += &format!("-{}", self.end_line());
+        }
+        for (name, number) in [("page", division.page), ("cell", division.cell)] {
+            heading.extend(number.map(|number| format!(" ({name} {number})")));
+        }
+        let heading = format!("{heading} {title}").replace(char::is_control, " ");
+        let lines = text.split('\n').zip(*start_line..).map(|(line, number)| format!("{number}|{line}\n"));
+        format!("{}\n{}", heading.trim_end(), lines.collect::<String>())
+    }
+}

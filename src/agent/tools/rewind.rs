@@ -1,0 +1,45 @@
+//! The `rewind` tool, with which the model drops a detour from its own context.
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Effect, Output, Scope, Tool, parse, spec};
+use crate::agent::history::up_to_checkpoint;
+use crate::llm::ToolSpec;
+
+pub struct Rewind;
+
+/// The loop carries this out once the step's other calls have run.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Return {
+    pub checkpoint: usize,
+    pub note: String,
+}
+
+impl Tool for Rewind {
+    fn spec(&self) -> ToolSpec {
+        spec(
+            "rewind",
+            "Forget all after a checkpoint (0: the latest request), keeping only your note. Files are not rewound.",
+            json!({"checkpoint": {"type": "integer"}, "note": {"type": "string"}}),
+            &["checkpoint", "note"],
+        )
+    }
+
+    fn effect(&self) -> Effect {
+        Effect::Reads
+    }
+
+    fn run(&self, arguments: &Value, scope: &Scope) -> Result<Output> {
+        let back: Return = parse(arguments)?;
+        ensure!(
+            up_to_checkpoint(scope.conversation.entries(), back.checkpoint).is_some(),
+            "there is no checkpoint {} since the latest request; use 0 or one that you can see",
+            back.checkpoint
+        );
+        let text = format!("rewound to checkpoint {}", back.checkpoint);
+        Ok(Output { rewind: Some(back), ..Output::text(text) })
+    }
+}

@@ -1,0 +1,200 @@
+//! The loop: call the model, run its tool calls, add the results, repeat.
+
+mod reply;
+mod request;
+
+use std::collections::HashSet;
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Result, ensure};
+
+use self::reply::Step;
+use super::clip::clip;
+use super::compact::{Depth, compact};
+use super::dispatch::{Dispatched, batch_length, dispatch_together};
+use super::exemption::Doings;
+use super::history::{self, Entry, Kind};
+use super::journal::{Exchange, Record};
+use super::tools::{Effect, Output, Return, Scope};
+use super::window::{Preamble, output_budget};
+use super::{Agent, Controls, Conversation, Event, Mode};
+use crate::llm::{Cancelled, Message, Request, ToolCall, Usage};
+use crate::{Answer, AnswerMode, AnswerStatus, Rejected};
+
+pub struct Turn<'a> {
+    agent: &'a Agent,
+    conversation: &'a mut Conversation,
+    mode: Mode,
+    controls: Controls<'a>,
+    preamble: Preamble,
+    spent: Mutex<Usage>,
+    /// The calls since anything last changed, whose results the model can still see.
+    calls_made: HashSet<String>,
+    doings: Doings,
+    first_token_ms: Option<u64>,
+}
+
+impl<'a> Turn<'a> {
+    /// Does `work`, and books its tokens whether or not it succeeds.
+    pub fn within<T>(
+        agent: &'a Agent,
+        conversation: &'a mut Conversation,
+        mode: Mode,
+        controls: Controls<'a>,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let preamble = Preamble::new(agent, mode, controls);
+        let (spent, calls_made, doings, first_token_ms) = Default::default();
+        let mut turn =
+            Self { agent, conversation, mode, controls, preamble, spent, calls_made, doings, first_token_ms };
+        let outcome = work(&mut turn);
+        if turn.usage() != Usage::default() {
+            turn.conversation.record(Record::Usage(turn.usage()));
+        }
+        turn.conversation.take_save_failure().into_iter().for_each(|failure| controls.notice(failure));
+        outcome
+    }
+
+    pub fn run(&mut self, request: &str) -> Result<Answer> {
+        self.take_request(request)?;
+        let (mut times_sent_back, mut failed) = (0, Vec::new());
+        let mut answer = Answer::new(request, AnswerMode::Generated, String::new(), Vec::new());
+        answer.status = AnswerStatus::StepLimit;
+        for step in 1..=self.agent.max_steps {
+            self.controls.emit(Event::Step { step });
+            let reply = match self.step(request, &mut failed, step < self.agent.max_steps)? {
+                Step::Calls(calls) => {
+                    self.run_calls(&calls)?;
+                    continue;
+                }
+                Step::Reply(reply) => reply,
+            };
+            let scope = self.scope(0);
+            match self
+                .agent
+                .extensions
+                .iter()
+                .find_map(|one| one.on_stop(&reply.answer, times_sent_back, &scope))
+            {
+                Some(objection) => self.conversation.push(Entry::user(Kind::Note, objection)),
+                None => {
+                    answer = *reply;
+                    let (request, reply, citations) =
+                        (request.into(), answer.answer.clone(), answer.citations.clone());
+                    self.conversation.record(Record::Exchange(Exchange { request, reply, citations }));
+                    break;
+                }
+            }
+            times_sent_back += 1;
+        }
+        for Rejected { text, reason } in failed.iter().cloned() {
+            self.controls.emit(Event::Rejected { text, reason });
+        }
+        let (usage, first_token_ms) = (self.usage(), self.first_token_ms);
+        Ok(Answer { rejected: failed, usage, first_token_ms, cost: self.agent.llm.cost(&usage), ..answer })
+    }
+
+    /// Every call gets a result, even after a stop, since a history without one is refused.
+    fn run_calls(&mut self, calls: &[ToolCall]) -> Result<()> {
+        let budget = output_budget(self.room().unwrap_or(0), calls.len());
+        let (mut waiting, mut rewind) = (calls, None);
+        while !waiting.is_empty() {
+            let (batch, later) = waiting.split_at(batch_length(waiting, &self.scope(budget)));
+            for (mut dispatched, left) in
+                dispatch_together(batch, &self.scope(budget)).into_iter().zip((0..waiting.len()).rev())
+            {
+                rewind = dispatched.output.rewind.take().or(rewind);
+                let (call_id, is_error) = (dispatched.call.id.clone(), dispatched.output.is_error);
+                let message =
+                    Message::ToolResult { call_id, text: self.write_up(dispatched, budget), is_error };
+                let kind = if left == 0 { self.conversation.next_checkpoint() } else { Kind::Step };
+                self.conversation.push(Entry { kind, message });
+            }
+            waiting = later;
+        }
+        if let Some(Return { checkpoint, note }) = rewind
+            && let Some(kept) = history::up_to_checkpoint(self.conversation.entries(), checkpoint)
+        {
+            let note = Entry::user(Kind::Note, format!("{}{note}", include_str!("../prompts/rewound.txt")));
+            self.replace_history(kept.iter().cloned().chain([note]).collect());
+        }
+        ensure!(!self.controls.cancel.is_cancelled(), Cancelled);
+        Ok(())
+    }
+
+    /// Numbers a result's excerpts as evidence, and adds what the extensions have to say.
+    fn write_up(&mut self, Dispatched { call, output, mut notes, ran }: Dispatched, budget: usize) -> String {
+        let output = Output { text: clip(&output.text, budget).into_owned(), ..output };
+        let mut text = output.render(|excerpt| format!("[{}] ", self.conversation.number_of(excerpt)));
+        self.doings.has_read |= !output.excerpts.is_empty();
+        self.doings.has_changed |= ran.is_some_and(|effect| effect != Effect::Reads);
+        if text.is_empty() {
+            text += "(no output)";
+        }
+        if ran.is_some() && !self.controls.cancel.is_cancelled() {
+            let result = if output.is_error { Err(text.as_str()) } else { Ok(text.as_str()) };
+            let scope = self.scope(budget);
+            notes.extend(self.agent.extensions.iter().flat_map(|one| one.after_tool(&call, result, &scope)));
+        }
+
+        let mut arguments = call.arguments;
+        arguments.sort_all_objects();
+        let key = format!("{} {arguments}", call.name);
+        if self.calls_made.contains(&key) {
+            notes.push(include_str!("../prompts/repeated.txt").to_owned());
+        } else if ran == Some(Effect::Changes) {
+            self.calls_made.clear();
+        }
+        self.calls_made.insert(key);
+
+        text.extend(notes.iter().map(|note| format!("\n\n{}", note.trim_end())));
+        let (id, name, is_error) = (call.id, call.name, output.is_error);
+        self.controls.emit(Event::ToolResult { id, name, is_error, text: text.clone() });
+        text
+    }
+
+    pub fn compact(&mut self, depth: Depth) -> Result<()> {
+        self.compact_into(self.room()?, depth)
+    }
+
+    fn compact_into(&mut self, room: usize, depth: Depth) -> Result<()> {
+        let scope = self.scope(0);
+        self.agent.extensions.iter().try_for_each(|extension| extension.before_compaction(depth, &scope))?;
+        let entries = compact(self.conversation.entries(), room, depth, &mut |transcript, tokens| {
+            let system = include_str!("../prompts/summarise.txt")
+                .replace("{words}", &(tokens / 2).min(600).to_string());
+            let request =
+                Request { system: &system, messages: &[Message::user(transcript)], ..Request::default() };
+            let reply = self.agent.llm.complete(&request, self.controls.cancel, &mut |_| {})?;
+            scope.spend(reply.usage);
+            ensure!(
+                !reply.text.trim().is_empty(),
+                "the model wrote no summary, so the history is left as it was"
+            );
+            Ok(reply.text)
+        })?;
+        let (tokens_before, tokens_after) =
+            (history::tokens(self.conversation.entries()), history::tokens(&entries));
+        self.replace_history(entries);
+        self.controls.emit(Event::Compacted { tokens_before, tokens_after });
+        Ok(())
+    }
+
+    fn replace_history(&mut self, entries: Vec<Entry>) {
+        self.conversation.record(Record::History(entries));
+        self.calls_made.clear();
+    }
+
+    fn room(&self) -> Result<usize> {
+        self.preamble.room(self.agent, self.conversation.undercount, self.controls.cancel)
+    }
+
+    fn usage(&self) -> Usage {
+        *self.spent.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn scope(&self, budget: usize) -> Scope<'_> {
+        let Self { agent, mode, controls, .. } = *self;
+        Scope { agent, conversation: self.conversation, controls, mode, budget, spent: &self.spent }
+    }
+}

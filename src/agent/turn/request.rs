@@ -1,0 +1,80 @@
+//! The start of a turn: the user's request, and what comes with it.
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+
+use super::Turn;
+use crate::agent::dispatch::dispatch_together;
+use crate::agent::history::{Entry, Kind};
+use crate::agent::window::output_budget;
+use crate::agent::{Mode, mentions, slash_command};
+use crate::llm::ToolCall;
+use crate::text::estimate_tokens;
+
+impl Turn<'_> {
+    /// Adds the request, with the notes of extensions and the files that it mentions.
+    pub(super) fn take_request(&mut self, request: &str) -> Result<()> {
+        let (size, room) = (estimate_tokens(request), self.room()?);
+        ensure!(
+            size <= room * 2 / 3,
+            "the request takes {size} tokens, and the model's window has room for {}; \
+             put the text in a file and name that",
+            room * 2 / 3
+        );
+        let is_users = self.agent.role.is_none();
+        if let Some((name, _)) = slash_command(request).filter(|_| is_users) {
+            let is_known = self.agent.commands().iter().any(|(known, _)| known == name);
+            ensure!(is_known, "there is no command or skill called /{name}; /help in `kb chat` lists them");
+        }
+        let mut notes = Vec::new();
+        for extension in &self.agent.extensions {
+            notes.extend(extension.on_request(request, &self.scope(0))?);
+        }
+        if self.mode == Mode::Plan && is_users {
+            notes.push(include_str!("../prompts/plan.txt").to_owned());
+        }
+        self.conversation.push(Entry::user(Kind::Request, request));
+        for note in notes {
+            self.conversation.push(Entry::user(Kind::Note, note));
+        }
+
+        let calls = if is_users { self.calls_for_mentions(request) } else { Vec::new() };
+        let budget = output_budget(room, calls.len());
+        for call in calls.chunks(1) {
+            for dispatched in dispatch_together(call, &self.scope(budget)) {
+                let text = format!(
+                    "{}({}):\n{}",
+                    call[0].name,
+                    call[0].arguments,
+                    self.write_up(dispatched, budget)
+                );
+                self.conversation.push(Entry::user(Kind::Note, text));
+            }
+        }
+        Ok(())
+    }
+
+    /// A mention is a call that the user makes, so the same bounds and hooks hold for it.
+    fn calls_for_mentions(&self, request: &str) -> Vec<ToolCall> {
+        let calls =
+            mentions(request).into_iter().filter_map(|name| match self.agent.kb.workspace().absolute(name) {
+                _ if name == "codebase" => {
+                    Some(("search", json!({"query": request.replace("@codebase", "").trim()})))
+                }
+                path if path.is_dir() => Some(("list_dir", json!({"path": name}))),
+                path if path.exists() => Some(("read", json!({"path": name}))),
+                _ => {
+                    if name.contains(['/', '.']) {
+                        self.controls.notice(format!("@{name} is not attached: there is no such file"));
+                    }
+                    None
+                }
+            });
+        let call = |((name, arguments), number): ((&str, serde_json::Value), usize)| ToolCall {
+            id: format!("mention_{}_{number}", self.conversation.entries().len()),
+            name: name.to_owned(),
+            arguments: arguments.to_string(),
+        };
+        calls.zip(1..).map(call).collect()
+    }
+}

@@ -1,0 +1,69 @@
+//! How the model's window is shared out among instructions, tools, history and each tool's output.
+
+use anyhow::{Result, ensure};
+
+use super::clip::clip;
+use super::{Agent, Controls, Mode};
+use crate::llm::{CancellationToken, Request, ToolSpec};
+
+/// Less than this cannot hold a request, a call and its result.
+const LEAST_ROOM: usize = 400;
+/// Even in a large window, more than this at once buries what the model was looking for.
+const MOST_OUTPUT: usize = 12_000;
+const LEAST_OUTPUT: usize = 120;
+
+/// What starts every request of a turn.
+pub struct Preamble {
+    pub system: String,
+    pub tools: Vec<ToolSpec>,
+    tokens: usize,
+}
+
+pub fn base_prompt(agent: &Agent) -> String {
+    let prompt = include_str!("prompts/system.txt")
+        .replace("{os}", std::env::consts::OS)
+        .replace("{date}", &chrono::Local::now().format("%Y-%m-%d, %A").to_string())
+        .replace("{folder}", &agent.kb.workspace().root.to_string_lossy());
+    match &agent.role {
+        Some((_, instructions)) => format!("{prompt}\n{}\n", instructions.trim()),
+        None => prompt,
+    }
+}
+
+impl Preamble {
+    /// Rules, skills and notes may take a quarter of what a request can hold.
+    pub fn new(agent: &Agent, mode: Mode, controls: Controls) -> Self {
+        let share = agent.llm.prompt_budget(controls.cancel) / 4;
+        let added =
+            agent.extensions.iter().map(|extension| extension.instructions()).filter(|text| !text.is_empty());
+        let added: String = added.map(|text| format!("\n{}\n", text.trim())).collect();
+        let fitted = clip(&added, share);
+        if fitted != added && agent.role.is_none() {
+            controls.notice(format!(
+                "rules, skills and notes are cut to {share} tokens to fit the model's window"
+            ));
+        }
+        let (system, tools) = (base_prompt(agent) + &fitted, agent.specs(mode));
+        let tokens = Request { system: &system, tools: &tools, ..Request::default() }.estimate_tokens();
+        Self { system, tools, tokens }
+    }
+
+    /// The tokens that are left for the history.
+    pub fn room(&self, agent: &Agent, undercount: f64, cancel: &CancellationToken) -> Result<usize> {
+        let room = agent.llm.prompt_budget(cancel).saturating_sub(self.tokens);
+        ensure!(
+            room >= LEAST_ROOM,
+            "the model's window of {} tokens is too small, since instructions and tools take {}; \
+             give it a larger window, or fewer tools",
+            agent.llm.context_window(cancel),
+            self.tokens
+        );
+        let corrected = ((room + self.tokens) as f64 / undercount) as usize;
+        Ok(corrected.saturating_sub(self.tokens).max(LEAST_ROOM))
+    }
+}
+
+/// What each of a step's `calls` may return. Together they get half of the room.
+pub fn output_budget(room: usize, calls: usize) -> usize {
+    (room / 2 / calls.max(1)).clamp(LEAST_OUTPUT, MOST_OUTPUT)
+}

@@ -1,0 +1,131 @@
+//! `kb agent`, and the running of one turn, which `kb chat` shares.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::llm_args::LlmArgs;
+use super::output::{print, print_json};
+use super::transcript::{Look, Transcript};
+use super::{Outcome, ask, notices, terminal};
+use crate::agent::{
+    Agent, AgentOptions, Approval, Controls, Conversation, DEFAULT_MAX_STEPS, Mode, PLAN_APPROVED,
+};
+use crate::{Answer, AnswerStatus, Kb, extensions};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// What to find out or do. `/NAME` starts a skill, and `@PATH` attaches a file
+    #[arg(required = true)]
+    task: Vec<String>,
+    /// Write each event as a line of JSON, and then the answer
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    agent: AgentArgs,
+}
+
+#[derive(clap::Args)]
+pub struct AgentArgs {
+    /// Let a tool run without asking: write, edit, bash, mcp__SERVER or mcp__SERVER__TOOL
+    #[arg(long, value_name = "TOOL", value_delimiter = ',')]
+    allow: Vec<String>,
+    /// The most calls to the model in one turn
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_MAX_STEPS)]
+    max_steps: usize,
+    /// Only read, until you have approved a plan
+    #[arg(long)]
+    pub plan: bool,
+    /// Show the model's reasoning, dimmed
+    #[arg(long)]
+    pub reasoning: bool,
+    #[command(flatten)]
+    llm: LlmArgs,
+}
+
+impl AgentArgs {
+    /// `None` if the user named no model.
+    pub fn start(&self, kb: &Kb) -> Result<Option<Agent>> {
+        let workspace = kb.workspace();
+        let Some(llm) = self.llm.connect(kb)?.map(Arc::new) else { return Ok(None) };
+        let extensions = terminal::interruptible(|cancel| {
+            let loaded = extensions::load(workspace, &llm, false, cancel, &mut notices::warn)?;
+            anyhow::ensure!(!cancel.is_cancelled(), crate::llm::Cancelled);
+            Ok(loaded)
+        })?;
+        let options = AgentOptions { max_steps: self.max_steps, allow: self.allow.clone(), read_only: false };
+        Agent::new(kb.clone(), llm, extensions, options).map(Some)
+    }
+}
+
+pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
+    let agent = arguments.agent.start(kb)?;
+    let agent = agent.context("the agent needs a language model; name one, as in --llm ollama/qwen3:8b")?;
+    let mut conversation = Conversation::start(kb.workspace());
+    let look = Look { json: arguments.json, shows_reasoning: arguments.agent.reasoning };
+    let mut mode = if arguments.agent.plan { Mode::Plan } else { Mode::Act };
+    let task = arguments.task.join(" ");
+    let answer = converse(&agent, &mut conversation, &task, &mut mode, look)?;
+    if arguments.json {
+        print_json(&Answer { question: task, ..answer.clone() })?;
+    } else {
+        ask::note_usage(&answer);
+    }
+    Ok(Outcome::found(answer.status == AnswerStatus::Answered))
+}
+
+/// One turn. After a plan, and the user's approval of it, `mode` changes and a second turn carries it out.
+pub fn converse(
+    agent: &Agent,
+    conversation: &mut Conversation,
+    request: &str,
+    mode: &mut Mode,
+    look: Look,
+) -> Result<Answer> {
+    let answer = attended(look, |controls| agent.run(conversation, request, *mode, controls))?;
+    if !look.json {
+        print_ending(agent.kb(), &answer)?;
+    }
+    if *mode == Mode::Plan && answer.status == AnswerStatus::Answered && terminal::is_attended() {
+        if look.json {
+            notices::note(&crate::text::printable(&answer.answer));
+        }
+        if terminal::interruptible(|cancel| terminal::confirm("Carry out this plan?", cancel)) {
+            *mode = Mode::Act;
+            let mut carried_out = converse(agent, conversation, PLAN_APPROVED, mode, look)?;
+            carried_out.usage += answer.usage;
+            carried_out.cost = agent.llm().cost(&carried_out.usage);
+            return Ok(carried_out);
+        }
+    }
+    Ok(answer)
+}
+
+/// Does `work` with its events drawn, its questions put to the user, and Ctrl-C to stop it.
+pub fn attended<T>(look: Look, work: impl FnOnce(Controls) -> Result<T>) -> Result<T> {
+    terminal::interruptible(|cancel| {
+        let transcript = Transcript::new(look, cancel);
+        let approve = |approval: &Approval| transcript.approve(approval);
+        let approve = terminal::is_attended().then_some(&approve as _);
+        let outcome = work(Controls { on_event: &|event| transcript.show(event), approve, cancel });
+        transcript.finish().and(outcome)
+    })
+}
+
+/// What follows the reply, which has been streamed already.
+fn print_ending(kb: &Kb, answer: &Answer) -> Result<()> {
+    match answer.status {
+        AnswerStatus::StepLimit => {
+            print("The agent ran out of steps before it had finished; --max-steps gives it more.")?
+        }
+        AnswerStatus::NotFound if answer.rejected.is_empty() => print("The files do not answer this.")?,
+        AnswerStatus::NotFound => print("No claim of the model's passed the check.")?,
+        AnswerStatus::Answered => {}
+    }
+    if !answer.citations.is_empty() {
+        print("")?;
+        ask::print_sources(kb, &answer.citations)?;
+    }
+    answer.rejected.iter().for_each(ask::note_rejected);
+    Ok(())
+}

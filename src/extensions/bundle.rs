@@ -1,0 +1,199 @@
+//! Where extensions are kept: in the workspace, in the user's config folder, and in plugins within either.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde_json::Value;
+
+use super::plugins;
+use crate::source::is_secret;
+use crate::workspace::{Workspace, config_folder};
+
+/// Far above any published rule or skill, and small enough to refuse a stray data file at once.
+const LARGEST_FILE: u64 = 1 << 20;
+const DEEPEST_FOLDER: usize = 6;
+
+/// Whose files these are, which decides how far they are believed.
+#[derive(Clone, Debug)]
+pub struct Origin {
+    pub workspace: PathBuf,
+    /// The workspace, the config folder or the plugin's own folder.
+    pub folder: PathBuf,
+    /// They came with the workspace, so a stranger may have written them.
+    pub is_from_workspace: bool,
+    pub plugin: Option<String>,
+}
+
+/// Each list holds files or folders, which need not exist.
+pub struct Bundle {
+    pub origin: Arc<Origin>,
+    /// Files like AGENTS.md, which always apply.
+    pub instructions: Vec<PathBuf>,
+    pub rules: Vec<PathBuf>,
+    pub skills: Vec<PathBuf>,
+    pub commands: Vec<PathBuf>,
+    pub agents: Vec<PathBuf>,
+    pub hooks: Vec<Json>,
+    pub servers: Vec<Json>,
+}
+
+/// A JSON file, or the part of a plugin's manifest that stands for one.
+#[derive(PartialEq)]
+pub struct Json {
+    pub file: PathBuf,
+    pub inline: Option<Value>,
+}
+
+impl Bundle {
+    /// Strongest first: of two things with one name, the earlier is used.
+    pub fn all(workspace: &Workspace, warn: &mut dyn FnMut(String)) -> Vec<Self> {
+        let root = &workspace.root;
+        let origin = |folder: &Path, is_from_workspace| Origin {
+            workspace: root.clone(),
+            folder: folder.to_owned(),
+            is_from_workspace,
+            plugin: None,
+        };
+        let paths = |names: &[&str]| names.iter().map(|name| root.join(name)).collect::<Vec<_>>();
+        let mut bundles = vec![Self {
+            origin: origin(root, true).into(),
+            instructions: paths(&["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", ".cursorrules"]),
+            rules: paths(&[".agents/rules", ".claude/rules", ".cursor/rules"]),
+            skills: paths(&[".agents/skills", ".claude/skills", ".cursor/skills"]),
+            commands: paths(&[".agents/commands", ".claude/commands", ".cursor/commands"]),
+            agents: paths(&[".agents/agents", ".claude/agents", ".cursor/agents"]),
+            hooks: Json::files(paths(&[
+                ".agents/hooks.json",
+                ".claude/settings.json",
+                ".claude/settings.local.json",
+                ".cursor/hooks.json",
+            ])),
+            servers: Json::files(paths(&[".agents/mcp.json", ".mcp.json", ".cursor/mcp.json"])),
+        }];
+        bundles.extend(plugins::bundles_in(&plugins::workspace_folder(root), &origin(root, true), warn));
+        if let Ok(folder) = config_folder() {
+            let origin = origin(&folder, false);
+            bundles.push(Self {
+                instructions: vec![folder.join("AGENTS.md")],
+                ..Self::laid_out(origin.clone())
+            });
+            bundles.extend(plugins::bundles_in(&folder.join("plugins"), &origin, warn));
+        }
+        bundles
+    }
+
+    /// The layout of `.agents/`, in the origin's own folder.
+    pub fn laid_out(origin: Origin) -> Self {
+        let paths = |names: &[&str]| names.iter().map(|name| origin.folder.join(name)).collect::<Vec<_>>();
+        Self {
+            instructions: Vec::new(),
+            rules: paths(&["rules"]),
+            skills: paths(&["skills"]),
+            commands: paths(&["commands"]),
+            agents: paths(&["agents"]),
+            hooks: Json::files(paths(&["hooks.json", "hooks/hooks.json"])),
+            servers: Json::files(paths(&["mcp.json", ".mcp.json"])),
+            origin: origin.into(),
+        }
+    }
+}
+
+impl Json {
+    fn files(files: Vec<PathBuf>) -> Vec<Self> {
+        files.into_iter().map(|file| Self { file, inline: None }).collect()
+    }
+
+    /// `None` if there is no such file.
+    pub fn read(&self, origin: &Origin) -> Result<Option<Value>> {
+        match &self.inline {
+            Some(value) => Ok(Some(value.clone())),
+            None if self.file.symlink_metadata().is_err() => Ok(None),
+            None => origin.read_json(&self.file).map(Some),
+        }
+    }
+}
+
+impl Origin {
+    /// A path as messages show it.
+    pub fn show(&self, path: &Path) -> String {
+        path.strip_prefix(&self.workspace).unwrap_or(path).display().to_string()
+    }
+
+    /// What a file holds goes to the model, so a stranger's link must not lead to the user's other files.
+    pub fn read(&self, path: &Path) -> Result<String> {
+        let name = self.show(path);
+        let resolved = path.canonicalize().with_context(|| format!("cannot open {name}"))?;
+        if self.is_from_workspace || self.plugin.is_some() {
+            let folder = self.folder.canonicalize()?;
+            ensure!(resolved.starts_with(&folder), "{name} is a link that leads out of {}", folder.display());
+        }
+        ensure!(!is_secret(&resolved), "{name} is a secret file, which kb does not open");
+        let metadata = resolved.metadata()?;
+        ensure!(metadata.is_file(), "{name} is not a regular file");
+        ensure!(metadata.len() <= LARGEST_FILE, "{name} is over the limit of {} MB", LARGEST_FILE >> 20);
+        let bytes = std::fs::read(&resolved).with_context(|| format!("cannot read {name}"))?;
+        let text = encoding_rs::UTF_8.decode(&bytes).0;
+        ensure!(!text.contains('\0'), "{name} is not text");
+        Ok(text.replace("\r\n", "\n"))
+    }
+
+    pub fn read_json(&self, path: &Path) -> Result<Value> {
+        let text = self.read(path)?;
+        let value: Value = serde_json::from_str(&text).map_err(|error| {
+            let message = error.to_string();
+            let fault = message.split(" at line ").next().unwrap_or_default();
+            anyhow!("{}, line {}: not valid JSON: {fault}", self.show(path), error.line())
+        })?;
+        ensure!(value.is_object(), "{}, line 1: not a JSON object", self.show(path));
+        Ok(value)
+    }
+
+    /// What commands and servers may call the workspace and their plugin, in kb's words and in others'.
+    pub fn variables(&self) -> Vec<(&'static str, &Path)> {
+        let of_workspace = ["KB_WORKSPACE", "CLAUDE_PROJECT_DIR", "CURSOR_PROJECT_DIR"];
+        let mut variables = Vec::from(of_workspace.map(|name| (name, self.workspace.as_path())));
+        if self.plugin.is_some() {
+            let of_plugin = ["PLUGIN_ROOT", "CLAUDE_PLUGIN_ROOT", "CURSOR_PLUGIN_ROOT"];
+            variables.extend(of_plugin.map(|name| (name, self.folder.as_path())));
+        }
+        variables
+    }
+
+    /// `text` with those variables filled in.
+    pub fn expand(&self, text: &str) -> String {
+        self.variables().into_iter().fold(text.to_owned(), |text, (name, path)| {
+            let path = path.to_string_lossy();
+            text.replace(&format!("${{{name}}}"), &path).replace(&format!("${name}"), &path)
+        })
+    }
+}
+
+/// The files at or under `paths` whose names pass `is_wanted`, in a stable order.
+pub fn files_under(paths: &[PathBuf], is_wanted: fn(&str) -> bool) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for path in paths.iter().filter(|path| path.exists()) {
+        let mut walk = ignore::WalkBuilder::new(path);
+        walk.standard_filters(false)
+            .follow_links(true)
+            .max_depth(Some(DEEPEST_FOLDER))
+            .sort_by_file_name(Ord::cmp);
+        walk.filter_entry(|entry| entry.file_name() != "node_modules" && entry.file_name() != ".git");
+        for entry in walk.build().flatten() {
+            let is_new = !files.iter().any(|file| file == entry.path());
+            if entry.file_name().to_str().is_some_and(is_wanted) && !entry.path().is_dir() && is_new {
+                files.push(entry.into_path());
+            }
+        }
+    }
+    files
+}
+
+pub fn is_markdown(name: &str) -> bool {
+    (name.ends_with(".md") || name.ends_with(".mdc")) && name != "README.md"
+}
+
+/// The name of a file without its extension, or of a folder.
+pub fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}

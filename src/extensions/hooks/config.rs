@@ -1,0 +1,211 @@
+//! Reads hooks from Claude Code's and Cursor's files, and says when each one fires.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use regex::Regex;
+use serde_json::Value;
+
+use crate::extensions::bundle::{Bundle, Origin};
+use crate::extensions::tool_names::{Dialect, built_in_tools, names_of};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Moment {
+    Start,
+    Request,
+    BeforeTool,
+    AfterTool,
+    AfterFailure,
+    BeforeCompaction,
+    Stop,
+    ChildStop,
+}
+
+/// Some of Cursor's events are about one kind of tool, and have an input of their own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subject {
+    Any,
+    Shell,
+    Mcp,
+    Read,
+    Edit,
+}
+
+/// Claude Code's events start with a capital, and Cursor's do not.
+const EVENTS: &[(&str, Moment, Subject)] = &[
+    ("SessionStart", Moment::Start, Subject::Any),
+    ("UserPromptSubmit", Moment::Request, Subject::Any),
+    ("PreToolUse", Moment::BeforeTool, Subject::Any),
+    ("PostToolUse", Moment::AfterTool, Subject::Any),
+    ("PostToolUseFailure", Moment::AfterFailure, Subject::Any),
+    ("PreCompact", Moment::BeforeCompaction, Subject::Any),
+    ("Stop", Moment::Stop, Subject::Any),
+    ("SubagentStop", Moment::ChildStop, Subject::Any),
+    ("sessionStart", Moment::Start, Subject::Any),
+    ("beforeSubmitPrompt", Moment::Request, Subject::Any),
+    ("preToolUse", Moment::BeforeTool, Subject::Any),
+    ("beforeShellExecution", Moment::BeforeTool, Subject::Shell),
+    ("beforeMCPExecution", Moment::BeforeTool, Subject::Mcp),
+    ("beforeReadFile", Moment::BeforeTool, Subject::Read),
+    ("postToolUse", Moment::AfterTool, Subject::Any),
+    ("afterShellExecution", Moment::AfterTool, Subject::Shell),
+    ("afterMCPExecution", Moment::AfterTool, Subject::Mcp),
+    ("afterFileEdit", Moment::AfterTool, Subject::Edit),
+    ("postToolUseFailure", Moment::AfterFailure, Subject::Any),
+    ("preCompact", Moment::BeforeCompaction, Subject::Any),
+    ("stop", Moment::Stop, Subject::Any),
+    ("subagentStop", Moment::ChildStop, Subject::Any),
+];
+
+pub struct Hook {
+    pub event: &'static str,
+    pub moment: Moment,
+    pub subject: Subject,
+    pub dialect: Dialect,
+    /// As written; empty for a hook that takes everything.
+    pub matcher: String,
+    pattern: Regex,
+    pub command: String,
+    pub timeout: Duration,
+    pub file: String,
+    pub origin: Arc<Origin>,
+}
+
+impl Hook {
+    /// A file that cannot be understood is an error rather than a warning, since it may hold a guard.
+    pub fn read_all(bundle: &Bundle, warn: &mut dyn FnMut(String)) -> Result<Vec<Self>> {
+        let stop = |error: anyhow::Error| anyhow!("{error:#}; mend or remove it, since it may hold a guard");
+        let mut hooks = Vec::new();
+        for source in &bundle.hooks {
+            let Some(settings) = source.read(&bundle.origin).map_err(stop)? else { continue };
+            let file = bundle.origin.show(&source.file);
+            if settings["permissions"]["deny"].as_array().is_some_and(|rules| !rules.is_empty()) {
+                warn(format!("{file}: kb does not apply `permissions.deny`; use a PreToolUse hook"));
+            }
+            // A settings file holds much else, but a hooks file may leave out the outer `hooks`.
+            let is_settings =
+                source.file.file_stem().is_some_and(|stem| stem.to_string_lossy().starts_with("settings"));
+            let (events, is_bare) = match settings.get("hooks") {
+                None if is_settings => continue,
+                None => (&settings, true),
+                Some(events) => (events, false),
+            };
+            let events =
+                events.as_object().ok_or_else(|| stop(anyhow!("{file}: `hooks` is not an object")))?;
+            for (event, groups) in events {
+                if !(is_bare && matches!(event.as_str(), "version" | "description" | "$schema")) {
+                    let read = Self::read_event(event, groups, &file, &bundle.origin, warn);
+                    hooks.extend(read.with_context(|| format!("{file}, under {event}")).map_err(stop)?);
+                }
+            }
+        }
+        Ok(hooks)
+    }
+
+    fn read_event(
+        event: &str,
+        groups: &Value,
+        file: &str,
+        origin: &Arc<Origin>,
+        warn: &mut dyn FnMut(String),
+    ) -> Result<Vec<Self>> {
+        let groups = groups.as_array().context("the hooks must be in a list")?;
+        let mut never_fires = |why: String| warn(format!("{file}: a hook on {event} can never fire: {why}"));
+        let Some(&(event, moment, subject)) = EVENTS.iter().find(|(name, ..)| *name == event) else {
+            if !groups.is_empty() {
+                never_fires("kb has no such event".to_owned());
+            }
+            return Ok(Vec::new());
+        };
+        let dialect = if event.starts_with(char::is_uppercase) { Dialect::Claude } else { Dialect::Cursor };
+
+        let mut hooks = Vec::new();
+        for group in groups {
+            let matcher = match &group["matcher"] {
+                Value::Null => "",
+                matcher => matcher.as_str().context("`matcher` must be text")?.trim(),
+            };
+            let pattern = pattern(matcher, subject)?;
+            // Claude Code groups hooks under a matcher; Cursor lists them one by one.
+            let entries = match group.get("hooks") {
+                Some(entries) => entries.as_array().context("`hooks` must be a list")?.as_slice(),
+                None => std::slice::from_ref(group),
+            };
+            for entry in entries {
+                if let Some(kind) = entry["type"].as_str().filter(|kind| *kind != "command") {
+                    never_fires(format!("kb runs only hooks of type `command`, not `{kind}`"));
+                    continue;
+                }
+                let hook = Self {
+                    event,
+                    moment,
+                    subject,
+                    dialect,
+                    matcher: matcher.to_owned(),
+                    pattern: pattern.clone(),
+                    command: command_line(entry, origin)?,
+                    timeout: timeout(&entry["timeout"])?,
+                    file: file.to_owned(),
+                    origin: Arc::clone(origin),
+                };
+                if hook.awaits_unknown_tool() {
+                    never_fires(format!("kb has no tool that matches `{matcher}`"));
+                }
+                hooks.push(hook);
+            }
+        }
+        Ok(hooks)
+    }
+
+    pub fn matches(&self, text: &str) -> bool {
+        self.pattern.is_match(text)
+    }
+
+    /// The name under which this hook knows a tool, if it takes that tool.
+    pub fn name_for(&self, tool: &str) -> Option<String> {
+        names_of(tool, self.dialect).into_iter().find(|name| self.matches(name))
+    }
+
+    fn awaits_unknown_tool(&self) -> bool {
+        matches!(self.moment, Moment::BeforeTool | Moment::AfterTool | Moment::AfterFailure)
+            && !matches!(self.subject, Subject::Shell | Subject::Mcp)
+            && !self.matcher.to_lowercase().contains("mcp")
+            && built_in_tools().all(|tool| self.name_for(tool).is_none())
+    }
+}
+
+/// Plain names are matched whole, and anything else as a regex anywhere. A shell command is always searched.
+fn pattern(matcher: &str, subject: Subject) -> Result<Regex> {
+    let is_names = matcher.chars().all(|c| c.is_ascii_alphanumeric() || "_-|, ".contains(c));
+    let pattern = match matcher {
+        "" | "*" => String::new(),
+        names if is_names && subject != Subject::Shell => {
+            format!("^(?:{})$", names.replace(' ', "").replace(',', "|"))
+        }
+        regex => regex.to_owned(),
+    };
+    Regex::new(&pattern)
+        .ok()
+        .with_context(|| format!("the matcher `{matcher}` is not a regex that kb can read"))
+}
+
+/// With `args`, a hook names a program and its arguments rather than a line for the shell.
+fn command_line(entry: &Value, origin: &Origin) -> Result<String> {
+    let command = entry["command"].as_str().filter(|command| !command.trim().is_empty());
+    let command = command.context("a hook has no `command`")?;
+    let Some(arguments) = entry["args"].as_array() else { return Ok(command.to_owned()) };
+    let words = std::iter::once(Some(command)).chain(arguments.iter().map(Value::as_str));
+    let quoted = words.map(|word| Some(format!("'{}'", origin.expand(word?).replace('\'', r"'\''"))));
+    Ok(quoted.collect::<Option<Vec<_>>>().context("`args` must be a list of text")?.join(" "))
+}
+
+fn timeout(seconds: &Value) -> Result<Duration> {
+    match seconds.as_f64().map(Duration::try_from_secs_f64) {
+        None if seconds.is_null() => Ok(DEFAULT_TIMEOUT),
+        Some(Ok(timeout)) if !timeout.is_zero() => Ok(timeout),
+        _ => bail!("`timeout` must be a number of seconds above 0"),
+    }
+}

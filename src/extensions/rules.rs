@@ -1,0 +1,219 @@
+//! Rules: standing instructions that apply always, to certain files, to certain requests, or when named.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::bundle::{Bundle, Origin, files_under, is_markdown, stem};
+use super::front_matter::Page;
+use crate::agent::tools::{Effect, Output, Scope, Tool, parse, spec};
+use crate::agent::{Call, Extension, Loaded, locate, mentions};
+use crate::llm::ToolSpec;
+use crate::text::{Analyzer, estimate_tokens, is_stop_word, normalize};
+
+/// Files that are rules for the folder that they are in.
+const FOLDER_RULES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
+
+#[derive(Clone)]
+pub struct Rules {
+    rules: Arc<[Rule]>,
+    workspace: Option<Arc<Origin>>,
+}
+
+#[derive(Default)]
+struct Rule {
+    name: String,
+    file: String,
+    body: String,
+    is_always_on: bool,
+    globs: Vec<String>,
+    matcher: GlobSet,
+    description: Option<String>,
+    keywords: Vec<String>,
+}
+
+impl Rule {
+    fn always(origin: &Origin, path: &Path) -> Result<Self> {
+        let (file, body) = (origin.show(path), origin.read(path)?.trim().to_owned());
+        Ok(Self { name: file.clone(), file, body, is_always_on: true, ..Self::default() })
+    }
+
+    fn read(origin: &Origin, path: &Path) -> Result<Self> {
+        let (page, file) = (Page::read(origin, path)?, origin.show(path));
+        let globs = [page.list("globs"), page.list("paths")].concat();
+        let mut matcher = GlobSetBuilder::new();
+        for glob in &globs {
+            // As in .gitignore, a glob without a slash holds in every folder.
+            let anchored =
+                if glob.contains('/') { glob.trim_start_matches("./").into() } else { format!("**/{glob}") };
+            let parsed = GlobBuilder::new(&anchored).literal_separator(true).build();
+            matcher.add(parsed.with_context(|| {
+                let line =
+                    origin.read(path).ok().and_then(|text| text.lines().position(|line| line.contains(glob)));
+                format!("{file}, line {}", line.unwrap_or(0) + 1)
+            })?);
+        }
+        let (description, keywords) = (page.text("description"), page.list("keywords"));
+        // With nothing to say when it applies, Cursor's kind of file waits to be named, and Claude Code's is always on.
+        let is_unconditional = globs.is_empty() && description.is_none() && keywords.is_empty();
+        let is_cursors = path.extension().is_some_and(|extension| extension == "mdc");
+        let is_always_on = page.flag("alwaysApply").unwrap_or(is_unconditional && !is_cursors);
+        let matcher = matcher.build().with_context(|| file.clone())?;
+        Ok(Self {
+            name: stem(path),
+            file,
+            body: page.body,
+            is_always_on,
+            globs,
+            matcher,
+            description,
+            keywords,
+        })
+    }
+
+    fn text(&self) -> String {
+        format!("Rule `{}`, to be followed:\n{}\n", self.name, self.body)
+    }
+
+    /// Its line in the system prompt, from which the model can ask for it.
+    fn offer(&self) -> Option<String> {
+        let description = self.description.as_ref().filter(|_| !self.is_always_on)?;
+        Some(format!("- {}: {description}\n", self.name))
+    }
+
+    /// A keyword must occur whole. Of a description, at least two telling words must, and half of them.
+    fn fits(&self, request: &str) -> bool {
+        let mut analyzer = Analyzer::default();
+        let mut words = |text: &str| analyzer.words(&normalize(text));
+        let asked = words(request);
+        let occurs =
+            |phrase: Vec<String>| !phrase.is_empty() && asked.windows(phrase.len()).any(|run| run == phrase);
+        if self.keywords.iter().any(|keyword| occurs(words(keyword))) {
+            return true;
+        }
+        let described = words(self.description.as_deref().unwrap_or_default());
+        let telling: HashSet<_> = described.iter().filter(|word| !is_stop_word(word)).collect();
+        let shared = telling.iter().filter(|word| asked.contains(word)).count();
+        shared >= 2 && 2 * shared >= telling.len()
+    }
+}
+
+impl Rules {
+    pub fn load(bundles: &[Bundle], warn: &mut dyn FnMut(String)) -> Self {
+        let mut rules: Vec<Rule> = Vec::new();
+        for bundle in bundles {
+            let stronger = rules.len();
+            let present = bundle.instructions.iter().filter(|path| path.symlink_metadata().is_ok());
+            let always = present.map(|path| Rule::always(&bundle.origin, path));
+            let files = files_under(&bundle.rules, is_markdown);
+            for rule in always.chain(files.iter().map(|path| Rule::read(&bundle.origin, path))) {
+                match rule {
+                    Err(error) => warn(format!("{error:#}; this rule is skipped")),
+                    Ok(rule) if rules[..stronger].iter().any(|known| known.name == rule.name) => {}
+                    // CLAUDE.md is often a copy of AGENTS.md, or a link to it.
+                    Ok(rule) if rules.iter().any(|known| known.is_always_on && known.body == rule.body) => {}
+                    Ok(rule) => rules.push(rule),
+                }
+            }
+        }
+        Self { rules: rules.into(), workspace: bundles.first().map(|bundle| Arc::clone(&bundle.origin)) }
+    }
+
+    /// The texts of those rules that the model cannot see already.
+    fn unseen<'a>(rules: impl Iterator<Item = &'a Rule>, scope: &Scope) -> Vec<String> {
+        rules.map(Rule::text).filter(|text| !scope.conversation.holds(text.trim_end())).collect()
+    }
+
+    fn conditional(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.iter().filter(|rule| !rule.is_always_on)
+    }
+}
+
+impl Extension for Rules {
+    fn loaded(&self) -> Vec<Loaded> {
+        let describe = |rule: &Rule| {
+            let mut occasions = vec![format!("@{}", rule.name)];
+            occasions.extend(rule.globs.iter().chain(&rule.keywords).cloned());
+            occasions.extend(rule.description.as_ref().map(|_| "its description".to_owned()));
+            let size = estimate_tokens(&rule.text());
+            let (tokens, detail) = match rule.is_always_on {
+                true => (size, "always".to_owned()),
+                false => (
+                    estimate_tokens(&rule.offer().unwrap_or_default()),
+                    format!("{size} more on {}", occasions.join(", ")),
+                ),
+            };
+            Loaded { kind: "rule", name: rule.name.clone(), origin: rule.file.clone(), tokens, detail }
+        };
+        self.rules.iter().map(describe).collect()
+    }
+
+    fn instructions(&self) -> String {
+        let always = self.rules.iter().filter(|rule| rule.is_always_on && !rule.body.is_empty());
+        let mut text: String = always.map(|rule| rule.text() + "\n").collect();
+        let offers: String = self.rules.iter().filter_map(Rule::offer).collect();
+        if !offers.is_empty() {
+            text += &format!("Rules to fetch with the rule tool when they fit the task:\n{offers}");
+        }
+        text
+    }
+
+    fn tools(&self) -> Vec<Arc<dyn Tool>> {
+        if self.rules.iter().any(|rule| rule.offer().is_some()) {
+            vec![Arc::new(self.clone())]
+        } else {
+            Vec::new()
+        }
+    }
+
+    fn on_request(&self, request: &str, scope: &Scope) -> Result<Vec<String>> {
+        let named = mentions(request);
+        let applies = |rule: &&Rule| named.contains(&rule.name.as_str()) || rule.fits(request);
+        Ok(Self::unseen(self.conditional().filter(applies), scope))
+    }
+
+    fn after_tool(&self, call: &Call, _: Result<&str, &str>, scope: &Scope) -> Vec<String> {
+        let path =
+            call.arguments["path"].as_str().filter(|_| matches!(&*call.name, "read" | "write" | "edit"));
+        let Some((place, origin)) =
+            path.and_then(|path| locate(scope.workspace(), path).ok()).zip(self.workspace.as_ref())
+        else {
+            return Vec::new();
+        };
+        let is_below_root = |folder: &&Path| folder.starts_with(&origin.folder) && *folder != origin.folder;
+        let folders = place.absolute.ancestors().skip(1).take_while(is_below_root);
+        let of_folders: Vec<Rule> = folders
+            .filter_map(|folder| {
+                FOLDER_RULES.iter().find_map(|name| Rule::always(origin, &folder.join(name)).ok())
+            })
+            .collect();
+        let matching = self.conditional().filter(|rule| rule.matcher.is_match(&place.path));
+        Self::unseen(of_folders.iter().rev().chain(matching), scope)
+    }
+}
+
+impl Tool for Rules {
+    fn spec(&self) -> ToolSpec {
+        spec("rule", "Fetch a rule.", json!({"name": {"type": "string"}}), &["name"])
+    }
+
+    fn effect(&self) -> Effect {
+        Effect::Reads
+    }
+
+    fn run(&self, arguments: &Value, _: &Scope) -> Result<Output> {
+        #[derive(Deserialize)]
+        struct Arguments {
+            name: String,
+        }
+        let Arguments { name } = parse(arguments)?;
+        let text: String = self.rules.iter().filter(|rule| rule.name == name).map(Rule::text).collect();
+        anyhow::ensure!(!text.is_empty(), "there is no rule named {name:?}");
+        Ok(Output::text(text))
+    }
+}

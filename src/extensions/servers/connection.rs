@@ -1,0 +1,172 @@
+//! One running MCP server, over stdio or streamable HTTP.
+
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use reqwest::header::{HeaderName, HeaderValue};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResult, ClientCapabilities, ClientConfig, Implementation, JsonObject, Tool,
+};
+use rmcp::service::RunningService;
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::{RoleClient, ServiceError, ServiceExt};
+
+use super::config::{Server, Settings};
+use crate::agent::process::{Drain, ProcessGroup};
+use crate::agent::shorten;
+use crate::llm::{CancellationToken, Cancelled};
+use crate::net;
+use crate::workspace::environment;
+
+/// `npx` and `uvx` may have to download the server first.
+const START_TIMEOUT: Duration = Duration::from_secs(30);
+const CALL_TIMEOUT: Duration = Duration::from_secs(120);
+/// How long a server has to tidy up after its input closes, before it is killed.
+const EXIT_GRACE: Duration = Duration::from_millis(500);
+const KEPT_STDERR: usize = 2_000;
+
+pub struct Connection {
+    service: RunningService<RoleClient, ClientConfig>,
+    process: Option<Process>,
+    /// The address as used and as written. Errors repeat the first, which may hold a key.
+    address: Option<(String, String)>,
+}
+
+struct Process {
+    child: Child,
+    group: ProcessGroup,
+    stderr: Drain<Vec<u8>>,
+}
+
+impl Connection {
+    pub fn open(
+        server: &Server,
+        settings: &Settings,
+        key_variables: &[String],
+        cancel: &CancellationToken,
+    ) -> Result<(Self, Vec<Tool>)> {
+        let mut process = match &settings.command {
+            Some(program) => Some(Process::spawn(program, server, settings, key_variables)?),
+            None => None,
+        };
+        let address = settings.url.clone().zip(server.settings.url.clone());
+        let opened = within(limit("MCP_TIMEOUT", START_TIMEOUT), cancel, async {
+            let identity = Implementation::new("kb", env!("CARGO_PKG_VERSION"));
+            let client = ClientConfig::new(ClientCapabilities::default(), identity);
+            let pipes = process
+                .as_mut()
+                .and_then(|process| process.child.stdout.take().zip(process.child.stdin.take()));
+            let service = match pipes {
+                Some((stdout, stdin)) => {
+                    let stdout = tokio::process::ChildStdout::from_std(stdout)?;
+                    client.serve((stdout, tokio::process::ChildStdin::from_std(stdin)?)).await?
+                }
+                None => client.serve(http_transport(settings)?).await?,
+            };
+            let tools = service.list_all_tools().await?;
+            Ok((service, tools))
+        });
+        match opened {
+            Ok((service, tools)) => Ok((Self { service, process, address }, tools)),
+            Err(error) => {
+                let last_words = process.map(|process| process.end(Duration::ZERO)).unwrap_or_default();
+                bail!("{} {last_words}", describe(&error, address.as_ref()))
+            }
+        }
+    }
+
+    pub fn call(
+        &self,
+        tool: &str,
+        arguments: JsonObject,
+        cancel: &CancellationToken,
+    ) -> Result<CallToolResult> {
+        let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
+        let called = within(limit("MCP_TOOL_TIMEOUT", CALL_TIMEOUT), cancel, async {
+            self.service.call_tool(request).await.map_err(|error| match error {
+                ServiceError::TransportClosed => {
+                    anyhow!("it has stopped, and its tools are gone until kb is restarted")
+                }
+                error => error.into(),
+            })
+        });
+        called.map_err(|error| anyhow!(describe(&error, self.address.as_ref())))
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        net::block_on(self.service.close_with_timeout(EXIT_GRACE)).ok();
+        if let Some(process) = self.process.take() {
+            process.end(EXIT_GRACE);
+        }
+    }
+}
+
+impl Process {
+    fn spawn(program: &str, server: &Server, settings: &Settings, key_variables: &[String]) -> Result<Self> {
+        let origin = &server.origin;
+        // A plugin that names `./server` means its own.
+        let mut command = Command::new(if program.starts_with("./") {
+            origin.folder.join(program)
+        } else {
+            program.into()
+        });
+        for variable in key_variables {
+            command.env_remove(variable);
+        }
+        command.args(&settings.args).envs(origin.variables()).envs(&settings.env);
+        command.current_dir(origin.workspace.join(settings.cwd.as_deref().unwrap_or_default()));
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let group = ProcessGroup::around(&mut command)?;
+        let mut child = command.spawn().with_context(|| format!("cannot run {program}"))?;
+        let stderr =
+            Drain::new(child.stderr.take().context("it has no stderr")?, |kept: &mut Vec<u8>, bytes| {
+                kept.extend(bytes);
+                kept.drain(..kept.len().saturating_sub(KEPT_STDERR));
+            });
+        Ok(Self { child, group, stderr })
+    }
+
+    /// Returns the last line that it wrote to stderr, in brackets.
+    fn end(self, grace: Duration) -> String {
+        self.group.wait(self.child, grace, &CancellationToken::new()).ok();
+        let stderr = String::from_utf8_lossy(&self.stderr.finish()).into_owned();
+        stderr.trim().lines().last().map(|line| format!("({})", shorten(line, 200))).unwrap_or_default()
+    }
+}
+
+fn http_transport(settings: &Settings) -> Result<StreamableHttpClientTransport<reqwest::Client>> {
+    let headers = settings.headers.iter().map(|(name, value)| {
+        let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
+        header.with_context(|| format!("the header {name} holds characters that a header cannot"))
+    });
+    let config = StreamableHttpClientTransportConfig::with_uri(settings.url.clone().unwrap_or_default())
+        .custom_headers(headers.collect::<Result<_>>()?);
+    // A redirect would take the headers to an address that the user never saw.
+    let client = net::client().redirect(reqwest::redirect::Policy::none()).build()?;
+    Ok(StreamableHttpClientTransport::with_client(client, config))
+}
+
+/// The same variables, in milliseconds, as Claude Code reads.
+fn limit(variable: &str, default: Duration) -> Duration {
+    environment(variable).and_then(|text| text.parse().ok()).map_or(default, Duration::from_millis)
+}
+
+fn within<T>(
+    limit: Duration,
+    cancel: &CancellationToken,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let outcome =
+        net::block_on(cancel.run_until_cancelled(async { tokio::time::timeout(limit, work).await }));
+    outcome.ok_or(Cancelled)?.map_err(|_| anyhow!("it did not answer within {} s", limit.as_secs_f64()))?
+}
+
+fn describe(error: &anyhow::Error, address: Option<&(String, String)>) -> String {
+    let text = error.root_cause().to_string();
+    let text = address.map_or_else(|| text.clone(), |(used, written)| text.replace(used, written));
+    shorten(&text.split_whitespace().collect::<Vec<_>>().join(" "), 400).into_owned()
+}

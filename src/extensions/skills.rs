@@ -1,0 +1,194 @@
+//! Skills: instructions that are listed by name, and loaded when the model or the user asks for one.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+
+use anyhow::{Context, Result, ensure};
+use regex::{Captures, Regex};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::bundle::{Bundle, Origin, files_under, is_markdown, stem};
+use super::front_matter::Page;
+use crate::agent::tools::{Effect, Output, Scope, Tool, parse, spec};
+use crate::agent::{Extension, Loaded, shorten, slash_command, start_within};
+use crate::llm::ToolSpec;
+use crate::text::{count_newlines, estimate_tokens};
+
+/// The limit of the Agent Skills specification.
+const DESCRIPTION_CHARACTERS: usize = 1_024;
+
+#[derive(Clone)]
+pub struct Skills(Arc<[Skill]>);
+
+struct Skill {
+    name: String,
+    description: String,
+    body: String,
+    file: PathBuf,
+    origin: Arc<Origin>,
+    /// Only the user can start it, with `/name`.
+    is_manual: bool,
+}
+
+impl Skill {
+    fn read(origin: &Arc<Origin>, file: PathBuf) -> Result<Self> {
+        let page = Page::read(origin, &file)?;
+        let description = page.required("description", origin, &file)?;
+        let folder = file.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
+        // The specification wants the two to be the same, but published skills have titles for names.
+        let name = page.text("name").filter(|name| !name.contains([' ', '/'])).unwrap_or(folder.into_owned());
+        let is_manual = page.flag("disable-model-invocation").unwrap_or(false);
+        Ok(Self { name, description, body: page.body, file, origin: Arc::clone(origin), is_manual })
+    }
+
+    /// A command is a skill in one file, which only the user starts.
+    fn read_command(origin: &Arc<Origin>, file: PathBuf) -> Result<Self> {
+        let page = Page::read(origin, &file)?;
+        let description = page.text("description").unwrap_or_default();
+        Ok(Self {
+            name: stem(&file),
+            description,
+            body: page.body,
+            file,
+            origin: Arc::clone(origin),
+            is_manual: true,
+        })
+    }
+
+    fn folder(&self) -> &Path {
+        self.file.parent().unwrap_or(&self.file)
+    }
+
+    fn offer(&self) -> Option<String> {
+        (!self.is_manual)
+            .then(|| format!("- {}: {}\n", self.name, shorten(&self.description, DESCRIPTION_CHARACTERS)))
+    }
+
+    fn instructions(&self, arguments: &str) -> String {
+        static ARGUMENT: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"\$ARGUMENTS(?:\[(\d+)\])?").unwrap());
+        let folder = self.folder().to_string_lossy();
+        let body = self.origin.expand(&self.body).replace("${CLAUDE_SKILL_DIR}", &folder);
+        let body = ARGUMENT.replace_all(&body, |found: &Captures| match found.get(1) {
+            Some(index) => {
+                index.as_str().parse().ok().and_then(|n| arguments.split_whitespace().nth(n)).unwrap_or("")
+            }
+            None => arguments,
+        });
+        format!(
+            "Skill `{}`, to be followed. Its files are in {folder}; load one with the skill tool.\n{body}",
+            self.name
+        )
+    }
+}
+
+impl Skills {
+    pub fn load(bundles: &[Bundle], warn: &mut dyn FnMut(String)) -> Self {
+        let mut skills: Vec<Skill> = Vec::new();
+        for Bundle { origin, skills: folders, commands, .. } in bundles {
+            let read = files_under(folders, |name| name == "SKILL.md")
+                .into_iter()
+                .map(|file| Skill::read(origin, file));
+            let commands = files_under(commands, is_markdown).into_iter();
+            for skill in read.chain(commands.map(|file| Skill::read_command(origin, file))) {
+                match skill {
+                    Err(error) => warn(format!("{error:#}; this skill is skipped")),
+                    Ok(skill) if skills.iter().any(|known| known.name == skill.name) => {}
+                    Ok(skill) => skills.push(skill),
+                }
+            }
+        }
+        Self(skills.into())
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.named(name).is_some()
+    }
+
+    fn named(&self, name: &str) -> Option<&Skill> {
+        self.0.iter().find(|skill| skill.name == name)
+    }
+}
+
+impl Extension for Skills {
+    fn loaded(&self) -> Vec<Loaded> {
+        let describe = |skill: &Skill| Loaded {
+            kind: "skill",
+            name: skill.name.clone(),
+            origin: skill.origin.show(&skill.file),
+            tokens: estimate_tokens(&skill.offer().unwrap_or_default()),
+            detail: format!("{} more when used", estimate_tokens(&skill.body)),
+        };
+        self.0.iter().map(describe).collect()
+    }
+
+    fn commands(&self) -> Vec<(String, String)> {
+        self.0.iter().map(|skill| (skill.name.clone(), skill.description.clone())).collect()
+    }
+
+    fn instructions(&self) -> String {
+        match self.0.iter().filter_map(Skill::offer).collect::<String>() {
+            offers if offers.is_empty() => offers,
+            offers => format!("Skills to load with the skill tool before a task that they fit:\n{offers}"),
+        }
+    }
+
+    fn tools(&self) -> Vec<Arc<dyn Tool>> {
+        if self.0.is_empty() { Vec::new() } else { vec![Arc::new(self.clone())] }
+    }
+
+    fn on_request(&self, request: &str, _: &Scope) -> Result<Vec<String>> {
+        let invoked =
+            slash_command(request).and_then(|(name, rest)| Some(self.named(name)?.instructions(rest)));
+        Ok(invoked.into_iter().collect())
+    }
+}
+
+impl Tool for Skills {
+    fn spec(&self) -> ToolSpec {
+        let properties =
+            json!({"name": {"type": "string"}, "file": {"type": "string"}, "offset": {"type": "integer"}});
+        spec("skill", "Load a skill's instructions, or one of its files.", properties, &["name"])
+    }
+
+    fn effect(&self) -> Effect {
+        Effect::Reads
+    }
+
+    fn run(&self, arguments: &Value, scope: &Scope) -> Result<Output> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Arguments {
+            name: String,
+            file: Option<String>,
+            offset: Option<usize>,
+        }
+        let Arguments { name, file, offset } = parse(arguments)?;
+        let skill = self.named(&name).with_context(|| format!("there is no skill named {name:?}"))?;
+        let is_started = scope.conversation.holds(&format!("Skill `{name}`, to be followed"));
+        ensure!(!skill.is_manual || is_started, "only the user can start this skill, with /{name}");
+        let text = match file.filter(|file| !file.is_empty()) {
+            None => skill.instructions(""),
+            Some(file) => {
+                let path = skill.folder().join(&file).canonicalize();
+                let path = path.with_context(|| format!("the skill has no file {file}"))?;
+                ensure!(
+                    path.starts_with(skill.folder().canonicalize()?),
+                    "{file} is outside the skill's folder"
+                );
+                ensure!(scope.may_read(&path), "a hook blocks reading {file}");
+                skill.origin.read(&path)?
+            }
+        };
+
+        let first = offset.unwrap_or(1).max(1);
+        let rest: String = text.split_inclusive('\n').skip(first - 1).collect();
+        let page = start_within(&rest, scope.budget.saturating_sub(20));
+        if page.len() == rest.len() {
+            return Ok(Output::text(rest));
+        }
+        let page = page.rsplit_once('\n').map_or(page, |(whole_lines, _)| whole_lines);
+        Ok(Output::text(format!("{page}\n(go on with offset {})", first + count_newlines(page) + 1)))
+    }
+}

@@ -1,0 +1,116 @@
+//! kb as an MCP server on stdio, with the agent's own `search` and `read`.
+
+use anyhow::{Context, Result};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+};
+use rmcp::service::{RequestContext, ServerInitializeError};
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::agent::tools::{Output, parse, read, search, spec};
+use crate::llm::ToolSpec;
+use crate::{AskOptions, Kb, SearchOptions, net};
+
+/// Claude Code warns of a result above 10,000 tokens.
+const RESULT_TOKENS: usize = 8_000;
+
+/// Serves until the client closes stdin.
+pub fn serve(kb: &Kb) -> Result<()> {
+    let _watcher = kb.watch();
+    let warming = kb.clone();
+    // Whatever goes wrong here goes wrong again in the first real search, which reports it.
+    std::thread::spawn(move || warming.search("how is this set up", &SearchOptions::default()).ok());
+    net::block_on(async {
+        match Server(kb.clone()).serve(rmcp::transport::stdio()).await {
+            Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+            started => {
+                Ok(started.context("the client did not start an MCP session")?.waiting().await.map(drop)?)
+            }
+        }
+    })
+}
+
+struct Server(Kb);
+
+type Handler = fn(&Kb, &Value) -> Result<CallToolResult>;
+
+fn tools() -> [(ToolSpec, Handler); 4] {
+    let ask_spec = spec(
+        "ask",
+        "Answer a factual question with the files' own sentences and their lines, or say that they do not tell.",
+        json!({"question": {"type": "string"}, "glob": {"type": "string"}}),
+        &["question"],
+    );
+    [
+        (search::spec(), |kb, arguments| {
+            search::search(kb, arguments, RESULT_TOKENS, &|_| true).map(as_text)
+        }),
+        (read::spec(), |kb, arguments| read::read(kb.workspace(), arguments, RESULT_TOKENS).map(as_text)),
+        (ask_spec, ask),
+        (spec("status", "Show what is indexed, and what is left out.", json!({}), &[]), |kb, _| {
+            as_json(kb.status()?)
+        }),
+    ]
+}
+
+fn ask(kb: &Kb, arguments: &Value) -> Result<CallToolResult> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Arguments {
+        question: String,
+        glob: Option<String>,
+    }
+    let Arguments { question, glob } = parse(arguments)?;
+    let globs = glob.into_iter().filter(|glob| !glob.is_empty()).collect();
+    as_json(kb.ask(&question, &AskOptions { globs, ..AskOptions::default() })?)
+}
+
+fn as_text(output: Output) -> CallToolResult {
+    let content = vec![ContentBlock::text(output.render(|_| String::new()))];
+    if output.is_error { CallToolResult::error(content) } else { CallToolResult::success(content) }
+}
+
+fn as_json(value: impl serde::Serialize) -> Result<CallToolResult> {
+    Ok(CallToolResult::structured(serde_json::to_value(value)?))
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("kb", env!("CARGO_PKG_VERSION")))
+            .with_instructions(include_str!("instructions.txt").trim())
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let tools = tools().map(|(ToolSpec { name, description, parameters }, _)| {
+            let annotations = ToolAnnotations::new().read_only(true).open_world(false);
+            Tool::new(name, description, parameters.as_object().cloned().unwrap_or_default())
+                .annotate(annotations)
+        });
+        Ok(ListToolsResult::with_all_items(tools.into()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let Some((_, handler)) = tools().into_iter().find(|(spec, _)| spec.name == request.name) else {
+            return Err(ErrorData::invalid_params(
+                format!("there is no tool named {:?}", request.name),
+                None,
+            ));
+        };
+        let (kb, arguments) = (self.0.clone(), Value::Object(request.arguments.unwrap_or_default()));
+        let called = tokio::task::spawn_blocking(move || handler(&kb, &arguments)).await;
+        let called = called.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
+        Ok(called.unwrap_or_else(|error| as_text(Output::failure(&error))).into())
+    }
+}

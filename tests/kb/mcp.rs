@@ -1,0 +1,94 @@
+//! `kb mcp`, spoken to as a client does.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{ChildStdout, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::harness::{Project, Running, eventually};
+
+struct Client {
+    server: Running,
+    replies: BufReader<ChildStdout>,
+}
+
+impl Client {
+    fn start(project: &Project) -> Self {
+        let mut server = project.command(&["mcp"]).stdin(Stdio::piped()).spawn().unwrap();
+        let replies = BufReader::new(server.stdout.take().unwrap());
+        let mut client = Self { server: Running(server), replies };
+        let identity = json!({"name": "test", "version": "1"});
+        let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": identity});
+        assert_eq!(client.request("initialize", hello)["result"]["serverInfo"]["name"], "kb");
+        client.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
+        client
+    }
+
+    fn send(&mut self, message: Value) {
+        writeln!(self.server.0.stdin.as_ref().unwrap(), "{message}").unwrap();
+    }
+
+    /// The very next line must be the reply, so any noise on stdout fails the test.
+    fn request(&mut self, method: &str, params: Value) -> Value {
+        let id = fastrand::u32(..);
+        self.send(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}));
+        let mut line = String::new();
+        self.replies.read_line(&mut line).unwrap();
+        let reply: Value = serde_json::from_str(&line).unwrap();
+        assert_eq!(reply["id"], id);
+        reply
+    }
+
+    fn call(&mut self, name: &str, arguments: Value) -> Value {
+        self.request("tools/call", json!({"name": name, "arguments": arguments}))["result"].take()
+    }
+
+    fn search(&mut self, query: &str) -> String {
+        self.call("search", json!({"query": query}))["content"][0]["text"].as_str().unwrap().to_owned()
+    }
+}
+
+const REFUNDS: (&str, &str) =
+    ("billing.md", "# Billing\n\nRefunds are granted within 14 days of purchase.\n");
+
+#[test]
+fn every_tool_answers_from_a_cold_start() {
+    let project = Project::new(&[REFUNDS, ("kb.toml", "sources = [\".\"]"), (".env", "TOKEN=x")]);
+    let mut client = Client::start(&project);
+    let listed = client.request("tools/list", json!({}));
+    let tools = listed["result"]["tools"].as_array().unwrap();
+    assert_eq!(
+        tools.iter().map(|tool| &tool["name"]).collect::<Vec<_>>(),
+        ["search", "read", "ask", "status"]
+    );
+    assert!(tools.iter().all(|tool| tool["annotations"]["readOnlyHint"] == true));
+
+    assert!(client.search("refunds").contains("3|Refunds are granted"));
+    let page = client.call("read", json!({"path": "billing.md", "offset": 3}));
+    assert_eq!(page["content"][0]["text"], "billing.md:3\n3|Refunds are granted within 14 days of purchase.");
+    let answer = client.call("ask", json!({"question": "Within how many days are refunds granted?"}));
+    project.assert_in_place(&answer["structuredContent"]["citations"][0], "quote");
+    assert_eq!(client.call("status", json!({}))["structuredContent"]["files"], 2);
+
+    for (tool, arguments) in
+        [("read", json!({"path": ".env"})), ("read", json!({"path": ".."})), ("search", json!({}))]
+    {
+        assert_eq!(client.call(tool, arguments)["isError"], true);
+    }
+    assert_eq!(client.request("tools/call", json!({"name": "bash"}))["error"]["code"], -32602);
+    drop(client.server.0.stdin.take());
+    assert!(client.server.0.wait().unwrap().success());
+}
+
+#[test]
+fn it_follows_the_files_and_other_processes() {
+    let project = Project::new(&[REFUNDS, ("../more/island.md", "Zanzibar is an island.\n")]);
+    project.run(&["index", "."]).succeeded();
+    let mut client = Client::start(&project);
+    assert!(client.search("refunds").contains("14 days"));
+    project.write(REFUNDS.0, REFUNDS.1.replace("14", "30"));
+    assert!(!client.search("refunds").contains("14 days"));
+    eventually(|| client.search("refunds").contains("30 days"));
+    project.run(&["index", "../more"]).succeeded();
+    eventually(|| client.search("zanzibar").contains("island.md"));
+}
