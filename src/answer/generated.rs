@@ -30,9 +30,11 @@ pub enum Progress<'a> {
 }
 
 /// One question's exchange with a model.
-pub struct Generation<'a> {
+struct Generation<'a> {
     index: &'a Index,
     llm: &'a Llm,
+    question: &'a str,
+    globs: &'a [String],
     cancel: &'a CancellationToken,
     on_progress: &'a mut dyn FnMut(Progress),
     usage: Usage,
@@ -46,28 +48,35 @@ enum Ending {
     Short(&'static str),
 }
 
-impl<'a> Generation<'a> {
-    pub fn new(
-        index: &'a Index,
-        llm: &'a Llm,
-        cancel: &'a CancellationToken,
-        on_progress: &'a mut dyn FnMut(Progress),
-    ) -> Self {
-        Self { index, llm, cancel, on_progress, usage: Usage::default(), first_token_ms: None }
-    }
+/// Has `llm` write the answer. If none of its claims holds, the answer is a quoted one, with a note
+/// that says why; whatever `on_progress` has been given is then void.
+pub fn generate(
+    index: &Index,
+    llm: &Llm,
+    question: &str,
+    globs: &[String],
+    cancel: &CancellationToken,
+    on_progress: &mut dyn FnMut(Progress),
+) -> Result<Answer> {
+    let (usage, first_token_ms) = Default::default();
+    Generation { index, llm, question, globs, cancel, on_progress, usage, first_token_ms }.answer()
+}
 
-    pub fn answer(mut self, question: &str, found: &Found) -> Result<Answer> {
+impl Generation<'_> {
+    fn answer(mut self) -> Result<Answer> {
+        let question = self.question;
+        let found = &super::find(self.index, question, self.globs)?;
         if found.ranked.is_empty() {
             return Ok(Answer::new(question, AnswerMode::Generated, String::new(), Vec::new()));
         }
         let room = self.llm.prompt_budget(self.cancel);
-        let answer = match self.answer_within(question, found, room) {
+        let answer = match self.answer_within(found, room) {
             // The server may have named its window. If not, half is a guess that mostly fits.
             Err(error) if error.is::<ContextOverflow>() => {
                 let sent =
                     prompt::tokens(&prompt::message(question, &prompt::pack(question, &found.ranked, room)));
                 let named = Some(self.llm.prompt_budget(self.cancel)).filter(|&named| named < sent);
-                self.answer_within(question, found, named.unwrap_or(sent / 2))
+                self.answer_within(found, named.unwrap_or(sent / 2))
             }
             outcome => outcome,
         }?;
@@ -75,7 +84,8 @@ impl<'a> Generation<'a> {
         Ok(Answer { usage, first_token_ms, cost: llm.cost(&usage), ..answer })
     }
 
-    fn answer_within(&mut self, question: &str, found: &Found, room: usize) -> Result<Answer> {
+    fn answer_within(&mut self, found: &Found, room: usize) -> Result<Answer> {
+        let question = self.question;
         let has_schema = self.llm.enforces_schema(self.cancel);
         let system = prompt::system(has_schema);
         let share = |share: f64| ((room as f64 * share) as usize).saturating_sub(prompt::tokens(&system));
@@ -96,7 +106,7 @@ impl<'a> Generation<'a> {
                 draft.rejected.extend(
                     unfinished.map(|text| Rejected { text, reason: "the reply is incomplete".into() }),
                 );
-                return self.fall_back(question, found, draft.rejected, reason);
+                return self.fall_back(draft.rejected, reason);
             }
         };
         let is_refusal = draft.says_not_found && draft.citations.is_empty();
@@ -117,7 +127,7 @@ impl<'a> Generation<'a> {
             } else {
                 "no claim of the model's passed the check"
             };
-            return self.fall_back(question, found, draft.rejected, reason);
+            return self.fall_back(draft.rejected, reason);
         }
         let answer =
             Answer::new(question, AnswerMode::Generated, draft.text, draft.citations).or_nearest(found);
@@ -198,14 +208,11 @@ impl<'a> Generation<'a> {
         ))
     }
 
-    fn fall_back(
-        &self,
-        question: &str,
-        found: &Found,
-        rejected: Vec<Rejected>,
-        reason: &str,
-    ) -> Result<Answer> {
-        Ok(Answer { rejected, note: Some(reason.to_owned()), ..super::quote(self.index, question, found)? })
+    /// Searches again, since the files may have changed while the model wrote.
+    fn fall_back(&self, rejected: Vec<Rejected>, reason: &str) -> Result<Answer> {
+        let found = super::find(self.index, self.question, self.globs)?;
+        let quoted = super::quote(self.index, self.question, &found)?;
+        Ok(Answer { rejected, note: Some(reason.to_owned()), ..quoted })
     }
 }
 

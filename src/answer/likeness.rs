@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::check::Fault;
 use super::evidence::Sentence;
+use super::numbers::numbers;
 use crate::index::Index;
 use crate::models::ModelName;
 use crate::store::dot;
@@ -34,6 +35,11 @@ impl<'a> Likeness<'a> {
         among: &[Sentence<'s>],
         most: usize,
     ) -> Result<Vec<Sentence<'s>>, Fault> {
+        // A changed number must not lead to whichever sentence happens to have it.
+        let claim = &numbers(claim)
+            .iter()
+            .filter(|number| number.is_certain)
+            .fold(claim.to_owned(), |claim, number| claim.replacen(&number.written, "", 1));
         let texts: Vec<_> = among.iter().map(|sentence| sentence.text.clone()).collect();
         let model = self.model_for(claim, &texts);
         let cosines = self.cosines(&model, claim, &texts)?;

@@ -113,8 +113,10 @@ impl Source {
     /// As a whole: `max_conn` is not in `max_connections`, nor `1.4` in `1.42`.
     pub fn has_string(&self, string: &str) -> bool {
         let string = fold(string.strip_suffix("()").unwrap_or(string));
+        let version = string.strip_prefix('v').filter(|rest| rest.starts_with(char::is_numeric));
+        let string = version.unwrap_or(&string);
         let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
-        self.folded.match_indices(&string).any(|(at, _)| {
+        self.folded.match_indices(string).any(|(at, _)| {
             let (before, after) = (&self.folded[..at], &self.folded[at + string.len()..]);
             let before =
                 before.strip_suffix('v').filter(|_| string.starts_with(char::is_numeric)).unwrap_or(before);

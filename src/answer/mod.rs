@@ -16,7 +16,7 @@ mod structured;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-pub use generated::{Progress, is_restated};
+pub use generated::{Progress, generate, is_restated};
 pub use {
     claims::{Claim, ClaimKind},
     draft::{Draft, Verdict},
@@ -24,7 +24,6 @@ pub use {
     literals::Literals,
 };
 
-use self::generated::Generation;
 use crate::index::Index;
 use crate::llm::{CancellationToken, Llm, LlmOptions, Usage};
 use crate::search::{self, Found, Hit, Purpose, SearchOptions};
@@ -149,19 +148,6 @@ pub fn ask(index: &Index, question: &str, options: &AskOptions) -> Result<Answer
         }
         None => quote(index, question, &find(index, question, &options.globs)?),
     }
-}
-
-/// Has `llm` write the answer. If none of its claims holds, the answer is a quoted one, with a note
-/// that says why; whatever `on_progress` has been given is then void.
-pub fn generate(
-    index: &Index,
-    llm: &Llm,
-    question: &str,
-    globs: &[String],
-    cancel: &CancellationToken,
-    on_progress: &mut dyn FnMut(Progress),
-) -> Result<Answer> {
-    Generation::new(index, llm, cancel, on_progress).answer(question, &find(index, question, globs)?)
 }
 
 fn find(index: &Index, question: &str, globs: &[String]) -> Result<Found> {

@@ -2,9 +2,12 @@
 
 mod agent;
 mod bad_input;
+mod claims;
+mod generated;
 mod harness;
 mod indexing;
 mod mcp;
+mod providers;
 mod scripted;
 mod searching;
 mod terminal;

@@ -1,0 +1,119 @@
+//! How well the check tells faithful claims from faulty ones, and that no reply can misplace a quote.
+
+use serde_json::Value;
+
+use crate::harness::Project;
+use crate::scripted::{Scripted, Sent, Turn};
+
+const SOURCES: [(&str, &str); 6] = [
+    ("billing.md", include_str!("sources/billing.md")),
+    ("database.md", include_str!("sources/database.md")),
+    ("history.md", include_str!("sources/history.md")),
+    ("retry.py", include_str!("sources/retry.py")),
+    ("假期.md", include_str!("sources/假期.md")),
+    ("部署.md", include_str!("sources/部署.md")),
+];
+/// It has a word of each source, so all of them are evidence.
+const QUESTION: &str = "refunds backups bridge attempts 年假 网关";
+
+/// Asks once for each reply, which is given again when a repair is asked for.
+fn answers(
+    project: &Project,
+    count: usize,
+    reply: impl Fn(usize, &Sent) -> String + Send + Sync + 'static,
+) -> Vec<Value> {
+    let llm = Scripted::answering(move |sent| {
+        let conversation = sent.conversation();
+        let number = conversation.split_once(" case#").and_then(|(_, rest)| rest.lines().next());
+        Turn::text(reply(number.unwrap().parse().unwrap(), sent))
+    });
+    let questions: String = (0..count).map(|number| format!("{QUESTION} case#{number}\n")).collect();
+    let flags = ["ask", "--batch", "--llm", "openai/scripted", "--base-url", &llm.url()];
+    project.run_with_input(&flags, &questions).succeeded().json_lines()
+}
+
+/// The marker of a file's passage, or of its sentence that has the words.
+fn marker(sent: &Sent, file: &str, words: Option<&str>) -> String {
+    let prompt = sent.conversation();
+    let heading = prompt.lines().find(|line| line.ends_with(&format!("] {file}"))).unwrap();
+    let before = words.map_or(heading, |words| {
+        let passage = &prompt[prompt.find(heading).unwrap()..];
+        passage[..passage.find(words).unwrap()].lines().rfind(|line| line.starts_with('[')).unwrap()
+    });
+    before.split_inclusive(']').next().unwrap().to_owned()
+}
+
+#[test]
+fn faulty_claims_are_rejected_and_faithful_ones_kept() {
+    let project = Project::indexed_by_keyword(&SOURCES);
+    let lines = include_str!("labels.tsv").lines().skip(1);
+    let cases: Vec<[&str; 4]> =
+        lines.map(|line| line.split('\t').collect::<Vec<_>>().try_into().unwrap()).collect();
+    for cites_sentences in [true, false] {
+        let script = cases.clone();
+        let answers = answers(&project, cases.len(), move |number, sent| match script[number] {
+            [_, "-", _, claim] => claim.to_owned(),
+            [_, absent, "-", claim] => format!("{claim} {absent}"),
+            [_, file, words, claim] => {
+                format!("{claim} {}", marker(sent, file, cites_sentences.then_some(words)))
+            }
+        });
+
+        // For the faulty and the faithful: how many were judged rightly, and how many there are.
+        let mut counts = [(0, 0); 2];
+        for ([label, _, words, claim], answer) in cases.iter().zip(&answers) {
+            let is_faithful = *label == "faithful";
+            let is_kept = answer["mode"] == "generated";
+            let is_right = if is_faithful {
+                is_kept && answer["citations"].to_string().contains(words)
+            } else {
+                !is_kept
+            };
+            if !is_right {
+                println!("{label}: {claim} {} {}", answer["rejected"], answer["citations"]);
+            }
+            let (right, all) = &mut counts[usize::from(is_faithful)];
+            (*right, *all) = (*right + usize::from(is_right), *all + 1);
+        }
+        let [(rejected, faulty), (kept, faithful)] = counts;
+        println!(
+            "by sentence: {cites_sentences}; rejected {rejected} of {faulty}, kept {kept} of {faithful}"
+        );
+        assert!(faulty >= 40 && rejected * 100 >= faulty * 95);
+        assert!(faithful >= 40 && kept * 100 >= faithful * 90);
+    }
+}
+
+#[test]
+fn whatever_the_model_writes_every_quote_is_at_its_lines() {
+    const NOISE: [&str; 20] = [
+        " [1]", "[2]", " [3.1]", " [4.2]", " [5, 6]", "【2】", " [99]", "[", "]", "`", "\n```\n", "\n- ",
+        "\n\n", "\n| ", ":", "。", ". ", "🦀", "\"", "\r\n",
+    ];
+    let project = Project::new(&[]);
+    SOURCES.iter().for_each(|(path, text)| project.write(path, text.replace('\n', "\r\n")));
+    project.run(&["index", ".", "--no-embed"]).succeeded();
+
+    let answers = answers(&project, 60, |seed, sent| {
+        let mut random = fastrand::Rng::with_seed(seed as u64);
+        let mut reply = String::new();
+        for _ in 0..random.usize(1..8) {
+            let (file, text) = SOURCES[random.usize(..SOURCES.len())];
+            reply.extend(text.chars().skip(random.usize(..120)).take(random.usize(..60)));
+            reply.extend((0..random.usize(..3)).map(|_| NOISE[random.usize(..NOISE.len())]));
+            if random.bool() {
+                reply += &format!(" {}\n", marker(sent, file, None));
+            }
+        }
+        reply
+    });
+
+    assert!(answers.iter().filter(|answer| answer["mode"] == "generated").count() > 10);
+    for answer in answers {
+        for (citation, id) in answer["citations"].as_array().unwrap().iter().zip(1..) {
+            project.assert_in_place(citation, "quote");
+            assert_eq!(citation["id"], id);
+            assert!(answer["answer"].as_str().unwrap().contains(&format!("[{id}]")), "{answer}");
+        }
+    }
+}

@@ -1,0 +1,55 @@
+"""What .ci/ollama checks, once the server in OLLAMA_URL has the models smollm2 and minilm."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+KB = Path(sys.argv[1]).resolve()
+URL = os.environ["OLLAMA_URL"]
+FILES = {
+    "billing.md": "# Billing\n\nInvoices are sent monthly.\n\nRefunds are granted within 14 days of purchase.\n",
+    "pets.md": "# Office\n\nDogs are welcome on Fridays.\n",
+}
+
+
+def kb(*arguments: str, statuses: tuple[int, ...] = (0,)) -> subprocess.CompletedProcess[str]:
+    environment = {**os.environ, "KB_EMBEDDINGS_URL": URL}
+    run = subprocess.run([KB, *arguments], env=environment, capture_output=True, text=True, check=False)
+    assert run.returncode in statuses, run
+    return run
+
+
+def check_embeddings() -> None:
+    report = json.loads(kb("index", ".", "--model", "server:minilm", "--json").stdout)
+    assert report["model"] == "server:minilm" and report["embedded"] == len(FILES), report
+    for query, path in [("getting my money back", "billing.md"), ("bring a puppy to work", "pets.md")]:
+        hits = json.loads(kb("search", query, "--mode", "vector", "--json").stdout)["hits"]
+        assert hits[0]["path"] == path, hits
+    print("embeddings: found by meaning")
+
+
+def check_chat(provider: str) -> None:
+    question = "Within how many days are refunds granted?"
+    flags = ["--base-url", URL, "--temperature", "0", "--max-tokens", "120", "--json"]
+    answer = json.loads(kb("ask", question, "--llm", f"{provider}/smollm2", *flags).stdout)
+    usage = answer["usage"]
+    assert usage["input_tokens"] > 0 and usage["output_tokens"] > 0 and "estimated" not in usage, answer
+    # Whatever the model wrote, the reader gets the file's own lines, or is told why they are quoted.
+    assert answer["citations"] and (answer["mode"] == "generated" or answer["note"]), answer
+    for citation in answer["citations"]:
+        lines = FILES[citation["path"]].split("\n")[citation["start_line"] - 1 : citation["end_line"]]
+        assert citation["quote"] in "\n".join(lines), answer
+    assert "absent" in kb("ask", question, "--llm", f"{provider}/absent", *flags, statuses=(2,)).stderr
+    print(f"{provider}: {answer['mode']}, {answer['answer']!r}, rejected {answer['rejected']}")
+
+
+with tempfile.TemporaryDirectory() as folder:
+    os.chdir(folder)
+    for name, text in FILES.items():
+        Path(name).write_text(text)
+    check_embeddings()
+    check_chat("ollama")
+    check_chat("anthropic")
