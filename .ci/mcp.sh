@@ -32,13 +32,17 @@ cd "$workspace"
 echo 'Refunds are granted within 14 days of purchase.' >billing.md
 "$kb" index . >/dev/null
 
+# The Inspector hands its server only a few variables, and kb must find its models.
+variables=()
+for name in HOME KB_CACHE_DIR HF_HOME XDG_CACHE_HOME ORT_DYLIB_PATH; do
+  [[ -z ${!name:-} ]] || variables+=(-e "$name=${!name}")
+done
+
 # Usage: inspect EXPECTED ARGUMENT...
 inspect() {
   local expected=$1 output
   shift
-  # The Inspector hands its server only a few variables, and kb must find its models.
-  output=$(mcp-inspector --cli "$kb" mcp -e "KB_CACHE_DIR=${KB_CACHE_DIR:-}" -e "HF_HOME=${HF_HOME:-}" \
-    -e "XDG_CACHE_HOME=${XDG_CACHE_HOME:-}" --method "$@")
+  output=$(mcp-inspector --cli "$kb" mcp "${variables[@]}" --method "$@")
   if [[ $output != *"$expected"* ]]; then
     echo "mcp: no '$expected' in the Inspector's output for $*: $output" >&2
     exit 1
