@@ -43,9 +43,12 @@ impl Conversation {
         }
     }
 
-    /// A conversation that is saved as it goes.
+    /// A conversation that is saved as it goes, unless that would turn a plain folder into a workspace.
     pub fn start(workspace: &Workspace) -> Self {
         let mut conversation = Self::in_memory();
+        if !workspace.exists() {
+            return conversation;
+        }
         match workspace.create_data_folder() {
             Ok(_) => conversation.journal = Some(Journal::new(workspace, &conversation.id)),
             Err(error) => conversation.save_failure = Some(error),

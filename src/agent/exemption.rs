@@ -18,17 +18,17 @@ use crate::{Kb, SearchOptions};
 
 /// "Happy to help" and "That is all" have fewer telling words than this.
 const FEWEST_WORDS_OF_A_CLAIM: usize = 3;
-/// The tools whose results are evidence, and whose arguments are the model's guesses.
-const FILE_READERS: [&str; 4] = ["search", "read", "grep", "task"];
+/// Their results are evidence or nothing, and their arguments are only the model's own words.
+const NOT_ACTIONS: [&str; 5] = ["search", "read", "grep", "task", "rewind"];
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }
 
-/// A question, an offer, an intention or an apology.
+/// An offer, an intention or an apology.
 static CONVERSATIONAL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"(?i)[?？]$|^\W*((now|next|first|then),? )?(let me|let's|i'll|i will|i'm going|i am going|i need|i can|i could|",
+        r"(?i)^\W*((now|next|first|then),? )?(let me|let's|i'll|i will|i'm going|i am going|i need|i can|i could|",
         r"i did not|i didn't|i do not|i don't|i was not|i wasn't|sorry|please|feel free|if you('d| would| want| need))\b",
         r"|^(让我|我(将|会|来|先|可以|需要|没有|无法|不能)|抱歉|如果你|如需|请)",
     ))
@@ -39,9 +39,16 @@ static LOOKING: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i)^i('ve| have)? (read|searched|looked|checked|listed|opened)\b[^,;:]*$|^我已?(读|看|搜索|查)[^，：]*$",
     )
 });
-static REPORT: LazyLock<Regex> = LazyLock::new(|| {
+/// Says what the agent did.
+static REPORT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)^\W*(i|we|done|[a-z]+ed|ran|wrote|made|set|sent)\b|^(我|已)"));
+/// Says what has come of that, in words that a claim about the files might have too.
+static OUTCOME: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)\b(now|no longer|ha(s|ve) been|was|were)\b|已|现在"));
+/// "I can confirm that…" and "Please note…" start as talk, and go on as claims.
+static TURNS_INTO_A_CLAIM: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)^\W*(i|we|done|[a-z]+ed|ran|wrote|made|set|sent)\b|\b(now|no longer|ha(s|ve) been|was|were)\b|我|已|现在",
+        r"(?i)\b(confirm\w*|note|found|see|saw|says?|think|believe|tell you) |: \S|：.|发现|注意|确认|看到",
     )
 });
 
@@ -51,7 +58,8 @@ type Words = HashSet<String>;
 #[derive(Clone, Copy, Default)]
 pub struct Doings {
     pub has_read: bool,
-    pub has_changed: bool,
+    /// It has changed or run something, or was stopped from it.
+    pub has_acted: bool,
 }
 
 pub struct Exemption<'a> {
@@ -82,7 +90,7 @@ impl<'a> Exemption<'a> {
             match message {
                 Message::User { text } if *kind == Kind::Request => known += &format!("\n{text}"),
                 Message::Assistant { tool_calls, .. } => {
-                    for call in tool_calls.iter().filter(|call| !FILE_READERS.contains(&&*call.name)) {
+                    for call in tool_calls.iter().filter(|call| !NOT_ACTIONS.contains(&&*call.name)) {
                         action_ids.insert(&call.id);
                         actions += &format!("\n{} {}", call.name, call.arguments.replace("\\n", " "));
                     }
@@ -106,22 +114,20 @@ impl<'a> Exemption<'a> {
 
     pub fn covers(&self, claim: &Claim) -> bool {
         let text = claim.text.replace('’', "'");
+        let Doings { has_read, has_acted } = self.doings;
+        let is_only = |kind: &Regex| kind.is_match(&text) && !TURNS_INTO_A_CLAIM.is_match(&text);
         let is_proposal = self.mode == Mode::Plan && claim.kind != ClaimKind::Sentence;
-        if is_proposal || claim.kind == ClaimKind::Code || CONVERSATIONAL.is_match(&text) {
+        let is_talk = text.ends_with(['?', '？']) || is_only(&CONVERSATIONAL);
+        if is_proposal || is_talk || claim.kind == ClaimKind::Code || (has_acted && is_only(&REPORT)) {
             return true;
         }
         let (words, literals) = (telling_words(&text), Literals::of_prose(&text));
         let is_within = |source: &str| literals.missing_from(source).is_none();
-        let invents = match self.doings {
-            Doings { has_changed: true, .. } => {
-                !is_within(&format!("{}\n{}", self.known, self.excerpts.join("\n")))
-            }
-            Doings { has_read, .. } => has_read && !is_within(&self.known),
-        };
-        if invents {
+        let seen = if has_acted { self.excerpts.join("\n") } else { String::new() };
+        if has_read && !is_within(&format!("{}\n{seen}", self.known)) {
             return false;
         }
-        let is_report = LOOKING.is_match(&text) || (self.doings.has_changed && REPORT.is_match(&text));
+        let is_report = is_only(&LOOKING) || (has_acted && OUTCOME.is_match(&text));
         if is_report || (retells(&words, &telling_words(&self.actions)) && is_within(&self.actions)) {
             return true;
         }
@@ -130,7 +136,7 @@ impl<'a> Exemption<'a> {
         }
         let introduces =
             claim.kind == ClaimKind::Heading || text.trim_end_matches('*').ends_with([':', '：']);
-        let has_only_read = self.doings.has_read && !self.doings.has_changed && self.mode == Mode::Act;
+        let has_only_read = has_read && !has_acted && self.mode == Mode::Act;
         !has_only_read || introduces || words.len() < FEWEST_WORDS_OF_A_CLAIM
     }
 
@@ -138,7 +144,7 @@ impl<'a> Exemption<'a> {
     fn passages(&self) -> &[Words] {
         self.passages.get_or_init(|| {
             let options = SearchOptions { limit: 5, mode: crate::Mode::Keyword, ..SearchOptions::default() };
-            let has_looked = self.doings.has_read || self.doings.has_changed;
+            let has_looked = self.doings.has_read || self.doings.has_acted;
             let unseen = (!has_looked).then(|| self.kb.search(self.request, &options).ok()).flatten();
             let texts = self.excerpts.iter().chain(unseen.iter().flatten().map(|hit| &hit.text));
             // A whole file has most common words somewhere, so a sentence is compared with a few lines at a time.

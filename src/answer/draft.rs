@@ -39,6 +39,8 @@ pub struct Draft<'a> {
     held: Vec<Claim>,
     /// The markers that a list or a block of code takes from the sentence before it.
     inherited: Vec<Marker>,
+    /// That sentence introduces them, so they are held to its markers even if they need none.
+    is_introduced: bool,
     /// The line break or bullet of a claim that was left out, which the next on its line takes over.
     unused_lead: String,
     /// A model that loops, or that repeats itself in a repair, is heard once.
@@ -69,6 +71,7 @@ impl<'a> Draft<'a> {
             splitter: Splitter::default(),
             held: Vec::new(),
             inherited: Vec::new(),
+            is_introduced: false,
             unused_lead: String::new(),
             kept: HashSet::new(),
             finished: 0,
@@ -105,8 +108,13 @@ impl<'a> Draft<'a> {
             return;
         }
         let is_in_block = matches!(claim.kind, ClaimKind::Item | ClaimKind::Row | ClaimKind::Code);
+        if !is_in_block {
+            self.is_introduced = introduces(&claim);
+        }
         if claim.markers.is_empty() && is_in_block {
-            claim.markers.clone_from(&self.inherited);
+            if self.is_introduced || !(self.needs_no_citation)(&claim) {
+                claim.markers.clone_from(&self.inherited);
+            }
         } else if !is_in_block || self.inherited.is_empty() || claim.kind == ClaimKind::Item {
             self.inherited.clone_from(&claim.markers);
         }

@@ -94,6 +94,9 @@ impl Chat<'_> {
             self.agent.as_ref().map_or("quoted answers (--llm adds a model)", |agent| agent.llm().name());
         let folder = self.kb.workspace().root.display();
         notices::note(&one_line(&format!("kb in {folder}, with {model}. /help lists the commands.")));
+        if !self.kb.workspace().exists() {
+            notices::warn("nothing is indexed or saved in this folder until you run `kb index .`".to_owned());
+        }
         if let Some(Exchange { request, reply, .. }) = self.conversation.last_exchange() {
             notices::note(
                 &style(printable(&format!("\n> {request}\n{reply}"))).for_stderr().dim().to_string(),

@@ -86,6 +86,8 @@ impl Tool for Memory {
         ensure!(!note.is_empty(), "the note is empty");
         ensure!(estimate_tokens(&note) <= NOTE_TOKENS, "the note is over {NOTE_TOKENS} tokens; shorten it");
 
+        ensure!(scope.workspace().exists(), "this folder is no workspace yet; `kb index .` makes it one");
+
         // Two chats that each add a note must both be heard.
         let lock = std::fs::File::open(scope.workspace().create_data_folder()?)?;
         lock.lock()?;
@@ -117,7 +119,7 @@ impl Tool for Recall {
         }
         let Arguments { query } = parse(arguments)?;
         let mut opened = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let folder = scope.workspace().create_data_folder()?.join("recall");
+        let folder = scope.workspace().data_folder().join("recall");
         ensure!(!folder.is_symlink(), "{} is a link; remove it", folder.display());
         let mut hits = Vec::new();
         if write_transcripts(scope.workspace(), &folder, &scope.conversation.id)? > 0 {

@@ -45,9 +45,15 @@ pub(super) fn bundles_in(folder: &Path, owner: &Origin, warn: &mut dyn FnMut(Str
 
 fn manifest(origin: &Origin) -> Result<(PathBuf, Value)> {
     let file = MANIFESTS.iter().map(|name| origin.folder.join(name)).find(|file| file.exists());
-    let file = file.with_context(|| {
-        format!("{} has no manifest: none of {}", origin.show(&origin.folder), MANIFESTS.join(", "))
-    })?;
+    let Some(file) = file else {
+        // Claude Code takes a folder of the usual layout for a plugin, and names it after the folder.
+        let name = origin.folder.file_name().unwrap_or_default().to_string_lossy();
+        let is_laid_out =
+            ["skills", "commands", "agents", "hooks"].iter().any(|part| origin.folder.join(part).is_dir());
+        let folder = origin.show(&origin.folder);
+        ensure!(is_laid_out && is_name(&name), "{folder} has no manifest: none of {}", MANIFESTS.join(", "));
+        return Ok((origin.folder.clone(), serde_json::json!({"name": name})));
+    };
     let manifest = origin.read_json(&file)?;
     ensure!(
         manifest["name"].as_str().is_some_and(is_name),
@@ -192,7 +198,9 @@ pub fn remove(workspace: &Workspace, name: &str) -> Result<PathBuf> {
     Ok(folder)
 }
 
-fn git_clone(url: &str, folder: &Path) -> Result<PathBuf> {
+fn git_clone(url: &str, parent: &Path) -> Result<PathBuf> {
+    let name = url.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']).next();
+    let folder = &parent.join(name.filter(|name| is_name(name)).unwrap_or("plugin"));
     let mut git = Command::new("git");
     git.args(["clone", "--quiet", "--depth", "1", "--", url]).arg(folder).stdin(Stdio::null());
     let output = git.output().context("cannot run git; install it, or add the plugin from a folder")?;

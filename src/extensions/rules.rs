@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::bundle::{Bundle, Origin, files_under, is_markdown, stem};
 use super::front_matter::Page;
 use crate::agent::tools::{Effect, Output, Scope, Tool, parse, spec};
-use crate::agent::{Call, Extension, Loaded, locate, mentions};
+use crate::agent::{Call, Extension, Loaded, clip, locate, mentions};
 use crate::llm::ToolSpec;
 use crate::text::{Analyzer, estimate_tokens, is_stop_word, normalize};
 
@@ -76,8 +76,12 @@ impl Rule {
         })
     }
 
+    fn heading(&self) -> String {
+        format!("Rule from {}, to be followed:", self.file)
+    }
+
     fn text(&self) -> String {
-        format!("Rule `{}`, to be followed:\n{}\n", self.name, self.body)
+        format!("{}\n{}\n", self.heading(), self.body)
     }
 
     /// Its line in the system prompt, from which the model can ask for it.
@@ -124,9 +128,23 @@ impl Rules {
         Self { rules: rules.into(), workspace: bundles.first().map(|bundle| Arc::clone(&bundle.origin)) }
     }
 
-    /// The texts of those rules that the model cannot see already.
+    /// The texts of those rules that the model cannot see already, as many as a result has room for.
     fn unseen<'a>(rules: impl Iterator<Item = &'a Rule>, scope: &Scope) -> Vec<String> {
-        rules.map(Rule::text).filter(|text| !scope.conversation.holds(text.trim_end())).collect()
+        let (mut texts, mut room) = (Vec::new(), scope.budget);
+        for rule in rules.filter(|rule| !scope.conversation.holds(&rule.heading())) {
+            let text = rule.text();
+            let size = estimate_tokens(&text);
+            if size > room {
+                scope
+                    .controls
+                    .notice(format!("the rules from {} on do not fit the model's window", rule.file));
+                texts.extend(texts.is_empty().then(|| clip(&text, room).into_owned()));
+                break;
+            }
+            room -= size;
+            texts.push(text);
+        }
+        texts
     }
 
     fn conditional(&self) -> impl Iterator<Item = &Rule> {

@@ -153,7 +153,7 @@ fn message_in(llm: &Llm, body: &str) -> String {
         .iter()
         .find_map(|pointer| json.pointer(pointer)?.as_str())
         .unwrap_or(body);
-    let message = llm.key.as_ref().map_or_else(|| message.to_owned(), |key| key.hidden_in(message));
+    let message = llm.without_key(message);
     let line = message.split_whitespace().collect::<Vec<_>>().join(" ");
     match line.char_indices().nth(LONGEST_MESSAGE) {
         _ if line.is_empty() => "no message".to_owned(),

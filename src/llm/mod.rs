@@ -84,6 +84,10 @@ impl Llm {
         provider::key_variables().chain([self.provider.key_variable()]).collect()
     }
 
+    pub fn without_key(&self, text: &str) -> String {
+        self.key.as_ref().map_or_else(|| text.to_owned(), |key| key.hidden_in(text))
+    }
+
     /// The tokens that a request and its reply must fit in together.
     pub fn context_window(&self, cancel: &CancellationToken) -> usize {
         let assumed = self.provider.assumed_window(self.options.base_url.is_some());

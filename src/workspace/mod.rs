@@ -40,6 +40,11 @@ impl Workspace {
         Ok(Self { root, user, encodings, config })
     }
 
+    /// False for a plain folder that `kb index` has yet to make a workspace of.
+    pub fn exists(&self) -> bool {
+        self.root.join(CONFIG_FILE).is_file() || self.data_folder().is_dir()
+    }
+
     /// The folder for what the user would miss: sources, saved pages, conversations, notes.
     pub fn data_folder(&self) -> PathBuf {
         self.root.join(DATA_FOLDER)

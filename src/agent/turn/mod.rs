@@ -124,10 +124,12 @@ impl<'a> Turn<'a> {
 
     /// Numbers a result's excerpts as evidence, and adds what the extensions have to say.
     fn write_up(&mut self, Dispatched { call, output, mut notes, ran }: Dispatched, budget: usize) -> String {
-        let output = Output { text: clip(&output.text, budget).into_owned(), ..output };
+        // A command can print `.env`, and what it prints is shown and saved.
+        let output =
+            Output { text: clip(&self.agent.llm.without_key(&output.text), budget).into_owned(), ..output };
         let mut text = output.render(|excerpt| format!("[{}] ", self.conversation.number_of(excerpt)));
         self.doings.has_read |= !output.excerpts.is_empty();
-        self.doings.has_changed |= ran.is_some_and(|effect| effect != Effect::Reads);
+        self.doings.has_acted |= ran != Some(Effect::Reads);
         if text.is_empty() {
             text += "(no output)";
         }

@@ -62,7 +62,7 @@ impl Turn<'_> {
         failed.append(&mut draft.rejected);
 
         // A report of work done is an answer even without citations. "Sure!" before a rejected claim is not.
-        let has_reported = self.doings.has_changed && (!draft.text.is_empty() || failed.is_empty());
+        let has_reported = self.doings.has_acted && (!draft.text.is_empty() || failed.is_empty());
         let has_conversed = !draft.text.is_empty() && failed.is_empty();
         let mut answer = Answer::new(request, AnswerMode::Generated, draft.text, draft.citations);
         if !draft.says_not_found && (has_reported || has_conversed) {

@@ -28,7 +28,7 @@ impl Turn<'_> {
         }
         let mut notes = Vec::new();
         for extension in &self.agent.extensions {
-            notes.extend(extension.on_request(request, &self.scope(0))?);
+            notes.extend(extension.on_request(request, &self.scope(output_budget(room, 1)))?);
         }
         if self.mode == Mode::Plan && is_users {
             notes.push(include_str!("../prompts/plan.txt").to_owned());

@@ -117,12 +117,16 @@ fn bash_has_no_keys_and_leaves_nothing_running() {
     project.set("OPENAI_API_KEY", "sk-test-123456");
     project.set("DEEPSEEK_API_KEY", "sk-test-654321");
     project.set("KEPT", "ordinary");
+    project.write(".env", "SAVED=sk-test-123456");
     let slow = json!({"command": "sleep 600 & echo $! > slow.pid; echo begun; wait", "timeout": 2});
-    let calls =
-        [bash("env | grep -e API_KEY -e KEPT"), ("bash", slow), bash("sleep 600 & echo $! > left.pid")];
+    let calls = [
+        bash("env | grep -e API_KEY -e KEPT; cat .env"),
+        ("bash", slow),
+        bash("sleep 600 & echo $! > left.pid"),
+    ];
     let told = results(&project, &["--allow", "bash"], &calls);
-    assert_has(&told[0], &["KEPT=ordinary"]);
-    assert_lacks(&told[0], &["sk-test"]);
+    assert_has(&told[0], &["KEPT=ordinary", "SAVED=[key]"]);
+    assert_lacks(&told[0], &["sk-test", "API_KEY"]);
     assert_has(&told[1], &["timed out after 2 s", "begun"]);
     eventually(|| !is_running(&project, "slow.pid") && !is_running(&project, "left.pid"));
 }

@@ -81,7 +81,7 @@ fn a_killed_conversation_resumes_and_leaves_no_process() {
 
 #[test]
 fn a_terminal_completes_recalls_and_stops_a_turn() {
-    let project = Project::new(&[BILLING]);
+    let project = Project::indexed_by_keyword(&[BILLING]);
     let llm = Scripted::new([
         Turn::text("Let me think.\n\nStill").stalled(),
         call(bash("touch begun; sleep 600")),

@@ -64,6 +64,7 @@ fn lines_that_have_changed_since_they_were_read_bear_nothing() {
 fn conversation_and_reports_need_no_citation() {
     for reply in [
         "Hello! How can I help?",
+        "I made 1 edit, and ran 2 checks.",
         "I changed the refund window in docs/billing.md from 14 days to 30 days. All 12 tests pass.",
         "Updated `docs/billing.md`:\n\n- Refunds now last 30 days.\n\n```sh\necho a[1]\n```",
         "我已把退款期限改为 30 天，12 个测试全部通过。",
@@ -74,4 +75,37 @@ fn conversation_and_reports_need_no_citation() {
             run(&Project::new(&[BILLING]), &llm, &["agent", "Go", "--json", "--allow", "edit,bash"]).json();
         assert_eq!((&answer["answer"], &answer["rejected"]), (&json!(reply), &json!([])));
     }
+}
+
+#[test]
+fn a_claim_cannot_pass_as_conversation() {
+    for reply in [
+        "I can confirm that refunds take 90 days.",
+        "Please note that customers get their money back whenever they like.",
+        "Customers get their money back whenever they like.",
+        "顾客随时都可以申请全额退款。",
+    ] {
+        let answer = answer_to(reply).0.json();
+        assert_eq!((&answer["answer"], &answer["rejected"][0]["text"]), (&json!(""), &json!(reply)));
+    }
+}
+
+#[test]
+fn a_model_that_answers_without_looking_is_sent_to_look() {
+    let llm = Scripted::new([
+        Turn::text("Refunds are granted within 30 days of purchase."),
+        Turn::call("search", json!({"query": "refunds"})),
+        Turn::text("Refunds are granted within 14 days of purchase. [1]"),
+    ]);
+    let answer =
+        run(&Project::indexed(&[BILLING]), &llm, &["agent", "Refunds?", "--json"]).succeeded().json();
+    assert_eq!(answer["answer"], "Refunds are granted within 14 days of purchase. [1]");
+}
+
+#[test]
+fn the_steps_of_a_plan_are_proposals() {
+    let plan = "Refunds are granted within 14 days. [1]\n\n1. Change 14 to 45.\n2. Run `make docs`.";
+    let llm = Scripted::new([call(read(BILLING.0)), Turn::text(plan)]);
+    let answer = run(&Project::new(&[BILLING]), &llm, &["agent", "Lengthen it", "--plan", "--json"]).json();
+    assert_eq!(answer["answer"], plan);
 }
