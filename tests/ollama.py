@@ -1,4 +1,4 @@
-"""What .ci/ollama checks, once the server in OLLAMA_URL has the models smollm2 and minilm."""
+"""What .ci/ollama checks, once the server in OLLAMA_URL has its models."""
 
 import json
 import os
@@ -15,9 +15,9 @@ FILES = {
 }
 
 
-def kb(*arguments: str, statuses: tuple[int, ...] = (0,)) -> subprocess.CompletedProcess[str]:
+def kb(*arguments: str, statuses: tuple[int, ...] = (0,), lines: str = "") -> subprocess.CompletedProcess[str]:
     environment = {**os.environ, "KB_EMBEDDINGS_URL": URL}
-    run = subprocess.run([KB, *arguments], env=environment, capture_output=True, text=True, check=False)
+    run = subprocess.run([KB, *arguments], env=environment, input=lines, capture_output=True, text=True, check=False)
     assert run.returncode in statuses, run
     return run
 
@@ -46,6 +46,31 @@ def check_chat(provider: str) -> None:
     print(f"{provider}: {answer['mode']}, {answer['answer']!r}, rejected {answer['rejected']}")
 
 
+def check_tool_call(provider: str) -> None:
+    """The model is too small to call a tool unless it has seen that done, so it resumes a conversation that has."""
+    entries: list[tuple[str, dict[str, object]]] = []
+    for name in ["todo.md", "notes.md", "ideas.md"]:
+        call = {"id": f"call_{name[:-3]}", "name": "read", "arguments": json.dumps({"path": name})}
+        entries += [
+            ("request", {"role": "user", "text": f"Read {name}"}),
+            ("step", {"role": "assistant", "text": "", "tool_calls": [call]}),
+            ("step", {"role": "tool_result", "call_id": call["id"], "text": f"{name} is empty", "is_error": False}),
+            ("step", {"role": "assistant", "text": "I have read it."}),
+        ]
+    journal = Path(f".kb/conversations/{provider}.jsonl")
+    journal.parent.mkdir(exist_ok=True)
+    records = [{"version": 1}, *({"entry": {"kind": kind, "message": message}} for kind, message in entries)]
+    journal.write_text("".join(f"{json.dumps(record)}\n" for record in records))
+
+    flags = ["--llm", f"{provider}/smollm2-tools", "--base-url", URL, "--temperature", "0", "--max-tokens", "200"]
+    run = kb("chat", "--resume", provider, "--max-steps", "2", *flags, lines="Read pets.md\n")
+    added = [json.loads(line) for line in journal.read_text().splitlines()[len(records) :]]
+    _, asked, result, replied = [record["entry"]["message"] for record in added if "entry" in record]
+    assert asked["tool_calls"][0]["id"] == result["call_id"] and "3|Dogs are welcome" in result["text"], added
+    assert replied["role"] == "assistant", added
+    print(f"{provider}: called {asked['tool_calls'][0]['name']}, then {run.stdout.strip()!r}")
+
+
 with tempfile.TemporaryDirectory() as folder:
     os.chdir(folder)
     for name, text in FILES.items():
@@ -53,3 +78,5 @@ with tempfile.TemporaryDirectory() as folder:
     check_embeddings()
     check_chat("ollama")
     check_chat("anthropic")
+    check_tool_call("ollama")
+    check_tool_call("anthropic")
