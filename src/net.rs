@@ -28,6 +28,15 @@ pub fn client() -> reqwest::ClientBuilder {
         .connect_timeout(CONNECT_TIMEOUT)
 }
 
+/// A client for one server that is sent keys or the user's text. A redirect would carry those to an address
+/// that the user did not name, and so would a proxy in front of this very machine.
+pub fn client_for(address: &reqwest::Url) -> anyhow::Result<reqwest::Client> {
+    let builder = client().redirect(reqwest::redirect::Policy::none());
+    let host = address.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    let is_local = host == "localhost" || host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback());
+    Ok(if is_local { builder.no_proxy() } else { builder }.build()?)
+}
+
 /// The innermost cause of a failed request, which is the part that a person can act on.
 pub fn cause(error: reqwest::Error) -> String {
     anyhow::Error::from(error.without_url()).root_cause().to_string()

@@ -1,5 +1,6 @@
 //! Where extensions are kept: in the workspace, in the user's config folder, and in plugins within either.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,7 +13,6 @@ use crate::workspace::{Workspace, config_folder};
 
 /// Far above any published rule or skill, and small enough to refuse a stray data file at once.
 const LARGEST_FILE: u64 = 1 << 20;
-const DEEPEST_FOLDER: usize = 6;
 
 /// Whose files these are, which decides how far they are believed.
 #[derive(Clone, Debug)]
@@ -121,13 +121,40 @@ impl Origin {
     }
 
     /// What a file holds goes to the model, so a stranger's link must not lead to the user's other files.
+    fn is_left_by(&self, path: &Path) -> bool {
+        let resolved = path.canonicalize().ok().zip(self.folder.canonicalize().ok());
+        let is_strangers = self.is_from_workspace || self.plugin.is_some();
+        is_strangers && resolved.is_some_and(|(path, folder)| !path.starts_with(folder))
+    }
+
+    /// The files at or under `paths` whose names pass `is_wanted`, in a stable order. A folder that lies
+    /// outside is not entered but listed, so that reading it says what is wrong.
+    pub fn files_under(&self, paths: &[PathBuf], is_wanted: fn(&str) -> bool) -> Vec<PathBuf> {
+        let (mut files, mut seen) = (Vec::new(), HashSet::new());
+        let mut waiting: Vec<_> = paths.iter().rev().cloned().collect();
+        while let Some(path) = waiting.pop() {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            if matches!(&*name, "node_modules" | ".git")
+                || !path.canonicalize().is_ok_and(|place| seen.insert(place))
+            {
+                continue;
+            }
+            if path.is_dir() && !self.is_left_by(&path) {
+                let mut entries: Vec<_> =
+                    path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+                entries.sort();
+                waiting.extend(entries.into_iter().rev());
+            } else if path.is_dir() || is_wanted(&name) {
+                files.push(path);
+            }
+        }
+        files
+    }
+
     pub fn read(&self, path: &Path) -> Result<String> {
         let name = self.show(path);
         let resolved = path.canonicalize().with_context(|| format!("cannot open {name}"))?;
-        if self.is_from_workspace || self.plugin.is_some() {
-            let folder = self.folder.canonicalize()?;
-            ensure!(resolved.starts_with(&folder), "{name} is a link that leads out of {}", folder.display());
-        }
+        ensure!(!self.is_left_by(path), "{name} is a link that leads out of {}", self.folder.display());
         ensure!(!is_secret(&resolved), "{name} is a secret file, which kb does not open");
         let metadata = resolved.metadata()?;
         ensure!(metadata.is_file(), "{name} is not a regular file");
@@ -167,26 +194,6 @@ impl Origin {
             text.replace(&format!("${{{name}}}"), &path).replace(&format!("${name}"), &path)
         })
     }
-}
-
-/// The files at or under `paths` whose names pass `is_wanted`, in a stable order.
-pub fn files_under(paths: &[PathBuf], is_wanted: fn(&str) -> bool) -> Vec<PathBuf> {
-    let mut files = Vec::new();
-    for path in paths.iter().filter(|path| path.exists()) {
-        let mut walk = ignore::WalkBuilder::new(path);
-        walk.standard_filters(false)
-            .follow_links(true)
-            .max_depth(Some(DEEPEST_FOLDER))
-            .sort_by_file_name(Ord::cmp);
-        walk.filter_entry(|entry| entry.file_name() != "node_modules" && entry.file_name() != ".git");
-        for entry in walk.build().flatten() {
-            let is_new = !files.iter().any(|file| file == entry.path());
-            if entry.file_name().to_str().is_some_and(is_wanted) && !entry.path().is_dir() && is_new {
-                files.push(entry.into_path());
-            }
-        }
-    }
-    files
 }
 
 pub fn is_markdown(name: &str) -> bool {

@@ -9,7 +9,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::bundle::{Bundle, Origin, files_under, is_markdown, stem};
+use super::bundle::{Bundle, Origin, is_markdown, stem};
 use super::front_matter::Page;
 use crate::agent::tools::{Effect, Output, Scope, Tool, parse, spec};
 use crate::agent::{Call, Extension, Loaded, clip, locate, mentions};
@@ -114,7 +114,7 @@ impl Rules {
             let stronger = rules.len();
             let present = bundle.instructions.iter().filter(|path| path.symlink_metadata().is_ok());
             let always = present.map(|path| Rule::always(&bundle.origin, path));
-            let files = files_under(&bundle.rules, is_markdown);
+            let files = bundle.origin.files_under(&bundle.rules, is_markdown);
             for rule in always.chain(files.iter().map(|path| Rule::read(&bundle.origin, path))) {
                 match rule {
                     Err(error) => warn(format!("{error:#}; this rule is skipped")),

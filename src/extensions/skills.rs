@@ -8,7 +8,7 @@ use regex::{Captures, Regex};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::bundle::{Bundle, Origin, files_under, is_markdown, stem};
+use super::bundle::{Bundle, Origin, is_markdown, stem};
 use super::front_matter::Page;
 use crate::agent::tools::{Effect, Output, Scope, Tool, parse, spec};
 use crate::agent::{Extension, Loaded, shorten, slash_command, start_within};
@@ -87,15 +87,23 @@ impl Skills {
     pub fn load(bundles: &[Bundle], warn: &mut dyn FnMut(String)) -> Self {
         let mut skills: Vec<Skill> = Vec::new();
         for Bundle { origin, skills: folders, commands, .. } in bundles {
-            let read = files_under(folders, |name| name == "SKILL.md")
+            let read = origin
+                .files_under(folders, |name| name == "SKILL.md")
                 .into_iter()
                 .map(|file| Skill::read(origin, file));
-            let commands = files_under(commands, is_markdown).into_iter();
+            let commands = origin.files_under(commands, is_markdown).into_iter();
             for skill in read.chain(commands.map(|file| Skill::read_command(origin, file))) {
                 match skill {
                     Err(error) => warn(format!("{error:#}; this skill is skipped")),
-                    Ok(skill) if skills.iter().any(|known| known.name == skill.name) => {}
-                    Ok(skill) => skills.push(skill),
+                    Ok(skill) => match (skills.iter().find(|known| known.name == skill.name), &origin.plugin)
+                    {
+                        (None, _) => skills.push(skill),
+                        // Many plugins have a `help`.
+                        (Some(known), Some(plugin)) if known.origin.plugin != origin.plugin => {
+                            skills.push(Skill { name: format!("{plugin}:{}", skill.name), ..skill });
+                        }
+                        _ => {}
+                    },
                 }
             }
         }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::bundle::{Bundle, Origin, files_under, is_markdown, stem};
+use super::bundle::{Bundle, Origin, is_markdown, stem};
 use super::front_matter::Page;
 use super::tool_names::{Dialect, names_of};
 use crate::agent::tools::{Effect, Excerpt, Output, Scope, Tool, parse, spec};
@@ -108,7 +108,9 @@ pub fn with_places(text: &str, citations: &[Citation]) -> String {
 impl Subagents {
     pub fn load(bundles: &[Bundle], offers_review: bool, warn: &mut dyn FnMut(String)) -> Self {
         let defined = bundles.iter().flat_map(|bundle| {
-            files_under(&bundle.agents, is_markdown)
+            bundle
+                .origin
+                .files_under(&bundle.agents, is_markdown)
                 .into_iter()
                 .map(|path| Subagent::read(&bundle.origin, &path))
         });

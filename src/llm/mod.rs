@@ -61,7 +61,7 @@ impl Llm {
         options.check()?;
         let endpoint = provider.endpoint(options.base_url.as_deref())?;
         let key = Key::find(&provider, options.base_url.is_none(), workspace_root)?;
-        let client = transport::client(&endpoint)?;
+        let client = net::client_for(&endpoint)?;
         Ok(Self {
             options: options.clone(),
             provider,

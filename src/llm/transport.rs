@@ -1,13 +1,12 @@
 //! One exchange with a server: the request, its retries, and the stream of events that answers it.
 
-use std::net::IpAddr;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use eventsource_stream::Eventsource;
 use futures::{StreamExt, TryStreamExt};
 use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
-use reqwest::{RequestBuilder, Response, Url};
+use reqwest::{RequestBuilder, Response};
 use serde_json::Value;
 
 use super::failure::Failure;
@@ -20,18 +19,9 @@ const RETRIES: u32 = 3;
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 /// A person would rather be told than wait longer than this.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// Each token comes in an event of some 300 bytes, so this is twice the longest reply of any model.
 const LONGEST_STREAM: usize = 80 << 20;
 const LONGEST_ERROR: usize = 64 << 10;
-
-pub fn client(endpoint: &Url) -> Result<reqwest::Client> {
-    // A redirect would carry the key and the user's text to an address that the user did not name.
-    let builder = net::client().redirect(reqwest::redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT);
-    let host = endpoint.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    let is_local = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
-    if is_local { builder.no_proxy() } else { builder }.build().context("cannot set up the HTTP client")
-}
 
 pub fn authorized(llm: &Llm, request: RequestBuilder) -> RequestBuilder {
     match (llm.provider.protocol, &llm.key) {

@@ -143,11 +143,10 @@ fn http_transport(settings: &Settings) -> Result<StreamableHttpClientTransport<r
         let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
         header.with_context(|| format!("the header {name} holds characters that a header cannot"))
     });
-    let config = StreamableHttpClientTransportConfig::with_uri(settings.url.clone().unwrap_or_default())
+    let url: reqwest::Url = settings.url.as_deref().unwrap_or_default().parse()?;
+    let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
         .custom_headers(headers.collect::<Result<_>>()?);
-    // A redirect would take the headers to an address that the user never saw.
-    let client = net::client().redirect(reqwest::redirect::Policy::none()).build()?;
-    Ok(StreamableHttpClientTransport::with_client(client, config))
+    Ok(StreamableHttpClientTransport::with_client(net::client_for(&url)?, config))
 }
 
 /// The same variables, in milliseconds, as Claude Code reads.

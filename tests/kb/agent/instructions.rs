@@ -92,6 +92,8 @@ fn a_malformed_file_is_named_with_its_line_and_skipped() {
         ("../diary.md", "BROKEN"),
     ]);
     std::os::unix::fs::symlink("../diary.md", project.path("AGENTS.md")).unwrap();
+    std::os::unix::fs::symlink("../../../home", project.path(".agents/skills/away")).unwrap();
+    std::os::unix::fs::symlink("..", project.path(".agents/skills/a/loop")).unwrap();
     let (request, warnings) = first_request(&project, "Hello");
     assert_has(&request, &["GOOD"]);
     assert_lacks(&request, &["BROKEN"]);
@@ -99,7 +101,10 @@ fn a_malformed_file_is_named_with_its_line_and_skipped() {
         &warnings,
         &["open.md, line 1", "glob.md, line 3", "a/SKILL.md, line 3", "b/SKILL.md, line 1"],
     );
-    assert_has(&warnings, &["plugin.json, line 2", ".mcp.json, line 3", "AGENTS.md is a link"]);
+    assert_has(
+        &warnings,
+        &["plugin.json, line 2", ".mcp.json, line 3", "AGENTS.md is a link", "away is a link"],
+    );
 }
 
 #[test]

@@ -17,6 +17,7 @@ fn plugins_in_other_layouts_are_added_listed_and_removed() {
         ("../one/extra/greet.md", "FROM-COMMAND"),
         ("../two/.cursor-plugin/plugin.json", r#"{"name": "two", "rules": "./rules/"}"#),
         ("../two/rules/a.mdc", "---\nalwaysApply: true\n---\nFROM-RULE"),
+        ("../two/commands/greet.md", "THE-OTHER-GREETING"),
         ("../evil/plugin.json", r#"{"name": "../escape"}"#),
     ]);
     let two = project.path("../two").canonicalize().unwrap();
@@ -32,9 +33,11 @@ fn plugins_in_other_layouts_are_added_listed_and_removed() {
     project.run(&["plugin", "add", "../one"]).failed_with(&["installed already"]);
     project.run(&["plugin", "add", "../evil"]).failed_with(&["needs a `name`"]);
     project.run(&["plugin", "add", "../home"]).failed_with(&["no manifest"]);
-    let llm = Scripted::new([Turn::text("Hello.")]);
+    let llm = Scripted::answering(|_| Turn::text("Hello."));
     run(&project, &llm, &["agent", "/greet"]).succeeded();
     assert_has(&llm.sent()[0].body.to_string(), &["FROM-HOOK", "FROM-COMMAND", "FROM-RULE"]);
+    run(&project, &llm, &["agent", "/two:greet"]).succeeded();
+    assert_has(&llm.sent()[1].conversation(), &["THE-OTHER-GREETING"]);
 
     project.run(&["plugin", "remove", ".."]).failed_with(&["no plugin is called"]);
     project.run(&["plugin", "remove", "one"]).succeeded();

@@ -73,6 +73,21 @@ fn a_server_that_hangs_or_dies_costs_only_its_own_tools() {
 }
 
 #[test]
+fn a_failing_address_is_reported_without_its_secrets() {
+    let mut project = Project::new(&[]);
+    project.set("WIKI_TOKEN", "hunter2");
+    let no_mcp_server = Scripted::new([]);
+    let url = format!("{}/mcp?key=${{WIKI_TOKEN}}", no_mcp_server.url());
+    with_servers(
+        &project,
+        json!({"wiki": {"url": url, "headers": {"Authorization": "Bearer ${WIKI_TOKEN}"}}}),
+    );
+    let (run, _) = attempt(&project, &[], &[]);
+    assert_has(&run.stderr, &["the MCP server wiki is off", "404"]);
+    assert_lacks(&run.stderr, &["hunter2"]);
+}
+
+#[test]
 fn a_server_does_not_outlive_a_killed_kb() {
     let project = Project::new(&[]);
     with_servers(&project, json!({"s": shell_server(":")}));

@@ -164,3 +164,18 @@ fn a_call_that_reads_does_not_overtake_an_earlier_change() {
     run(&Project::new(&[]), &llm, &["agent", "Write", "--allow", "write"]).succeeded();
     assert_has(&llm.sent()[1].tool_results()[1], &["1|fresh"]);
 }
+
+#[test]
+fn endless_lines_and_endless_output_are_bounded() {
+    let project = Project::new(&[("wall.md", &"连接池耗尽".repeat(8_000))]);
+    let calls = [
+        read("wall.md"),
+        ("grep", json!({"pattern": "耗尽"})),
+        ("bash", json!({"command": "yes 字", "timeout": 1})),
+    ];
+    let told = results(&project, &["--allow", "bash"], &calls);
+    for (told, expected) in told.iter().zip(["line 1 is cut short", "wall.md:1", "lines left out"]) {
+        assert_has(told, &[expected]);
+        assert!(told.chars().count() < 12_100);
+    }
+}
