@@ -33,6 +33,7 @@ mod source;
 mod store;
 mod text;
 mod tune;
+mod web;
 mod workspace;
 
 pub use anyhow::Error;

@@ -11,7 +11,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-pub use visible::plain_text;
+pub use front_matter::front_matter;
+pub use visible::{OPTIONS as MARKDOWN_OPTIONS, plain_text};
 
 use crate::source::{Division, Document, FileType};
 use crate::text::{count_newlines, digest, normalize, split_identifiers};

@@ -13,6 +13,7 @@ mod notices;
 mod output;
 mod plugin;
 mod search;
+mod serve;
 mod snippet;
 mod status;
 mod terminal;
@@ -52,6 +53,8 @@ enum Command {
     Chat(chat::Arguments),
     /// Serve search, read, ask and status to other agents, over MCP on stdio
     Mcp,
+    /// Read, search and ask in a local web page
+    Serve(serve::Arguments),
     /// Show what this folder wants to run or read outside itself, and agree to it
     Trust(trust::Arguments),
     /// Add, list or remove the agent's plugins
@@ -109,6 +112,7 @@ fn run(arguments: Arguments) -> Result<Outcome> {
         Command::Mcp => crate::mcp::serve(&open()?).map(|()| Outcome::Done),
         Command::Trust(arguments) => trust::run(&open()?, arguments),
         Command::Plugin(command) => plugin::run(&open()?, command),
+        Command::Serve(arguments) => serve::run(arguments),
         Command::Status(arguments) => status::run(&open()?, arguments),
         Command::Models(arguments) => models::run(&open()?, arguments),
         Command::Completions { shell } => {

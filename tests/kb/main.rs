@@ -11,3 +11,4 @@ mod providers;
 mod scripted;
 mod searching;
 mod terminal;
+mod web;

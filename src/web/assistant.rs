@@ -1,0 +1,128 @@
+//! A question in, and a stream of events out that ends with the answer.
+
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::Result;
+use axum::Json;
+use axum::extract::State;
+use axum::extract::rejection::JsonRejection;
+use axum::response::sse::{self, KeepAlive, Sse};
+use futures::{Stream, StreamExt};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::reply::Refusal;
+use super::{Shared, markdown};
+use crate::agent::journal::Exchange;
+use crate::agent::{Agent, Controls, Conversation, Event, Mode};
+use crate::answer::{self, Progress};
+use crate::llm::CancellationToken;
+use crate::search::Query;
+use crate::{Answer, AskOptions, Kb};
+
+/// One for each open page, with plenty to spare. The one unused for longest is forgotten.
+const MOST_CONVERSATIONS: usize = 32;
+
+pub struct Assistant {
+    agent: Option<Agent>,
+    /// By the name that the client gave each, the latest last. They are never saved.
+    conversations: Mutex<Vec<(String, Arc<Mutex<Conversation>>)>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Question {
+    question: String,
+    conversation: Option<String>,
+    /// Whether the model may search and read for itself. It may by default.
+    tools: Option<bool>,
+}
+
+impl Assistant {
+    pub fn new(agent: Option<Agent>) -> Self {
+        Self { agent, conversations: Mutex::default() }
+    }
+
+    pub fn model(&self) -> Option<&str> {
+        self.agent.as_ref().map(|agent| agent.llm().name())
+    }
+
+    fn answer(&self, kb: &Kb, asked: Question, controls: Controls) -> Result<Answer> {
+        let Question { question, conversation, tools } = asked;
+        let Some(agent) = &self.agent else { return kb.ask(&question, &AskOptions::default()) };
+        let conversation = self.conversation(conversation);
+        let mut conversation = conversation.lock().unwrap_or_else(PoisonError::into_inner);
+        if tools.unwrap_or(true) {
+            return agent.run(&mut conversation, &question, Mode::Act, controls);
+        }
+        let answer =
+            answer::generate(&kb.index, agent.llm(), &question, &[], controls.cancel, &mut |progress| {
+                controls.emit(match progress {
+                    Progress::Text(text) => Event::Text { text: text.to_owned() },
+                    Progress::Reasoning(text) => Event::Reasoning { text: text.to_owned() },
+                });
+            })?;
+        let (reply, citations) = (answer.answer.clone(), answer.citations.clone());
+        conversation.add_exchange(Exchange { request: question, reply, citations });
+        Ok(answer)
+    }
+
+    fn conversation(&self, name: Option<String>) -> Arc<Mutex<Conversation>> {
+        let new = || Arc::new(Mutex::new(Conversation::in_memory()));
+        let Some(name) = name else { return new() };
+        let mut all = self.conversations.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = all.iter().position(|(known, _)| *known == name);
+        let conversation = known.map_or_else(new, |at| all.remove(at).1);
+        if all.len() == MOST_CONVERSATIONS {
+            all.remove(0);
+        }
+        all.push((name, conversation.clone()));
+        conversation
+    }
+}
+
+/// Closing the connection stops the model.
+pub async fn ask(
+    State(site): Shared,
+    asked: Result<Json<Question>, JsonRejection>,
+) -> Result<Sse<impl Stream<Item = Result<sse::Event, Infallible>>>, Refusal> {
+    let asked = asked?.0;
+    Query::parse(&asked.question).map_err(Refusal::bad_request)?;
+    let (sender, events) = futures::channel::mpsc::unbounded::<Value>();
+    let cancel = CancellationToken::new();
+    let stop_on_hang_up = cancel.clone().drop_guard();
+    tokio::task::spawn_blocking(move || {
+        // A client that has gone needs no more events.
+        let send = |event| drop(sender.unbounded_send(event));
+        let written = Mutex::new(String::new());
+        let on_event = |event: Event| {
+            let (mut sent, mut written) =
+                (json!(event), written.lock().unwrap_or_else(PoisonError::into_inner));
+            match event {
+                Event::Text { text } => {
+                    *written += &text;
+                    sent["html"] = markdown::answer(&written).into();
+                }
+                // What was said before a call is no part of the answer.
+                Event::ToolCall { .. } => written.clear(),
+                _ => {}
+            }
+            send(sent);
+        };
+        let controls = Controls { on_event: &on_event, approve: None, cancel: &cancel };
+        send(match site.assistant.answer(&site.kb, asked, controls) {
+            Ok(answer) => {
+                let mut sent = json!(answer);
+                (sent["type"], sent["html"]) = ("answer".into(), markdown::answer(&answer.answer).into());
+                sent
+            }
+            Err(error) => json!({"type": "error", "error": format!("{error:#}")}),
+        });
+    });
+    let events = events.map(move |event| {
+        let _ = &stop_on_hang_up;
+        Ok(sse::Event::default().data(event.to_string()))
+    });
+    Ok(Sse::new(events).keep_alive(KeepAlive::default()))
+}

@@ -1,0 +1,71 @@
+//! One indexed file, as the page shows it.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::response::Response;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::links::Links;
+use super::reply::{Parameters, Refusal, blocking};
+use super::{Shared, highlight, markdown};
+use crate::source::{FileType, read_document};
+use crate::text::count_newlines;
+
+/// A browser lays out this many lines at once without a pause.
+const LINES_PER_PART: usize = 4000;
+/// How many lines stand above the one that was asked for, in a file that comes in parts.
+const LINES_ABOVE: usize = 500;
+/// Longer Markdown is shown as its source, in parts.
+const LONGEST_RENDERED: usize = 1 << 20;
+
+#[derive(Deserialize)]
+pub struct Wanted {
+    path: String,
+    line: Option<usize>,
+}
+
+pub async fn document(State(site): Shared, parameters: Parameters<Wanted>) -> Result<Response, Refusal> {
+    let Wanted { path, line } = parameters?.0;
+    blocking(move || {
+        let absent = |why: &str| Refusal::new(StatusCode::NOT_FOUND, format!("{path} {why}"));
+        let view = site.kb.index.view()?;
+        let entry = view.snapshot.catalog.get(&path).ok_or_else(|| absent("is not in the index"))?;
+        if let Some(skip) = &entry.skip {
+            return Err(absent(&skip.detail));
+        }
+        let document = read_document(site.kb.workspace(), &path).map_err(|skip| absent(&skip.detail))?;
+        let (text, file_type) = (&document.text, document.file_type);
+
+        let lines = highlight::lines(text, file_type);
+        let skipped =
+            line.unwrap_or(1).saturating_sub(LINES_ABOVE).min(lines.len().saturating_sub(LINES_PER_PART));
+        let part = &lines[skipped..lines.len().min(skipped + LINES_PER_PART)];
+        let rendered = (file_type.reads_as_markdown() && text.len() <= LONGEST_RENDERED)
+            .then(|| markdown::document(text, Links::from(&site, &path)));
+        let (html, outline) = rendered.unzip();
+
+        let starts = document.division_starts.iter().scan((0, 1), |(counted, line), &start| {
+            let start = start.min(text.len());
+            (*line, *counted) = (*line + count_newlines(&text[*counted..start]), start);
+            Some(*line)
+        });
+        let name = if file_type == FileType::Pdf { "page" } else { "cell" };
+        let divisions: Vec<_> =
+            starts.zip(1..).map(|(line, number)| json!({"line": line, name: number})).collect();
+        Ok(Json(json!({
+            "path": path,
+            "revision": format!("{:016x}", document.digest),
+            "is_code": file_type.is_code(),
+            "is_extracted": file_type.is_extracted(),
+            "line_count": lines.len(),
+            "first_line": skipped + 1,
+            "lines": part,
+            "html": html,
+            "outline": outline.unwrap_or_default(),
+            "divisions": divisions,
+        })))
+    })
+    .await
+}

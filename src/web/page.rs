@@ -1,0 +1,47 @@
+//! The page's own files, which are part of the program.
+
+use axum::extract::Path;
+use axum::http::{StatusCode, header};
+use axum::response::{Html, IntoResponse};
+
+use super::reply::Refusal;
+
+pub const LOCKED: Html<&str> = Html(include_str!("page/locked.html"));
+
+macro_rules! embedded {
+    ($($name:literal),*) => { &[$(($name, include_str!(concat!("page/", $name)))),*] };
+}
+
+const ASSETS: &[(&str, &str)] = embedded![
+    "api.js",
+    "assistant.js",
+    "dom.js",
+    "main.js",
+    "reader.js",
+    "route.js",
+    "search.js",
+    "status.js",
+    "tree.js",
+    "turn.js",
+    "base.css",
+    "assistant.css",
+    "browse.css",
+    "reader.css",
+    "icon.svg",
+    "icons.svg"
+];
+
+pub async fn index() -> Html<&'static str> {
+    Html(include_str!("page/index.html"))
+}
+
+pub async fn asset(Path(name): Path<String>) -> Result<impl IntoResponse, Refusal> {
+    let found = ASSETS.iter().find(|(known, _)| *known == name);
+    let (_, contents) = found.ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "there is no such page"))?;
+    let media_type = match name.rsplit('.').next() {
+        Some("js") => "text/javascript; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        _ => "image/svg+xml",
+    };
+    Ok(([(header::CONTENT_TYPE, media_type)], *contents))
+}
