@@ -1,4 +1,4 @@
-//! The MCP client. The tests of other people's servers are run by `.ci/mcp.sh`, which installs them.
+//! The MCP client. The tests of other people's servers are run by `.ci/mcp`, which installs them.
 
 use std::net::{TcpListener, TcpStream};
 use std::process::Stdio;
