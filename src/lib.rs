@@ -20,6 +20,7 @@ mod atomic;
 mod chunk;
 #[doc(hidden)]
 pub mod cli;
+mod eval;
 mod extensions;
 mod handle;
 mod index;

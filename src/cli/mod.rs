@@ -4,6 +4,7 @@ mod agent;
 mod ask;
 mod batch;
 mod chat;
+mod eval;
 mod index;
 mod line_editor;
 mod llm_args;
@@ -62,6 +63,8 @@ enum Command {
     Plugin(plugin::Command),
     /// Show what is indexed, or why a file is not
     Status(status::Arguments),
+    /// Measure search and answers on labelled questions
+    Eval(eval::Arguments),
     /// List, fetch or import the models
     Models(models::Arguments),
     /// Print a completion script for a shell
@@ -114,6 +117,7 @@ fn run(arguments: Arguments) -> Result<Outcome> {
         Command::Plugin(command) => plugin::run(&open()?, command),
         Command::Serve(arguments) => serve::run(arguments),
         Command::Status(arguments) => status::run(&open()?, arguments),
+        Command::Eval(arguments) => eval::run(&open()?, arguments),
         Command::Models(arguments) => models::run(&open()?, arguments),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -7,6 +7,7 @@ use console::style;
 use super::output::one_line;
 use crate::Hit;
 use crate::search::Query;
+use crate::source::FileType;
 
 const MOST_LINES: usize = 3;
 const GUTTER: usize = 8;
@@ -30,11 +31,9 @@ pub fn lines(query: &Query, hit: &Hit) -> Vec<String> {
     let mut lines: Vec<_> =
         numbered.map(|(text, number)| Line { number, text, matches: query.matches(text) }).collect();
     // The title is shown already.
-    if lines.len() > 1
-        && lines[0].text.starts_with('#')
-        && hit.title.ends_with(lines[0].text.trim_start_matches(['#', ' ']))
-    {
-        lines.remove(0);
+    let headings = lines.iter().take_while(|line| line.text.starts_with('#')).count();
+    if headings < lines.len() && FileType::of(&hit.path).reads_as_markdown() {
+        lines.drain(..headings);
     }
     lines.sort_by_key(|line| std::cmp::Reverse(distinct(line.text, &line.matches)));
     lines.truncate(MOST_LINES);

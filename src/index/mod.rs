@@ -5,6 +5,8 @@ mod fresh;
 mod keywords;
 mod language;
 mod plan;
+#[cfg(test)]
+mod scale_benchmark;
 mod status;
 mod watch;
 

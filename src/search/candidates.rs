@@ -12,7 +12,7 @@ use crate::store::{ChunkId, Field, Snapshot};
 use crate::text::Analyzer;
 
 /// How many chunks each retriever nominates. Fusion seldom lifts one from further down.
-const NOMINEES: usize = 60;
+pub const NOMINEES: usize = 60;
 /// Unrelated texts reach about this cosine, so less is no match at all.
 const LEAST_COSINE: f32 = 0.15;
 

@@ -18,6 +18,8 @@ use std::collections::HashMap;
 
 use anyhow::{Result, ensure};
 
+#[cfg(test)]
+pub use candidates::NOMINEES;
 pub use filter::Filter;
 pub use hit::Hit;
 pub use query::Query;

@@ -39,6 +39,6 @@ pub fn select(mut candidates: Vec<Ranked>, limit: usize, purpose: Purpose) -> Ve
         }
         sort(&mut candidates);
     }
-    candidates.truncate(limit);
+    candidates.truncate(limit + crate::tune::t("ALL", 0.0) as usize);
     candidates
 }

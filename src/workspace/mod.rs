@@ -10,7 +10,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result};
 
 pub use home::{cache_folder, config_folder, models_folder};
-pub use settings::{Encodings, Prices, UserConfig};
+pub use settings::{Encodings, Prices, UserConfig, load_toml};
 pub use trust::{Grant, Trust};
 
 use settings::WorkspaceConfig;
@@ -24,6 +24,7 @@ pub struct Workspace {
     pub user: UserConfig,
     pub encodings: Encodings,
     config: WorkspaceConfig,
+    data_folder: PathBuf,
 }
 
 impl Workspace {
@@ -34,10 +35,20 @@ impl Workspace {
         let is_root =
             |folder: &&Path| folder.join(CONFIG_FILE).is_file() || folder.join(DATA_FOLDER).is_dir();
         let root = folder.ancestors().find(is_root).unwrap_or(&folder).to_owned();
-        let config = WorkspaceConfig::load(&root.join(CONFIG_FILE))?;
+        Self::new(WorkspaceConfig::load(&root.join(CONFIG_FILE))?, root.join(DATA_FOLDER), root)
+    }
+
+    /// A workspace over `root` that reads no settings there and keeps its data elsewhere.
+    pub fn detached(root: PathBuf, sources: Vec<String>, data_folder: PathBuf) -> Result<Self> {
+        let mut config = WorkspaceConfig::default();
+        config.sources = sources;
+        Self::new(config, data_folder, root)
+    }
+
+    fn new(config: WorkspaceConfig, data_folder: PathBuf, root: PathBuf) -> Result<Self> {
         let user = UserConfig::load()?;
         let encodings = Encodings::new(config.encoding.iter().chain(&user.encoding))?;
-        Ok(Self { root, user, encodings, config })
+        Ok(Self { root, user, encodings, config, data_folder })
     }
 
     /// False for a plain folder that `kb index` has yet to make a workspace of.
@@ -47,7 +58,7 @@ impl Workspace {
 
     /// The folder for what the user would miss: sources, saved pages, conversations, notes.
     pub fn data_folder(&self) -> PathBuf {
-        self.root.join(DATA_FOLDER)
+        self.data_folder.clone()
     }
 
     /// Makes the data folder, which git is told to ignore, and returns it.

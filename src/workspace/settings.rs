@@ -65,18 +65,19 @@ pub struct Prices {
 
 impl WorkspaceConfig {
     pub fn load(path: &Path) -> Result<Self> {
-        load(path, USER_ONLY_KEYS)
+        load_toml(path, USER_ONLY_KEYS)
     }
 }
 
 impl UserConfig {
     pub fn load() -> Result<Self> {
         super::config_folder()
-            .map_or_else(|_| Ok(Self::default()), |folder| load(&folder.join("config.toml"), &[]))
+            .map_or_else(|_| Ok(Self::default()), |folder| load_toml(&folder.join("config.toml"), &[]))
     }
 }
 
-fn load<T: DeserializeOwned + Default>(path: &Path, refused_keys: &[&str]) -> Result<T> {
+/// Reads a versioned TOML file, with errors that name the line. A file that is absent sets nothing.
+pub fn load_toml<T: DeserializeOwned + Default>(path: &Path, refused_keys: &[&str]) -> Result<T> {
     if !path.is_file() {
         return Ok(T::default());
     }

@@ -230,3 +230,79 @@ pub fn eventually(mut holds: impl FnMut() -> bool) {
         std::thread::sleep(Duration::from_millis(50));
     }
 }
+
+/// A process that stays running and answers each line with a line of JSON.
+pub struct Conversation {
+    process: Running,
+    replies: std::io::Lines<std::io::BufReader<std::process::ChildStdout>>,
+}
+
+impl Conversation {
+    pub fn start(project: &Project, arguments: &[&str]) -> Self {
+        let mut child =
+            project.command(arguments).stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let replies = std::io::BufRead::lines(std::io::BufReader::new(child.stdout.take().unwrap()));
+        Self { process: Running(child), replies }
+    }
+
+    pub fn send(&mut self, line: impl std::fmt::Display) {
+        writeln!(self.process.0.stdin.as_mut().unwrap(), "{line}").unwrap();
+    }
+
+    pub fn ask(&mut self, line: impl std::fmt::Display) -> Value {
+        self.send(line);
+        serde_json::from_str(&self.replies.next().unwrap().unwrap()).unwrap()
+    }
+}
+
+/// Every file under a folder.
+pub fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let entries = ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten();
+    entries.map(ignore::DirEntry::into_path).filter(|path| path.is_file()).collect()
+}
+
+/// Seeded prose that no two calls share.
+pub fn prose(random: &mut fastrand::Rng, sections: usize) -> String {
+    const WORDS: [&str; 16] = [
+        "river",
+        "engine",
+        "invoice",
+        "garden",
+        "planet",
+        "violin",
+        "harbour",
+        "ladder",
+        "the",
+        "of",
+        "quickly",
+        "broken",
+        "连接",
+        "缓存",
+        "load_config",
+        "1.4.2",
+    ];
+    let mut words =
+        |count: usize| (0..count).map(|_| WORDS[random.usize(..WORDS.len())]).collect::<Vec<_>>().join(" ");
+    (0..sections).map(|_| format!("## {}\n\n{}.\n\n", words(2), words(14))).collect()
+}
+
+/// Serves HTTP on loopback until the tests end. `respond` gets the path and the body, and gives
+/// the status, the content type and the body. Returns the address.
+pub fn serve(
+    respond: impl Fn(&str, &str) -> (u16, &'static str, Vec<u8>) + Clone + Send + Sync + 'static,
+) -> String {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("http://{}", listener.local_addr().unwrap());
+    listener.set_nonblocking(true).unwrap();
+    let router = axum::Router::new().fallback(move |uri: axum::http::Uri, body: String| async move {
+        let (status, content_type, body) = respond(uri.path(), &body);
+        (axum::http::StatusCode::from_u16(status).unwrap(), [("content-type", content_type)], body)
+    });
+    std::thread::spawn(move || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        runtime.block_on(async {
+            axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), router).await
+        })
+    });
+    address
+}

@@ -1,0 +1,131 @@
+//! Nothing is shown that is not on the disk now, and an updated index equals a fresh one.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Conversation, Project, eventually, files_under, paths, prose};
+
+#[test]
+fn a_query_notices_edits_deletions_and_new_files() {
+    let project = Project::indexed(&[("a.md", "The limit is ten."), ("b.md", "The limit is old.")]);
+    let modified = project.path("a.md").metadata().unwrap().modified().unwrap();
+    project.write("a.md", "The limit is six.");
+    // The same size and time, as `cp -p` and `rsync` leave them.
+    std::fs::File::options().write(true).open(project.path("a.md")).unwrap().set_modified(modified).unwrap();
+    std::fs::remove_file(project.path("b.md")).unwrap();
+    project.write("c.md", "Puppies need a walk.");
+
+    assert_eq!(project.search("limit", &[])[0]["text"], "The limit is six.");
+    assert!(project.find("old").is_empty());
+    assert_eq!(project.search("dog", &["--mode", "vector"])[0]["path"], "c.md");
+}
+
+#[test]
+fn after_a_large_change_keywords_answer_and_a_chunk_is_not_ranked_down_for_lacking_a_vector() {
+    let project = Project::indexed(&[("old.md", "Notes on a zebra crossing.")]);
+    project.write(
+        "new.md",
+        prose(&mut fastrand::Rng::with_seed(1), 60)
+            + "## Zebra migration\n\nThe zebra migration starts in May.",
+    );
+    let run = project.run(&["search", "zebra migration", "--json", "--no-rerank"]).succeeded();
+    assert_eq!(paths(run.json()["hits"].as_array().unwrap()), ["new.md", "old.md"]);
+    assert!(run.stderr.contains("vectors are behind"), "{run:?}");
+}
+
+#[test]
+fn a_missing_source_is_reported_and_its_index_kept() {
+    let project = Project::new(&[("disk/a.md", "alpha on the disk"), ("local/b.md", "alpha at home")]);
+    project.run(&["index", "disk", "local"]).succeeded();
+    std::fs::rename(project.path("disk"), project.path("unmounted")).unwrap();
+    assert!(project.run(&["index"]).succeeded().stderr.contains("disk is missing"));
+    assert_eq!(project.find("alpha"), ["local/b.md"]);
+    assert_eq!(project.status()["missing_sources"], json!(["disk"]));
+
+    std::fs::rename(project.path("unmounted"), project.path("disk")).unwrap();
+    let report = project.run(&["index", "--json"]).succeeded().json();
+    assert_eq!(json!([report["files"], report["added"], report["embedded"]]), json!([2, 0, 0]));
+}
+
+#[test]
+fn a_watcher_follows_atomic_saves_and_replaced_folders() {
+    let project = Project::indexed(&[("docs/a.md", "first")]);
+    let _watcher = project.start(&["index", "--watch"]);
+    // Any kb command would catch up by itself, so the test looks at what the watcher has committed.
+    let is_committed = |path: &str| {
+        let catalogs = files_under(&project.path(".kb"))
+            .into_iter()
+            .filter(|file| file.to_string_lossy().contains("catalog-"));
+        catalogs.filter_map(|file| std::fs::read_to_string(file).ok()).any(|catalog| catalog.contains(path))
+    };
+    project.write("docs/.b.md.swp", "second");
+    std::fs::rename(project.path("docs/.b.md.swp"), project.path("docs/b.md")).unwrap();
+    eventually(|| is_committed("docs/b.md"));
+
+    std::fs::remove_dir_all(project.path("docs")).unwrap();
+    project.write("docs/deep/c.md", "third");
+    eventually(|| is_committed("docs/deep/c.md") && !is_committed("docs/a.md"));
+    eventually(|| project.status()["embedded"] == 1);
+}
+
+#[test]
+fn any_history_of_edits_ends_where_a_fresh_index_does() {
+    let queries = "river engine\nbroken ladder of the harbour\n连接\nload_config\nviolin planet\n";
+    let results = |project: &Project| -> Vec<Value> {
+        project.run(&["index", "--model", "english"]).succeeded();
+        let search = |mode| {
+            project
+                .run_with_input(&["search", "--batch", "-n", "30", "--no-rerank", "--mode", mode], queries)
+                .succeeded()
+                .json_lines()
+        };
+        ["keyword", "hybrid"].into_iter().flat_map(search).collect()
+    };
+    for seed in 0..3 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let project = Project::new(&[("kb.toml", "model = 'english'")]);
+        project.run(&["index"]).succeeded();
+        let name =
+            |random: &mut fastrand::Rng| format!("{}.{}", random.u8(..4), ["md", "txt"][random.usize(..2)]);
+        for _ in 0..40 {
+            let (path, other) = (name(&mut random), name(&mut random));
+            match random.u8(..10) {
+                0..3 => project.write(&path, prose(&mut random, 3)),
+                3 | 4 => project.write(
+                    &path,
+                    std::fs::read_to_string(project.path(&other)).unwrap_or_default()
+                        + &prose(&mut random, 1),
+                ),
+                5 => drop(std::fs::rename(project.path(&path), project.path(&other))),
+                6 => drop(std::fs::remove_file(project.path(&path))),
+                7 => drop(project.run(&["index", "--no-embed"]).succeeded()),
+                8 => drop(project.run(&["index"]).succeeded()),
+                _ => drop(project.search("river", &["--no-rerank"])),
+            }
+        }
+        let updated = results(&project);
+        assert!(
+            updated.iter().all(|reply| reply["hits"][0].is_object()),
+            "seed {seed} left nothing to compare"
+        );
+        std::fs::remove_dir_all(project.path(".kb")).unwrap();
+        assert_eq!(updated, results(&project), "seed {seed}");
+    }
+}
+
+#[test]
+fn five_hundred_edits_leave_the_index_within_twice_its_fresh_size() {
+    let mut random = fastrand::Rng::with_seed(2);
+    let project = Project::new(&[("steady.md", &prose(&mut random, 20)), ("busy.md", "edit")]);
+    project.run(&["index", "--model", "english"]).succeeded();
+    let size = || {
+        files_under(&project.path(".kb/index")).iter().map(|file| file.metadata().unwrap().len()).sum::<u64>()
+    };
+    let fresh = size();
+    let mut searcher = Conversation::start(&project, &["search", "--batch", "--no-rerank"]);
+    for edit in 0..500 {
+        let text = format!("This is edit {edit}.");
+        project.write("busy.md", &text);
+        assert_eq!(searcher.ask("edit")["hits"][0]["text"], text);
+        assert!(size() <= 2 * fresh, "{} bytes after edit {edit}, and {fresh} when fresh", size());
+    }
+}
