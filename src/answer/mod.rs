@@ -6,6 +6,7 @@ mod draft;
 mod evidence;
 mod excerpt;
 mod generated;
+mod judge;
 mod likeness;
 mod literals;
 mod numbers;

@@ -4,69 +4,146 @@ use anyhow::Result;
 
 use super::Citation;
 use super::excerpt::{Excerpt, Shape, cite, excerpts, readable};
+use super::judge::Judge;
 use crate::index::Index;
-use crate::search::{self, Found, SearchOptions};
-use crate::text::Analyzer;
+use crate::search::{Found, Ranked};
 
+/// An answer is nearly always in one of these, and each costs a pass of a model over its sentences.
+const PASSAGES_READ: usize = 3;
+/// A passage that the reranker puts this far behind another is not read closely.
+const HOPELESS_GAP: f32 = 7.0;
+const MOST_QUOTES: usize = 3;
+/// A short paragraph. The best quote is given whole, however long it is.
+const LONGEST_ANSWER: usize = 580;
+/// How far behind the best a further quote may be. One from its passage often completes it; one
+/// from elsewhere must stand by itself.
+const GAP_WITHIN_PASSAGE: f32 = 5.0;
+const GAP_ACROSS_PASSAGES: f32 = 2.5;
+/// The steps or items that a sentence announces with a colon.
+const MOST_ANNOUNCED: usize = 6;
+
+/// An excerpt, with those that it cannot be understood without.
+struct Quote<'a> {
+    passage: &'a Ranked,
+    parts: Vec<Excerpt>,
+    confidence: f32,
+}
+
+/// The answer with its citations, both empty if the files do not tell.
 pub fn answer(index: &Index, found: &Found) -> Result<(String, Vec<Citation>)> {
-    let query = &found.query;
-    let mut analyzer = Analyzer::default();
-    let judge = search::choose_reranker(index, &SearchOptions::default())?
-        .and_then(|name| search::judge_of(index, &name, query));
-    let embedder = index.likely_model().filter(|m| m.is_multilingual).and_then(|m| index.embedder(&m).ok());
-    let mut all: Vec<(usize, Excerpt, f32)> = Vec::new();
-    let mut dump = Vec::new();
-    for (at, passage) in found.ranked.iter().enumerate().take(3) {
-        let parts: Vec<_> =
-            excerpts(&passage.chunk).into_iter().filter(|e| e.shape != Shape::Heading).collect();
-        let texts: Vec<_> = parts.iter().map(|e| readable(&passage.path, &passage.chunk, e)).collect();
-        let titled: Vec<_> = texts.iter().map(|t| format!("{}\n{t}", passage.chunk.title)).collect();
-        let logits = judge
-            .as_ref()
-            .filter(|j| search::can_read(j, passage.chunk.plain()))
-            .map(|j| j.score(&query.text, &titled))
-            .transpose()?;
-        let vectors = embedder
-            .as_ref()
-            .map(|e| e.embed_sentences(&titled.iter().map(String::as_str).collect::<Vec<_>>()))
-            .transpose()?;
-        for (i, part) in parts.into_iter().enumerate() {
-            let coverage = query.coverage(&mut analyzer, &[&texts[i], &passage.chunk.title]);
-            let cosine =
-                vectors.as_ref().zip(found.vector.as_ref()).map(|(v, q)| crate::store::dot(&v[i], q));
-            let logit = logits.as_ref().map(|l| l[i]);
-            dump.push(serde_json::json!({"p": at, "text": texts[i], "title": passage.chunk.title, "cov": coverage, "logit": logit, "cos": cosine, "s": passage.signals, "score": passage.score}));
-            all.push((at, part, logit.unwrap_or((coverage - 0.5) * 10.0)));
+    let mut quotes = judged_quotes(index, found)?;
+    quotes.sort_by(|a, b| b.confidence.total_cmp(&a.confidence));
+    let (mut answer, mut citations) = (String::new(), Vec::new());
+    let Some(best) = quotes.first().filter(|best| best.confidence >= 0.0) else {
+        return Ok((answer, citations));
+    };
+
+    let mut taken = 0;
+    for quote in &quotes {
+        let gap =
+            if std::ptr::eq(quote.passage, best.passage) { GAP_WITHIN_PASSAGE } else { GAP_ACROSS_PASSAGES };
+        let (text, cited) = quote.render(&citations);
+        let fits = answer.is_empty() || answer.chars().count() + text.chars().count() <= LONGEST_ANSWER;
+        if taken < MOST_QUOTES && best.confidence - quote.confidence <= gap && fits && !cited.is_empty() {
+            answer += &text;
+            citations.extend(cited);
+            taken += 1;
         }
     }
-    if std::env::var("DUMP").is_ok() {
-        let terms: Vec<_> = query
-            .terms
-            .iter()
-            .map(|t| (t.text.clone(), format!("{:?}", t.form), t.rarity, t.is_known))
-            .collect();
-        let passages: Vec<_> = found
-            .ranked
-            .iter()
-            .map(|p| serde_json::json!({"s": p.signals, "text": p.chunk.plain()}))
-            .collect();
-        eprintln!(
-            "{}",
-            serde_json::json!({"q": query.text, "terms": terms, "units": dump, "passages": passages})
-        );
+    Ok((answer.trim_end().to_owned(), citations))
+}
+
+fn judged_quotes<'a>(index: &Index, found: &'a Found) -> Result<Vec<Quote<'a>>> {
+    let judge = Judge::new(index, found)?;
+    let best_logit =
+        found.ranked.iter().filter_map(|passage| passage.signals.reranker).fold(f32::MIN, f32::max);
+    let has_hope =
+        |passage: &&Ranked| passage.signals.reranker.is_none_or(|logit| best_logit - logit < HOPELESS_GAP);
+    let mut quotes = Vec::new();
+    for passage in found.ranked.iter().filter(has_hope).take(PASSAGES_READ) {
+        let all = excerpts(&passage.chunk);
+        let units: Vec<_> =
+            (0..all.len()).filter_map(|at| with_context(&passage.chunk.text, &all, at)).collect();
+        let read = |parts: &Vec<Excerpt>| as_prose(passage, parts);
+        let confidences = judge.confidences(passage, &units.iter().map(read).collect::<Vec<_>>())?;
+        quotes.extend(units.into_iter().zip(confidences).map(|(parts, confidence)| Quote {
+            passage,
+            parts,
+            confidence,
+        }));
     }
-    all.sort_by(|a, b| b.2.total_cmp(&a.2));
-    all.retain(|x| x.2 > 0.0);
-    all.truncate(2);
-    let citations: Vec<_> = all
-        .iter()
-        .enumerate()
-        .map(|(i, (at, e, _))| {
-            cite(i + 1, &found.ranked[*at].path, &found.ranked[*at].chunk, e.range.clone())
-        })
-        .collect();
-    Ok((
-        citations.iter().map(|c| format!("{} [{}]", c.quote, c.id)).collect::<Vec<_>>().join("\n"),
-        citations,
-    ))
+    Ok(quotes)
+}
+
+/// The excerpt with its table's header, or with what it announces. A heading or a header alone is no answer.
+fn with_context(text: &str, all: &[Excerpt], at: usize) -> Option<Vec<Excerpt>> {
+    let excerpt = &all[at];
+    let is_header = |row: &Excerpt| {
+        let next_line = text[row.range.end..].lines().nth(1).unwrap_or_default();
+        next_line.contains('-') && !next_line.contains(char::is_alphanumeric)
+    };
+    let mut parts = vec![excerpt.clone()];
+    match excerpt.shape {
+        Shape::Heading => return None,
+        Shape::Row if is_header(excerpt) => return None,
+        Shape::Row => {
+            let header =
+                all[..at].iter().rev().take_while(|row| row.shape == Shape::Row).find(|row| is_header(row));
+            parts.splice(..0, header.cloned());
+        }
+        Shape::Sentence | Shape::Item if text[excerpt.range.clone()].ends_with([':', '：']) => {
+            let following = all[at + 1..].iter().take_while(|next| next.shape != Shape::Heading);
+            match following.clone().next().map(|next| next.shape) {
+                Some(Shape::Item) => parts
+                    .extend(following.filter(|next| next.shape == Shape::Item).take(MOST_ANNOUNCED).cloned()),
+                _ => parts.extend(following.take(1).cloned()),
+            }
+        }
+        _ => {}
+    }
+    Some(parts)
+}
+
+/// The parts as a judge should read them. A table's row becomes "Plan: Business, Seats: 50".
+fn as_prose(passage: &Ranked, parts: &[Excerpt]) -> String {
+    let texts: Vec<_> = parts.iter().map(|part| readable(&passage.path, &passage.chunk, part)).collect();
+    match &texts[..] {
+        [header, row] if parts[0].shape == Shape::Row => {
+            let cells = header.trim_matches('|').split('|').zip(row.trim_matches('|').split('|'));
+            cells
+                .map(|(name, value)| format!("{}: {}", name.trim(), value.trim()))
+                .collect::<Vec<_>>()
+                .join(", ")
+        }
+        _ => texts.join(" "),
+    }
+}
+
+impl Quote<'_> {
+    /// Its lines of the answer and their citations, without what `earlier` ones have said.
+    fn render(&self, earlier: &[Citation]) -> (String, Vec<Citation>) {
+        let Ranked { path, chunk, .. } = self.passage;
+        let (mut text, mut citations) = (String::new(), Vec::new());
+        for part in &self.parts {
+            let citation = cite(earlier.len() + citations.len() + 1, path, chunk, part.range.clone());
+            if earlier.iter().all(|said| said.quote != citation.quote) {
+                let (words, id) = (readable(path, chunk, part), citation.id);
+                text += &match part.shape {
+                    Shape::Code => format!("```\n{}\n```\n[{id}]\n", dedented(&words)),
+                    Shape::Item if self.parts.len() > 1 && !words.starts_with(['-', '*', '•']) => {
+                        format!("- {words} [{id}]\n")
+                    }
+                    _ => format!("{words} [{id}]\n"),
+                };
+                citations.push(citation);
+            }
+        }
+        (text, citations)
+    }
+}
+
+fn dedented(code: &str) -> String {
+    let indentation = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
+    let common = code.lines().map(indentation).min().unwrap_or(0);
+    code.lines().map(|line| &line[common..]).collect::<Vec<_>>().join("\n")
 }

@@ -120,10 +120,16 @@ impl Index {
         let embedder = self.models.embedder(&name).context(NoModel)?;
         let (fingerprint, is_multilingual) =
             (Some(embedder.fingerprint().to_owned()), embedder.is_multilingual());
+        let unrelated_cosine = embedder.unrelated_cosine()?;
         self.store.update_manifest(&self.store.wait_to_write()?, |manifest| {
             if let Some(plan) = manifest.plan_mut(plan_id) {
-                plan.model =
-                    Some(ModelChoice { name, fingerprint, is_multilingual, setting: self.workspace.model() });
+                plan.model = Some(ModelChoice {
+                    name,
+                    fingerprint,
+                    is_multilingual,
+                    unrelated_cosine,
+                    setting: self.workspace.model(),
+                });
             }
         })?;
         Ok(embedder)

@@ -29,6 +29,7 @@ impl Index {
             name,
             fingerprint: None,
             is_multilingual: false,
+            unrelated_cosine: 0.0,
             setting: self.workspace.model(),
         };
         let name_of = |plan: &Plan| plan.model.as_ref().map(|model| model.name.clone());

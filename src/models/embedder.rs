@@ -73,6 +73,16 @@ impl Embedder {
         vectors.pop().context("the model gave no vector")
     }
 
+    /// The cosine of texts that have nothing in common: about 0 for MiniLM, and 0.7 for E5.
+    pub fn unrelated_cosine(&self) -> Result<f32> {
+        const HIGHEST: f32 = 0.8;
+        let query = self.embed_query("how to bake sourdough bread")?;
+        let passages =
+            self.embed_sentences(&["The court adjourned until Monday.", "Neutron stars spin very fast."])?;
+        let cosine = |passage: &Vec<f32>| passage.iter().zip(&query).map(|(a, b)| a * b).sum();
+        Ok(passages.iter().map(cosine).fold(HIGHEST, f32::min).max(0.0))
+    }
+
     /// The vectors of each passage: one, or one for each window of a passage that is too long.
     pub fn embed_passages(&self, passages: &[Passage]) -> Result<Vec<Vec<Vec<f32>>>> {
         match self {

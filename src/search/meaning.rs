@@ -20,6 +20,7 @@ pub struct Meaning {
     pub query_vector: Vec<f32>,
     /// How far the model can read the query, from 0 to 1.
     pub trust: f32,
+    unrelated_cosine: f32,
     vectors: Arc<Vectors>,
 }
 
@@ -46,7 +47,12 @@ pub fn prepare(index: &Index, view: &mut View, query: &Query, mode: Mode) -> Res
         let Some(vectors) = index.vectors(view)? else {
             bail!("the index's vectors are damaged; run `kb index`")
         };
-        Ok(Meaning { query_vector: index.embedder(&model)?.embed_query(&query.text)?, trust, vectors })
+        Ok(Meaning {
+            query_vector: index.embedder(&model)?.embed_query(&query.text)?,
+            trust,
+            unrelated_cosine: model.unrelated_cosine,
+            vectors,
+        })
     };
     match mode {
         Mode::Keyword => Ok(None),
@@ -58,6 +64,7 @@ pub fn prepare(index: &Index, view: &mut View, query: &Query, mode: Mode) -> Res
 }
 
 /// The cosines that one query has needed, by vector key.
+#[derive(Default)]
 pub struct Cosines(HashMap<u64, f32>);
 
 impl Cosines {
@@ -67,6 +74,11 @@ impl Cosines {
 }
 
 impl Meaning {
+    /// A cosine on a scale that all models share: 0 for unrelated texts, 1 for the same text.
+    pub fn closeness(&self, cosine: f32) -> f32 {
+        ((cosine - self.unrelated_cosine) / (1.0 - self.unrelated_cosine)).max(0.0)
+    }
+
     /// At least the `count` nearest chunks of the allowed files, in no order.
     pub fn nearest(
         &self,

@@ -1,6 +1,6 @@
 //! A query as terms. No character in it is syntax.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
@@ -11,6 +11,7 @@ use crate::text::{
 
 /// A pasted stack trace or page fits.
 const LONGEST_QUERY: usize = 8000;
+const MEASURES: [&str; 7] = ["long", "often", "far", "old", "big", "large", "soon"];
 
 pub struct Query {
     /// Normalised, on one line.
@@ -19,9 +20,10 @@ pub struct Query {
     pub terms: Vec<Term>,
     /// Every word in order, for finding phrases.
     pub(super) words: Vec<String>,
-    /// The names whose definitions may be wanted, each with whether it is written as code is.
-    pub(super) symbols: Vec<(String, bool)>,
+    /// The words that are written as names in code are, whose definitions may be wanted.
+    pub(super) symbols: Vec<String>,
     pub latin_share: f32,
+    positions: HashMap<String, usize>,
 }
 
 pub struct Term {
@@ -50,9 +52,25 @@ impl Query {
             words: analyzer.words(&text),
             symbols: symbols(&text),
             latin_share: latin_share(&text),
+            positions: terms.iter().map(|term| term.text.clone()).zip(0..).collect(),
             terms,
             text,
         })
+    }
+
+    pub fn term(&self, text: &str) -> Option<&Term> {
+        self.positions.get(text).map(|&at| &self.terms[at])
+    }
+
+    /// Whether it reads as something to be found letter for letter: a phrase in quotes, or one word
+    /// with digits or punctuation in it.
+    pub(super) fn is_literal(&self) -> bool {
+        let is_quoted = self.text.starts_with(['"', '“', '`']) && self.text.ends_with(['"', '”', '`']);
+        let has_marks = self
+            .text
+            .trim_end_matches('?')
+            .contains(|c: char| c.is_ascii_digit() || c.is_ascii_punctuation());
+        is_quoted || (has_marks && !self.text.contains(' '))
     }
 
     /// The share of the query that the texts hold between them, with rare terms counting for more.
@@ -60,11 +78,7 @@ impl Query {
         let mut is_found = vec![false; self.terms.len()];
         for text in texts {
             analyzer.analyze(&normalize(text), |found| {
-                self.terms
-                    .iter()
-                    .position(|term| term.text == found.text)
-                    .into_iter()
-                    .for_each(|at| is_found[at] = true);
+                self.positions.get(found.text).inspect(|&&at| is_found[at] = true);
             });
         }
         // A pair that no chunk has most likely straddles two words.
@@ -80,9 +94,7 @@ impl Query {
         let has_pairs = self.terms.iter().any(|term| term.form == Form::Pair);
         let mut spans = Vec::new();
         Analyzer::default().analyze(text, |found| {
-            if !(has_pairs && found.form == Form::Character)
-                && self.terms.iter().any(|term| term.text == found.text)
-            {
+            if !(has_pairs && found.form == Form::Character) && self.term(found.text).is_some() {
                 spans.push(found.span);
             }
         });
@@ -98,34 +110,34 @@ impl Query {
 
 fn terms_of(analyzer: &mut Analyzer, text: &str, is_dropped: impl Fn(&str) -> bool) -> Vec<Term> {
     let mut terms = Vec::new();
-    let mut seen = HashSet::new();
+    let (mut seen, mut before) = (HashSet::new(), "");
     analyzer.analyze(text, |term| {
         let written = &text[term.span];
         // `US` and `IT` are names.
         let is_acronym = written.len() > 1 && written.bytes().all(|byte| byte.is_ascii_uppercase());
-        if (is_acronym || !is_dropped(written)) && seen.insert(term.text.to_owned()) {
+        // The `long` of "how long" asks for a duration, and an answer seldom repeats it.
+        let is_measure = before.eq_ignore_ascii_case("how") && MEASURES.contains(&written);
+        before = written;
+        if (is_acronym || !(is_measure || is_dropped(written))) && seen.insert(term.text.to_owned()) {
             terms.push(Term { text: term.text.to_owned(), form: term.form, rarity: 1.0, is_known: true });
         }
     });
     terms
 }
 
-fn symbols(text: &str) -> Vec<(String, bool)> {
+fn symbols(text: &str) -> Vec<String> {
     let is_one_name = !text.contains(' ');
     let mut symbols = Vec::new();
     for (position, word) in text.split(' ').enumerate() {
         let is_quoted_or_called = word.contains(['`', '(']) || word.contains("::");
-        for name in word.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|name| name.len() > 1)
+        for name in
+            word.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|name| !name.is_empty())
         {
+            // A capital tells of a name, unless it opens the query or is part of an acronym.
+            let has_capital = name[usize::from(position == 0)..].contains(|c: char| c.is_ascii_uppercase());
             let has_lower_case = name.contains(|c: char| c.is_ascii_lowercase());
-            let has_telling_capital =
-                name[usize::from(position == 0)..].contains(|c: char| c.is_ascii_uppercase());
-            let is_code = is_one_name
-                || is_quoted_or_called
-                || name.contains('_')
-                || (has_lower_case && has_telling_capital);
-            if is_code || !is_stop_word(name) {
-                symbols.push((symbol_key(name), is_code));
+            if is_one_name || is_quoted_or_called || name.contains('_') || (has_capital && has_lower_case) {
+                symbols.push(symbol_key(name));
             }
         }
     }

@@ -1,41 +1,101 @@
 //! From signals to an order.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
-use super::{Mode, Purpose, Ranked};
+use super::{Mode, Purpose, Query, Ranked, Signals};
+use crate::source::FileType;
 
-pub fn fuse(candidates: &mut [Ranked], mode: Mode, trust: f32) {
+/// What each signal adds, beside keywords and meaning, which together give at most 1.
+struct Weights {
+    /// The share of that 1 that goes to meaning.
+    meaning: f32,
+    title: f32,
+    name: f32,
+    path: f32,
+    /// The factor for a file's later hits.
+    repeat: f32,
+}
+
+const PROSE: Weights = Weights {
+    meaning: 0.45,
+    title: 0.1,
+    // A page's name and folders mostly repeat its title.
+    name: 0.0,
+    path: 0.0,
+    // A manual's sections are separate answers, so they give way only to a near tie.
+    repeat: 0.85,
+};
+
+const CODE: Weights = Weights {
+    // Code seldom uses the words in which people describe it.
+    meaning: 0.5,
+    title: 0.15,
+    // A source file is named for what it does, and its folders for where that belongs.
+    name: 0.2,
+    path: 0.3,
+    // One hit is enough to open a file, in which its neighbours are a scroll away.
+    repeat: 0.55,
+};
+
+/// How much a file's evidence counts against its chunk's: a subject runs through its whole file.
+const FILE_SHARE: f32 = 0.5;
+/// Lifts a definition over the uses that repeat its name.
+const DEFINITION: f32 = 0.3;
+/// A plain word occurs letter for letter in many passages, and that says little.
+const EXACT: f32 = 0.1;
+/// Whoever types a name, a number or a phrase wants that and no look-alike.
+const EXACT_LITERAL: f32 = 0.6;
+const PHRASE: f32 = 0.05;
+
+/// Scores the candidates and sorts them. `trust` is how far the model could read the query.
+pub fn fuse(candidates: &mut [Ranked], query: &Query, mode: Mode, trust: f32) {
     for candidate in candidates.iter_mut() {
-        let s = &candidate.signals;
-        let words = 0.6 * s.keyword + 0.4 * s.file;
-        let meaning = s.cosine.map_or(words, |cosine| (cosine / s.best_cosine.max(0.1)).max(0.0));
-        let share = 0.55 * trust;
         candidate.score = match mode {
-            Mode::Vector => s.cosine.unwrap_or_default(),
-            _ => {
-                ((1.0 - share) * words + share * meaning + 0.15 * s.definition + 0.1 * s.text.exact) * s.role
-            }
+            Mode::Vector => candidate.signals.cosine.unwrap_or_default(),
+            _ => score(&candidate.signals, weights(candidate), query, trust),
         };
     }
     sort(candidates);
 }
 
+fn score(signals: &Signals, weights: &Weights, query: &Query, trust: f32) -> f32 {
+    let text = &signals.text;
+    let words = blend(signals.keyword, signals.file_keyword, FILE_SHARE);
+    // A chunk that has no vector yet is taken to mean what it says.
+    let meaning =
+        signals.meaning.zip(signals.file_meaning).map_or(words, |(own, file)| blend(own, file, FILE_SHARE));
+    let bonus = DEFINITION * signals.definition
+        + if query.is_literal() { EXACT_LITERAL } else { EXACT } * text.exact
+        + PHRASE * text.phrase
+        + weights.title * text.title
+        + weights.name * text.name
+        + weights.path * text.path;
+    (blend(words, meaning, weights.meaning * trust) + bonus) * signals.role.unwrap_or(1.0)
+}
+
+fn blend(first: f32, second: f32, share_of_second: f32) -> f32 {
+    first + (second - first) * share_of_second
+}
+
+fn weights(candidate: &Ranked) -> &'static Weights {
+    if FileType::of(&candidate.path).is_code() { &CODE } else { &PROSE }
+}
+
 pub fn sort(candidates: &mut [Ranked]) {
-    let place = |hit: &Ranked| (hit.path.clone(), hit.chunk.start_line, hit.chunk.text.clone());
+    fn place(hit: &Ranked) -> (&str, usize, &str) {
+        (&hit.path, hit.chunk.start_line, &hit.chunk.text)
+    }
     candidates.sort_by(|a, b| b.score.total_cmp(&a.score).then_with(|| place(a).cmp(&place(b))));
 }
 
+/// The best of the sorted candidates. For browsing, a file's later hits make room for other files.
 pub fn select(mut candidates: Vec<Ranked>, limit: usize, purpose: Purpose) -> Vec<Ranked> {
     if purpose == Purpose::Browsing {
-        let mut seen: HashMap<String, i32> = HashMap::new();
-        for candidate in &mut candidates {
-            let repeats = seen.entry(candidate.path.clone()).or_default();
-            if *repeats > 0 {
-                let variety = 0.75;
-                candidate.signals.variety = Some(variety);
-                candidate.score *= variety;
-            }
-            *repeats += 1;
+        let mut seen = HashSet::new();
+        for candidate in candidates.iter_mut().filter(|candidate| !seen.insert(candidate.path.clone())) {
+            let factor = weights(candidate).repeat;
+            candidate.signals.variety = Some(factor);
+            candidate.score *= factor;
         }
         sort(&mut candidates);
     }

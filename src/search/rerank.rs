@@ -73,10 +73,11 @@ pub fn rerank(
         .map(|(title, body)| format!("{title}\n{body}"))
         .collect();
     let logits = reranker.score(&query.text, &passages)?;
-    let lowest = logits.iter().copied().fold(f32::INFINITY, f32::min);
+    // Centred, so that being judged is neither a gain nor a loss against code, which is not.
+    let mean = logits.iter().sum::<f32>() / logits.len() as f32;
     for (candidate, logit) in judged.iter_mut().zip(logits) {
         candidate.signals.reranker = Some(logit);
-        candidate.score += 0.02 * (logit - lowest);
+        candidate.score += t("RW", 0.02) * (logit - mean);
     }
     rank::sort(candidates);
     Ok(())

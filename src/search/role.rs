@@ -36,10 +36,10 @@ const ROLES: [Role; 4] = [
     Role { folders: &["vendor", "third_party", "thirdparty"], endings: &[], asked_by: &["vendor"] },
 ];
 
-pub fn weight(query: &Query, path: &str, chunk: &Chunk) -> f32 {
+pub fn factor(query: &Query, path: &str, chunk: &Chunk) -> Option<f32> {
     // A manual's chapter on testing is no test.
     if !FileType::of(path).is_code() {
-        return 1.0;
+        return None;
     }
     let (folders, file) = path.rsplit_once('/').unwrap_or(("", path));
     let stem = file.rsplit_once('.').map_or(file, |(stem, _)| stem);
@@ -51,7 +51,7 @@ pub fn weight(query: &Query, path: &str, chunk: &Chunk) -> f32 {
             role.folders.contains(&place.strip_prefix('_').filter(|p| !p.starts_with('_')).unwrap_or(place))
         }) || role.endings.iter().any(|ending| stem.ends_with(ending))
     };
-    let is_asked = |role: &Role| query.terms.iter().any(|term| role.asked_by.contains(&term.text.as_str()));
+    let is_asked = |role: &Role| role.asked_by.iter().any(|word| query.term(word).is_some());
     let mut roles = ROLES.iter().filter(has).peekable();
-    if roles.peek().is_none() || roles.any(is_asked) { 1.0 } else { UNASKED_WEIGHT }
+    (roles.peek().is_some() && !roles.any(is_asked)).then_some(UNASKED_WEIGHT)
 }

@@ -1,4 +1,4 @@
-//! The evidence that a chunk matches a query. Most signals run from 0 to 1.
+//! The evidence that a chunk matches a query. Each signal runs from 0 to 1 unless it says otherwise.
 
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -12,46 +12,48 @@ pub struct Signals {
     /// The chunk's BM25, against the best chunk's.
     pub keyword: f32,
     /// Its whole file's BM25, against the best file's.
-    pub file: f32,
-    /// Absent where the chunk or the query has no vector.
+    pub file_keyword: f32,
+    /// From -1 to 1. Absent where the chunk or the query has no vector.
     pub cosine: Option<f32>,
-    pub best_cosine: f32,
-    pub usual_cosine: f32,
-    /// It defines a name in the query.
+    /// Its cosine, on a scale from that of unrelated texts to the best chunk's.
+    pub meaning: Option<f32>,
+    /// The best `meaning` in its file.
+    pub file_meaning: Option<f32>,
+    /// It defines a name in the query; less if many chunks define that name.
     pub definition: f32,
-    pub weak_definition: f32,
     #[serde(flatten)]
     pub text: TextSignals,
-    /// Below 1 for tests, examples and the like that were not asked for.
-    pub role: f32,
+    /// A factor, for tests, examples and the like that were not asked for.
+    pub role: Option<f32>,
     /// The cross-encoder's logit, if it read the chunk.
     pub reranker: Option<f32>,
-    /// Below 1 where a better hit came from the same file.
+    /// A factor, where a better hit came from the same file.
     pub variety: Option<f32>,
 }
 
 /// The signals that come from reading the chunk.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct TextSignals {
-    /// The share of the query's terms that it holds.
+    /// The share of the query's terms that it holds. Answers use this; the order does not.
     pub coverage: f32,
     /// The share of the query's neighbouring words that are neighbours in it too.
     pub phrase: f32,
     /// It holds the query letter for letter.
     pub exact: f32,
+    /// The share of its title that the query spells.
+    pub title: f32,
     /// The share of its file's name that the query spells.
     pub name: f32,
-    pub name_cover: f32,
-    pub path_cover: f32,
-    pub title_cover: f32,
-    pub title_share: f32,
-    pub is_code: f32,
+    /// The share of the query that its path holds.
+    pub path: f32,
 }
 
 impl Signals {
     pub(super) fn by_name(&self) -> Map<String, Value> {
-        let rounded =
-            |(name, value): (String, Value)| Some((name, ((value.as_f64()? * 1e3).round() / 1e3).into()));
+        // Adding zero turns a negative zero into a plain one.
+        let rounded = |(name, value): (String, Value)| {
+            Some((name, ((value.as_f64()? * 1e3).round() / 1e3 + 0.0).into()))
+        };
         let Value::Object(all) = serde_json::json!(self) else { return Map::new() };
         all.into_iter().filter_map(rounded).collect()
     }
@@ -59,21 +61,15 @@ impl Signals {
 
 impl TextSignals {
     pub(super) fn measure(query: &Query, analyzer: &mut Analyzer, path: &str, chunk: &Chunk) -> Self {
-        let name = module_name(path);
-        let share = |words: Vec<String>| {
-            words.iter().filter(|word| query.terms.iter().any(|t| t.text == **word)).count() as f32
-                / words.len().max(1) as f32
-        };
+        let (name, body) = (module_name(path), normalize(chunk.plain()));
+        let phrase = phrase(query, &analyzer.words(&body));
         Self {
-            coverage: query.coverage(analyzer, &[&chunk.title, chunk.plain(), name]),
-            phrase: phrase(query, &analyzer.words(chunk.plain())),
-            exact: f32::from(holds_exactly(chunk.plain(), &query.text)),
-            name: share(analyzer.words(name)),
-            name_cover: query.coverage(analyzer, &[name]),
-            path_cover: query.coverage(analyzer, &[path]),
-            title_cover: query.coverage(analyzer, &[&chunk.title]),
-            title_share: share(analyzer.words(&chunk.title)),
-            is_code: f32::from(crate::source::FileType::of(path).is_code()),
+            coverage: query.coverage(analyzer, &[&chunk.title, &body, name]),
+            exact: f32::from(holds_exactly(&body, &query.text)),
+            phrase,
+            title: spelled_share(query, &analyzer.words(&chunk.title)),
+            name: spelled_share(query, &analyzer.words(name)),
+            path: query.coverage(analyzer, &[path]),
         }
     }
 }
@@ -88,9 +84,12 @@ fn module_name(path: &str) -> &str {
     parts.next().filter(|_| is_front_door).unwrap_or(stem)
 }
 
+fn spelled_share(query: &Query, words: &[String]) -> f32 {
+    words.iter().filter(|word| query.term(word).is_some()).count() as f32 / words.len().max(1) as f32
+}
+
 fn phrase(query: &Query, words: &[String]) -> f32 {
-    let rarity =
-        |word: &String| query.terms.iter().find(|term| term.text == *word).map_or(0.0, |term| term.rarity);
+    let rarity = |word: &String| query.term(word).map_or(0.0, |term| term.rarity);
     let (mut found, mut all) = (0.0, f32::MIN_POSITIVE);
     for pair in query.words.windows(2) {
         let weight = rarity(&pair[0]).min(rarity(&pair[1]));
@@ -105,7 +104,7 @@ fn phrase(query: &Query, words: &[String]) -> f32 {
 /// Whether the text holds the query, in any case, and not as part of a longer word or number.
 fn holds_exactly(text: &str, query: &str) -> bool {
     let wanted = query.trim_matches(['"', '`', '?', '“', '”']).to_lowercase();
-    let text = normalize(text).to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
+    let text = text.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
     let is_word = |c: Option<char>| c.is_some_and(|c| c.is_ascii_alphanumeric() || c == '_');
     let runs_on = |edge: Option<char>, beside: Option<char>| is_word(edge) && is_word(beside);
     !wanted.is_empty()

@@ -29,6 +29,9 @@ pub struct ModelChoice {
     /// Set before the first vector is stored.
     pub fingerprint: Option<String>,
     pub is_multilingual: bool,
+    /// The cosine that the model gives to texts with nothing in common.
+    #[serde(default)]
+    pub unrelated_cosine: f32,
     /// What the settings asked for at the time, so that a later change to them is noticed.
     pub setting: Option<String>,
 }
