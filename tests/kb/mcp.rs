@@ -92,3 +92,26 @@ fn it_follows_the_files_and_other_processes() {
     project.run(&["index", "../more"]).succeeded();
     eventually(|| client.search("zanzibar").contains("island.md"));
 }
+
+#[test]
+fn two_editors_and_a_terminal_query_while_one_process_embeds() {
+    let project = Project::indexed(&[REFUNDS, ("kb.toml", "model = 'english'")]);
+    project.write("long.md", crate::harness::prose(&mut fastrand::Rng::with_seed(8), 30_000));
+    project.run(&["index", "--no-embed"]).succeeded();
+    let _embedder = project.start(&["index"]);
+    let mut editors = [Client::start(&project), Client::start(&project)];
+    for days in 20..24 {
+        let fact = format!("within {days} days");
+        project.write(REFUNDS.0, REFUNDS.1.replace("within 14 days", &fact));
+        // Whoever finds the write lock taken leaves the file out rather than wait, but never shows its old text.
+        let is_current = |shown: String| {
+            assert!(!shown.contains("within") || shown.contains(&fact), "{shown}");
+            shown.contains(&fact)
+        };
+        editors.iter_mut().for_each(|editor| eventually(|| is_current(editor.search("refunds granted"))));
+        eventually(|| is_current(project.run(&["search", "refunds granted", "--no-rerank"]).stdout));
+    }
+    let embedded = || project.status()["embedded"].as_u64().unwrap();
+    eventually(|| embedded() > 1);
+    assert!(embedded() < 30_000, "the queries were to be answered before embedding ended");
+}

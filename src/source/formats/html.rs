@@ -2,6 +2,7 @@
 
 use dom_smoothie::Readability;
 use htmd::HtmlToMarkdown;
+use regex::Regex;
 
 use super::broken;
 use crate::source::{Reason, Skip};
@@ -11,17 +12,15 @@ const DEEPEST_NESTING: usize = 512;
 const NEVER_CONTENT: &str = "script, style, noscript, template, svg, nav, [role=navigation], body > footer";
 
 pub fn markdown(html: &str) -> Result<String, Skip> {
+    let too_deep =
+        || Reason::TooLarge.because(format!("nests elements deeper than the limit of {DEEPEST_NESTING}"));
+    // Parsing takes the square of the depth, so the worst is refused by a rough count beforehand.
+    if rough_depth(html) > 8 * DEEPEST_NESTING {
+        return Err(too_deep());
+    }
     let mut page = Readability::new(html, None, None).map_err(|error| broken("HTML", error))?;
-    if page
-        .doc
-        .select("*:empty, *:not(:has(> *))")
-        .nodes()
-        .iter()
-        .any(|leaf| leaf.ancestors_it(None).nth(DEEPEST_NESTING).is_some())
-    {
-        return Err(
-            Reason::TooLarge.because(format!("nests elements deeper than the limit of {DEEPEST_NESTING}"))
-        );
+    if page.doc.root().descendants_it().any(|node| node.ancestors_it(None).nth(DEEPEST_NESTING).is_some()) {
+        return Err(too_deep());
     }
     let title = page.get_article_title().trim().to_owned();
     page.doc.select(NEVER_CONTENT).remove();
@@ -37,4 +36,15 @@ pub fn markdown(html: &str) -> Result<String, Skip> {
     let markdown = converter.convert(&*content).map_err(|error| broken("HTML", error))?;
     let lacks_title = !title.is_empty() && !markdown.lines().any(|line| line.starts_with("# "));
     Ok(if lacks_title { format!("# {title}\n\n{markdown}") } else { markdown })
+}
+
+/// The deepest nesting of the common elements that must be closed.
+fn rough_depth(html: &str) -> usize {
+    let tags = Regex::new(r"(?i-u)<(/?)(?:div|span|section|blockquote|ul|ol|table)[\s>]")
+        .expect("the pattern is valid");
+    let depths = tags.captures_iter(html).scan(0_usize, |depth, tag| {
+        *depth = if tag[1].is_empty() { *depth + 1 } else { depth.saturating_sub(1) };
+        Some(*depth)
+    });
+    depths.max().unwrap_or(0)
 }
