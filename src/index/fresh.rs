@@ -137,8 +137,8 @@ impl Index {
     /// Embeds the missing chunks if they are few and nobody else is at it, or else says that vectors
     /// are behind. Returns whether it embedded.
     fn embed_few(&self, view: &mut View, stored: Option<&Vectors>, most: usize) -> bool {
-        let has_vector = |key| stored.is_some_and(|vectors| vectors.contains(key));
-        let missing = view.snapshot.chunks().filter(|(_, facts)| !has_vector(facts.vector_key)).count();
+        let snapshot = &view.snapshot;
+        let missing = stored.map_or(snapshot.catalog.chunk_count(), |vectors| vectors.missing_from(snapshot));
         if missing == 0 {
             return false;
         }

@@ -1,6 +1,6 @@
 //! Which generation a run writes, and with which model. Vectors of two models never share one.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::{Index, IndexOptions, fresh};
 use crate::models::ModelName;
@@ -8,7 +8,14 @@ use crate::store::{Manifest, ModelChoice, Plan};
 
 impl Index {
     pub(super) fn plan_run(&self, named: Option<ModelName>, options: &IndexOptions) -> Result<Plan> {
-        if self.store.folder().starts_with(self.workspace.data_folder()) {
+        let folder = self.store.folder();
+        let sources = self.workspace.sources()?;
+        ensure!(
+            !sources.iter().chain([&self.workspace.root]).any(|path| path.starts_with(folder)),
+            "the index needs a folder of its own, and {} holds your files; change `index` in kb.toml",
+            folder.display()
+        );
+        if folder.starts_with(self.workspace.data_folder()) {
             self.workspace.create_data_folder()?;
         }
         let lock = self.store.wait_to_write()?;

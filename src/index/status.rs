@@ -66,9 +66,8 @@ impl Index {
             sources: sources.iter().map(|source| workspace.display(source)).collect(),
             files: snapshot.catalog.indexed().count(),
             chunks: snapshot.catalog.chunk_count(),
-            embedded: vectors.map_or(0, |vectors| {
-                snapshot.chunks().filter(|(_, facts)| vectors.contains(facts.vector_key)).count()
-            }),
+            embedded: vectors
+                .map_or(0, |vectors| snapshot.catalog.chunk_count() - vectors.missing_from(&snapshot)),
             model: manifest.current.and_then(|plan| plan.model).map(|model| model.name.to_string()),
             rebuilding: manifest.next.is_some(),
             index_folder: workspace.display(self.store.folder()),

@@ -1,6 +1,6 @@
 //! Texts to unit vectors.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use fastembed::{InitOptionsUserDefined, Pooling, TextEmbedding, UserDefinedEmbeddingModel};
@@ -141,12 +141,18 @@ impl OnDevice {
         let Some(vocabulary) = &self.vocabulary else { return self.workers.map(items, work) };
         let affixes = [self.card.query_prefix.as_str(), &self.card.passage_prefix];
         let tokenizer = vocabulary.tokenizer_for(items.iter().flat_map(texts).chain(affixes))?;
-        // Each thread of this call borrows a tokenizer, and hands it back with the worker.
-        let spare = std::sync::Mutex::new(Vec::new());
-        let spare = || spare.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        if let [item] = items {
+            return self.workers.with_worker(|worker| {
+                worker.tokenizer = tokenizer;
+                Ok(vec![work(worker, item)?])
+            });
+        }
+        // Each thread of this call borrows a copy, since other calls use the workers in between.
+        let spare = Mutex::new(Vec::new());
+        let spare = || spare.lock().unwrap_or_else(PoisonError::into_inner);
         self.workers.map(items, |worker, item| {
-            let lent = spare().pop().unwrap_or_else(|| tokenizer.clone());
-            let own = std::mem::replace(&mut worker.tokenizer, lent);
+            let lent = spare().pop();
+            let own = std::mem::replace(&mut worker.tokenizer, lent.unwrap_or_else(|| tokenizer.clone()));
             let result = work(worker, item);
             spare().push(std::mem::replace(&mut worker.tokenizer, own));
             result

@@ -85,7 +85,11 @@ impl Vocabulary {
         let spaced: Vec<char> =
             format!(" {}", text.get()).chars().map(|c| if c.is_whitespace() { '▁' } else { c }).collect();
         let mut neighbours = NeighbourSet::new();
-        spaced.iter().for_each(|&c| neighbours.insert(c, c));
+        for &c in &spaced {
+            neighbours.insert(c, c);
+            // A window may start in the middle of a word.
+            neighbours.insert('▁', c);
+        }
         spaced.windows(2).for_each(|pair| neighbours.insert(pair[0], pair[1]));
         let may_occur = |piece: &str| {
             let previous = piece.chars().take(1).chain(piece.chars());

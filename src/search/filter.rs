@@ -1,9 +1,12 @@
 //! Which files a search may draw on. This is settled before any list is cut short.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use crate::index::View;
+use crate::store::FileEntry;
 
 /// Globs as in `.gitignore` and ripgrep: one without a slash matches a name at any depth, one that
 /// matches a folder takes all that is in it, and a leading `!` excludes.
@@ -43,9 +46,12 @@ impl Filter {
             && (self.excluded.is_empty() || !self.excluded.is_match(path))
     }
 
-    /// By position in the catalog.
-    pub fn allowed_files(&self, view: &View) -> Vec<bool> {
+    /// By position in the catalog. `stale` holds the paths and digests of files known to have changed.
+    pub fn allowed_files(&self, view: &View, stale: &HashSet<(String, u64)>) -> Vec<bool> {
+        let is_stale = |file: &FileEntry| {
+            stale.iter().any(|(path, digest)| file.digest == *digest && file.path == *path)
+        };
         let files = view.snapshot.catalog.files.iter().zip(&view.outdated);
-        files.map(|(file, is_outdated)| !is_outdated && self.matches(&file.path)).collect()
+        files.map(|(file, is_outdated)| !is_outdated && !is_stale(file) && self.matches(&file.path)).collect()
     }
 }

@@ -14,7 +14,7 @@ mod rerank;
 mod role;
 mod signals;
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
 use anyhow::{Result, ensure};
 
@@ -27,11 +27,11 @@ pub use rerank::{can_read, choose as choose_reranker, judge_of};
 pub use signals::Signals;
 
 use crate::chunk::Chunk;
-use crate::index::{Index, View};
+use crate::index::Index;
 
 /// A page of hits beyond this is a job for grep.
 pub const MOST_HITS: usize = 1000;
-/// Each round leaves out the files that changed under the one before.
+/// A file may change during a search. The next round catches up with it, or leaves it out.
 const MOST_ROUNDS: usize = 4;
 
 /// Which retrievers a search uses.
@@ -109,35 +109,29 @@ pub fn search(index: &Index, text: &str, options: &SearchOptions, purpose: Purpo
             .filter(|model| options.mode != Mode::Keyword && meaning::trust(&query, model) > 0.0);
         scope.spawn(|| model.map(|model| index.embedder(&model)).map(drop));
 
-        let mut view = index.view()?;
-        let meaning = meaning::prepare(index, &mut view, &query, options.mode)?;
-        let mut verdicts = HashMap::new();
-        let mut ranked = Vec::new();
+        // Files found to differ from the index, with the digest that the index had for them.
+        let mut stale: HashSet<(String, u64)> = HashSet::new();
+        let (mut ranked, mut meaning) = (Vec::new(), None);
         for _ in 0..MOST_ROUNDS {
-            let allowed = filter.allowed_files(&view);
+            let mut view = index.view()?;
+            meaning = meaning::prepare(index, &mut view, &query, options.mode)?;
+            let allowed = filter.allowed_files(&view, &stale);
             let mut candidates =
                 candidates::gather(&view.snapshot, &mut query, meaning.as_ref(), &allowed, options)?;
             if let Some(reranker) = &reranker {
                 rerank::rerank(index, reranker, &query, &mut candidates, purpose)?;
             }
             ranked = rank::select(candidates, options.limit, purpose);
-            let count = ranked.len();
-            ranked.retain(|hit| {
-                *verdicts.entry(hit.path.clone()).or_insert_with(|| is_on_disk(index, &mut view, hit))
-            });
-            if ranked.len() == count {
+
+            let mut files: HashSet<_> = ranked.iter().map(|hit| (hit.path.clone(), hit.digest)).collect();
+            files.retain(|(path, digest)| !index.is_unchanged(path, *digest));
+            if files.is_empty() {
                 break;
             }
+            ranked.retain(|hit| !files.contains(&(hit.path.clone(), hit.digest)));
+            stale.extend(files);
+            index.freshness.suspect();
         }
         Ok(Found { query, ranked, vector: meaning.map(|meaning| meaning.query_vector) })
     })
-}
-
-fn is_on_disk(index: &Index, view: &mut View, hit: &Ranked) -> bool {
-    let is_unchanged = index.is_unchanged(&hit.path, hit.digest);
-    if let Some(position) = view.snapshot.catalog.position(&hit.path).filter(|_| !is_unchanged) {
-        view.outdated[position] = true;
-        index.freshness.suspect();
-    }
-    is_unchanged
 }

@@ -7,7 +7,7 @@ use super::{Damaged, Store, WriteLock};
 use crate::models::ModelName;
 
 const FORMAT: u64 = 1;
-const FILE: &str = "index.json";
+const FILE: &str = "kb-index.json";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {

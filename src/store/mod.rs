@@ -5,7 +5,7 @@
 //! index: a vector is there or not yet, but never wrong. The two need no common commit.
 //!
 //! ```text
-//! index.json          the format, and which generation answers
+//! kb-index.json       the format, and which generation answers
 //! *.lock              who may write keywords, and who may embed
 //! generation-N/       one model's index; a rebuild fills the next one
 //!     keywords/       tantivy, and the catalog of files that its last commit names

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use arrow_array::RecordBatch;
@@ -13,10 +13,10 @@ use half::slice::HalfFloatSliceExt;
 use lancedb::Table;
 use lancedb::query::{ExecutableQuery, QueryBase, Select};
 
-use super::VectorTable;
 use super::vector_table::{
     KEY, METRIC, MOST_ROWS_WITHOUT_INDEX, VECTOR, keys_of, open_table, partitions, read_keys,
 };
+use super::{Snapshot, VectorTable};
 use crate::net::block_on;
 
 /// A query looks into one partition in this many.
@@ -32,6 +32,8 @@ pub struct Vectors {
     first_rows: HashMap<u64, usize>,
     /// The whole table, if it is small.
     resident: Option<Vec<RecordBatch>>,
+    /// The last keyword commit that was compared with these vectors, and how many of its chunks lack one.
+    missing: Mutex<(Option<String>, usize)>,
 }
 
 impl Vectors {
@@ -53,7 +55,14 @@ impl Vectors {
                 (read_keys(&table).await?, None)
             };
             let first_rows = keys.iter().enumerate().rev().map(|(row, &key)| (key, row)).collect();
-            Ok(Some(Arc::new(Self { table, versions, keys, first_rows, resident })))
+            Ok(Some(Arc::new(Self {
+                table,
+                versions,
+                keys,
+                first_rows,
+                resident,
+                missing: Mutex::default(),
+            })))
         })
     }
 
@@ -64,6 +73,16 @@ impl Vectors {
 
     pub fn contains(&self, key: u64) -> bool {
         self.first_rows.contains_key(&key)
+    }
+
+    /// How many of the snapshot's chunks have no vector.
+    pub fn missing_from(&self, snapshot: &Snapshot) -> usize {
+        let mut missing = self.missing.lock().unwrap_or_else(PoisonError::into_inner);
+        if missing.0 != snapshot.commit {
+            let count = snapshot.chunks().filter(|(_, facts)| !self.contains(facts.vector_key)).count();
+            *missing = (snapshot.commit.clone(), count);
+        }
+        missing.1
     }
 
     /// Whether [`Self::nearest`] compares every vector, and so returns every key.

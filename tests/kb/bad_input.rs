@@ -37,6 +37,8 @@ fn a_bad_setting_is_named_with_its_line() {
         project.write("kb.toml", toml);
         project.run(&["status"]).failed_with(words);
     }
+    project.write("kb.toml", "index = '.'");
+    project.run(&["index"]).failed_with(&["a folder of its own"]);
 }
 
 #[test]

@@ -87,7 +87,7 @@ fn a_query_builds_the_index_that_the_settings_describe() {
         ("docs/a.md", "The cat sat on the mat."),
     ]);
     assert_eq!(project.search("kitten", &["--mode", "vector"])[0]["path"], "docs/a.md");
-    assert!(project.path("elsewhere/index.json").exists());
+    assert!(project.path("elsewhere/kb-index.json").exists());
 }
 
 #[test]

@@ -13,7 +13,7 @@ const ENGLISH: (&str, &str) = ("kb.toml", "model = 'english'");
 fn assert_whole(project: &Project) {
     let status = project.status();
     assert_eq!(json!([status["embedded"], status["rebuilding"]]), json!([status["chunks"], false]));
-    assert_eq!(project.search("seabirds by the tower", &["--mode", "vector"])[0]["path"], ANCHOR.0);
+    assert_eq!(project.search("who gives food to seagulls", &["--mode", "vector"])[0]["path"], ANCHOR.0);
 }
 
 /// `KILLS=200` makes this the long run.
@@ -57,7 +57,7 @@ fn an_interrupted_rebuild_leaves_the_old_index_answering_and_resumes() {
     drop(rebuild);
 
     assert_eq!(project.status()["rebuilding"], true);
-    assert_eq!(project.search("seabirds by the tower", &["--mode", "vector"])[0]["path"], ANCHOR.0);
+    assert_eq!(project.search("who gives food to seagulls", &["--mode", "vector"])[0]["path"], ANCHOR.0);
     let report = project.run(&["index", "--json"]).succeeded().json();
     assert!(report["embedded"].as_u64() < report["chunks"].as_u64().map(|chunks| chunks - 200), "{report}");
     assert_whole(&project);
@@ -68,7 +68,7 @@ fn rival_writers_do_the_work_once_between_them() {
     let project =
         Project::new(&[ANCHOR, ENGLISH, ("long.md", &prose(&mut fastrand::Rng::with_seed(5), 300))]);
     let rivals = [(); 3].map(|()| project.command(&["index", ".", "--json"]).spawn().unwrap());
-    eventually(|| project.path(".kb/index/index.json").exists());
+    eventually(|| project.path(".kb/index/kb-index.json").exists());
     assert_eq!(project.find("lighthouse"), [ANCHOR.0]);
     let embedded: u64 =
         rivals.into_iter().map(|rival| Run::of(rival).succeeded().json()["embedded"].as_u64().unwrap()).sum();
@@ -102,7 +102,7 @@ fn a_full_disk_fails_the_run_and_not_the_index() {
             .current_dir(project.root());
         command.envs(template.get_envs().filter_map(|(name, value)| Some((name, value?))));
         Run::of(command.stderr(std::process::Stdio::piped()).spawn().unwrap()).failed_with(&["cannot write"]);
-        assert_eq!(project.search("seabirds by the tower", &["--mode", "vector"])[0]["path"], ANCHOR.0);
+        assert_eq!(project.search("who gives food to seagulls", &["--mode", "vector"])[0]["path"], ANCHOR.0);
     }
     project.run(&["index"]).succeeded();
     assert_whole(&project);
@@ -141,9 +141,9 @@ fn damage_to_any_file_of_the_index_is_mended_from_the_files() {
 #[test]
 fn a_newer_index_is_refused_and_left_alone() {
     let project = Project::indexed_by_keyword(&[ANCHOR]);
-    project.write(".kb/index/index.json", r#"{"format": 99}"#);
+    project.write(".kb/index/kb-index.json", r#"{"format": 99}"#);
     for command in [&["search", "lighthouse"][..], &["index"], &["index", "--rebuild"], &["status"]] {
         project.run(command).failed_with(&["newer kb"]);
     }
-    assert_eq!(project.read(".kb/index/index.json"), r#"{"format": 99}"#);
+    assert_eq!(project.read(".kb/index/kb-index.json"), r#"{"format": 99}"#);
 }
