@@ -27,8 +27,7 @@ const ASSETS: &[(&str, &str)] = embedded![
     "assistant.css",
     "browse.css",
     "reader.css",
-    "icon.svg",
-    "icons.svg"
+    "icon.svg"
 ];
 
 pub async fn index() -> Html<&'static str> {

@@ -67,7 +67,7 @@ fn snippet(query: &Query, hit: &Hit) -> Vec<String> {
     let text = if FileType::of(&hit.path).reads_as_markdown() {
         // The heading is shown as the title.
         let body = hit.text.split_once('\n').filter(|(first, _)| first.starts_with('#'));
-        plain_text(body.map_or(&hit.text, |(_, body)| body))
+        plain_text(body.map_or(&hit.text, |(_, body)| body)).replace('|', " ")
     } else {
         hit.text.clone()
     };

@@ -265,15 +265,15 @@ fn twenty_clients_search_for_a_minute_during_indexing() {
     };
     let project = Project::indexed(&[("billing.md", BILLING)]);
     let served = Served::start(&project, &[]);
-    let (started, searches) = (Instant::now(), AtomicUsize::new(0));
+    let (started, searches) = (Instant::now(), [AtomicUsize::new(0), AtomicUsize::new(0)]);
     let is_running = || started.elapsed() < Duration::from_secs(60);
     std::thread::scope(|scope| {
         for client in 0..20 {
-            let (served, searches) = (&served, &searches);
+            let (served, searches) = (&served, &searches[client % 2]);
+            let mode = ["keyword", "hybrid"][client % 2];
             scope.spawn(move || {
-                let mut random = fastrand::Rng::with_seed(client);
+                let mut random = fastrand::Rng::with_seed(client as u64);
                 while is_running() {
-                    let mode = if random.bool() { "keyword" } else { "hybrid" };
                     let found =
                         served.json(&format!("/api/search?q=refund {}&mode={mode}", words(&mut random, 2)));
                     assert!(found["hits"][0].is_object(), "{found}");
@@ -292,7 +292,7 @@ fn twenty_clients_search_for_a_minute_during_indexing() {
     });
     let status = served.json("/api/status");
     println!(
-        "{searches:?} searches without an error; {} files, {} embedded",
+        "{searches:?} keyword and hybrid searches without an error; {} files, {} embedded",
         status["files"], status["embedded"]
     );
 }

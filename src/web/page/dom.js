@@ -30,7 +30,7 @@ export function byId(id, kind) {
 /** @param {string} name */
 export function icon(name) {
   const [svg, use] = ["svg", "use"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
-  use.setAttribute("href", `/page/icons.svg#${name}`);
+  use.setAttribute("href", `#icon-${name}`);
   svg.setAttribute("aria-hidden", "true");
   svg.append(use);
   return svg;
@@ -38,7 +38,7 @@ export function icon(name) {
 
 /** @param {string} symbol @param {string} title @param {Child[]} children */
 export function emptyState(symbol, title, ...children) {
-  return make("div", { class: "empty" }, icon(symbol), make("h2", {}, title), ...children);
+  return make("div", { class: `empty ${symbol}` }, icon(symbol), make("h2", {}, title), ...children);
 }
 
 /** @param {unknown} error */

@@ -56,6 +56,7 @@ async function onState(next) {
   state = next;
   byId("offline", HTMLElement).hidden = true;
   byId("workspace", HTMLElement).textContent = next.workspace.split("/").pop() ?? "";
+  byId("no-files", HTMLElement).hidden = next.files !== 0 && !next.error;
   showInBar(next);
   setModel(next.llm);
   if (!last || last.revision !== next.revision || last.error !== next.error) {

@@ -100,7 +100,7 @@ function rendered(doc, html) {
 
 /** @param {Doc} doc */
 function source(doc) {
-  const content = make("div", { class: doc.is_code || doc.html !== null ? "source code" : "source" });
+  const content = make("div", { class: doc.is_code ? "source code" : doc.html === null ? "source" : "source markup" });
   const divisions = new Map(doc.divisions.map((division) => [division.line, division]));
   /** @param {string} label @param {number} line */
   const more = (label, line) => {
@@ -168,7 +168,7 @@ function scrollToPlace(doc, line) {
 function scrollToLine(line, block) {
   pieces(sheet)
     .find((piece) => Number(piece.dataset.line) >= line)
-    ?.scrollIntoView({ block });
+    ?.scrollIntoView({ block, inline: "start" });
 }
 
 for (const button of [asRendered, asSource]) {

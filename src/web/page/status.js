@@ -13,7 +13,7 @@ export function showInBar(state) {
   const { progress, error, files } = state ?? {};
   let [kind, text] = ["ready", `${counted(files ?? 0, "file")}, up to date`];
   if (!state) [kind, text] = ["failed", "Disconnected"];
-  else if (progress) [kind, text] = ["busy", `${progress.task} ${Math.floor((100 * progress.done) / progress.total)}%`];
+  else if (progress) [kind, text] = ["busy", `${progress.task} ${progress.done} of ${progress.total}`];
   else if (error) [kind, text] = ["failed", "No index"];
   else if (files === undefined) [kind, text] = ["busy", "Opening the index…"];
   badge.dataset.kind = kind;
