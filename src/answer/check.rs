@@ -17,6 +17,14 @@ use crate::text::{Analyzer, Form, is_stop_word, latin_share, normalize};
 const MOST_SENTENCES: usize = 4;
 /// With this share of its words in the cited text, a claim is about that text, and no model is asked.
 const PLAIN_OVERLAP: f32 = 0.66;
+/// Short of that, the cosine plus this much of the share must reach the least likeness. Either alone
+/// takes too many sentences on the same subject for paraphrases.
+const OVERLAP_WEIGHT: f32 = 0.4;
+const LEAST_LIKENESS: f32 = 0.65;
+/// A translation shares no words, and so is held to its cosine alone.
+const LEAST_COSINE_OF_TRANSLATION: f32 = 0.55;
+/// A number or an identifier seldom matches by chance.
+const LITERAL_BONUS: f32 = 0.1;
 /// A number decides between sentences that share equally many words with a claim, and no more.
 const NUMBER_WEIGHT: f32 = 0.4;
 
@@ -108,8 +116,7 @@ impl<'a> Checker<'a> {
         let by_words = self.narrow_by_words(wanted, among);
         let context = in_context(&by_words);
         let missing = wanted.literals.missing_from(&context);
-        let shared = self.words(&context).intersection(&wanted.words).count();
-        let is_plain = !by_words.is_empty() && shared as f32 >= wanted.words.len() as f32 * PLAIN_OVERLAP;
+        let is_plain = !by_words.is_empty() && self.overlap(wanted, &context) >= PLAIN_OVERLAP;
         if is_plain || wanted.is_code {
             let unsupported = by_words.is_empty().then(unrelated);
             return missing.map(|what| not_there(&what)).or(unsupported).map_or(Ok(by_words), Err);
@@ -118,19 +125,39 @@ impl<'a> Checker<'a> {
             return Err(not_there(&what));
         }
 
+        if wanted.words.is_empty() {
+            return Err(unrelated());
+        }
+
         // The claim is a free paraphrase, a translation, or about something else.
         let is_translation = (latin_share(wanted.text) - latin_share(&joined(among))).abs() > 0.3;
         let by_meaning = self.likeness.narrow(wanted.text, among, MOST_SENTENCES)?;
         let mut fault = unrelated();
         for support in [by_meaning, if is_translation { Vec::new() } else { by_words }] {
-            if !support.is_empty() && self.likeness.is_about(wanted.text, &support)? {
-                match wanted.literals.missing_from(&in_context(&support)) {
-                    Some(what) => fault = not_there(&what),
-                    None => return Ok(support),
-                }
+            if support.is_empty() {
+                continue;
+            }
+            let context = in_context(&support);
+            let has_literals = !(wanted.literals.numbers.is_empty() && wanted.literals.strings.is_empty());
+            let cosine =
+                self.likeness.cosine(wanted.text, &support)? + if has_literals { LITERAL_BONUS } else { 0.0 };
+            let is_about = match is_translation {
+                true => cosine >= LEAST_COSINE_OF_TRANSLATION,
+                false => cosine + OVERLAP_WEIGHT * self.overlap(wanted, &context) >= LEAST_LIKENESS,
+            };
+            match wanted.literals.missing_from(&context) {
+                _ if !is_about => {}
+                Some(what) => fault = not_there(&what),
+                None => return Ok(support),
             }
         }
         Err(fault)
+    }
+
+    /// The share of the claim's words that the text has.
+    fn overlap(&mut self, wanted: &Wanted, text: &str) -> f32 {
+        let lacking = wanted.words.difference(&self.words(text)).count();
+        1.0 - lacking as f32 / wanted.words.len().max(1) as f32
     }
 
     /// Takes the sentence that has most of the claim, then the one that has most of the rest.
@@ -142,8 +169,13 @@ impl<'a> Checker<'a> {
             among.iter().map(|one| (self.words(&one.text), Source::new(&own_text(one)))).collect();
         let (mut words, mut strings) = (wanted.words.clone(), wanted.literals.strings.clone());
         let mut numbers = wanted.literals.numbers.clone();
+        // Any long passage has some sentence with a word or two of a long claim.
+        let least_new_words = (words.len() as f32 / 4.0).max(2.0);
         let mut chosen: Vec<usize> = Vec::new();
         while wanted.is_code || chosen.len() < MOST_SENTENCES {
+            // Where the claim may have changed a number, another sentence cannot cheaply supply it.
+            let has_other_number =
+                chosen.iter().any(|&at| offers[at].1.has_number_besides(&wanted.literals.numbers));
             let gain = |at: usize| {
                 let (own, source) = &offers[at];
                 let new_words = own.intersection(&words).count() as f32;
@@ -151,7 +183,8 @@ impl<'a> Checker<'a> {
                 let new_numbers = numbers.iter().filter(|number| source.has_number(number)).count() as f32;
                 let is_worth_citing = chosen.is_empty()
                     || new_strings > 0.0
-                    || new_words >= if new_numbers > 0.0 { 1.0 } else { 2.0 };
+                    || new_words
+                        >= if new_numbers > 0.0 && !has_other_number { 1.0 } else { least_new_words };
                 if is_worth_citing { new_words + new_strings + new_numbers * NUMBER_WEIGHT } else { 0.0 }
             };
             let best = (0..among.len()).rev().map(|at| (at, gain(at))).max_by(|a, b| a.1.total_cmp(&b.1));

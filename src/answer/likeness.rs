@@ -4,14 +4,13 @@ use std::collections::HashMap;
 
 use super::check::Fault;
 use super::evidence::Sentence;
+use super::excerpt::Shape;
 use super::numbers::numbers;
 use crate::index::Index;
 use crate::models::ModelName;
 use crate::store::dot;
-use crate::text::latin_share;
+use crate::text::{latin_share, split_identifiers};
 
-/// Paraphrases and translations mostly score above this, and other sentences on the same subject below.
-const LEAST_COSINE: f32 = 0.55;
 /// A further sentence is cited only if it brings the source this much nearer to the claim.
 const LEAST_GAIN: f32 = 0.02;
 /// The language of fewer words than this is anybody's guess.
@@ -40,7 +39,7 @@ impl<'a> Likeness<'a> {
             .iter()
             .filter(|number| number.is_certain)
             .fold(claim.to_owned(), |claim, number| claim.replacen(&number.written, "", 1));
-        let texts: Vec<_> = among.iter().map(|sentence| sentence.text.clone()).collect();
+        let texts: Vec<_> = among.iter().map(for_model).collect();
         let model = self.model_for(claim, &texts);
         let cosines = self.cosines(&model, claim, &texts)?;
         let mut order: Vec<_> = (0..among.len()).collect();
@@ -59,16 +58,16 @@ impl<'a> Likeness<'a> {
         Ok(chosen.into_iter().map(|at| among[at].clone()).collect())
     }
 
-    pub fn is_about(&mut self, claim: &str, support: &[Sentence]) -> Result<bool, Fault> {
-        let text = support.iter().map(|sentence| sentence.text.as_str()).collect::<Vec<_>>().join(" ");
+    pub fn cosine(&mut self, claim: &str, support: &[Sentence]) -> Result<f32, Fault> {
+        let text = support.iter().map(for_model).collect::<Vec<_>>().join(" ");
         // A sentence often leaves its subject to its heading.
         let title = support.first().map_or("", |sentence| &sentence.chunk.title);
         let texts = [format!("{title}: {text}"), text];
         let model = self.model_for(claim, &texts[1..]);
-        Ok(self.cosines(&model, claim, &texts)?.iter().any(|&cosine| cosine >= LEAST_COSINE))
+        Ok(self.cosines(&model, claim, &texts)?.into_iter().fold(f32::MIN, f32::max))
     }
 
-    /// Always one of the two default models, since the threshold is theirs.
+    /// Always one of the two default models, since the thresholds are theirs.
     fn model_for(&self, claim: &str, sources: &[String]) -> ModelName {
         let is_english = |text: &str| {
             let words = text.split(' ').filter(|word| word.chars().all(char::is_lowercase)).count();
@@ -95,5 +94,14 @@ impl<'a> Likeness<'a> {
         })?;
         self.vectors.extend(new.into_iter().map(key).zip(vectors));
         Ok(texts.iter().map(|text| dot(&self.vectors[&key(claim)], &self.vectors[&key(text)])).collect())
+    }
+}
+
+/// The models know words, not code.
+fn for_model(sentence: &Sentence) -> String {
+    if sentence.excerpt.shape == Shape::Code {
+        split_identifiers(&sentence.text)
+    } else {
+        sentence.text.clone()
     }
 }

@@ -110,6 +110,10 @@ impl Source {
         self.numbers.iter().any(|own| number.agrees_with(own))
     }
 
+    pub fn has_number_besides(&self, numbers: &[Number]) -> bool {
+        self.numbers.iter().any(|own| own.is_certain && !numbers.iter().any(|number| number.agrees_with(own)))
+    }
+
     /// As a whole: `max_conn` is not in `max_connections`, nor `1.4` in `1.42`.
     pub fn has_string(&self, string: &str) -> bool {
         let string = fold(string.strip_suffix("()").unwrap_or(string));

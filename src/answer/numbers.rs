@@ -82,12 +82,11 @@ pub fn numbers(text: &str) -> Vec<Number> {
         }
         if parts.is_empty() {
             let written = first.as_str().to_owned();
-            numbers.extend(implied(&written).map(|(value, is_certain)| Number {
-                written,
-                value,
-                unit: None,
-                is_certain,
-            }));
+            // "A week" is 1 week, but "a key" is no number.
+            let unit =
+                unit_at(&text[first.end()..]).filter(|_| matches!(&*written, "a" | "an" | "each" | "every"));
+            let value = unit.map(|_| (1.0, false)).or_else(|| implied(&written));
+            numbers.extend(value.map(|(value, is_certain)| Number { written, value, unit, is_certain }));
             at += 1;
             continue;
         }
@@ -175,7 +174,7 @@ fn implied(word: &str) -> Option<(f64, bool)> {
     let month = MONTHS.split(' ').position(|month| month == word || month[..3] == *word);
     let ordinal = ORDINALS.split(' ').position(|ordinal| ordinal.eq_ignore_ascii_case(word));
     let value = match word.to_ascii_lowercase().as_str() {
-        "a" | "an" | "once" | "single" | "each" | "every" => 1,
+        "once" | "single" => 1,
         "twice" | "both" | "double" | "doubles" | "pair" => 2,
         "dozen" => 12,
         _ => month.or(ordinal)? + 1,
