@@ -19,7 +19,7 @@ use crate::agent::{Agent, Controls, Conversation, Event, Mode};
 use crate::answer::{self, Progress};
 use crate::llm::CancellationToken;
 use crate::search::Query;
-use crate::{Answer, AskOptions, Kb};
+use crate::{Answer, AnswerMode, AskOptions, Kb};
 
 /// One for each open page, with plenty to spare. The one unused for longest is forgotten.
 const MOST_CONVERSATIONS: usize = 32;
@@ -113,8 +113,10 @@ pub async fn ask(
         let controls = Controls { on_event: &on_event, approve: None, cancel: &cancel };
         send(match site.assistant.answer(&site.kb, asked, controls) {
             Ok(answer) => {
+                let render =
+                    if answer.mode == AnswerMode::Quoted { markdown::quoted } else { markdown::answer };
                 let mut sent = json!(answer);
-                (sent["type"], sent["html"]) = ("answer".into(), markdown::answer(&answer.answer).into());
+                (sent["type"], sent["html"]) = ("answer".into(), render(&answer.answer).into());
                 sent
             }
             Err(error) => json!({"type": "error", "error": format!("{error:#}")}),

@@ -44,7 +44,7 @@ pub async fn document(State(site): Shared, parameters: Parameters<Wanted>) -> Re
         let part = &lines[skipped..lines.len().min(skipped + LINES_PER_PART)];
         let rendered = (file_type.reads_as_markdown() && text.len() <= LONGEST_RENDERED)
             .then(|| markdown::document(text, Links::from(&site, &path)));
-        let (html, outline) = rendered.unzip();
+        let (html, outline) = rendered.flatten().unzip();
 
         let starts = document.division_starts.iter().scan((0, 1), |(counted, line), &start| {
             let start = start.min(text.len());

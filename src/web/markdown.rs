@@ -2,14 +2,25 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
+use regex::Regex;
 use serde::Serialize;
 
 use super::highlight::{self, CLASSES, escape};
 use super::links::Links;
 use crate::chunk::{MARKDOWN_OPTIONS, front_matter};
 use crate::text::lines_with_ranges;
+
+/// Parsing HTML takes time by the square of its depth. Browsers stop nesting here too.
+const DEEPEST: usize = 512;
+const OFTEN_UNCLOSED: [&str; 12] = ["a", "br", "col", "dd", "dt", "hr", "img", "li", "p", "td", "th", "tr"];
+
+static TAG: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("<(/?)([A-Za-z][A-Za-z0-9]*)").expect("the pattern is valid"));
+static PUNCTUATION: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("[[:punct:]]").expect("the pattern is valid"));
 
 #[derive(Serialize)]
 pub struct Heading {
@@ -20,7 +31,8 @@ pub struct Heading {
     line: usize,
 }
 
-pub fn document(text: &str, links: Links) -> (String, Vec<Heading>) {
+/// Nothing, if the document is nested too deeply to render.
+pub fn document(text: &str, links: Links) -> Option<(String, Vec<Heading>)> {
     let (html, outline) = render(text, front_matter(text).end, true);
     let mut sanitiser = sanitiser();
     sanitiser.attribute_filter(move |_, attribute, value| match attribute {
@@ -28,12 +40,41 @@ pub fn document(text: &str, links: Links) -> (String, Vec<Heading>) {
         "src" => links.image(value).map(Cow::from),
         _ => Some(value.into()),
     });
-    (sanitiser.clean(&html).to_string(), outline)
+    is_shallow(&html).then(|| (sanitiser.clean(&html).to_string(), outline))
 }
 
 /// A model's text has no HTML, images or links: a link's address could carry off what the model has read.
 pub fn answer(text: &str) -> String {
     sanitiser().rm_tags(["a", "img"]).clean(&render(text, 0, false).0).to_string()
+}
+
+/// A quoted answer is plain text around its blocks of code: `__init__` is not in bold there.
+pub fn quoted(text: &str) -> String {
+    let mut fence = None;
+    let literal = text.split_inclusive('\n').map(|line| {
+        let ticks = line.len() - line.trim_start_matches('`').len();
+        match fence {
+            None if ticks < 3 => return PUNCTUATION.replace_all(line, r"\$0"),
+            None => fence = Some(ticks),
+            Some(opening) => fence = fence.filter(|_| ticks < opening),
+        }
+        line.into()
+    });
+    answer(&literal.collect::<String>())
+}
+
+fn is_shallow(html: &str) -> bool {
+    let (mut open, mut depth) = (HashMap::<String, usize>::new(), 0);
+    TAG.captures_iter(html).all(|tag| {
+        let name = tag[2].to_ascii_lowercase();
+        if !OFTEN_UNCLOSED.contains(&name.as_str()) {
+            let count = open.entry(name).or_default();
+            depth -= *count;
+            *count = if tag[1].is_empty() { *count + 1 } else { count.saturating_sub(1) };
+            depth += *count;
+        }
+        depth <= DEEPEST
+    })
 }
 
 fn sanitiser() -> ammonia::Builder<'static> {

@@ -180,6 +180,19 @@ fn a_document_is_sanitised_and_knows_its_lines() {
 }
 
 #[test]
+fn quotes_stay_literal_and_endless_nesting_is_shown_as_source() {
+    let project = Project::indexed_by_keyword(&[
+        ("billing.txt", "Refunds are granted within 14 days by __init__ and *all* shops."),
+        ("deep.md", &"<div></b>\n".repeat(20_000)),
+    ]);
+    let served = Served::start(&project, &[]);
+    let html = served.ask(json!({"question": QUESTION})).last().unwrap()["html"].to_string();
+    assert!(html.contains("init") && !html.contains("<strong>") && !html.contains("<em>"), "{html}");
+    let deep = served.json("/api/document?path=deep.md");
+    assert!(deep["html"].is_null() && deep["line_count"] == 20_000);
+}
+
+#[test]
 fn search_and_ask_have_the_shapes_of_the_command_line() {
     let project = Project::indexed_by_keyword(&[
         ("[a]/billing.md", BILLING),

@@ -117,7 +117,15 @@ function linkMarkers(text, citations) {
       const citation = citations.find(({ id }) => part.trim() === `[${id}]`);
       return citation ? citing(citation, "marker", String(citation.id)) : part;
     });
-    node.replaceWith(...parts);
+    node.replaceWith(...parts.filter(Boolean));
+  }
+  // The markers of a block of code stand on the line after it, and are shown in its corner.
+  for (const next of text.querySelectorAll("pre + p")) {
+    const corner = make("div", { class: "corner" });
+    while (next.firstChild instanceof HTMLAnchorElement) corner.append(next.firstChild);
+    if (next.firstChild instanceof HTMLBRElement) next.firstChild.remove();
+    next.previousElementSibling?.before(corner);
+    if (!next.hasChildNodes()) next.remove();
   }
 }
 
