@@ -33,7 +33,6 @@ mod search;
 mod source;
 mod store;
 mod text;
-mod tune;
 mod web;
 mod workspace;
 

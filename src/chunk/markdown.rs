@@ -66,7 +66,9 @@ fn read(text: &str, body_start: usize) -> (Outline, String) {
     let mut outline = Outline::default();
     let mut visible = Visible::new(text);
     let mut depth = 0;
-    for (event, range) in Parser::new_ext(&text[body_start..], OPTIONS).into_offset_iter() {
+    // Some keyboards slip a no-break space in after `#`. Two plain ones have its length.
+    let body = text[body_start..].replace("#\u{A0}", "#  ");
+    for (event, range) in Parser::new_ext(&body, OPTIONS).into_offset_iter() {
         let range = body_start + range.start..body_start + range.end;
         visible.add(&event, range.clone());
         match event {

@@ -7,18 +7,15 @@ use crate::source::FileType;
 
 /// What each signal adds, beside keywords and meaning, which together give at most 1.
 struct Weights {
-    /// The share of that 1 that goes to meaning.
-    meaning: f32,
     title: f32,
     name: f32,
     path: f32,
-    /// The factor for a file's later hits.
+    /// The factor for a file's later hits from other sections.
     repeat: f32,
 }
 
 const PROSE: Weights = Weights {
-    meaning: 0.45,
-    title: 0.1,
+    title: 0.08,
     // A page's name and folders mostly repeat its title.
     name: 0.0,
     path: 0.0,
@@ -27,16 +24,16 @@ const PROSE: Weights = Weights {
 };
 
 const CODE: Weights = Weights {
-    // Code seldom uses the words in which people describe it.
-    meaning: 0.5,
+    // A definition's name says what it does more exactly than a heading does.
     title: 0.15,
     // A source file is named for what it does, and its folders for where that belongs.
     name: 0.2,
     path: 0.3,
-    // One hit is enough to open a file, in which its neighbours are a scroll away.
-    repeat: 0.55,
+    repeat: SAME_PLACE,
 };
 
+/// Where the model can read the query, neither retriever is the better one.
+const MEANING_SHARE: f32 = 0.5;
 /// How much a file's evidence counts against its chunk's: a subject runs through its whole file.
 const FILE_SHARE: f32 = 0.5;
 /// Lifts a definition over the uses that repeat its name.
@@ -45,7 +42,11 @@ const DEFINITION: f32 = 0.3;
 const EXACT: f32 = 0.1;
 /// Whoever types a name, a number or a phrase wants that and no look-alike.
 const EXACT_LITERAL: f32 = 0.6;
-const PHRASE: f32 = 0.05;
+/// Enough to break a tie. Questions are seldom worded as their answers are.
+const PHRASE: f32 = 0.03;
+/// The factor for more of what has been shown: the same section, or the same file of code, in which
+/// the rest is a scroll away.
+const SAME_PLACE: f32 = 0.55;
 
 /// Scores the candidates and sorts them. `trust` is how far the model could read the query.
 pub fn fuse(candidates: &mut [Ranked], query: &Query, mode: Mode, trust: f32) {
@@ -70,7 +71,7 @@ fn score(signals: &Signals, weights: &Weights, query: &Query, trust: f32) -> f32
         + weights.title * text.title
         + weights.name * text.name
         + weights.path * text.path;
-    (blend(words, meaning, weights.meaning * trust) + bonus) * signals.role.unwrap_or(1.0)
+    (blend(words, meaning, MEANING_SHARE * trust) + bonus) * signals.role.unwrap_or(1.0)
 }
 
 fn blend(first: f32, second: f32, share_of_second: f32) -> f32 {
@@ -91,14 +92,18 @@ pub fn sort(candidates: &mut [Ranked]) {
 /// The best of the sorted candidates. For browsing, a file's later hits make room for other files.
 pub fn select(mut candidates: Vec<Ranked>, limit: usize, purpose: Purpose) -> Vec<Ranked> {
     if purpose == Purpose::Browsing {
-        let mut seen = HashSet::new();
-        for candidate in candidates.iter_mut().filter(|candidate| !seen.insert(candidate.path.clone())) {
-            let factor = weights(candidate).repeat;
-            candidate.signals.variety = Some(factor);
-            candidate.score *= factor;
+        let (mut files, mut sections) = (HashSet::new(), HashSet::new());
+        for candidate in &mut candidates {
+            let (path, title) = (&candidate.path, &candidate.chunk.title);
+            let is_new_section = title.is_empty() || sections.insert((path.clone(), title.clone()));
+            if !files.insert(path.clone()) {
+                let factor = if is_new_section { weights(candidate).repeat } else { SAME_PLACE };
+                candidate.signals.variety = Some(factor);
+                candidate.score *= factor;
+            }
         }
         sort(&mut candidates);
     }
-    candidates.truncate(limit + crate::tune::t("ALL", 0.0) as usize);
+    candidates.truncate(limit);
     candidates
 }

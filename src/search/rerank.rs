@@ -9,8 +9,13 @@ use crate::index::Index;
 use crate::models::{ModelName, Reranker};
 use crate::source::FileType;
 use crate::text::latin_share;
-use crate::tune::t;
 
+/// Each passage costs about 25 ms of a core, and reading more of them did not improve the order.
+const DEPTH: usize = 8;
+/// An answer goes on to have sentences read as well.
+const DEPTH_FOR_EVIDENCE: usize = 5;
+/// Blended in, the reranker improves the order. Followed alone, it is worse than the other signals.
+const SCORE_PER_LOGIT: f32 = 0.015;
 /// An English reranker harms the order of anything with less English in it than this.
 const LEAST_LATIN_SHARE: f32 = 0.8;
 
@@ -56,7 +61,7 @@ pub fn rerank(
     candidates: &mut [Ranked],
     purpose: Purpose,
 ) -> Result<()> {
-    let depth = (t("DEPTH", 10.0) as usize).min(candidates.len());
+    let depth = candidates.len().min(if purpose == Purpose::Evidence { DEPTH_FOR_EVIDENCE } else { DEPTH });
     // Rerankers learn from prose, and order code worse than the other signals do.
     let is_prose = |candidate: &Ranked| !FileType::of(&candidate.path).is_code();
     let is_worthwhile = candidates[..depth].iter().filter(|candidate| is_prose(candidate)).count()
@@ -77,7 +82,7 @@ pub fn rerank(
     let mean = logits.iter().sum::<f32>() / logits.len() as f32;
     for (candidate, logit) in judged.iter_mut().zip(logits) {
         candidate.signals.reranker = Some(logit);
-        candidate.score += t("RW", 0.02) * (logit - mean);
+        candidate.score += SCORE_PER_LOGIT * (logit - mean);
     }
     rank::sort(candidates);
     Ok(())
