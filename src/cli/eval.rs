@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use console::style;
 
+use super::llm_args::LlmArgs;
 use super::output::{one_line, print, print_json};
 use super::{Outcome, notices};
 use crate::eval::{Report, evaluate};
@@ -28,6 +29,8 @@ pub struct Arguments {
     /// Measure keyword search alone
     #[arg(long)]
     no_embed: bool,
+    #[command(flatten)]
+    llm: LlmArgs,
     /// Print the figures as JSON
     #[arg(long)]
     json: bool,
@@ -44,7 +47,8 @@ fn parse_floor(text: &str) -> Result<(String, f64), String> {
 pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
     let indexing =
         IndexOptions { model: arguments.model, no_embed: arguments.no_embed, ..IndexOptions::default() };
-    let report = evaluate(kb, &arguments.path, &indexing, &AskOptions::default())?;
+    let asking = AskOptions { llm: arguments.llm.resolve(&kb.workspace().user)?, ..AskOptions::default() };
+    let report = evaluate(kb, &arguments.path, &indexing, &asking)?;
     if arguments.json {
         print_json(&report)?
     } else {
