@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::keywords::Changes;
+use super::watch::Settled;
 use super::{Index, IndexOptions};
 use crate::source::{Scan, content_digest};
 use crate::store::{Damaged, Generation, ModelChoice, Patience, Plan, Snapshot, Vectors};
@@ -41,26 +42,42 @@ impl Index {
     pub fn view(&self) -> Result<View> {
         let (plan, is_first) = self.current_plan()?;
         let generation = self.store.generation(&plan);
-        let doubt = self.freshness.doubt();
-        let (scan, opened) = rayon::join(|| doubt.map(|_| self.scan()), || generation.snapshot());
-        let is_committed = opened.as_ref().is_ok_and(|snapshot| snapshot.is_committed());
-        opened.map(drop).or_else(|error| self.repair_keywords(&generation, error))?;
-        let scan = scan.or_else(|| (!is_committed).then(|| self.scan())).transpose()?;
-        let is_current = scan.as_ref().map_or(Ok(true), |scan| self.catch_up(&generation, scan))?;
-
-        let snapshot = generation.snapshot()?;
-        let outdated = match scan.filter(|scan| !is_current || !scan.missing_sources.is_empty()) {
-            Some(scan) => self.outdated(&snapshot, &scan),
-            None => {
-                doubt.inspect(|&mark| self.freshness.settle(mark));
-                vec![false; snapshot.catalog.files.len()]
-            }
-        };
+        let (snapshot, outdated) = self.current_keywords(&generation)?;
         let mut view = View { snapshot, outdated, plan, generation };
         if is_first {
             self.embed_few(&mut view, None, MOST_EMBEDDED_BY_FIRST_QUERY);
         }
         Ok(view)
+    }
+
+    /// The keywords after catching up, and which of their files are outdated all the same.
+    fn current_keywords(&self, generation: &Generation) -> Result<(Arc<Snapshot>, Vec<bool>)> {
+        let mut settled = self.freshness.settled();
+        let (suspicions, is_in_doubt) = self.freshness.doubt(&settled);
+        let (scan, opened) = rayon::join(|| is_in_doubt.then(|| self.scan()), || generation.snapshot());
+        let scan = match (scan, opened) {
+            (None, Ok(snapshot)) if snapshot.commit.is_some() && snapshot.commit == settled.commit => {
+                let outdated = vec![false; snapshot.catalog.files.len()];
+                return Ok((snapshot, outdated));
+            }
+            (scan, opened) => {
+                opened.map(drop).or_else(|error| self.repair_keywords(generation, error))?;
+                scan.unwrap_or_else(|| self.scan())?
+            }
+        };
+        let obstacle = self.catch_up(generation, &scan)?;
+        let snapshot = generation.snapshot()?;
+        let changes = Changes::between(&scan, &snapshot.catalog);
+        if changes.is_empty() && scan.missing_sources.is_empty() {
+            *settled = Settled { suspicions, commit: snapshot.commit.clone() };
+        }
+        let outdated = self.outdated(&snapshot, &scan, &changes);
+        let lacks_files = outdated.contains(&true)
+            || changes.to_read.iter().any(|file| snapshot.catalog.get(&file.path).is_none());
+        if let Some(obstacle) = obstacle.filter(|_| lacks_files) {
+            self.notifier.warn(format!("files that changed lately are left out, since {obstacle}"));
+        }
+        Ok((snapshot, outdated))
     }
 
     /// The view's vectors, after embedding what is missing if that is little.
@@ -101,34 +118,26 @@ impl Index {
         Ok((self.plan_run(None, &IndexOptions::default())?, true))
     }
 
-    /// Returns whether the keywords are now current. Failing to write does not fail a query.
-    fn catch_up(&self, generation: &Generation, scan: &Scan) -> Result<bool> {
-        if !generation.snapshot()?.is_committed() {
-            return Ok(self.update_keywords(generation, scan, Patience::Endless)?.is_some());
+    /// Returns what kept it from committing, if anything did. That does not fail a query.
+    fn catch_up(&self, generation: &Generation, scan: &Scan) -> Result<Option<String>> {
+        if generation.snapshot()?.commit.is_none() {
+            return self.update_keywords(generation, scan, Patience::Endless).map(|_| None);
         }
-        let obstacle = match self.update_keywords(generation, scan, Patience::Moment) {
-            Ok(Some(_)) => return Ok(true),
-            Ok(None) => "another kb process is writing to the index".to_owned(),
-            Err(error) => format!("{error:#}"),
-        };
-        let snapshot = generation.snapshot()?;
-        let is_new = |path: &str| snapshot.catalog.get(path).is_none();
-        if self.outdated(&snapshot, scan).contains(&true) || scan.files.iter().any(|file| is_new(&file.path))
-        {
-            self.notifier.warn(format!("files that changed lately are left out, since {obstacle}"));
-        }
-        Ok(false)
+        Ok(match self.update_keywords(generation, scan, Patience::Moment) {
+            Ok(Some(_)) => None,
+            Ok(None) => Some("another kb process is writing to the index".to_owned()),
+            Err(error) => Some(format!("{error:#}")),
+        })
     }
 
-    fn outdated(&self, snapshot: &Snapshot, scan: &Scan) -> Vec<bool> {
+    fn outdated(&self, snapshot: &Snapshot, scan: &Scan, changes: &Changes) -> Vec<bool> {
         let catalog = &snapshot.catalog;
-        let changes = Changes::between(scan, catalog);
         let mut outdated: Vec<_> =
             catalog.files.iter().map(|entry| scan.is_in_missing_source(&entry.path)).collect();
         let touched = changes.to_read.iter().filter_map(|file| catalog.get(&file.path));
         let edited =
             touched.filter(|entry| entry.skip.is_none() && !self.is_unchanged(&entry.path, entry.digest));
-        for path in edited.map(|entry| entry.path.as_str()).chain(changes.removed) {
+        for path in edited.map(|entry| entry.path.as_str()).chain(changes.removed.iter().copied()) {
             catalog.position(path).into_iter().for_each(|position| outdated[position] = true);
         }
         outdated

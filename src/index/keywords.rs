@@ -51,7 +51,7 @@ impl Index {
         let mut report = IndexReport::default();
         let first = generation.snapshot()?;
         let changes = Changes::between(scan, &first.catalog);
-        if changes.is_empty() && first.is_committed() {
+        if changes.is_empty() && first.commit.is_some() {
             return Ok(Some(report));
         }
         // Reading is wasted where the commit cannot follow.

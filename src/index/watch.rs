@@ -4,9 +4,9 @@
 //! save, a branch switch and a lost event all come to the same thing.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use notify::event::{AccessKind, AccessMode};
@@ -26,9 +26,18 @@ const LOOK_AROUND: Duration = Duration::from_secs(2);
 #[derive(Default)]
 pub struct Freshness {
     is_watched: AtomicBool,
-    /// How many times a change was suspected, and how many of those the index is known to include.
+    /// How many times a change has been suspected.
     suspicions: AtomicU64,
-    settled: AtomicU64,
+    /// Held while catching up, so that the threads of one process do that work once between them.
+    settled: Mutex<Settled>,
+}
+
+/// The last time that the index was seen to equal the disk.
+#[derive(Default)]
+pub(super) struct Settled {
+    pub suspicions: u64,
+    /// Another process's commit, or a rebuild, may come from an older scan.
+    pub commit: Option<String>,
 }
 
 impl Freshness {
@@ -37,15 +46,14 @@ impl Freshness {
         self.suspicions.fetch_add(1, Ordering::SeqCst);
     }
 
-    /// If a scan is needed, a mark to settle once what the scan finds is committed.
-    pub(super) fn doubt(&self) -> Option<u64> {
-        let suspicions = self.suspicions.load(Ordering::SeqCst);
-        (!self.is_watched.load(Ordering::SeqCst) || self.settled.load(Ordering::SeqCst) < suspicions)
-            .then_some(suspicions)
+    pub(super) fn settled(&self) -> MutexGuard<'_, Settled> {
+        self.settled.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn settle(&self, mark: u64) {
-        self.settled.fetch_max(mark, Ordering::SeqCst);
+    /// The count of suspicions so far, and whether they call for a scan.
+    pub(super) fn doubt(&self, settled: &Settled) -> (u64, bool) {
+        let suspicions = self.suspicions.load(Ordering::SeqCst);
+        (suspicions, !self.is_watched.load(Ordering::SeqCst) || settled.suspicions < suspicions)
     }
 }
 
@@ -105,7 +113,8 @@ impl Follower {
                 freshness.is_watched.store(vouches, Ordering::SeqCst);
                 (watched, has_news) = (Some((targets, subscription)), true);
             }
-            if has_news || freshness.doubt().is_some() {
+            let (_, is_in_doubt) = freshness.doubt(&freshness.settled());
+            if has_news || is_in_doubt {
                 match self.index.view() {
                     Ok(_) => _ = updated.send(()),
                     Err(error) => self.index.notifier.warn(format!("{error:#}")),

@@ -24,8 +24,8 @@ pub type ChunkId = usize;
 #[derive(Default)]
 pub struct Snapshot {
     pub catalog: Catalog,
-    /// The name of the catalog's file, which no other commit shares.
-    pub(super) commit: Option<String>,
+    /// The name of the catalog's file, which no other commit shares. Absent before the first commit.
+    pub commit: Option<String>,
     index: Option<Index>,
     segments: Vec<Segment>,
     /// By chunk id; nothing for a deleted chunk.
@@ -122,10 +122,6 @@ impl Snapshot {
             self.verify_checksums().map_err(|error| Damaged(error.to_string()))?;
         }
         Ok(())
-    }
-
-    pub fn is_committed(&self) -> bool {
-        self.commit.is_some()
     }
 
     /// One more than the highest chunk id.

@@ -20,6 +20,8 @@ const CHUNKS_PER_THREAD: usize = 2000;
 const MOST_THREADS: usize = 8;
 /// A segment is rewritten once this share of it is deleted, which bounds the index's growth.
 const MOST_DELETED_SHARE: f32 = 0.2;
+/// Joining larger segments would hold the write lock for seconds, to save a query microseconds.
+const MOST_CHUNKS_MERGED: usize = 4000;
 
 pub enum FileUpdate {
     Replace(FileEntry, Vec<TantivyDocument>),
@@ -110,6 +112,7 @@ fn open_writer(folder: &Path, chunks: usize) -> Result<IndexWriter> {
     let mut policy = LogMergePolicy::default();
     policy.set_del_docs_ratio_before_merge(MOST_DELETED_SHARE);
     policy.set_min_layer_size(CHUNKS_PER_THREAD as u32 / 4);
+    policy.set_max_docs_before_merge(MOST_CHUNKS_MERGED);
     writer.set_merge_policy(Box::new(policy));
     Ok(writer)
 }
