@@ -21,6 +21,10 @@ const LOGITS_FOR_LEAD: f32 = 0.3;
 const LONGEST_LEAD: f32 = 10.0;
 /// Where right answers and right refusals balance on English questions.
 const RERANKED_BAR: f32 = 4.8;
+/// Rows and code leave out the small words of a question, so they are held to cover less of it.
+const LOGITS_FOR_TERSENESS: f32 = 4.0;
+/// Code that the question did not ask for answers only where no prose does nearly as well.
+const LOGITS_AGAINST_UNASKED_CODE: f32 = 2.0;
 
 /// The share of a question that an answer must cover, for the same balance in Chinese.
 const COVERAGE_BAR: f32 = 0.64;
@@ -35,6 +39,13 @@ const COSINE_BAR_ACROSS_LANGUAGES: f32 = 0.5;
 const COSINE_WEIGHT: f32 = 0.2;
 /// A text with less Latin than this is written in another script, whatever names it borrows.
 const ALL_LATIN: f32 = 0.9;
+
+/// An excerpt as a reader sees it.
+pub struct Reading {
+    pub text: String,
+    /// A table's rows have little to do with each other, so a row is judged without its passage.
+    pub is_row: bool,
+}
 
 pub struct Judge<'a> {
     found: &'a Found,
@@ -64,28 +75,40 @@ impl<'a> Judge<'a> {
         })
     }
 
-    /// The confidence in each of a passage's excerpts, given as a reader sees them.
-    pub fn confidences(&self, passage: &Ranked, excerpts: &[String]) -> Result<Vec<f32>> {
+    /// The confidence in each of a passage's excerpts.
+    pub fn confidences(&self, passage: &Ranked, excerpts: &[Reading]) -> Result<Vec<f32>> {
         let (query, chunk) = (&self.found.query, &passage.chunk);
         let mut analyzer = Analyzer::default();
-        let own: Vec<_> =
-            excerpts.iter().map(|text| query.coverage(&mut analyzer, &[text, &chunk.title])).collect();
+        let own: Vec<_> = excerpts
+            .iter()
+            .map(|Reading { text, .. }| query.coverage(&mut analyzer, &[text, &chunk.title]))
+            .collect();
         let whole = passage.signals.text.coverage;
         let by_coverage =
             |at: usize| (whole + (own[at] - whole) * OWN_SHARE_OF_COVERAGE - COVERAGE_BAR) * LOGITS_PER_UNIT;
         let as_words = |text: String| if chunk.is_code { split_identifiers(&text) } else { text };
-        let titled: Vec<_> =
-            excerpts.iter().map(|text| as_words(format!("{}\n{text}", chunk.title))).collect();
+        let titled: Vec<_> = excerpts
+            .iter()
+            .map(|Reading { text, .. }| as_words(format!("{}\n{text}", chunk.title)))
+            .collect();
 
         if let Some(reranker) =
             self.reranker.as_ref().filter(|reranker| search::can_read(reranker, chunk.plain()))
         {
             let confidence = |(at, logit): (usize, f32)| {
-                let logits = logit.midpoint(passage.signals.reranker.unwrap_or(logit));
+                let logits = logit
+                    .midpoint(passage.signals.reranker.filter(|_| !excerpts[at].is_row).unwrap_or(logit));
                 let reranked =
                     logits + LOGITS_FOR_COVERAGE * whole + LOGITS_FOR_LEAD * self.lead - RERANKED_BAR;
-                // The reranker can read a comment, but gives little for the code that says the same.
-                if chunk.is_code { reranked.max(reranked.midpoint(by_coverage(at))) } else { reranked }
+                let is_prose = !chunk.is_code && !excerpts[at].is_row;
+                // The reranker learned from sentences, and gives little for a row or code that says the same.
+                let confidence = match passage.signals.role {
+                    _ if is_prose => reranked,
+                    None => reranked.max(reranked.midpoint(by_coverage(at) + LOGITS_FOR_TERSENESS)),
+                    Some(_) => reranked.max(reranked.midpoint(by_coverage(at))),
+                };
+                let is_unasked = passage.signals.role.is_some() && confidence > 0.0;
+                if is_unasked { (confidence - LOGITS_AGAINST_UNASKED_CODE).max(0.0) } else { confidence }
             };
             return Ok(reranker
                 .score(&query.text, &titled)?

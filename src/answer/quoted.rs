@@ -4,21 +4,21 @@ use anyhow::Result;
 
 use super::Citation;
 use super::excerpt::{Excerpt, Shape, cite, excerpts, readable};
-use super::judge::Judge;
+use super::judge::{Judge, Reading};
 use crate::index::Index;
 use crate::search::{Found, Ranked};
 
 /// An answer is nearly always in one of these, and each costs a pass of a model over its sentences.
-const PASSAGES_READ: usize = 3;
-/// A passage that the reranker puts this far behind another is not read closely.
+const PASSAGES_READ: usize = 4;
+/// A passage that the reranker puts this far behind another is not read closely, unless it has a table.
 const HOPELESS_GAP: f32 = 7.0;
 const MOST_QUOTES: usize = 3;
 /// A short paragraph. The best quote is given whole, however long it is.
 const LONGEST_ANSWER: usize = 580;
-/// How far behind the best a further quote may be. One from its passage often completes it; one
+/// How far behind the best a further quote may be. One from its paragraph often completes it; one
 /// from elsewhere must stand by itself.
-const GAP_WITHIN_PASSAGE: f32 = 5.0;
-const GAP_ACROSS_PASSAGES: f32 = 2.5;
+const GAP_WITHIN_PARAGRAPH: f32 = 5.0;
+const GAP_ELSEWHERE: f32 = 1.5;
 /// The steps or items that a sentence announces with a colon.
 const MOST_ANNOUNCED: usize = 6;
 
@@ -40,8 +40,7 @@ pub fn answer(index: &Index, found: &Found) -> Result<(String, Vec<Citation>)> {
 
     let mut taken = 0;
     for quote in &quotes {
-        let gap =
-            if std::ptr::eq(quote.passage, best.passage) { GAP_WITHIN_PASSAGE } else { GAP_ACROSS_PASSAGES };
+        let gap = if quote.shares_paragraph_with(best) { GAP_WITHIN_PARAGRAPH } else { GAP_ELSEWHERE };
         let (text, cited) = quote.render(&citations);
         let fits = answer.is_empty() || answer.chars().count() + text.chars().count() <= LONGEST_ANSWER;
         if taken < MOST_QUOTES && best.confidence - quote.confidence <= gap && fits && !cited.is_empty() {
@@ -57,14 +56,19 @@ fn judged_quotes<'a>(index: &Index, found: &'a Found) -> Result<Vec<Quote<'a>>> 
     let judge = Judge::new(index, found)?;
     let best_logit =
         found.ranked.iter().filter_map(|passage| passage.signals.reranker).fold(f32::MIN, f32::max);
-    let has_hope =
-        |passage: &&Ranked| passage.signals.reranker.is_none_or(|logit| best_logit - logit < HOPELESS_GAP);
+    let has_hope = |passage: &&Ranked| {
+        passage.chunk.text.contains("\n|")
+            || passage.signals.reranker.is_none_or(|logit| best_logit - logit < HOPELESS_GAP)
+    };
     let mut quotes = Vec::new();
-    for passage in found.ranked.iter().filter(has_hope).take(PASSAGES_READ) {
+    for passage in most_promising(found).into_iter().filter(has_hope).take(PASSAGES_READ) {
         let all = excerpts(&passage.chunk);
         let units: Vec<_> =
             (0..all.len()).filter_map(|at| with_context(&passage.chunk.text, &all, at)).collect();
-        let read = |parts: &Vec<Excerpt>| as_prose(passage, parts);
+        let read = |parts: &Vec<Excerpt>| Reading {
+            text: as_prose(passage, parts),
+            is_row: parts[0].shape == Shape::Row,
+        };
         let confidences = judge.confidences(passage, &units.iter().map(read).collect::<Vec<_>>())?;
         quotes.extend(units.into_iter().zip(confidences).map(|(parts, confidence)| Quote {
             passage,
@@ -73,6 +77,15 @@ fn judged_quotes<'a>(index: &Index, found: &'a Found) -> Result<Vec<Quote<'a>>> 
         }));
     }
     Ok(quotes)
+}
+
+/// The passages in order, except that code which the question did not ask for waits for the prose.
+fn most_promising(found: &Found) -> Vec<&Ranked> {
+    let mut passages: Vec<_> = found.ranked.iter().collect();
+    if let Some(after_first) = passages.get_mut(1..) {
+        after_first.sort_by_key(|passage| passage.signals.role.is_some());
+    }
+    passages
 }
 
 /// The excerpt with its table's header, or with what it announces. A heading or a header alone is no answer.
@@ -120,6 +133,17 @@ fn as_prose(passage: &Ranked, parts: &[Excerpt]) -> String {
 }
 
 impl Quote<'_> {
+    fn shares_paragraph_with(&self, other: &Self) -> bool {
+        let (own, others) = (&self.parts[0], &other.parts[0]);
+        let (first, second) =
+            if own.range.start < others.range.start { (own, others) } else { (others, own) };
+        let between = || &self.passage.chunk.text[first.range.start..second.range.start];
+        std::ptr::eq(self.passage, other.passage)
+            && second.shape == Shape::Sentence
+            && between().split('\n').skip(1).all(|line| !line.starts_with(['-', '*', '|']))
+            && !between().contains("\n\n")
+    }
+
     /// Its lines of the answer and their citations, without what `earlier` ones have said.
     fn render(&self, earlier: &[Citation]) -> (String, Vec<Citation>) {
         let Ranked { path, chunk, .. } = self.passage;

@@ -105,7 +105,9 @@ fn run(arguments: Arguments) -> Result<Outcome> {
     }
     // This name still leads to the running program after an upgrade has replaced its file.
     let program = Some(PathBuf::from("/proc/self/exe")).filter(|_| cfg!(target_os = "linux"));
-    program.or_else(|| std::env::current_exe().ok()).map(source::isolate_parsers_with);
+    if let Some(program) = program.or_else(|| std::env::current_exe().ok()) {
+        source::isolate_parsers_with(program);
+    }
     match arguments.command {
         Command::Index(arguments) => index::run(&open()?, arguments),
         Command::Search(arguments) => search::run(&open()?, arguments),

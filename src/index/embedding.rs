@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::{Index, fresh, language};
 use crate::models::{Embedder, ModelName};
-use crate::store::{ChunkId, EmbedLock, Generation, ModelChoice, Patience, Snapshot, VectorTable};
+use crate::store::{ChunkId, EmbedLock, Generation, ModelChoice, Patience, Snapshot, Upkeep, VectorTable};
 
 /// A few seconds of work, which is all that an interruption can lose.
 const CHUNKS_PER_STEP: usize = 256;
@@ -33,11 +33,17 @@ impl Index {
             self.notifier.info("keywords are up to date; waiting for another kb process, which is embedding");
             lock = self.store.lock_for_embedding(Patience::Endless)?;
         }
-        self.embed(plan_id, &lock.context("the vectors stayed locked")?, &|| true)
+        self.embed(plan_id, &lock.context("the vectors stayed locked")?, Upkeep::Thorough, &|| true)
     }
 
     /// Embeds until nothing is missing, or `goes_on` says no. Returns how many chunks it embedded.
-    pub(super) fn embed(&self, plan_id: &str, lock: &EmbedLock, goes_on: &dyn Fn() -> bool) -> Result<usize> {
+    pub(super) fn embed(
+        &self,
+        plan_id: &str,
+        lock: &EmbedLock,
+        upkeep: Upkeep,
+        goes_on: &dyn Fn() -> bool,
+    ) -> Result<usize> {
         let Some(plan) = self.store.manifest()?.plan_mut(plan_id).cloned() else { return Ok(0) };
         let generation = self.store.generation(&plan);
         let (mut table, mut stored) = self.open_vectors(&generation, lock)?;
@@ -70,16 +76,14 @@ impl Index {
                 stored.extend(entries.iter().map(|(key, _)| key));
                 embedded += ids.len();
                 if (step + 1) % STEPS_BETWEEN_TIDYING == 0 {
-                    table.tidy()?;
+                    table.tidy(Upkeep::Midway)?;
                 }
             }
             self.notifier.progress("embedding", missing.len() as u64, missing.len() as u64);
         };
         let evicted = orphans_to_evict(&stored, &snapshot);
         table.remove(&evicted)?;
-        if embedded > 0 || !evicted.is_empty() {
-            table.tidy()?;
-        }
+        table.tidy(upkeep)?;
         Ok(embedded)
     }
 

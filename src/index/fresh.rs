@@ -8,7 +8,7 @@ use super::keywords::Changes;
 use super::watch::Settled;
 use super::{Index, IndexOptions};
 use crate::source::{Scan, content_digest};
-use crate::store::{Damaged, Generation, ModelChoice, Patience, Plan, Snapshot, Vectors};
+use crate::store::{Damaged, Generation, ModelChoice, Patience, Plan, Snapshot, Upkeep, Vectors};
 use crate::text::counted;
 
 /// A query embeds what a few edits leave behind, which takes under a second.
@@ -154,7 +154,9 @@ impl Index {
         let lock = self.store.lock_for_embedding(Patience::None);
         let remedy = match lock {
             Ok(Some(lock)) if missing <= most => {
-                let embedded = self.embed(&view.plan.id, &lock, &|| true).and_then(|_| self.store.manifest());
+                let embedded = self
+                    .embed(&view.plan.id, &lock, Upkeep::Hurried, &|| true)
+                    .and_then(|_| self.store.manifest());
                 match embedded.map(|mut manifest| manifest.plan_mut(&view.plan.id).cloned()) {
                     Ok(plan) => {
                         view.plan.model = plan.and_then(|plan| plan.model);

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use fastrand::Rng;
 
-use crate::store::{Patience, dot};
+use crate::store::{Patience, Upkeep, dot};
 use crate::{IndexOptions, Kb, SearchOptions};
 
 const CHUNKS_PER_FILE: usize = 100;
@@ -66,8 +66,9 @@ fn scale() -> anyhow::Result<()> {
             *best = top_ten(std::mem::take(best));
         }
         table.append(&entries)?;
-        table.tidy()?;
+        table.tidy(Upkeep::Midway)?;
     }
+    table.tidy(Upkeep::Thorough)?;
     println!("vectors stored and indexed in {:.1?}, peak memory {}", started.elapsed(), peak_memory());
 
     let vectors = generation.vectors()?.unwrap();

@@ -13,7 +13,7 @@ use notify::event::{AccessKind, AccessMode};
 use notify::{Event, EventKind, RecommendedWatcher, RecursiveMode, Watcher as _};
 
 use super::Index;
-use crate::store::Patience;
+use crate::store::{Patience, Upkeep};
 
 /// A save or a checkout is a burst of events, with gaps shorter than this.
 const QUIET: Duration = Duration::from_millis(100);
@@ -188,8 +188,8 @@ impl Follower {
                 is_behind = false;
                 updates.try_iter().for_each(drop);
                 let plan = self.index.store.manifest().ok().and_then(|manifest| manifest.current);
-                if let Some(Err(error)) =
-                    plan.map(|plan| self.index.embed(&plan.id, &lock, &|| self.is_running()))
+                if let Some(Err(error)) = plan
+                    .map(|plan| self.index.embed(&plan.id, &lock, Upkeep::Thorough, &|| self.is_running()))
                 {
                     self.index.notifier.warn(format!("{error:#}"));
                 }

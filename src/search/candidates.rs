@@ -76,7 +76,7 @@ pub fn gather(
             file_meaning: closest_in_file.get(&file_of(id)).map(|best| best / closest),
             definition: definition(id),
             text: TextSignals::measure(query, &mut analyzer, &file.path, &chunk),
-            role: role::factor(query, &file.path, &chunk),
+            role: role::factor(query, &file.path, &chunk, definition(id) > 0.0),
             ..Signals::default()
         };
         candidates.push(Ranked { path: file.path.clone(), digest: file.digest, chunk, signals, score: 0.0 });

@@ -13,7 +13,7 @@ use crate::text::latin_share;
 /// Each passage costs about 25 ms of a core, and reading more of them did not improve the order.
 const DEPTH: usize = 8;
 /// An answer goes on to have sentences read as well.
-const DEPTH_FOR_EVIDENCE: usize = 5;
+const MOST_FOR_EVIDENCE: usize = 5;
 /// Blended in, the reranker improves the order. Followed alone, it is worse than the other signals.
 const SCORE_PER_LOGIT: f32 = 0.015;
 /// An English reranker harms the order of anything with less English in it than this.
@@ -61,7 +61,8 @@ pub fn rerank(
     candidates: &mut [Ranked],
     purpose: Purpose,
 ) -> Result<()> {
-    let depth = candidates.len().min(if purpose == Purpose::Evidence { DEPTH_FOR_EVIDENCE } else { DEPTH });
+    let (depth, most_judged) =
+        (candidates.len().min(DEPTH), if purpose == Purpose::Evidence { MOST_FOR_EVIDENCE } else { DEPTH });
     // Rerankers learn from prose, and order code worse than the other signals do.
     let is_prose = |candidate: &Ranked| !FileType::of(&candidate.path).is_code();
     let is_worthwhile = candidates[..depth].iter().filter(|candidate| is_prose(candidate)).count()
@@ -71,6 +72,7 @@ pub fn rerank(
     let mut judged: Vec<_> = candidates[..depth]
         .iter_mut()
         .filter(|c| is_prose(c) && can_read(&reranker, c.chunk.plain()))
+        .take(most_judged)
         .collect();
     let passages: Vec<_> = judged
         .iter()

@@ -1,5 +1,5 @@
-//! Tests and examples use all the words of the code that they exercise, and are seldom what is
-//! wanted unless the query says so.
+//! Some files use all the right words and are seldom what is wanted, unless the query says so: tests
+//! and examples beside the code that they exercise, and code beside the manual that explains it.
 
 use super::Query;
 use crate::chunk::{Chunk, TITLE_SEPARATOR};
@@ -7,6 +7,23 @@ use crate::source::FileType;
 
 /// Low enough to fall behind the code itself, high enough to lead where nothing else matches.
 const UNASKED_WEIGHT: f32 = 0.6;
+/// Takes back the lead that code gets from its names and paths.
+const CODE_FOR_A_USERS_QUESTION: f32 = 0.7;
+/// Stemmed terms by which a question asks for code.
+const ASKS_FOR_CODE: &[&str] = &[
+    "code",
+    "implement",
+    "defin",
+    "function",
+    "method",
+    "class",
+    "struct",
+    "constant",
+    "call",
+    "代码",
+    "实现",
+    "函数",
+];
 
 struct Role {
     /// Folder and module names that mark it.
@@ -36,7 +53,8 @@ const ROLES: [Role; 4] = [
     Role { folders: &["vendor", "third_party", "thirdparty"], endings: &[], asked_by: &["vendor"] },
 ];
 
-pub fn factor(query: &Query, path: &str, chunk: &Chunk) -> Option<f32> {
+/// `defines_name` says that the chunk defines a name in the query.
+pub fn factor(query: &Query, path: &str, chunk: &Chunk, defines_name: bool) -> Option<f32> {
     // A manual's chapter on testing is no test.
     if !FileType::of(path).is_code() {
         return None;
@@ -53,5 +71,17 @@ pub fn factor(query: &Query, path: &str, chunk: &Chunk) -> Option<f32> {
     };
     let is_asked = |role: &Role| role.asked_by.iter().any(|word| query.term(word).is_some());
     let mut roles = ROLES.iter().filter(has).peekable();
-    (roles.peek().is_some() && !roles.any(is_asked)).then_some(UNASKED_WEIGHT)
+    if roles.peek().is_some() {
+        let for_role =
+            UNASKED_WEIGHT * if is_users_question(query) { CODE_FOR_A_USERS_QUESTION } else { 1.0 };
+        return (!roles.any(is_asked)).then_some(for_role);
+    }
+    (is_users_question(query) && !defines_name).then_some(CODE_FOR_A_USERS_QUESTION)
+}
+
+/// A question in plain words, such as "How do I export my data?".
+fn is_users_question(query: &Query) -> bool {
+    let is_question = query.text.ends_with('?') || query.words.iter().take(4).any(|word| word == "i");
+    let names_identifier = query.text.contains(['_', '(', '`']) || query.text.contains("::");
+    is_question && !names_identifier && ASKS_FOR_CODE.iter().all(|word| query.term(word).is_none())
 }

@@ -38,13 +38,26 @@ const MOST_SMALL_FRAGMENTS: usize = 8;
 const ROWS_PER_FRAGMENT: usize = 65_536;
 /// Rows outside the index are compared one by one in every query.
 const MOST_UNINDEXED_ROWS: usize = 2000;
+/// Tidying each time that a table has grown by one part in this many keeps the total work linear.
+const GROWTH_SHARE: usize = 10;
 /// A reader of a large table returns to its files during a query, so they outlast their version by this.
 const READERS_GRACE: Duration = Duration::minutes(1);
 const KEYS_PER_DELETE: usize = 10_000;
 
+/// How much time there is for tidying a large table, which means rewriting its index.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Upkeep {
+    /// None: a query is waiting.
+    Hurried,
+    /// More rows are coming, so it pays only once the table has grown by a share.
+    Midway,
+    Thorough,
+}
+
 pub struct VectorTable<'a> {
     database: Connection,
     table: Option<Table>,
+    rows_when_tidied: usize,
     _lock: PhantomData<&'a EmbedLock>,
 }
 
@@ -68,7 +81,7 @@ impl<'a> VectorTable<'a> {
         }
         block_on(async {
             let table = open_table(generation).await?;
-            Ok(Self { database: connect(generation).await?, table, _lock: PhantomData })
+            Ok(Self { database: connect(generation).await?, table, rows_when_tidied: 0, _lock: PhantomData })
         })
     }
 
@@ -92,7 +105,7 @@ impl<'a> VectorTable<'a> {
         let batch = RecordBatch::try_from_iter([(KEY, keys), (VECTOR, vectors)])?;
         block_on(async {
             match &self.table {
-                Some(table) => drop(table.add(batch).write_parallelism(1).execute().await?),
+                Some(table) => _ = table.add(batch).write_parallelism(1).execute().await?,
                 None => self.table = Some(self.database.create_table(TABLE, batch).execute().await?),
             }
             anyhow::Ok(())
@@ -109,10 +122,16 @@ impl<'a> VectorTable<'a> {
     }
 
     /// Joins small fragments, keeps the index current, and deletes old versions.
-    pub fn tidy(&self) -> Result<()> {
+    pub fn tidy(&mut self, upkeep: Upkeep) -> Result<()> {
         let Some(table) = &self.table else { return Ok(()) };
         block_on(async {
             let rows = table.count_rows(None).await?;
+            let is_large = rows > MOST_ROWS_WITHOUT_INDEX;
+            let can_wait = upkeep == Upkeep::Midway && rows < self.rows_when_tidied + rows / GROWTH_SHARE;
+            if is_large && (upkeep == Upkeep::Hurried || can_wait) {
+                return Ok(());
+            }
+            self.rows_when_tidied = rows;
             let native = table.as_native().context("the vector table is not on this machine")?;
             let is_scattered = native.count_fragments().await?
                 > (rows / 500).min(MOST_SMALL_FRAGMENTS) + rows.div_ceil(ROWS_PER_FRAGMENT);
@@ -121,7 +140,6 @@ impl<'a> VectorTable<'a> {
                     CompactionOptions { target_rows_per_fragment: ROWS_PER_FRAGMENT, ..Default::default() };
                 table.optimize(OptimizeAction::Compact { options, remap_options: None }).await?;
             }
-            let is_large = rows > MOST_ROWS_WITHOUT_INDEX;
             if is_large {
                 update_index(table, rows).await?;
             }
@@ -155,7 +173,7 @@ async fn update_index(table: &Table, rows: usize) -> Result<()> {
                 .await?
                 .is_some_and(|stats| stats.num_unindexed_rows > MOST_UNINDEXED_ROWS)
             {
-                table.optimize(OptimizeAction::Index(OptimizeOptions::default())).await?;
+                table.optimize(OptimizeAction::Index(OptimizeOptions::merge(1))).await?;
             }
         }
         _ => {

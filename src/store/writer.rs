@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use tantivy::directory::MmapDirectory;
-use tantivy::indexer::LogMergePolicy;
-use tantivy::{Index, IndexWriter, TantivyDocument, Term};
+use tantivy::indexer::{LogMergePolicy, MergeCandidate, MergePolicy};
+use tantivy::{Index, IndexWriter, SegmentMeta, TantivyDocument, Term};
 
 use super::schema::{ANALYZER, CHUNK, FILE, Field, LINE, TantivyAnalyzer, VECTOR_KEY, file_id, schema};
 use super::{Catalog, FileEntry, Generation, WriteLock};
@@ -109,12 +109,29 @@ fn open_writer(folder: &Path, chunks: usize) -> Result<IndexWriter> {
     let writer = index.writer_with_num_threads(threads, threads * MEMORY_PER_THREAD)?;
     // A killed commit leaves files under names that this one would want.
     writer.garbage_collect_files().wait()?;
-    let mut policy = LogMergePolicy::default();
-    policy.set_del_docs_ratio_before_merge(MOST_DELETED_SHARE);
-    policy.set_min_layer_size(CHUNKS_PER_THREAD as u32 / 4);
-    policy.set_max_docs_before_merge(MOST_CHUNKS_MERGED);
-    writer.set_merge_policy(Box::new(policy));
+    writer.set_merge_policy(Box::new(Merging));
     Ok(writer)
+}
+
+/// Joins small segments, and rewrites a large one only to be rid of its deleted chunks.
+#[derive(Debug)]
+struct Merging;
+
+impl MergePolicy for Merging {
+    fn compute_merge_candidates(&self, segments: &[SegmentMeta]) -> Vec<MergeCandidate> {
+        let mut small = LogMergePolicy::default();
+        small.set_del_docs_ratio_before_merge(MOST_DELETED_SHARE);
+        small.set_min_layer_size(MOST_CHUNKS_MERGED as u32 / 8);
+        small.set_max_docs_before_merge(MOST_CHUNKS_MERGED);
+        let large = segments.iter().filter(|segment| segment.num_docs() as usize > MOST_CHUNKS_MERGED);
+        let wasteful = large.filter(|segment| {
+            segment.num_deleted_docs() as f32 > segment.max_doc() as f32 * MOST_DELETED_SHARE
+        });
+        wasteful
+            .map(|segment| MergeCandidate(vec![segment.id()]))
+            .chain(small.compute_merge_candidates(segments))
+            .collect()
+    }
 }
 
 /// Removes older catalogs, and the drafts of writers that were killed.

@@ -114,6 +114,16 @@ fn a_definition_comes_before_its_uses_and_tests() {
 }
 
 #[test]
+fn a_question_in_plain_words_gets_the_manual_and_one_about_code_the_code() {
+    let project = Project::indexed(&[
+        ("docs/usage.md", "# Usage\n\nTo export your invoices, choose Export in the menu."),
+        ("src/export/invoices.py", "def export_invoices(menu):\n    return menu.invoices.export()\n"),
+    ]);
+    assert_eq!(project.search("How do I export invoices?", &[])[0]["path"], "docs/usage.md");
+    assert_eq!(project.search("Which function exports invoices?", &[])[0]["path"], "src/export/invoices.py");
+}
+
+#[test]
 fn variety_does_not_starve_a_manual_whose_sections_match_best() {
     let section =
         |topic: &str| format!("## Backup {topic}\n\nThis is how a database backup handles {topic}.\n\n");
