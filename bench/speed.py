@@ -63,7 +63,9 @@ def measure(task: str, commands: list[tuple[list[str], Path]], runs: int, *, fre
 
 
 def absolute(command: str) -> list[str]:
-    return [str(Path(word).absolute()) if "/" in word and Path(word).exists() else word for word in shlex.split(command)]
+    return [
+        str(Path(word).absolute()) if "/" in word and Path(word).exists() else word for word in shlex.split(command)
+    ]
 
 
 def main() -> None:
@@ -89,7 +91,9 @@ def main() -> None:
         if options.no_embed:
             grep = (["rg", "--ignore-case", "--fixed-strings", options.query, FILES], programs[0][1])
             measure("Index keywords", each("index", FILES, "--no-embed"), min(options.runs, 3), fresh=True)
-            measure("Keyword search, against rg", [each("search", options.query, "--mode=keyword")[0], grep], options.runs)
+            measure(
+                "Keyword search, against rg", [each("search", options.query, "--mode=keyword")[0], grep], options.runs
+            )
             measure("Index with nothing changed, against rg", [each("index", "--no-embed")[0], grep], options.runs)
         else:
             measure("Index and embed", each("index", FILES), 1)

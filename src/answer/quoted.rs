@@ -19,8 +19,6 @@ const LONGEST_ANSWER: usize = 580;
 /// from elsewhere must stand by itself.
 const GAP_WITHIN_PARAGRAPH: f32 = 5.0;
 const GAP_ELSEWHERE: f32 = 1.5;
-/// The steps or items that a sentence announces with a colon.
-const MOST_ANNOUNCED: usize = 6;
 
 /// An excerpt, with those that it cannot be understood without.
 struct Quote<'a> {
@@ -106,9 +104,17 @@ fn with_context(text: &str, all: &[Excerpt], at: usize) -> Option<Vec<Excerpt>> 
         }
         Shape::Sentence | Shape::Item if text[excerpt.range.clone()].ends_with([':', '：']) => {
             let following = all[at + 1..].iter().take_while(|next| next.shape != Shape::Heading);
+            // A sentence in an item goes on from the line before it, or is indented under it.
+            let is_in_list = |next: &&Excerpt| {
+                let before = text[..next.range.start].trim_end_matches(' ');
+                next.shape != Shape::Sentence || !before.ends_with("\n\n") || before.len() < next.range.start
+            };
             match following.clone().next().map(|next| next.shape) {
-                Some(Shape::Item) => parts
-                    .extend(following.filter(|next| next.shape == Shape::Item).take(MOST_ANNOUNCED).cloned()),
+                Some(Shape::Item) => {
+                    parts.extend(
+                        following.take_while(is_in_list).filter(|next| next.shape == Shape::Item).cloned(),
+                    );
+                }
                 _ => parts.extend(following.take(1).cloned()),
             }
         }

@@ -4,7 +4,7 @@ use yaml_rust2::parser::{Event, Parser};
 
 use crate::text::lines_with_ranges;
 
-const TAG_KEYS: &[&str] = &["tags", "keywords", "aliases", "categories"];
+const TAG_KEYS: &[&str] = &["tags", "keywords", "aliases", "categories", "description", "summary", "author"];
 /// Every chunk of the document carries its tags.
 const MOST_TAG_BYTES: usize = 500;
 

@@ -20,8 +20,8 @@ fn check_titles(path: &str, text: &str, expected: &[&str]) {
 
 #[test]
 fn markdown_is_titled_with_its_heading_trail() {
-    let text = "# Billing\n\n## Refunds\n\nWithin 14 days.\n\n```sh\n# not a heading\n```\n\n###\u{A0}Cards\n\nSlower.\n\n## Tax\n\nIncluded.\n";
-    check_titles("a.md", text, &["Billing > Refunds", "Billing > Refunds > Cards", "Billing > Tax"]);
+    let text = "# Billing\n\n## Refunds\n\nWithin 14 days.\n\n```sh\n# not a heading\n```\n\n###\u{A0}Cards\n\nSlower.\n\n## Tax {rate} {#tax}\n\nIncluded.\n";
+    check_titles("a.md", text, &["Billing > Refunds", "Billing > Refunds > Cards", "Billing > Tax {rate}"]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use pulldown_cmark::{Event, Options, Parser, Tag};
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use regex::Regex;
 
 /// Stands for each byte of markup. Text files do not hold it, and it has no size in tokens.
@@ -12,8 +12,7 @@ const MARKUP: u8 = 0;
 pub const OPTIONS: Options = Options::ENABLE_TABLES
     .union(Options::ENABLE_STRIKETHROUGH)
     .union(Options::ENABLE_TASKLISTS)
-    .union(Options::ENABLE_FOOTNOTES)
-    .union(Options::ENABLE_HEADING_ATTRIBUTES);
+    .union(Options::ENABLE_FOOTNOTES);
 
 /// Closing tags, tags with attributes and common bare ones. Others, such as `Vec<String>` or
 /// `<your-name>`, are words that the writer meant to be read.
@@ -43,6 +42,13 @@ impl<'a> Visible<'a> {
                 self.bytes[range.start..][..text.len()].copy_from_slice(text.as_bytes());
             }
             Event::Text(_) | Event::Code(_) => self.show(range),
+            // The parser's own option would also take the `{id}` of `GET /users/{id}` for an anchor.
+            Event::End(TagEnd::Heading(_)) => {
+                let heading = self.source[range.clone()].trim_end();
+                if let Some(anchor) = heading.rfind("{#").filter(|_| heading.ends_with('}')) {
+                    self.bytes[range.start + anchor..range.start + heading.len()].fill(MARKUP);
+                }
+            }
             Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => {
                 self.show(range.clone());
                 for tag in HTML_TAG.find_iter(&self.source[range.clone()]) {

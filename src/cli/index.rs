@@ -51,7 +51,7 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
         web_address(path).map_or_else(|| Ok(path.clone()), |address| save_web_page(workspace, address))
     };
     let mut paths = arguments.paths.iter().map(on_disk).collect::<Result<Vec<_>>>()?;
-    if paths.is_empty() && arguments.forget.is_empty() && workspace.listed_sources()?.is_empty() {
+    if paths.is_empty() && arguments.forget.is_empty() && workspace.is_new()? {
         paths.push(workspace.root.clone());
     }
     // A watcher embeds in the background, so that it follows changes from the start.

@@ -22,7 +22,7 @@ impl<'a> Changes<'a> {
     pub fn between(scan: &'a Scan, catalog: &'a Catalog) -> Self {
         let is_current = |file: &SourceFile| {
             let entry = catalog.get(&file.path).filter(|entry| entry.chunker == chunk::VERSION);
-            entry.is_some_and(|entry| file.stamp.is_some() && entry.stamp == file.stamp)
+            !file.is_due_again && entry.is_some_and(|entry| file.stamp.is_some() && entry.stamp == file.stamp)
         };
         let is_gone = |path: &&str| {
             scan.files.binary_search_by(|file| file.path.as_str().cmp(path)).is_err()

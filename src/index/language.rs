@@ -1,5 +1,7 @@
 //! Whether a corpus needs the multilingual model.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
 use crate::chunk::Chunk;
@@ -12,7 +14,7 @@ const SMALLEST_REAL_SHARE: f32 = 0.2;
 /// Chinese prose about software is full of Latin names, and is still Chinese.
 const LEAST_LATIN_IN_ENGLISH: f32 = 0.7;
 /// The language of a table or a list of names is anybody's guess.
-const FEWEST_WORDS_TO_TELL: usize = 10;
+const FEWEST_WORDS_TO_TELL: usize = 8;
 
 pub fn is_much_not_english(snapshot: &Snapshot) -> Result<bool> {
     let mut chunks: Vec<_> = snapshot.chunks().collect();
@@ -30,8 +32,10 @@ pub fn is_much_not_english(snapshot: &Snapshot) -> Result<bool> {
 
 fn is_foreign(chunk: &Chunk) -> bool {
     let text = chunk.plain();
-    let words = text.split_whitespace().filter(|word| word.chars().all(char::is_lowercase)).count();
-    let is_running_prose = !chunk.is_code && words >= FEWEST_WORDS_TO_TELL;
+    let words: HashSet<_> =
+        text.split_whitespace().filter(|word| word.chars().all(char::is_lowercase)).collect();
+    let is_running_prose =
+        !chunk.is_code && !chunk.text.contains("\n|") && words.len() >= FEWEST_WORDS_TO_TELL;
     latin_share(text) < LEAST_LATIN_IN_ENGLISH
         || (is_running_prose && whichlang::detect_language(text) != whichlang::Lang::Eng)
 }

@@ -22,7 +22,7 @@ pub use watch::{Freshness, Watcher};
 
 use crate::models::{ModelName, Models};
 use crate::notice::Notifier;
-use crate::source::{self, Scan};
+use crate::source::{self, Reason, Scan};
 use crate::store::{Catalog, Patience, Store};
 use crate::workspace::Workspace;
 
@@ -83,10 +83,11 @@ impl Index {
 
         let plan = self.plan_run(named.clone(), options)?;
         let generation = self.store.generation(&plan);
-        let scan = self.scan()?;
+        let mut scan = self.scan()?;
         let verified =
             generation.snapshot().and_then(|snapshot| snapshot.verify(&self.store.wait_to_write()?));
         verified.or_else(|error| self.repair_keywords(&generation, error))?;
+        retry_failures(&mut scan, &generation.snapshot()?.catalog);
         let mut report = self
             .update_keywords(&generation, &scan, Patience::Endless)?
             .context("the index stayed locked")?;
@@ -102,7 +103,7 @@ impl Index {
                 Err(error) => return Err(error),
             }
         }
-        let plan = self.promote(&plan)?;
+        let plan = self.promote(&plan, !options.no_embed)?;
         let catalog = &generation.snapshot()?.catalog;
         Ok(IndexReport {
             files: catalog.indexed().count(),
@@ -122,6 +123,14 @@ impl Index {
             ));
         }
         Ok(scan)
+    }
+}
+
+/// A read that failed or timed out may have been the machine's fault. Queries do not try it again; a run does.
+fn retry_failures(scan: &mut Scan, catalog: &Catalog) {
+    for file in &mut scan.files {
+        let reason = catalog.get(&file.path).and_then(|entry| entry.skip.as_ref()).map(|skip| skip.reason);
+        file.is_due_again = matches!(reason, Some(Reason::Unreadable | Reason::Broken));
     }
 }
 

@@ -63,9 +63,13 @@ impl Index {
     }
 
     /// Lets a finished rebuild take over, and returns the plan as it is now.
-    pub(super) fn promote(&self, plan: &Plan) -> Result<Plan> {
+    pub(super) fn promote(&self, plan: &Plan, is_embedded: bool) -> Result<Plan> {
         let manifest = self.store.update_manifest(&self.store.wait_to_write()?, |manifest| {
-            if let Some(finished) = manifest.next.take_if(|next| next.id == plan.id) {
+            let had_vectors =
+                manifest.current.as_ref().is_some_and(|current| self.store.generation(current).has_vectors());
+            if had_vectors && !is_embedded && manifest.next.as_ref().is_some_and(|next| next.id == plan.id) {
+                self.notifier.info("the old index answers until `kb index` has embedded the new one");
+            } else if let Some(finished) = manifest.next.take_if(|next| next.id == plan.id) {
                 manifest.current = Some(finished);
             }
         })?;

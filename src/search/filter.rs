@@ -29,7 +29,9 @@ impl Filter {
             } else {
                 format!("**/{glob}")
             };
-            for pattern in [format!("{glob}/**"), glob] {
+            // A leading slash may mean the workspace, as in `.gitignore`, or start the path of a source outside it.
+            let readings = [glob.trim_start_matches('/'), &glob];
+            for pattern in readings.into_iter().flat_map(|glob| [format!("{glob}/**"), glob.to_owned()]) {
                 let built = GlobBuilder::new(&pattern).literal_separator(true).build();
                 set.add(
                     built

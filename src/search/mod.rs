@@ -116,6 +116,12 @@ pub fn search(index: &Index, text: &str, options: &SearchOptions, purpose: Purpo
             let mut view = index.view()?;
             meaning = meaning::prepare(index, &mut view, &query, options.mode)?;
             let allowed = filter.allowed_files(&view, &stale);
+            if !options.globs.is_empty() && !allowed.contains(&true) {
+                let globs = options.globs.join(" ");
+                index
+                    .notifier
+                    .warn(format!("no indexed file matches {globs}; globs match paths as kb shows them"));
+            }
             let mut candidates =
                 candidates::gather(&view.snapshot, &mut query, meaning.as_ref(), &allowed, options)?;
             if let Some(reranker) = &reranker {

@@ -109,7 +109,10 @@ fn holds_exactly(text: &str, query: &str) -> bool {
     let runs_on = |edge: Option<char>, beside: Option<char>| is_word(edge) && is_word(beside);
     !wanted.is_empty()
         && text.match_indices(&wanted).any(|(at, _)| {
-            !runs_on(wanted.chars().next(), text[..at].chars().next_back())
+            // The `v` of `v1.4.2` is no part of the number.
+            let before =
+                text[..at].strip_suffix('v').filter(|_| wanted.starts_with(|c: char| c.is_ascii_digit()));
+            !runs_on(wanted.chars().next(), before.unwrap_or(&text[..at]).chars().next_back())
                 && !runs_on(wanted.chars().next_back(), text[at + wanted.len()..].chars().next())
         })
 }

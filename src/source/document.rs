@@ -19,6 +19,8 @@ pub(super) const LARGEST_CONTAINER: u64 = 256 * MB;
 const HEAD: u64 = 8 << 10;
 /// Code that people write averages under 50 characters a line.
 const MINIFIED_LINE: usize = 1000;
+/// Tools write comments and attributes above a key.
+const KEY_PREAMBLE_LINES: usize = 20;
 
 pub struct Document {
     pub file_type: FileType,
@@ -124,14 +126,22 @@ fn is_binary(head: &[u8], encoding: &'static Encoding) -> bool {
     head.contains(&0) && encoding.decode(head).0.contains('\0')
 }
 
+/// Among line feeds, a lone carriage return is a progress bar's, and tools do not count it as a line.
 fn with_plain_line_ends(text: String) -> String {
-    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }
+    match (text.contains('\r'), text.contains('\n')) {
+        (false, _) => text,
+        (true, true) => text.replace("\r\n", "\n").replace('\r', " "),
+        (true, false) => text.replace('\r', "\n"),
+    }
 }
 
 fn check_text(text: &str, file_type: FileType) -> Result<(), Skip> {
     let first_line =
         text.trim_start().lines().next().ok_or_else(|| Reason::Empty.because("holds no text"))?;
-    let is_key = first_line.starts_with("-----BEGIN") && first_line.contains("PRIVATE KEY");
+    let opens_key = |line: &str| line.starts_with("-----BEGIN") && line.contains("PRIVATE KEY");
+    // Manuals and code show sample keys among much else that is worth finding.
+    let is_key = opens_key(first_line)
+        || (file_type == FileType::Text && text.lines().take(KEY_PREAMBLE_LINES).any(opens_key));
     let is_cloud_account = first_line.starts_with('{') && text.contains("\"-----BEGIN PRIVATE KEY-----\\n");
     if is_key || is_cloud_account {
         return Err(Reason::Secret.because("holds a private key"));

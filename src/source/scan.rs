@@ -29,6 +29,8 @@ pub struct SourceFile {
     /// Equal stamps mean equal contents. A file that was written a moment ago has none, since a
     /// second write within the same tick of the file system's clock would not change it.
     pub stamp: Option<u64>,
+    /// To be read even if its stamp is known.
+    pub is_due_again: bool,
 }
 
 impl Scan {
@@ -74,7 +76,7 @@ pub fn scan_under(workspace: &Workspace, sources: Vec<PathBuf>) -> Scan {
         match outcome {
             Ok(metadata) => {
                 let stamp = stamp(&metadata, workspace.encodings.of(&path).name(), now);
-                scan.files.push(SourceFile { path, size: metadata.len(), stamp });
+                scan.files.push(SourceFile { path, size: metadata.len(), stamp, is_due_again: false });
             }
             Err(skip) => scan.skipped.push((path, skip)),
         }

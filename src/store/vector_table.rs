@@ -8,10 +8,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use arrow_array::cast::AsArray;
 use arrow_array::types::UInt64Type;
-use arrow_array::{ArrayRef, FixedSizeListArray, Float16Array, RecordBatch, UInt64Array};
+use arrow_array::{ArrayRef, FixedSizeListArray, Float32Array, RecordBatch, UInt64Array};
 use arrow_schema::{DataType, Field};
 use futures::TryStreamExt;
-use half::f16;
 use lancedb::expr::{col, is_in, lit};
 use lancedb::index::Index;
 use lancedb::index::vector::IvfSqIndexBuilder;
@@ -94,11 +93,9 @@ impl<'a> VectorTable<'a> {
             rows().all(|(_, vector)| vector.len() == width),
             "the model gave vectors of different widths"
         );
-        // Half precision halves the table, and changes a cosine in its fourth decimal.
-        let values = Float16Array::from_iter_values(
-            rows().flat_map(|(_, vector)| vector.iter().copied().map(f16::from_f32)),
-        );
-        let item = Arc::new(Field::new_list_field(DataType::Float16, true));
+        // Half precision would halve the table, but lance has no SIMD for it, and builds an index many times slower.
+        let values = Float32Array::from_iter_values(rows().flat_map(|(_, vector)| vector.iter().copied()));
+        let item = Arc::new(Field::new_list_field(DataType::Float32, true));
         let vectors: ArrayRef =
             Arc::new(FixedSizeListArray::try_new(item, width as i32, Arc::new(values), None)?);
         let keys: ArrayRef = Arc::new(UInt64Array::from_iter_values(rows().map(|(key, _)| key)));

@@ -7,9 +7,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::{Context, Result, ensure};
 use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
-use arrow_array::types::Float16Type;
+use arrow_array::types::Float32Type;
 use futures::TryStreamExt;
-use half::slice::HalfFloatSliceExt;
 use lancedb::Table;
 use lancedb::query::{ExecutableQuery, QueryBase, Select};
 
@@ -124,18 +123,16 @@ impl Vectors {
 
 fn cosines(batches: &[RecordBatch], query: &[f32]) -> Result<HashMap<u64, f32>> {
     let mut best = HashMap::with_capacity(batches.iter().map(RecordBatch::num_rows).sum());
-    let mut widened = vec![0.0; query.len()];
     for batch in batches {
         let lists = batch.column_by_name(VECTOR).and_then(|column| column.as_fixed_size_list_opt());
-        let values = lists.and_then(|lists| lists.values().as_primitive_opt::<Float16Type>());
+        let values = lists.and_then(|lists| lists.values().as_primitive_opt::<Float32Type>());
         let values = values.context("the vector table has no vectors")?.values();
         ensure!(
             values.len() == batch.num_rows() * query.len(),
             "the index's vectors are not of this model's width"
         );
         for (&key, vector) in keys_of(batch)?.iter().zip(values.chunks_exact(query.len())) {
-            vector.convert_to_f32_slice(&mut widened);
-            let cosine = dot(&widened, query);
+            let cosine = dot(vector, query);
             best.entry(key).and_modify(|best: &mut f32| *best = best.max(cosine)).or_insert(cosine);
         }
     }

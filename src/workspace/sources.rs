@@ -32,6 +32,11 @@ impl Workspace {
         Ok(sources)
     }
 
+    /// Whether it has never had a source.
+    pub fn is_new(&self) -> Result<bool> {
+        Ok(self.listed_sources()?.is_empty() && !self.data_folder().join(FILE).exists())
+    }
+
     /// Remembers all of the paths, or none if one of them does not exist.
     pub fn add_sources(&self, paths: &[PathBuf]) -> Result<()> {
         let known = self.listed_sources()?;

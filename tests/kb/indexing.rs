@@ -17,7 +17,7 @@ fn what_should_not_be_searched_is_skipped_and_counted() {
         ("draft.md", "marker"),
         (".env", "marker=1"),
         ("server.pem", "marker"),
-        ("deploy_key", "-----BEGIN OPENSSH PRIVATE KEY-----\nmarker\n"),
+        ("deploy_key", "# for the server\n-----BEGIN OPENSSH PRIVATE KEY-----\nmarker\n"),
         ("Cargo.lock", "marker"),
         ("picture.png", "marker\0\0"),
         ("bundle.js", &"marker();".repeat(500)),

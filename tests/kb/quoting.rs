@@ -38,6 +38,16 @@ fn a_sentence_a_row_and_a_command_are_quoted_at_their_lines() {
 }
 
 #[test]
+fn a_list_is_quoted_whole_and_without_the_next_one() {
+    let safe: String = (1..=8).map(|number| format!("- cache{number}\n")).collect();
+    let note =
+        format!("These folders are safe to delete:\n\n{safe}\nNever touch the following.\n\n- uploads\n");
+    let answer = ask(&Project::indexed(&[("ops.md", &note)]), "Which folders are safe to delete?")["answer"]
+        .to_string();
+    assert!(answer.contains("cache8") && !answer.contains("uploads"), "{answer}");
+}
+
+#[test]
 fn code_answers_with_its_lines() {
     let code = "use std::time::Duration;\n\n/// How long to wait for the server.\nconst REQUEST_TIMEOUT: Duration = Duration::from_secs(45);\n\nfn main() {}\n";
     check(

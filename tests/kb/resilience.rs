@@ -64,6 +64,15 @@ fn an_interrupted_rebuild_leaves_the_old_index_answering_and_resumes() {
 }
 
 #[test]
+fn a_rebuild_without_vectors_does_not_replace_an_index_that_has_them() {
+    let project = Project::indexed(&[ANCHOR]);
+    project.run(&["index", "--rebuild", "--no-embed"]).succeeded();
+    assert_eq!(project.status()["embedded"], 1);
+    project.run(&["index"]).succeeded();
+    assert_whole(&project);
+}
+
+#[test]
 fn rival_writers_do_the_work_once_between_them() {
     let project =
         Project::new(&[ANCHOR, ENGLISH, ("long.md", &prose(&mut fastrand::Rng::with_seed(5), 300))]);

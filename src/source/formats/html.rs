@@ -9,7 +9,8 @@ use crate::source::{Reason, Skip};
 
 /// Browsers flatten what is nested deeper than this.
 const DEEPEST_NESTING: usize = 512;
-const NEVER_CONTENT: &str = "script, style, noscript, template, svg, nav, [role=navigation], body > footer";
+const NEVER_CONTENT: &str =
+    "script, style, noscript, template, svg, nav, [role=navigation], body > footer, main[hidden]";
 
 pub fn markdown(html: &str) -> Result<String, Skip> {
     let too_deep =

@@ -6,8 +6,8 @@ use nbformat::v4::{Cell, Output};
 use super::broken;
 use crate::source::Skip;
 
-/// Enough for a result or an error; the rest of a long output is a log.
-const MOST_OUTPUT_LINES: usize = 40;
+/// A long output is a log, which starts with its settings and ends with its result.
+const LINES_FROM_EACH_END: usize = 20;
 
 pub fn cells(json: &str) -> Result<Vec<String>, Skip> {
     let notebook = match nbformat::parse_notebook(json).map_err(|error| broken("a notebook", error))? {
@@ -23,8 +23,10 @@ pub fn cells(json: &str) -> Result<Vec<String>, Skip> {
         Cell::Markdown { source, .. } | Cell::Raw { source, .. } => source.concat(),
         Cell::Code { source, outputs, .. } => {
             let printed: Vec<_> = outputs.iter().filter_map(output_text).collect();
-            let lines: Vec<_> =
-                printed.iter().flat_map(|text| text.lines()).take(MOST_OUTPUT_LINES).collect();
+            let mut lines: Vec<_> = printed.iter().flat_map(|text| text.lines()).collect();
+            if lines.len() > 2 * LINES_FROM_EACH_END {
+                lines.splice(LINES_FROM_EACH_END..lines.len() - LINES_FROM_EACH_END, ["…"]);
+            }
             fenced(&language, &source.concat()) + &fenced("output", &lines.join("\n"))
         }
     };
@@ -38,7 +40,7 @@ fn output_text(output: &Output) -> Option<String> {
             Some(serde_json::json!(result.data)["text/plain"].as_str()?.to_owned())
         }
         Output::Error(error) => Some(format!("{}: {}", error.ename, error.evalue)),
-        Output::DisplayData(_) => None,
+        Output::DisplayData(shown) => Some(serde_json::json!(shown.data)["text/plain"].as_str()?.to_owned()),
     }
 }
 

@@ -1,3 +1,7 @@
+from time import sleep
+
+from transport import RetryExhausted, http_get
+
 MAX_ATTEMPTS = 5
 
 
