@@ -21,8 +21,8 @@ mod terminal;
 mod transcript;
 mod trust;
 
+use std::io::Write;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand};
@@ -87,16 +87,20 @@ impl Outcome {
     }
 }
 
-pub fn main() -> ExitCode {
-    match run(Arguments::parse()) {
-        Ok(Outcome::Done) => ExitCode::SUCCESS,
-        Ok(Outcome::Nothing) => ExitCode::from(1),
-        Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
+pub fn main() -> ! {
+    let status = match run(Arguments::parse()) {
+        Ok(Outcome::Done) => 0,
+        Ok(Outcome::Nothing) => 1,
+        Err(error) if output::is_closed_pipe(&error) => 0,
         Err(error) => {
             notices::error(&error);
-            ExitCode::from(2)
+            2
         }
-    }
+    };
+    let _ = std::io::stdout().flush();
+    // An ordinary exit would run ONNX Runtime's destructors under a thread that is still using it.
+    // SAFETY: `_exit` has no preconditions, and all that must last is on the disk already.
+    unsafe { libc::_exit(status) }
 }
 
 fn run(arguments: Arguments) -> Result<Outcome> {

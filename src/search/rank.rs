@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Mode, Purpose, Query, Ranked, Signals};
+use super::{Mode, Purpose, Query, Ranked, Signals, role};
 use crate::source::FileType;
 
 /// What each signal adds, beside keywords and meaning, which together give at most 1.
@@ -34,6 +34,10 @@ const CODE: Weights = Weights {
 
 /// Where the model can read the query, neither retriever is the better one.
 const MEANING_SHARE: f32 = 0.5;
+/// Where no chunk holds this much of the query, as across languages, keywords match only a stray
+/// name or number, and meaning gets the larger share.
+const LEAST_TELLING_COVERAGE: f32 = 0.2;
+const MEANING_SHARE_WITHOUT_WORDS: f32 = 0.7;
 /// How much a file's evidence counts against its chunk's: a subject runs through its whole file.
 const FILE_SHARE: f32 = 0.5;
 /// Lifts a definition over the uses that repeat its name.
@@ -50,16 +54,22 @@ const SAME_PLACE: f32 = 0.55;
 
 /// Scores the candidates and sorts them. `trust` is how far the model could read the query.
 pub fn fuse(candidates: &mut [Ranked], query: &Query, mode: Mode, trust: f32) {
+    let has_word_match =
+        candidates.iter().any(|candidate| candidate.signals.text.coverage >= LEAST_TELLING_COVERAGE);
+    let meaning_share = trust * if has_word_match { MEANING_SHARE } else { MEANING_SHARE_WITHOUT_WORDS };
+    // Against a manual that may answer a user's question, code gets no lead from its names and paths.
+    let is_for_manual = role::is_users_question(query) && !candidates.iter().all(is_code);
     for candidate in candidates.iter_mut() {
+        let weights = if is_for_manual { &PROSE } else { weights(candidate) };
         candidate.score = match mode {
             Mode::Vector => candidate.signals.cosine.unwrap_or_default(),
-            _ => score(&candidate.signals, weights(candidate), query, trust),
+            _ => score(&candidate.signals, weights, query, meaning_share),
         };
     }
     sort(candidates);
 }
 
-fn score(signals: &Signals, weights: &Weights, query: &Query, trust: f32) -> f32 {
+fn score(signals: &Signals, weights: &Weights, query: &Query, meaning_share: f32) -> f32 {
     let text = &signals.text;
     let words = blend(signals.keyword, signals.file_keyword, FILE_SHARE);
     // A chunk that has no vector yet is taken to mean what it says.
@@ -71,7 +81,7 @@ fn score(signals: &Signals, weights: &Weights, query: &Query, trust: f32) -> f32
         + weights.title * text.title
         + weights.name * text.name
         + weights.path * text.path;
-    (blend(words, meaning, MEANING_SHARE * trust) + bonus) * signals.role.unwrap_or(1.0)
+    (blend(words, meaning, meaning_share) + bonus) * signals.role.unwrap_or(1.0)
 }
 
 fn blend(first: f32, second: f32, share_of_second: f32) -> f32 {
@@ -79,7 +89,11 @@ fn blend(first: f32, second: f32, share_of_second: f32) -> f32 {
 }
 
 fn weights(candidate: &Ranked) -> &'static Weights {
-    if FileType::of(&candidate.path).is_code() { &CODE } else { &PROSE }
+    if is_code(candidate) { &CODE } else { &PROSE }
+}
+
+fn is_code(candidate: &Ranked) -> bool {
+    FileType::of(&candidate.path).is_code()
 }
 
 pub fn sort(candidates: &mut [Ranked]) {

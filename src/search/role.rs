@@ -7,7 +7,7 @@ use crate::source::FileType;
 
 /// Low enough to fall behind the code itself, high enough to lead where nothing else matches.
 const UNASKED_WEIGHT: f32 = 0.6;
-/// Takes back the lead that code gets from its names and paths.
+/// Identifiers repeat a question's words more densely than the sentence that answers it.
 const CODE_FOR_A_USERS_QUESTION: f32 = 0.7;
 /// Stemmed terms by which a question asks for code.
 const ASKS_FOR_CODE: &[&str] = &[
@@ -80,7 +80,7 @@ pub fn factor(query: &Query, path: &str, chunk: &Chunk, defines_name: bool) -> O
 }
 
 /// A question in plain words, such as "How do I export my data?".
-fn is_users_question(query: &Query) -> bool {
+pub fn is_users_question(query: &Query) -> bool {
     let is_question = query.text.ends_with('?') || query.words.iter().take(4).any(|word| word == "i");
     let names_identifier = query.text.contains(['_', '(', '`']) || query.text.contains("::");
     is_question && !names_identifier && ASKS_FOR_CODE.iter().all(|word| query.term(word).is_none())

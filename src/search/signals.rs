@@ -34,7 +34,7 @@ pub struct Signals {
 /// The signals that come from reading the chunk.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct TextSignals {
-    /// The share of the query's terms that it holds. Answers use this; the order does not.
+    /// The share of the query's terms that it holds.
     pub coverage: f32,
     /// The share of the query's neighbouring words that are neighbours in it too.
     pub phrase: f32,
