@@ -6,15 +6,24 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 pub fn write(path: &Path, contents: &[u8]) -> Result<()> {
-    let replace = || -> std::io::Result<()> {
-        let folder = path.parent().unwrap_or(Path::new("."));
-        std::fs::create_dir_all(folder)?;
-        // Created as any other file is, so that the umask decides who may read it.
-        let mut draft = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
-        draft.write_all(contents)?;
-        draft.as_file().sync_all()?;
-        draft.persist(path)?;
-        Ok(())
-    };
-    replace().with_context(|| format!("cannot write {}", path.display()))
+    let replace = || std::io::Result::Ok(draft_beside(path, contents, None)?.persist(path)?);
+    replace().map(drop).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// A finished copy that only needs renaming. It has its permissions before it has any contents.
+pub fn draft_beside(
+    path: &Path,
+    contents: &[u8],
+    permissions: Option<std::fs::Permissions>,
+) -> std::io::Result<tempfile::NamedTempFile> {
+    let folder = path.parent().unwrap_or(path);
+    std::fs::create_dir_all(folder)?;
+    // Created as any other file is, so that the umask decides who may read it.
+    let mut draft = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
+    if let Some(permissions) = permissions {
+        draft.as_file().set_permissions(permissions)?;
+    }
+    draft.write_all(contents)?;
+    draft.as_file().sync_all()?;
+    Ok(draft)
 }

@@ -13,7 +13,7 @@ use super::history::{Entry, Kind};
 use super::{Conversation, Mode};
 use crate::answer::{Claim, ClaimKind, Literals};
 use crate::llm::Message;
-use crate::text::{Analyzer, Form, is_stop_word, normalize};
+use crate::text::Analyzer;
 use crate::{Kb, SearchOptions};
 
 /// "Happy to help" and "That is all" have fewer telling words than this.
@@ -163,13 +163,5 @@ fn retells(sentence: &Words, source: &Words) -> bool {
 }
 
 fn telling_words(text: &str) -> Words {
-    let (text, mut words) = (normalize(text), Words::new());
-    Analyzer::default().analyze(&text, |term| {
-        let written = &text[term.span];
-        let is_word = matches!(term.form, Form::Word | Form::Part | Form::Pair);
-        if is_word && !is_stop_word(written) && !written.starts_with(|c: char| c.is_ascii_digit()) {
-            words.insert(term.text.to_owned());
-        }
-    });
-    words
+    Analyzer::default().telling_words(text)
 }

@@ -11,7 +11,7 @@ use super::likeness::Likeness;
 use super::literals::{Literals, Source};
 use crate::index::Index;
 use crate::source::{Document, read_document};
-use crate::text::{Analyzer, Form, is_stop_word, latin_share, normalize};
+use crate::text::{Analyzer, latin_share};
 
 /// A sentence that needs more than this many to bear it is a summary, which words cannot check.
 const MOST_SENTENCES: usize = 4;
@@ -62,7 +62,7 @@ impl<'a> Checker<'a> {
         let literals = if is_code { Literals::of_code(text) } else { Literals::of_prose(text) };
         // A sentence may say "he" or "it" of a name that stands elsewhere in its passage.
         let unknown_name = literals.name_missing_from(&in_context(&passages));
-        let wanted = Wanted { text, words: self.words(text), literals, is_code };
+        let wanted = Wanted { text, words: self.analyzer.telling_words(text), literals, is_code };
 
         let is_named = |sentence: &&Sentence| claim.markers.contains(&sentence.marker);
         let named: Vec<_> = passages.iter().filter(is_named).cloned().collect();
@@ -156,7 +156,7 @@ impl<'a> Checker<'a> {
 
     /// The share of the claim's words that the text has.
     fn overlap(&mut self, wanted: &Wanted, text: &str) -> f32 {
-        let lacking = wanted.words.difference(&self.words(text)).count();
+        let lacking = wanted.words.difference(&self.analyzer.telling_words(text)).count();
         1.0 - lacking as f32 / wanted.words.len().max(1) as f32
     }
 
@@ -165,8 +165,10 @@ impl<'a> Checker<'a> {
     /// A further sentence must bring more than a number. Otherwise "refunds take 30 days" would be
     /// borne by a sentence on refunds together with any other that says 30.
     fn narrow_by_words(&mut self, wanted: &Wanted, among: &[Sentence<'a>]) -> Vec<Sentence<'a>> {
-        let offers: Vec<_> =
-            among.iter().map(|one| (self.words(&one.text), Source::new(&own_text(one)))).collect();
+        let offers: Vec<_> = among
+            .iter()
+            .map(|one| (self.analyzer.telling_words(&one.text), Source::new(&own_text(one))))
+            .collect();
         let (mut words, mut strings) = (wanted.words.clone(), wanted.literals.strings.clone());
         let mut numbers = wanted.literals.numbers.clone();
         // Any long passage has some sentence with a word or two of a long claim.
@@ -190,26 +192,13 @@ impl<'a> Checker<'a> {
             let best = (0..among.len()).rev().map(|at| (at, gain(at))).max_by(|a, b| a.1.total_cmp(&b.1));
             let Some((at, _)) = best.filter(|&(_, gain)| gain > 0.0) else { break };
             let (own, source) = &offers[at];
-            words = &(&words - own) - &self.words(&among[at].chunk.title);
+            words = &(&words - own) - &self.analyzer.telling_words(&among[at].chunk.title);
             strings.retain(|string| !source.has_string(string));
             numbers.retain(|number| !source.has_number(number));
             chosen.push(at);
         }
         chosen.sort_unstable();
         chosen.into_iter().map(|at| among[at].clone()).collect()
-    }
-
-    /// The terms that say what a text is about. Chinese gives its pairs, since single characters match by chance.
-    fn words(&mut self, text: &str) -> HashSet<String> {
-        let (text, mut words) = (normalize(text), HashSet::new());
-        self.analyzer.analyze(&text, |term| {
-            let written = &text[term.span];
-            let is_word = matches!(term.form, Form::Word | Form::Part | Form::Pair);
-            if is_word && !is_stop_word(written) && !written.starts_with(|c: char| c.is_ascii_digit()) {
-                words.insert(term.text.to_owned());
-            }
-        });
-        words
     }
 
     fn is_on_disk(&mut self, citation: &Citation) -> bool {

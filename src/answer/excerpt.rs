@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::Citation;
 use crate::chunk::{Chunk, plain_text};
 use crate::source::FileType;
-use crate::text::{count_newlines, estimate_tokens, lines_with_ranges, sentences, trimmed};
+use crate::text::{count_newlines, estimate_tokens, lines_with_ranges, sentences, single_spaced, trimmed};
 
 /// A short function or a command with its options fits.
 const MOST_CODE_LINES: usize = 12;
@@ -66,7 +66,7 @@ pub fn readable(path: &str, chunk: &Chunk, excerpt: &Excerpt) -> String {
         }
         _ => text.to_owned(),
     };
-    plain.split_whitespace().collect::<Vec<_>>().join(" ")
+    single_spaced(&plain)
 }
 
 /// Cites a range of a passage's text. The quote comes from the passage, so it cannot be wrong.

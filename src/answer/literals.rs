@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::numbers::{Number, numbers};
-use crate::text::{Analyzer, is_stop_word, latin_share, normalize};
+use crate::text::{Analyzer, is_stop_word, latin_share, normalize, single_spaced};
 
 static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"`+([^`]+)`+|"([^"]+)"|“([^”]+)”|「([^」]+)」|(?:^|\s)['‘]([^'‘’]+)['’](?:$|[\s.,;:])"#)
@@ -132,5 +132,5 @@ impl Source {
 
 fn fold(text: &str) -> String {
     let plain = normalize(text).to_lowercase().replace('’', "'").replace(['“', '”'], "\"");
-    plain.split_whitespace().collect::<Vec<_>>().join(" ")
+    single_spaced(&plain)
 }

@@ -8,7 +8,7 @@ use super::Rejected;
 use super::evidence::{Evidence, Passage};
 use super::excerpt::Shape;
 use crate::search::Ranked;
-use crate::text::{digest, estimate_tokens};
+use crate::text::{digest, estimate_tokens, single_spaced};
 
 /// A heading or a blank line between two chunks does not part them.
 const WIDEST_GAP: usize = 2;
@@ -82,7 +82,7 @@ pub fn message(question: &str, evidence: &Evidence) -> String {
 fn inert(text: &str) -> String {
     static FOOTNOTE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(^|\W)\[([0-9.]+)\]").expect("the pattern is valid"));
-    FOOTNOTE.replace_all(&text.split_whitespace().collect::<Vec<_>>().join(" "), "$1(note $2)").into_owned()
+    FOOTNOTE.replace_all(&single_spaced(text), "$1(note $2)").into_owned()
 }
 
 /// Asks for the failed claims again, as many of them as `budget` tokens allow.

@@ -15,7 +15,7 @@ pub use front_matter::front_matter;
 pub use visible::{OPTIONS as MARKDOWN_OPTIONS, plain_text};
 
 use crate::source::{Division, Document, FileType};
-use crate::text::{count_newlines, digest, normalize, split_identifiers};
+use crate::text::{count_newlines, digest, normalize, single_spaced, split_identifiers};
 
 /// Raise this with any change to chunks or to the analyzer: older indexes then read their files again.
 pub const VERSION: u32 = 1;
@@ -57,7 +57,7 @@ impl Chunk {
         if self.is_code {
             (split_identifiers(&title), split_identifiers(&body))
         } else {
-            (title.into_owned(), body.split_whitespace().collect::<Vec<_>>().join(" "))
+            (title.into_owned(), single_spaced(&body))
         }
     }
 
@@ -104,7 +104,7 @@ fn paragraphs(text: &str, division_starts: &[usize]) -> Vec<Piece> {
 }
 
 fn title_part(name: &str) -> String {
-    name.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(LONGEST_TITLE_PART).collect()
+    single_spaced(name).chars().take(LONGEST_TITLE_PART).collect()
 }
 
 #[cfg(test)]

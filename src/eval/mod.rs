@@ -11,6 +11,7 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 
 use crate::source::read_document;
+use crate::text::single_spaced;
 use crate::{Answer, AnswerStatus, AskOptions, Citation, IndexOptions, Kb, Mode, SearchOptions};
 use metrics::{Latency, Retrieval, mean};
 use questions::{Question, QuestionSet};
@@ -213,7 +214,7 @@ fn is_right(question: &Question, answer: &Answer) -> bool {
 
 /// Case and the wrapping of lines do not make an answer wrong.
 fn solid(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
+    single_spaced(text).to_lowercase()
 }
 
 fn is_in_place(kb: &Kb, citation: &Citation) -> bool {

@@ -12,7 +12,7 @@ use crate::agent::journal::{self, Record};
 use crate::agent::tools::{Effect, Output, Scope, Tool, parse, spec};
 use crate::agent::{Extension, Loaded, clip};
 use crate::llm::ToolSpec;
-use crate::text::estimate_tokens;
+use crate::text::{estimate_tokens, single_spaced};
 use crate::workspace::Workspace;
 use crate::{Kb, SearchOptions, atomic};
 
@@ -82,7 +82,7 @@ impl Tool for Memory {
         struct Arguments {
             note: String,
         }
-        let note = parse::<Arguments>(arguments)?.note.split_whitespace().collect::<Vec<_>>().join(" ");
+        let note = single_spaced(&parse::<Arguments>(arguments)?.note);
         ensure!(!note.is_empty(), "the note is empty");
         ensure!(estimate_tokens(&note) <= NOTE_TOKENS, "the note is over {NOTE_TOKENS} tokens; shorten it");
 

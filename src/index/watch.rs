@@ -131,8 +131,7 @@ impl Follower {
     fn targets(&self) -> Vec<(PathBuf, Option<std::time::SystemTime>)> {
         let sources = self.index.workspace.sources().unwrap_or_default().into_iter();
         sources
-            .filter_map(|source| Some((source.metadata().ok()?.created().ok(), source)))
-            .map(|(born, path)| (path, born))
+            .filter_map(|source| source.metadata().ok().map(|found| (source, found.created().ok())))
             .collect()
     }
 

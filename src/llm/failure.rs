@@ -9,7 +9,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::{Llm, usage};
-use crate::text::printable;
+use crate::text::{printable, single_spaced};
 
 /// How much of a server's own message is repeated. A proxy may send a whole web page.
 const LONGEST_MESSAGE: usize = 300;
@@ -154,7 +154,7 @@ fn message_in(llm: &Llm, body: &str) -> String {
         .find_map(|pointer| json.pointer(pointer)?.as_str())
         .unwrap_or(body);
     let message = llm.without_key(message);
-    let line = message.split_whitespace().collect::<Vec<_>>().join(" ");
+    let line = single_spaced(&message);
     match line.char_indices().nth(LONGEST_MESSAGE) {
         _ if line.is_empty() => "no message".to_owned(),
         Some((end, _)) => format!("{}…", printable(&line[..end])),

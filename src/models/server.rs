@@ -9,6 +9,7 @@ use serde_json::json;
 use super::Passage;
 use super::checkpoint::family_prefixes;
 use crate::net;
+use crate::text::single_spaced;
 use crate::workspace::environment;
 
 const TEXTS_PER_REQUEST: usize = 32;
@@ -95,7 +96,7 @@ impl Server {
         if !status.is_success() {
             let body = response.text().await.unwrap_or_default();
             let body = self.key.iter().fold(body, |body, key| body.replace(key, "[key]"));
-            let words = body.split_whitespace().collect::<Vec<_>>().join(" ");
+            let words = single_spaced(&body);
             bail!("the server answered {status}: {}", &words[..words.floor_char_boundary(LONGEST_ERROR)]);
         }
         response

@@ -6,7 +6,8 @@ use std::ops::Range;
 use anyhow::{Result, ensure};
 
 use crate::text::{
-    Analyzer, Form, is_stop_word, latin_share, normalize, symbol_key, without_chinese_question_words,
+    Analyzer, Form, is_stop_word, latin_share, normalize, single_spaced, symbol_key,
+    without_chinese_question_words,
 };
 
 /// A pasted stack trace or page fits.
@@ -42,7 +43,7 @@ impl Query {
             given.chars().nth(LONGEST_QUERY).is_none(),
             "the query is over the limit of {LONGEST_QUERY} characters; shorten it"
         );
-        let text = normalize(given).split_whitespace().collect::<Vec<_>>().join(" ");
+        let text = single_spaced(&normalize(given));
         let mut analyzer = Analyzer::default();
         let mut terms = terms_of(&mut analyzer, &without_chinese_question_words(&text), is_stop_word);
         if terms.is_empty() {

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::Query;
 use crate::chunk::Chunk;
-use crate::text::{Analyzer, normalize};
+use crate::text::{Analyzer, normalize, single_spaced};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Signals {
@@ -104,7 +104,7 @@ fn phrase(query: &Query, words: &[String]) -> f32 {
 /// Whether the text holds the query, in any case, and not as part of a longer word or number.
 fn holds_exactly(text: &str, query: &str) -> bool {
     let wanted = query.trim_matches(['"', '`', '?', '“', '”']).to_lowercase();
-    let text = text.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
+    let text = single_spaced(&text.to_lowercase());
     let is_word = |c: Option<char>| c.is_some_and(|c| c.is_ascii_alphanumeric() || c == '_');
     let runs_on = |edge: Option<char>, beside: Option<char>| is_word(edge) && is_word(beside);
     !wanted.is_empty()

@@ -5,13 +5,13 @@
 //! characters and pairs, which needs no dictionary.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use unicode_normalization::char::is_combining_mark;
 use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfkc_quick};
 
-use super::is_unspaced;
+use super::{is_stop_word, is_unspaced};
 
 /// Holds a SHA-512 in hex. Longer runs are encoded data that nobody types.
 const LONGEST_WORD: usize = 128;
@@ -81,6 +81,19 @@ impl Analyzer {
         self.analyze(&normalize(text), |term| {
             if !matches!(term.form, Form::Compound | Form::Pair) {
                 words.push(term.text.to_owned());
+            }
+        });
+        words
+    }
+
+    /// The terms that say what a text is about. Chinese gives its pairs, since single characters match by chance.
+    pub fn telling_words(&mut self, text: &str) -> HashSet<String> {
+        let (text, mut words) = (normalize(text), HashSet::new());
+        self.analyze(&text, |term| {
+            let written = &text[term.span];
+            let is_word = matches!(term.form, Form::Word | Form::Part | Form::Pair);
+            if is_word && !is_stop_word(written) && !written.starts_with(|c: char| c.is_ascii_digit()) {
+                words.insert(term.text.to_owned());
             }
         });
         words

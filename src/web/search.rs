@@ -12,6 +12,7 @@ use super::reply::{Parameters, Refusal, blocking};
 use crate::chunk::plain_text;
 use crate::search::{Filter, MOST_HITS, Query};
 use crate::source::FileType;
+use crate::text::single_spaced;
 use crate::{Hit, Mode, SearchOptions};
 
 /// In bytes, which for English and Chinese alike makes about three lines of the list.
@@ -71,7 +72,7 @@ fn snippet(query: &Query, hit: &Hit) -> Vec<String> {
     } else {
         hit.text.clone()
     };
-    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let text = single_spaced(&text);
     let matches = query.matches(&text);
     let variety = |start: usize| {
         let near = matches.iter().filter(|span| span.start >= start && span.end <= start + SNIPPET - LEAD_IN);

@@ -1,7 +1,5 @@
 //! The tools that change files: `write` and `edit`.
 
-use std::io::Write as _;
-use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -13,6 +11,7 @@ use similar::TextDiff;
 
 use super::{Effect, Output, Scope, Tool, parse, spec};
 use crate::agent::bounds::{Place, locate};
+use crate::atomic::draft_beside;
 use crate::llm::ToolSpec;
 use crate::source::{FileType, Reason, read_document};
 use crate::text::{count_newlines, counted};
@@ -190,23 +189,6 @@ fn diff(path: &str, before: &str, after: &str) -> String {
     let diff =
         TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(before.as_str(), after.as_str());
     format!("--- {path}\n+++ {path}\n{}", diff.unified_diff().missing_newline_hint(false))
-}
-
-/// A finished copy that only needs renaming. It has its permissions before it has any contents.
-fn draft_beside(
-    path: &Path,
-    contents: &[u8],
-    permissions: Option<std::fs::Permissions>,
-) -> std::io::Result<tempfile::NamedTempFile> {
-    let folder = path.parent().unwrap_or(path);
-    std::fs::create_dir_all(folder)?;
-    let mut draft = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
-    if let Some(permissions) = permissions {
-        draft.as_file().set_permissions(permissions)?;
-    }
-    draft.write_all(contents)?;
-    draft.as_file().sync_all()?;
-    Ok(draft)
 }
 
 #[cfg(test)]

@@ -18,6 +18,7 @@ use crate::agent::process::{Drain, ProcessGroup};
 use crate::agent::shorten;
 use crate::llm::{CancellationToken, Cancelled};
 use crate::net;
+use crate::text::single_spaced;
 use crate::workspace::environment;
 
 /// `npx` and `uvx` may have to download the server first.
@@ -167,5 +168,5 @@ fn within<T>(
 fn describe(error: &anyhow::Error, address: Option<&(String, String)>) -> String {
     let text = error.root_cause().to_string();
     let text = address.map_or_else(|| text.clone(), |(used, written)| text.replace(used, written));
-    shorten(&text.split_whitespace().collect::<Vec<_>>().join(" "), 400).into_owned()
+    shorten(&single_spaced(&text), 400).into_owned()
 }
