@@ -3,9 +3,13 @@
 //! ```sh
 //! CHUNKS=1000000 cargo test --release --lib scale -- --ignored --nocapture
 //! ```
+//!
+//! With `FOLDER` set, the workspace is kept there, and a later run measures it without building it again.
 
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use anyhow::{Context, Result};
 use fastrand::Rng;
 
 use crate::store::{Patience, Upkeep, dot};
@@ -18,25 +22,38 @@ const WIDTH: usize = 384;
 /// Real embeddings fill a space of few dimensions within their many, with topics that overlap.
 const LATENT_WIDTH: usize = 24;
 const TOPICS: u64 = 2000;
-const QUERIES: usize = 50;
+const QUERIES: usize = 100;
 /// As many as indexing commits between two tidyings.
 const ROWS_PER_COMMIT: usize = 4096;
 
 #[test]
 #[ignore = "a benchmark"]
-fn scale() -> anyhow::Result<()> {
+fn scale() -> Result<()> {
     let chunks: usize = std::env::var("CHUNKS").map_or(Ok(100_000), |count| count.parse())?;
-    let folder = tempfile::tempdir()?;
-    let mut random = Rng::with_seed(1);
+    let scratch = tempfile::tempdir()?;
+    let folder = std::env::var_os("FOLDER").map_or(scratch.path().to_owned(), PathBuf::from);
+    if !folder.join(".kb").exists() {
+        build(&folder, chunks)?;
+    }
+    let kb = Kb::open(&folder)?;
+    println!("recall@10 against exact search: {:.3}", recall(&kb)?);
+    time_queries(&kb, "scanning for changes", 3)?;
+    let _watcher = kb.watch();
+    time_queries(&kb, "watching for changes", 4)
+}
+
+fn build(folder: &Path, chunks: usize) -> Result<()> {
     // One real chunk makes the index record the real model, which then embeds the queries.
-    std::fs::write(folder.path().join("first.md"), "The first note.")?;
-    let kb = Kb::open(folder.path())?;
-    kb.index(&IndexOptions { paths: vec![folder.path().into()], ..IndexOptions::default() })?;
+    std::fs::create_dir_all(folder)?;
+    std::fs::write(folder.join("first.md"), "The first note.")?;
+    let kb = Kb::open(folder)?;
+    kb.index(&IndexOptions { paths: vec![folder.into()], ..IndexOptions::default() })?;
+    let mut random = Rng::with_seed(1);
     for file in 0..chunks / CHUNKS_PER_FILE {
         let section =
             |_| format!("# {}\n\n{}\n\n", words(&mut random, 3), words(&mut random, WORDS_PER_CHUNK));
         std::fs::write(
-            folder.path().join(format!("{file}.md")),
+            folder.join(format!("{file}.md")),
             (0..CHUNKS_PER_FILE).map(section).collect::<String>(),
         )?;
     }
@@ -45,59 +62,60 @@ fn scale() -> anyhow::Result<()> {
     kb.index(&IndexOptions { no_embed: true, ..IndexOptions::default() })?;
     println!("{chunks} chunks: keywords in {:.1?}, peak memory {}", started.elapsed(), peak_memory());
 
-    let space = Space::new();
-    let queries: Vec<_> = (0..QUERIES).map(|_| space.vector(random.u64(..))).collect();
-    let mut exact = vec![Vec::new(); QUERIES];
-    let (store, started) = (&kb.index.store, Instant::now());
-    let generation = store.generation(&store.manifest()?.current.unwrap());
-    let stored = generation.vectors()?.unwrap();
+    let (space, store, started) = (Space::new(), &kb.index.store, Instant::now());
+    let generation = store.generation(&store.manifest()?.current.context("no index")?);
+    let stored = generation.vectors()?.context("no vectors")?;
     let keys: Vec<_> = generation
         .snapshot()?
         .chunks()
         .map(|(_, facts)| facts.vector_key)
         .filter(|&key| !stored.contains(key))
         .collect();
-    let lock = store.lock_for_embedding(Patience::None)?.unwrap();
+    let lock = store.lock_for_embedding(Patience::Endless)?.context("no lock")?;
     let mut table = generation.vector_table(&lock)?;
     for keys in keys.chunks(ROWS_PER_COMMIT) {
-        let entries: Vec<_> = keys.iter().map(|&key| (key, vec![space.vector(key)])).collect();
-        for (query, best) in queries.iter().zip(&mut exact) {
-            best.extend(entries.iter().map(|(key, vectors)| (*key, dot(query, &vectors[0]))));
-            *best = top_ten(std::mem::take(best));
-        }
-        table.append(&entries)?;
+        table.append(&Vec::from_iter(keys.iter().map(|&key| (key, vec![space.vector(key)]))))?;
         table.tidy(Upkeep::Midway)?;
     }
     table.tidy(Upkeep::Thorough)?;
     println!("vectors stored and indexed in {:.1?}, peak memory {}", started.elapsed(), peak_memory());
+    Ok(())
+}
 
-    let vectors = generation.vectors()?.unwrap();
+fn recall(kb: &Kb) -> Result<f64> {
+    let vectors = kb.index.vectors(&mut kb.index.view()?)?.context("no vectors")?;
+    let (space, mut random) = (Space::new(), Rng::with_seed(5));
+    let queries: Vec<_> = (0..QUERIES).map(|_| space.vector(random.u64(..))).collect();
+    let mut exact = vec![Vec::new(); QUERIES];
+    // The first row is the real chunk's, which the space cannot give again.
+    for keys in vectors.keys()[1..].chunks(ROWS_PER_COMMIT) {
+        let rows: Vec<_> = keys.iter().map(|&key| (key, space.vector(key))).collect();
+        for (query, best) in queries.iter().zip(&mut exact) {
+            best.extend(rows.iter().map(|(key, vector)| (*key, dot(query, vector))));
+            *best = top_ten(std::mem::take(best));
+        }
+    }
     let mut found = 0;
     for (query, exact) in queries.iter().zip(&exact) {
         let nearest = top_ten(vectors.nearest(query, crate::search::NOMINEES, 1)?.into_iter().collect());
         found += nearest.iter().filter(|(key, _)| exact.iter().any(|(wanted, _)| wanted == key)).count();
     }
-    println!("recall@10 against exact search: {:.3}", found as f64 / (10 * QUERIES) as f64);
+    Ok(found as f64 / (10 * QUERIES) as f64)
+}
 
+/// The queries that warm the process are not those that are timed.
+fn time_queries(kb: &Kb, scene: &str, seed: u64) -> Result<()> {
     let options = SearchOptions { reranker: Some("none".to_owned()), ..SearchOptions::default() };
-    let texts: Vec<_> = (0..QUERIES).map(|_| words(&mut random, 5)).collect();
-    let time_queries = |scene: &str| {
-        let time = |text: &String| {
-            let started = Instant::now();
-            assert_eq!(kb.search(text, &options).unwrap().len(), 10);
-            started.elapsed()
-        };
-        let mut times: Vec<_> = texts.iter().chain(&texts).map(time).skip(QUERIES).collect();
-        times.sort();
-        println!(
-            "warm hybrid query, {scene}: median {:.1?}, p95 {:.1?}",
-            times[QUERIES / 2],
-            times[QUERIES * 95 / 100]
-        );
+    let mut random = Rng::with_seed(seed);
+    let time = |_| {
+        let (text, started) = (words(&mut random, 5), Instant::now());
+        assert_eq!(kb.search(&text, &options)?.len(), 10);
+        Ok(started.elapsed())
     };
-    time_queries("scanning for changes");
-    let _watcher = kb.watch();
-    time_queries("watching for changes");
+    let mut times = (0..2 * QUERIES).map(time).collect::<Result<Vec<_>>>()?.split_off(QUERIES);
+    times.sort();
+    let (median, p95) = (times[QUERIES / 2], times[QUERIES * 95 / 100]);
+    println!("warm hybrid query, {scene}: median {median:.1?}, p95 {p95:.1?}");
     Ok(())
 }
 
