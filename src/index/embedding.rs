@@ -1,9 +1,9 @@
 //! Giving vectors to the chunks that lack them, in committed steps and outside the write lock.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use rustc_hash::FxHashSet;
 
 use super::{Index, fresh, language};
 use crate::models::{Embedder, ModelName};
@@ -51,12 +51,8 @@ impl Index {
         // Files may change while this runs, so it looks again at the end.
         let snapshot = loop {
             let snapshot = generation.snapshot()?;
-            let mut seen: HashSet<u64> = stored.iter().copied().collect();
-            let missing: Vec<_> = snapshot
-                .chunks()
-                .filter(|(_, facts)| seen.insert(facts.vector_key))
-                .map(|(id, _)| id)
-                .collect();
+            let mut seen: FxHashSet<u64> = stored.iter().copied().collect();
+            let missing: Vec<_> = snapshot.ids().filter(|&id| seen.insert(snapshot.vector_key(id))).collect();
             if missing.is_empty() {
                 break snapshot;
             }
@@ -167,7 +163,7 @@ fn embed_step(
         }
         progress(entries.len());
         let passages: Result<Vec<_>> = ids.iter().map(|&id| Ok(snapshot.chunk(id)?.for_model())).collect();
-        let keys = ids.iter().map(|&id| snapshot.facts(id).vector_key);
+        let keys = ids.iter().map(|&id| snapshot.vector_key(id));
         entries.extend(keys.zip(embedder.embed_passages(&passages?)?));
     }
     Ok(Some(entries))
@@ -175,8 +171,8 @@ fn embed_step(
 
 /// Vectors outlive their chunks, so that an undo or a switch back to a branch costs nothing. Once
 /// such orphans outnumber the living, the oldest go.
-fn orphans_to_evict(stored: &[u64], snapshot: &Snapshot) -> HashSet<u64> {
-    let mut seen: HashSet<u64> = snapshot.chunks().map(|(_, facts)| facts.vector_key).collect();
+fn orphans_to_evict(stored: &[u64], snapshot: &Snapshot) -> Vec<u64> {
+    let mut seen: FxHashSet<u64> = snapshot.vector_keys().collect();
     let living = seen.len();
     let orphans: Vec<u64> = stored.iter().copied().filter(|&key| seen.insert(key)).collect();
     let excess = if orphans.len() > living { orphans.len() - living * 3 / 4 } else { 0 };

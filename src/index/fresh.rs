@@ -55,18 +55,17 @@ impl Index {
         let mut settled = self.freshness.settled();
         let (suspicions, is_in_doubt) = self.freshness.doubt(&settled);
         let (scan, opened) = rayon::join(|| is_in_doubt.then(|| self.scan()), || generation.snapshot());
-        let scan = match (scan, opened) {
+        let scan = match (scan, &opened) {
             (None, Ok(snapshot)) if snapshot.commit.is_some() && snapshot.commit == settled.commit => {
-                let outdated = vec![false; snapshot.catalog.files.len()];
-                return Ok((snapshot, outdated));
+                return Ok((snapshot.clone(), vec![false; snapshot.catalog.files.len()]));
             }
-            (scan, opened) => {
-                opened.map(drop).or_else(|error| self.repair_keywords(generation, error))?;
-                scan.unwrap_or_else(|| self.scan())?
-            }
+            (scan, _) => scan.unwrap_or_else(|| self.scan())?,
         };
-        let obstacle = self.catch_up(generation, &scan)?;
-        let snapshot = generation.snapshot()?;
+        let before = opened.or_else(|error| {
+            self.repair_keywords(generation, error)?;
+            generation.snapshot()
+        })?;
+        let (snapshot, obstacle) = self.catch_up(generation, before, &scan)?;
         let changes = Changes::between(&scan, &snapshot.catalog);
         if changes.is_empty() && scan.missing_sources.is_empty() {
             *settled = Settled { suspicions, commit: snapshot.commit.clone() };
@@ -118,16 +117,26 @@ impl Index {
         Ok((self.plan_run(None, &IndexOptions::default())?, true))
     }
 
-    /// Returns what kept it from committing, if anything did. That does not fail a query.
-    fn catch_up(&self, generation: &Generation, scan: &Scan) -> Result<Option<String>> {
-        if generation.snapshot()?.commit.is_none() {
-            return self.update_keywords(generation, scan, Patience::Endless).map(|_| None);
-        }
-        Ok(match self.update_keywords(generation, scan, Patience::Moment) {
-            Ok(Some(_)) => None,
-            Ok(None) => Some("another kb process is writing to the index".to_owned()),
-            Err(error) => Some(format!("{error:#}")),
-        })
+    /// Returns the keywords afterwards, and what kept it from committing, if anything did. That
+    /// fails a query only where there is nothing older to answer from.
+    fn catch_up(
+        &self,
+        generation: &Generation,
+        before: Arc<Snapshot>,
+        scan: &Scan,
+    ) -> Result<(Arc<Snapshot>, Option<String>)> {
+        let obstacle = if before.commit.is_none() {
+            self.update_keywords(generation, scan, Patience::Endless).map(|_| None)?
+        } else if Changes::between(scan, &before.catalog).is_empty() {
+            return Ok((before, None));
+        } else {
+            match self.update_keywords(generation, scan, Patience::Moment) {
+                Ok(Some(_)) => None,
+                Ok(None) => Some("another kb process is writing to the index".to_owned()),
+                Err(error) => Some(format!("{error:#}")),
+            }
+        };
+        Ok((generation.snapshot()?, obstacle))
     }
 
     fn outdated(&self, snapshot: &Snapshot, scan: &Scan, changes: &Changes) -> Vec<bool> {

@@ -20,18 +20,20 @@ pub(super) struct Changes<'a> {
 
 impl<'a> Changes<'a> {
     pub fn between(scan: &'a Scan, catalog: &'a Catalog) -> Self {
-        let is_current = |file: &SourceFile| {
-            let entry = catalog.get(&file.path).filter(|entry| entry.chunker == chunk::VERSION);
-            !file.is_due_again && entry.is_some_and(|entry| file.stamp.is_some() && entry.stamp == file.stamp)
-        };
-        let is_gone = |path: &&str| {
-            scan.files.binary_search_by(|file| file.path.as_str().cmp(path)).is_err()
-                && !scan.is_in_missing_source(path)
-        };
-        Self {
-            to_read: scan.files.iter().filter(|file| !is_current(file)).collect(),
-            removed: catalog.files.iter().map(|entry| entry.path.as_str()).filter(is_gone).collect(),
+        let (mut to_read, mut removed) = (Vec::new(), Vec::new());
+        // Both lists are sorted by path.
+        let mut entries = catalog.files.iter().peekable();
+        for file in &scan.files {
+            removed.extend(std::iter::from_fn(|| entries.next_if(|entry| entry.path < file.path)));
+            let is_current = entries.next_if(|entry| entry.path == file.path).is_some_and(|entry| {
+                entry.chunker == chunk::VERSION && file.stamp.is_some() && entry.stamp == file.stamp
+            });
+            if file.is_due_again || !is_current {
+                to_read.push(file);
+            }
         }
+        let removed = removed.into_iter().chain(entries).map(|entry| entry.path.as_str());
+        Self { to_read, removed: removed.filter(|path| !scan.is_in_missing_source(path)).collect() }
     }
 
     pub fn is_empty(&self) -> bool {

@@ -17,11 +17,11 @@ const LEAST_LATIN_IN_ENGLISH: f32 = 0.7;
 const FEWEST_WORDS_TO_TELL: usize = 8;
 
 pub fn is_much_not_english(snapshot: &Snapshot) -> Result<bool> {
-    let mut chunks: Vec<_> = snapshot.chunks().collect();
+    let mut ids: Vec<_> = snapshot.ids().collect();
     // Keys are digests, so their order is a shuffle that is the same on every run.
-    chunks.sort_unstable_by_key(|(_, facts)| facts.vector_key);
+    ids.sort_unstable_by_key(|&id| snapshot.vector_key(id));
     let (mut foreign, mut all) = (0, 0);
-    for (id, _) in chunks.into_iter().take(SAMPLED_CHUNKS) {
+    for id in ids.into_iter().take(SAMPLED_CHUNKS) {
         let chunk = snapshot.chunk(id)?;
         let tokens = estimate_tokens(chunk.plain());
         all += tokens;

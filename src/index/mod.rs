@@ -1,6 +1,7 @@
 //! What changed, and how does the store catch up? Knows nothing of search.
 
 mod embedding;
+mod events;
 mod fresh;
 mod keywords;
 mod language;

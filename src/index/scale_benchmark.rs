@@ -65,12 +65,7 @@ fn build(folder: &Path, chunks: usize) -> Result<()> {
     let (space, store, started) = (Space::new(), &kb.index.store, Instant::now());
     let generation = store.generation(&store.manifest()?.current.context("no index")?);
     let stored = generation.vectors()?.context("no vectors")?;
-    let keys: Vec<_> = generation
-        .snapshot()?
-        .chunks()
-        .map(|(_, facts)| facts.vector_key)
-        .filter(|&key| !stored.contains(key))
-        .collect();
+    let keys: Vec<_> = generation.snapshot()?.vector_keys().filter(|&key| !stored.contains(key)).collect();
     let lock = store.lock_for_embedding(Patience::Endless)?.context("no lock")?;
     let mut table = generation.vector_table(&lock)?;
     for keys in keys.chunks(ROWS_PER_COMMIT) {

@@ -106,9 +106,9 @@ impl Index {
 
         let position = snapshot.catalog.position(&path);
         let mut chunks = Vec::new();
-        for (id, facts) in snapshot.chunks().filter(|(_, facts)| Some(facts.file as usize) == position) {
+        for id in snapshot.ids().filter(|&id| Some(snapshot.file(id)) == position) {
             let chunk = snapshot.chunk(id)?;
-            let embedded = vectors.as_ref().is_some_and(|vectors| vectors.contains(facts.vector_key));
+            let embedded = vectors.as_ref().is_some_and(|vectors| vectors.contains(snapshot.vector_key(id)));
             chunks.push(ChunkStatus {
                 start_line: chunk.start_line,
                 end_line: chunk.end_line,

@@ -3,16 +3,15 @@
 //! An event only says that something happened; a scan then finds out what. So an editor's atomic
 //! save, a branch switch and a lost event all come to the same thing.
 
-use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use notify::event::{AccessKind, AccessMode};
-use notify::{Event, EventKind, RecommendedWatcher, RecursiveMode, Watcher as _};
+use notify::RecommendedWatcher;
 
 use super::Index;
+use super::events::Targets;
 use crate::store::{Patience, Upkeep};
 
 /// A save or a checkout is a burst of events, with gaps shorter than this.
@@ -101,9 +100,9 @@ impl Follower {
     fn follow_files(&self, sender: &Sender<()>, events: &Receiver<()>, updated: &Sender<()>) {
         let freshness = &self.index.freshness;
         let mut watched = None;
-        let mut has_news = true;
+        let (mut has_news, mut announced) = (true, None);
         while self.is_running() {
-            let targets = self.targets();
+            let targets = Targets::of(&self.index.workspace);
             if watched.as_ref().is_none_or(|(watched, _)| *watched != targets) {
                 let subscription = self.subscribe(&targets, sender.clone());
                 freshness.suspect();
@@ -116,7 +115,11 @@ impl Follower {
             let (_, is_in_doubt) = freshness.doubt(&freshness.settled());
             if has_news || is_in_doubt {
                 match self.index.view() {
-                    Ok(_) => _ = updated.send(()),
+                    Ok(view) if view.snapshot.commit == announced => {}
+                    Ok(view) => {
+                        announced.clone_from(&view.snapshot.commit);
+                        let _ = updated.send(());
+                    }
                     Err(error) => self.index.notifier.warn(format!("{error:#}")),
                 }
             }
@@ -127,51 +130,16 @@ impl Follower {
         }
     }
 
-    /// The sources that exist now, each with its identity, since a folder may be replaced by another.
-    fn targets(&self) -> Vec<(PathBuf, Option<std::time::SystemTime>)> {
-        let sources = self.index.workspace.sources().unwrap_or_default().into_iter();
-        sources
-            .filter_map(|source| source.metadata().ok().map(|found| (source, found.created().ok())))
-            .collect()
-    }
-
-    fn subscribe(
-        &self,
-        targets: &[(PathBuf, Option<std::time::SystemTime>)],
-        wake: Sender<()>,
-    ) -> Option<RecommendedWatcher> {
+    fn subscribe(&self, targets: &Targets, wake: Sender<()>) -> Option<RecommendedWatcher> {
         let index = self.index.clone();
-        let on_event = move |event: notify::Result<Event>| {
-            if event.map_or(true, |event| matters(&event, index.store.folder())) {
-                index.freshness.suspect();
-                let _ = wake.send(());
-            }
-        };
-        let subscribe = || {
-            let mut watcher =
-                RecommendedWatcher::new(on_event, notify::Config::default().with_follow_symlinks(false))?;
-            let root = &self.index.workspace.root;
-            // The folders above hold ignore files, the list of sources, and sources that are single files.
-            let above = targets.iter().flat_map(|(source, _)| {
-                source
-                    .ancestors()
-                    .skip(1)
-                    .enumerate()
-                    .filter(|(depth, folder)| *depth == 0 || folder.starts_with(root))
-                    .map(|(_, folder)| folder.to_owned())
-            });
-            for folder in above.chain([self.index.workspace.data_folder()]).filter(|folder| folder.is_dir()) {
-                let _ = watcher.watch(&folder, RecursiveMode::NonRecursive);
-            }
-            for (source, _) in targets.iter().filter(|(source, _)| source.is_dir()) {
-                watcher.watch(source, RecursiveMode::Recursive)?;
-            }
-            notify::Result::Ok(watcher)
-        };
+        let subscription = targets.subscribe(move || {
+            index.freshness.suspect();
+            let _ = wake.send(());
+        });
         let warn = |error: &notify::Error| {
             self.index.notifier.warn(format!("cannot watch for changes ({error}); scanning for them instead"))
         };
-        subscribe().inspect_err(warn).ok()
+        subscription.inspect_err(warn).ok()
     }
 
     /// Whichever process gets the embed lock embeds for all of them.
@@ -195,13 +163,4 @@ impl Follower {
             }
         }
     }
-}
-
-/// Reading a file is an event too, and so is every write to the index and to git's own data.
-fn matters(event: &Event, index_folder: &Path) -> bool {
-    let is_read =
-        matches!(event.kind, EventKind::Access(kind) if kind != AccessKind::Close(AccessMode::Write));
-    let is_private =
-        |path: &PathBuf| path.starts_with(index_folder) || path.iter().any(|part| part == ".git");
-    !is_read && (event.paths.is_empty() || !event.paths.iter().all(is_private))
 }

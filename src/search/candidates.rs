@@ -4,10 +4,9 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
-use super::keyword::{self, KeywordScores};
 use super::meaning::{Cosines, Meaning};
 use super::signals::{Signals, TextSignals};
-use super::{Mode, Query, Ranked, SearchOptions, rank, role};
+use super::{Mode, Query, Ranked, SearchOptions, keyword, rank, role};
 use crate::store::{ChunkId, Field, Snapshot};
 use crate::text::Analyzer;
 
@@ -25,22 +24,24 @@ pub fn gather(
     options: &SearchOptions,
 ) -> Result<Vec<Ranked>> {
     let count = NOMINEES.max(options.limit * 2);
-    let file_of = |id: ChunkId| snapshot.facts(id).file as usize;
+    let file_of = |id: ChunkId| snapshot.file(id);
     let (keywords, near) = rayon::join(
-        || keyword::score(snapshot, query),
+        || keyword::score(snapshot, query, allowed),
         || meaning.map(|meaning| meaning.nearest(snapshot, allowed, count)).transpose(),
     );
-    let (mut keywords, near) = (keywords?, near?);
-    keywords.restrict(|id| allowed[file_of(id)], file_of);
+    let (keywords, near) = (keywords?, near?);
     let definitions = definitions(snapshot, query)?;
     let definition = |id| definitions.get(&id).copied().unwrap_or_default();
 
     let mut ids = Vec::new();
     if options.mode != Mode::Vector {
-        ids = best(snapshot, keywords.matched.clone(), count, |id| keywords.chunks[id]);
-        ids.extend(best_of_each_file(snapshot, &keywords, count / 2));
-        let definers = definitions.keys().copied().filter(|&id| allowed[file_of(id)]);
-        ids.extend(best(snapshot, definers.collect(), count / 2, |id| definition(id) + keywords.chunks[id]));
+        let is_allowed = |&id: &ChunkId| allowed[file_of(id)];
+        ids = best(snapshot, keywords.matches().filter(is_allowed), count, |id| keywords.of_chunk(id));
+        // The best chunk of each of the best files, so that one long file cannot fill the list.
+        let leaders = keywords.leaders.iter().copied();
+        ids.extend(best(snapshot, leaders, count / 2, |id| keywords.of_file(file_of(id))));
+        let definers = definitions.keys().copied().filter(is_allowed);
+        ids.extend(best(snapshot, definers, count / 2, |id| definition(id) + keywords.of_chunk(id)));
     }
     let mut cosines = Cosines::default();
     if let Some((meaning, (near, known))) = meaning.zip(near) {
@@ -67,10 +68,10 @@ pub fn gather(
     let mut analyzer = Analyzer::default();
     let mut candidates = Vec::with_capacity(ids.len());
     for id in ids {
-        let (chunk, file) = (snapshot.chunk(id)?, snapshot.file_of(id));
+        let (chunk, file) = (snapshot.chunk(id)?, &snapshot.catalog.files[file_of(id)]);
         let signals = Signals {
-            keyword: keywords.chunks[id],
-            file_keyword: keywords.files[file_of(id)],
+            keyword: keywords.of_chunk(id),
+            file_keyword: keywords.of_file(file_of(id)),
             cosine: cosines.of(snapshot, id),
             meaning: closeness(id).map(|own| own / closest),
             file_meaning: closest_in_file.get(&file_of(id)).map(|best| best / closest),
@@ -90,7 +91,7 @@ fn definitions(snapshot: &Snapshot, query: &Query) -> Result<HashMap<ChunkId, f3
     let mut definitions = HashMap::new();
     for symbol in &query.symbols {
         let mut definers = Vec::new();
-        snapshot.for_each_posting(Field::Symbol, symbol, |id, _, _| definers.push(id))?;
+        snapshot.for_each_posting(Field::Symbol, symbol, |posting| definers.push(posting.id))?;
         // A name that is defined all over, such as `new`, points nowhere.
         let strength = 1.0 / (definers.len() as f32).sqrt();
         for id in definers {
@@ -100,38 +101,28 @@ fn definitions(snapshot: &Snapshot, query: &Query) -> Result<HashMap<ChunkId, f3
     Ok(definitions)
 }
 
-/// The best chunk of each of the best files, so that one long file cannot fill the list.
-fn best_of_each_file(snapshot: &Snapshot, keywords: &KeywordScores, count: usize) -> Vec<ChunkId> {
-    let standing = |id: ChunkId| (keywords.chunks[id], std::cmp::Reverse(snapshot.facts(id).start_line));
-    let mut leaders: Vec<Option<ChunkId>> = vec![None; keywords.files.len()];
-    for &id in &keywords.matched {
-        let leader = &mut leaders[snapshot.facts(id).file as usize];
-        if leader.is_none_or(|leader| standing(id) > standing(leader)) {
-            *leader = Some(id);
-        }
-    }
-    best(snapshot, leaders.into_iter().flatten().collect(), count, |id| {
-        keywords.files[snapshot.facts(id).file as usize]
-    })
-}
-
 /// The `count` highest, best first. Ties go by place, since ids depend on the index's history.
 fn best(
     snapshot: &Snapshot,
-    mut ids: Vec<ChunkId>,
+    ids: impl IntoIterator<Item = ChunkId>,
     count: usize,
     score: impl Fn(ChunkId) -> f32,
 ) -> Vec<ChunkId> {
-    let place = |id: ChunkId| {
-        let facts = snapshot.facts(id);
-        (facts.file, facts.start_line, facts.vector_key)
-    };
+    let place = |id| (snapshot.file(id), snapshot.start_line(id), snapshot.vector_key(id));
     let order =
         |a: &ChunkId, b: &ChunkId| score(*b).total_cmp(&score(*a)).then_with(|| place(*a).cmp(&place(*b)));
-    if ids.len() > count {
-        ids.select_nth_unstable_by(count, order);
-        ids.truncate(count);
+    // A common word matches most chunks. A rising bar lets nearly all of them go at one comparison.
+    let (mut kept, mut bar) = (Vec::new(), f32::MIN);
+    for id in ids {
+        if score(id) >= bar {
+            kept.push(id);
+            if kept.len() > 2 * count {
+                bar = score(*kept.select_nth_unstable_by(count, order).1);
+                kept.truncate(count);
+            }
+        }
     }
-    ids.sort_unstable_by(order);
-    ids
+    kept.sort_unstable_by(order);
+    kept.truncate(count);
+    kept
 }

@@ -6,7 +6,7 @@
 use anyhow::Result;
 
 use super::Query;
-use crate::store::{ChunkId, Field, Snapshot};
+use crate::store::{ChunkId, Field, Posting, Snapshot};
 use crate::text::Form;
 
 /// BM25's usual `k1` and `b`: how soon repeats of a term stop counting, and how much length does.
@@ -19,73 +19,88 @@ const FILE_MENTIONS: [(Field, f32); 2] = [(Field::Title, 1.0), (Field::Path, 2.0
 /// An identifier is also searched whole, so its parts must not count it a second and third time.
 const PART_WEIGHT: f32 = 0.5;
 
+/// Scaled so that the best allowed chunk and the best allowed file have 1.
 pub struct KeywordScores {
     /// By chunk id.
-    pub chunks: Vec<f32>,
+    chunks: Vec<f32>,
     /// By position in the catalog.
-    pub files: Vec<f32>,
-    /// The chunks with a score.
-    pub matched: Vec<ChunkId>,
+    files: Vec<f32>,
+    /// The best chunk of each allowed file that matches.
+    pub leaders: Vec<ChunkId>,
 }
 
 impl KeywordScores {
-    /// Keeps the allowed chunks, and scales chunks and files so that the best of those have 1.
-    pub fn restrict(&mut self, is_allowed: impl Fn(ChunkId) -> bool, file_of: impl Fn(ChunkId) -> usize) {
-        let (mut best_chunk, mut best_file) = (f32::MIN_POSITIVE, f32::MIN_POSITIVE);
-        self.matched.retain(|&id| is_allowed(id));
-        for &id in &self.matched {
-            (best_chunk, best_file) =
-                (best_chunk.max(self.chunks[id]), best_file.max(self.files[file_of(id)]));
-        }
-        self.matched.iter().for_each(|&id| self.chunks[id] /= best_chunk);
-        self.files.iter_mut().for_each(|score| *score /= best_file);
+    pub fn of_chunk(&self, id: ChunkId) -> f32 {
+        self.chunks[id]
+    }
+
+    pub fn of_file(&self, file: usize) -> f32 {
+        self.files[file]
+    }
+
+    /// The chunks that have a term of the query, whether or not they are allowed.
+    pub fn matches(&self) -> impl Iterator<Item = ChunkId> {
+        self.chunks.iter().enumerate().filter(|(_, score)| **score > 0.0).map(|(id, _)| id)
     }
 }
 
 /// Scores every chunk and file, and tells the query how rare its terms are.
-pub fn score(snapshot: &Snapshot, query: &mut Query) -> Result<KeywordScores> {
-    let file_lengths = snapshot.file_lengths();
-    let chunk_count = snapshot.catalog.chunk_count().max(1) as f32;
-    let file_count = snapshot.catalog.indexed().count().max(1) as f32;
-    let total_length = file_lengths.iter().sum::<u64>().max(1) as f32;
-    let mut scores = KeywordScores {
-        chunks: vec![0.0; snapshot.id_limit()],
-        files: vec![0.0; file_lengths.len()],
-        matched: Vec::new(),
-    };
-    let (mut in_chunks, mut in_files) = (Tally::new(snapshot.id_limit()), Tally::new(file_lengths.len()));
+pub fn score(snapshot: &Snapshot, query: &mut Query, allowed: &[bool]) -> Result<KeywordScores> {
+    let (chunks, files) = bm25(snapshot, query)?;
+    let mut scores = KeywordScores { chunks, files, leaders: Vec::new() };
+    scores.leaders = leaders(snapshot, &scores, allowed);
+    let (mut best_chunk, mut best_file) = (f32::MIN_POSITIVE, f32::MIN_POSITIVE);
+    for &id in &scores.leaders {
+        best_chunk = best_chunk.max(scores.of_chunk(id));
+        best_file = best_file.max(scores.of_file(snapshot.file(id)));
+    }
+    scores.chunks.iter_mut().for_each(|score| *score /= best_chunk);
+    scores.files.iter_mut().for_each(|score| *score /= best_file);
+    Ok(scores)
+}
 
-    for term in &mut query.terms {
-        snapshot.for_each_posting(Field::Body, &term.text, |id, facts, count| {
-            let file = facts.file as usize;
-            in_chunks.add(id, count as f32 / length_norm(facts.length as f32 * chunk_count / total_length));
-            in_files
-                .add(file, count as f32 / length_norm(file_lengths[file] as f32 * file_count / total_length));
-        })?;
-        for (field, file_weight) in FILE_MENTIONS {
-            snapshot.for_each_posting(field, &term.text, |id, facts, _| {
-                in_chunks.add(id, MENTIONS_IN_LABEL);
-                in_files.add(
-                    facts.file as usize,
-                    file_weight / snapshot.catalog.files[facts.file as usize].chunks as f32,
-                );
-            })?;
-        }
-        term.is_known = !in_chunks.touched.is_empty();
-        term.rarity = rarity(in_chunks.touched.len(), chunk_count);
-        let weight = if term.form == Form::Part { PART_WEIGHT } else { 1.0 };
-        for (id, frequency) in in_chunks.drain() {
-            if scores.chunks[id] == 0.0 {
-                scores.matched.push(id);
-            }
-            scores.chunks[id] += weight * term.rarity * frequency / (frequency + SATURATION);
-        }
-        let file_rarity = rarity(in_files.touched.len(), file_count);
-        for (file, frequency) in in_files.drain() {
-            scores.files[file] += weight * file_rarity * frequency / (frequency + SATURATION);
+/// Of equal chunks the first in the file leads, since ids depend on the index's history.
+fn leaders(snapshot: &Snapshot, scores: &KeywordScores, allowed: &[bool]) -> Vec<ChunkId> {
+    let mut leaders: Vec<(f32, ChunkId)> = vec![(0.0, 0); allowed.len()];
+    for id in scores.matches() {
+        let (score, (best, leader)) = (scores.of_chunk(id), &mut leaders[snapshot.file(id)]);
+        if score > *best || (score == *best && snapshot.start_line(id) < snapshot.start_line(*leader)) {
+            (*best, *leader) = (score, id);
         }
     }
-    Ok(scores)
+    let of_allowed = leaders.into_iter().zip(allowed).filter(|(_, is_allowed)| **is_allowed);
+    of_allowed.filter_map(|((best, leader), _)| (best > 0.0).then_some(leader)).collect()
+}
+
+/// The scores of the chunks, and of the files.
+fn bm25(snapshot: &Snapshot, query: &mut Query) -> Result<(Vec<f32>, Vec<f32>)> {
+    let (catalog, file_lengths) = (&snapshot.catalog, snapshot.file_lengths());
+    let chunk_count = catalog.chunk_count().max(1) as f32;
+    let file_count = catalog.indexed().count().max(1) as f32;
+    let total_length = file_lengths.iter().sum::<u64>().max(1) as f32;
+    let per_mean_length = chunk_count / total_length;
+    let file_norms: Vec<_> =
+        file_lengths.iter().map(|&length| length_norm(length as f32 * file_count / total_length)).collect();
+    let (mut chunks, mut files) = (Tally::new(snapshot.id_limit()), Tally::new(file_lengths.len()));
+
+    for term in &mut query.terms {
+        snapshot.for_each_posting(Field::Body, &term.text, |Posting { id, file, length, count }| {
+            chunks.add(id, count as f32 / length_norm(length as f32 * per_mean_length));
+            files.add(file, count as f32 / file_norms[file]);
+        })?;
+        for (field, file_weight) in FILE_MENTIONS {
+            snapshot.for_each_posting(field, &term.text, |Posting { id, file, .. }| {
+                chunks.add(id, MENTIONS_IN_LABEL);
+                files.add(file, file_weight / catalog.files[file].chunks as f32);
+            })?;
+        }
+        term.is_known = !chunks.holders.is_empty();
+        term.rarity = rarity(chunks.holders.len(), chunk_count);
+        let weight = if term.form == Form::Part { PART_WEIGHT } else { 1.0 };
+        chunks.end_term(weight * term.rarity);
+        files.end_term(weight * rarity(files.holders.len(), file_count));
+    }
+    Ok((chunks.scores, files.scores))
 }
 
 fn length_norm(relative_length: f32) -> f32 {
@@ -96,25 +111,30 @@ fn rarity(holders: usize, population: f32) -> f32 {
     ((population + 1.0) / (holders as f32 + 0.5)).ln()
 }
 
-/// One term's frequencies. Clearing it costs only what was added.
+/// Sums scores a term at a time. Ending a term costs only as much as it has holders.
 struct Tally {
-    sums: Vec<f32>,
-    touched: Vec<usize>,
+    scores: Vec<f32>,
+    /// Of the present term.
+    frequencies: Vec<f32>,
+    holders: Vec<u32>,
 }
 
 impl Tally {
     fn new(size: usize) -> Self {
-        Self { sums: vec![0.0; size], touched: Vec::new() }
+        Self { scores: vec![0.0; size], frequencies: vec![0.0; size], holders: Vec::with_capacity(size) }
     }
 
-    fn add(&mut self, at: usize, amount: f32) {
-        if self.sums[at] == 0.0 {
-            self.touched.push(at);
+    fn add(&mut self, at: usize, frequency: f32) {
+        if self.frequencies[at] == 0.0 {
+            self.holders.push(at as u32);
         }
-        self.sums[at] += amount;
+        self.frequencies[at] += frequency;
     }
 
-    fn drain(&mut self) -> impl Iterator<Item = (usize, f32)> {
-        self.touched.drain(..).map(|at| (at, std::mem::take(&mut self.sums[at])))
+    fn end_term(&mut self, weight: f32) {
+        for at in self.holders.drain(..).map(|at| at as usize) {
+            let frequency = std::mem::take(&mut self.frequencies[at]);
+            self.scores[at] += weight * frequency / (frequency + SATURATION);
+        }
     }
 }

@@ -69,7 +69,7 @@ pub struct Cosines(HashMap<u64, f32>);
 
 impl Cosines {
     pub fn of(&self, snapshot: &Snapshot, id: ChunkId) -> Option<f32> {
-        self.0.get(&snapshot.facts(id).vector_key).copied()
+        self.0.get(&snapshot.vector_key(id)).copied()
     }
 }
 
@@ -86,7 +86,7 @@ impl Meaning {
         allowed: &[bool],
         count: usize,
     ) -> Result<(Vec<ChunkId>, Cosines)> {
-        let allowed_chunks = || snapshot.chunks().filter(|(_, facts)| allowed[facts.file as usize]);
+        let allowed_chunks = || snapshot.ids().filter(|&id| allowed[snapshot.file(id)]);
         let allowed_count: usize = snapshot
             .catalog
             .files
@@ -101,19 +101,17 @@ impl Meaning {
             } else {
                 self.vectors.compare(
                     &self.query_vector,
-                    &allowed_chunks().map(|(_, facts)| facts.vector_key).collect(),
+                    &allowed_chunks().map(|id| snapshot.vector_key(id)).collect(),
                 )?
             };
-            let ids = allowed_chunks()
-                .filter(|(_, facts)| cosines.contains_key(&facts.vector_key))
-                .map(|(id, _)| id);
+            let ids = allowed_chunks().filter(|&id| cosines.contains_key(&snapshot.vector_key(id)));
             return Ok((ids.collect(), Cosines(cosines)));
         }
         let mut found = (Vec::new(), Cosines(HashMap::new()));
         for widening in WIDENINGS {
             let cosines = self.vectors.nearest(&self.query_vector, count, widening)?;
-            let ids = cosines.keys().flat_map(|&key| snapshot.chunks_with_vector_key(key));
-            found = (ids.filter(|&id| allowed[snapshot.facts(id).file as usize]).collect(), Cosines(cosines));
+            let ids = cosines.keys().flat_map(|&key| snapshot.ids_with_vector_key(key));
+            found = (ids.filter(|&id| allowed[snapshot.file(id)]).collect(), Cosines(cosines));
             if found.0.len() >= count / 2 {
                 break;
             }
@@ -123,7 +121,7 @@ impl Meaning {
 
     /// Adds the cosines of chunks that another retriever nominated.
     pub fn complete(&self, snapshot: &Snapshot, ids: &[ChunkId], cosines: &mut Cosines) -> Result<()> {
-        let keys = ids.iter().map(|&id| snapshot.facts(id).vector_key);
+        let keys = ids.iter().map(|&id| snapshot.vector_key(id));
         let unknown: HashSet<u64> = keys.filter(|key| !cosines.0.contains_key(key)).collect();
         cosines.0.extend(self.vectors.compare(&self.query_vector, &unknown)?);
         Ok(())

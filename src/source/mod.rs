@@ -11,7 +11,7 @@ mod web_page;
 pub use document::{Division, Document, content_digest, read_document};
 pub use file_type::{FileType, Language};
 pub use formats::{EXTRACT_COMMAND, isolate_parsers_with, serve_extraction};
-pub use rules::{is_secret, why_excluded};
+pub use rules::{is_ignore_file, is_secret, top_of_rules, why_excluded};
 pub use scan::{Scan, SourceFile, scan, scan_under};
 pub use skip::{Reason, Skip};
 pub use web_page::{forget_web_page, save_web_page};

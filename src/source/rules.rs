@@ -10,6 +10,9 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder, Glob};
 use super::{Reason, Skip};
 use crate::workspace::Workspace;
 
+const KB_IGNORE: &str = ".kbignore";
+const GIT_IGNORE: &str = ".gitignore";
+const GIT_EXCLUDE: &str = ".git/info/exclude";
 const LOCK_FILES: &[&str] =
     &["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "go.sum", "packages.lock.json"];
 const GENERATED_FOLDERS: &[&str] = &["node_modules", "__pycache__"];
@@ -59,6 +62,17 @@ pub fn why_excluded(workspace: &Workspace, source: &Path, path: &Path) -> Option
     })
 }
 
+/// The highest folder whose ignore files count: the repository, the workspace or the source.
+pub fn top_of_rules(workspace: &Workspace, source: &Path) -> PathBuf {
+    let repository = source.ancestors().find(|folder| folder.join(".git").exists());
+    let enclosing = [repository, source.starts_with(&workspace.root).then_some(&*workspace.root)];
+    enclosing.into_iter().flatten().min().unwrap_or(source).to_owned()
+}
+
+pub fn is_ignore_file(path: &Path) -> bool {
+    [KB_IGNORE, GIT_IGNORE, GIT_EXCLUDE].iter().any(|name| path.ends_with(name))
+}
+
 pub(super) fn secret_name() -> Skip {
     Reason::Secret.because("has the name of a file of keys or passwords")
 }
@@ -69,7 +83,6 @@ pub(super) fn unfollowed_link() -> Skip {
 
 /// The rules in force under one source.
 pub(super) struct Rules {
-    /// The highest folder whose ignore files count: the repository, the workspace or the source.
     top: PathBuf,
     root: PathBuf,
     index_folder: PathBuf,
@@ -87,9 +100,7 @@ struct IgnoreFiles {
 
 impl Rules {
     pub fn new(workspace: &Workspace, source: &Path) -> Self {
-        let repository = source.ancestors().find(|folder| folder.join(".git").exists());
-        let enclosing = [repository, source.starts_with(&workspace.root).then_some(&*workspace.root)];
-        let top = enclosing.into_iter().flatten().min().unwrap_or(source).to_owned();
+        let top = top_of_rules(workspace, source);
         let (root, index_folder) = (workspace.root.clone(), workspace.index_folder());
         Self { top, root, index_folder, folders: RwLock::default(), names_lines: false }
     }
@@ -133,12 +144,12 @@ impl Rules {
             return files.clone();
         }
         let is_repository = folder.join(".git").exists();
-        let mut git = vec![folder.join(".gitignore")];
+        let mut git = vec![folder.join(GIT_IGNORE)];
         if is_repository {
-            git.extend([folder.join(".git/info/exclude")].into_iter().chain(GLOBAL.clone()));
+            git.extend([folder.join(GIT_EXCLUDE)].into_iter().chain(GLOBAL.clone()));
         }
         let files = Arc::new(IgnoreFiles {
-            kb: parse_ignore_file(folder, &folder.join(".kbignore")),
+            kb: parse_ignore_file(folder, &folder.join(KB_IGNORE)),
             git: git.iter().map(|file| parse_ignore_file(folder, file)).collect(),
             is_repository,
             parent: folder.parent().filter(|_| folder != self.top).map(|parent| self.ignore_files(parent)),

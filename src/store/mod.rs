@@ -33,7 +33,7 @@ pub use generation::Generation;
 pub use lock::{EmbedLock, Patience, WriteLock};
 pub use manifest::{Manifest, ModelChoice, Plan};
 pub use schema::Field;
-pub use snapshot::{ChunkId, Snapshot};
+pub use snapshot::{ChunkId, Posting, Snapshot};
 pub use vector_table::{Upkeep, VectorTable};
 pub use vectors::{Vectors, dot};
 pub use writer::FileUpdate;

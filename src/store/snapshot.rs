@@ -1,22 +1,23 @@
 //! One commit of the keyword index, which later commits do not disturb.
 
-use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, ensure};
+use rustc_hash::FxHashMap;
 use tantivy::schema::{IndexRecordOption, Value};
 use tantivy::store::StoreReader;
 use tantivy::{Index, SegmentReader, TantivyDocument, Term};
 
 use super::schema::{CHUNK, Field, file_id, schema};
-use super::{Catalog, Damaged, FileEntry};
+use super::{Catalog, Damaged};
 use crate::chunk::Chunk;
 
 /// An index this small is checksummed whenever it is opened, in about the time of a scan. A larger
 /// one is checksummed by `kb index`.
 const MOST_CHUNKS_ALWAYS_VERIFIED: usize = 50_000;
 const CACHED_BLOCKS: usize = 32;
+const DELETED: u32 = u32::MAX;
 
 /// A chunk's number within one snapshot.
 pub type ChunkId = usize;
@@ -28,8 +29,7 @@ pub struct Snapshot {
     pub commit: Option<String>,
     index: Option<Index>,
     segments: Vec<Segment>,
-    /// By chunk id; nothing for a deleted chunk.
-    facts: Vec<Option<ChunkFacts>>,
+    facts: Facts,
     /// The number of terms in each file's body, by its position in the catalog.
     file_lengths: Vec<u64>,
     by_vector_key: OnceLock<Vec<(u64, ChunkId)>>,
@@ -41,15 +41,27 @@ struct Segment {
     stored: StoreReader,
 }
 
-/// What ranking needs to know about every chunk, without reading it.
-#[derive(Clone, Copy)]
-pub struct ChunkFacts {
-    /// A position in the catalog.
-    pub file: u32,
-    pub start_line: u32,
+/// What ranking needs to know about every chunk without reading it, by chunk id. These are columns
+/// because a common word has a query sweep the first two from end to end.
+#[derive(Default)]
+struct Facts {
+    /// A position in the catalog, or [`DELETED`].
+    files: Vec<u32>,
     /// The number of terms in its body.
+    lengths: Vec<u32>,
+    start_lines: Vec<u32>,
+    vector_keys: Vec<u64>,
+}
+
+/// A live chunk that has a term.
+pub struct Posting {
+    pub id: ChunkId,
+    /// A position in the catalog.
+    pub file: usize,
+    /// The number of terms in the chunk's body.
     pub length: u32,
-    pub vector_key: u64,
+    /// How often it has the term.
+    pub count: u32,
 }
 
 impl Snapshot {
@@ -77,34 +89,31 @@ impl Snapshot {
             snapshot.verify_checksums()?;
         }
         let paths = snapshot.catalog.files.iter().map(|file| file_id(&file.path));
-        let positions: HashMap<u64, u32> = paths.zip(0..).collect();
+        let positions: FxHashMap<u64, u32> = paths.zip(0..).collect();
         // Tantivy's own reader would take a lock, which a read-only folder forbids.
         for segment in meta.segments {
             snapshot.add_segment(SegmentReader::open(&index.segment(segment))?, &positions)?;
         }
-        ensure!(
-            snapshot.chunks().count() == snapshot.catalog.chunk_count(),
-            "its catalog and chunks disagree"
-        );
+        ensure!(snapshot.ids().count() == snapshot.catalog.chunk_count(), "its catalog and chunks disagree");
         Ok(Arc::new(snapshot))
     }
 
-    fn add_segment(&mut self, reader: SegmentReader, positions: &HashMap<u64, u32>) -> Result<()> {
+    fn add_segment(&mut self, reader: SegmentReader, positions: &FxHashMap<u64, u32>) -> Result<()> {
         let column = |name: &str| -> Result<Vec<u64>> {
             let mut values = vec![0; reader.max_doc() as usize];
             reader.fast_fields().u64(name)?.first_or_default_col(0).get_range(0, &mut values);
             Ok(values)
         };
-        let (files, lines, keys) = (column("file")?, column("line")?, column("vector_key")?);
-        let lengths = reader.get_fieldnorms_reader(Field::Body.id())?;
-        let first_id = self.facts.len();
-        self.facts.resize(first_id + files.len(), None);
-        for doc in reader.doc_ids_alive() {
-            let (at, length) = (doc as usize, lengths.fieldnorm(doc));
-            let file = *positions.get(&files[at]).context("a chunk's file is not in the catalog")?;
-            self.file_lengths[file as usize] += u64::from(length);
-            self.facts[first_id + at] =
-                Some(ChunkFacts { file, start_line: lines[at] as u32, length, vector_key: keys[at] });
+        let (file_ids, lengths) = (column("file")?, reader.get_fieldnorms_reader(Field::Body.id())?);
+        let (first_id, facts) = (self.id_limit(), &mut self.facts);
+        facts.start_lines.extend(column("line")?.into_iter().map(|line| line as u32));
+        facts.vector_keys.extend(column("vector_key")?);
+        facts.lengths.extend((0..reader.max_doc()).map(|doc| lengths.fieldnorm(doc)));
+        facts.files.resize(facts.lengths.len(), DELETED);
+        for doc in reader.doc_ids_alive().map(|doc| doc as usize) {
+            let file = *positions.get(&file_ids[doc]).context("a chunk's file is not in the catalog")?;
+            facts.files[first_id + doc] = file;
+            self.file_lengths[file as usize] += u64::from(facts.lengths[first_id + doc]);
         }
         self.segments.push(Segment { first_id, stored: reader.get_store_reader(CACHED_BLOCKS)?, reader });
         Ok(())
@@ -126,44 +135,46 @@ impl Snapshot {
 
     /// One more than the highest chunk id.
     pub fn id_limit(&self) -> usize {
-        self.facts.len()
+        self.facts.files.len()
     }
 
-    pub fn chunks(&self) -> impl Iterator<Item = (ChunkId, &ChunkFacts)> {
-        self.facts.iter().enumerate().filter_map(|(id, facts)| Some((id, facts.as_ref()?)))
+    /// The live chunks. Other ids, and those of another snapshot, must not be asked about.
+    pub fn ids(&self) -> impl Iterator<Item = ChunkId> {
+        self.facts.files.iter().enumerate().filter(|(_, file)| **file != DELETED).map(|(id, _)| id)
     }
 
-    /// # Panics
-    /// If the id did not come from this snapshot.
-    pub fn facts(&self, id: ChunkId) -> &ChunkFacts {
-        self.facts[id].as_ref().expect("a snapshot gives out only the ids of live chunks")
+    /// The position of a chunk's file in the catalog.
+    pub fn file(&self, id: ChunkId) -> usize {
+        self.facts.files[id] as usize
     }
 
-    pub fn file_of(&self, id: ChunkId) -> &FileEntry {
-        &self.catalog.files[self.facts(id).file as usize]
+    pub fn start_line(&self, id: ChunkId) -> u32 {
+        self.facts.start_lines[id]
+    }
+
+    pub fn vector_key(&self, id: ChunkId) -> u64 {
+        self.facts.vector_keys[id]
+    }
+
+    pub fn vector_keys(&self) -> impl Iterator<Item = u64> {
+        self.ids().map(|id| self.vector_key(id))
     }
 
     pub fn file_lengths(&self) -> &[u64] {
         &self.file_lengths
     }
 
-    pub fn chunks_with_vector_key(&self, key: u64) -> impl Iterator<Item = ChunkId> {
+    pub fn ids_with_vector_key(&self, key: u64) -> impl Iterator<Item = ChunkId> {
         let sorted = self.by_vector_key.get_or_init(|| {
-            let mut pairs: Vec<_> = self.chunks().map(|(id, facts)| (facts.vector_key, id)).collect();
-            pairs.sort_unstable();
+            let mut pairs: Vec<_> = self.ids().map(|id| (self.vector_key(id), id)).collect();
+            pairs.sort_unstable_by_key(|&(key, _)| key);
             pairs
         });
         let from = sorted.partition_point(|&(other, _)| other < key);
         sorted[from..].iter().take_while(move |&&(other, _)| other == key).map(|&(_, id)| id)
     }
 
-    /// Visits each live chunk that has the term in the field, with how often it has it.
-    pub fn for_each_posting(
-        &self,
-        field: Field,
-        term: &str,
-        mut visit: impl FnMut(ChunkId, &ChunkFacts, u32),
-    ) -> Result<()> {
+    pub fn for_each_posting(&self, field: Field, term: &str, mut visit: impl FnMut(Posting)) -> Result<()> {
         let term = Term::from_field_text(field.id(), term);
         for segment in &self.segments {
             let index = segment.reader.inverted_index(field.id())?;
@@ -171,10 +182,12 @@ impl Snapshot {
                 continue;
             };
             while !block.docs().is_empty() {
+                let counts = block.freqs();
                 for (at, &doc) in block.docs().iter().enumerate() {
                     let id = segment.first_id + doc as usize;
-                    if let Some(Some(facts)) = self.facts.get(id) {
-                        visit(id, facts, block.freqs().get(at).copied().unwrap_or(1));
+                    if let Some(&file) = self.facts.files.get(id).filter(|&&file| file != DELETED) {
+                        let (length, count) = (self.facts.lengths[id], counts.get(at).copied().unwrap_or(1));
+                        visit(Posting { id, file: file as usize, length, count });
                     }
                 }
                 block.advance();

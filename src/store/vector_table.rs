@@ -1,6 +1,5 @@
 //! Adding to the LanceDB table of vectors, and keeping it small and quick.
 
-use std::collections::HashSet;
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -110,10 +109,10 @@ impl<'a> VectorTable<'a> {
         .context("cannot write the vectors")
     }
 
-    pub fn remove(&self, keys: &HashSet<u64>) -> Result<()> {
+    pub fn remove(&self, keys: &[u64]) -> Result<()> {
         let Some(table) = &self.table else { return Ok(()) };
-        for keys in Vec::from_iter(keys).chunks(KEYS_PER_DELETE) {
-            block_on(table.delete(&is_in(col(KEY), keys.iter().map(|&&key| lit(key)).collect())))?;
+        for keys in keys.chunks(KEYS_PER_DELETE) {
+            block_on(table.delete(&is_in(col(KEY), keys.iter().map(|&key| lit(key)).collect())))?;
         }
         Ok(())
     }

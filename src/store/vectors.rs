@@ -11,6 +11,7 @@ use arrow_array::types::Float32Type;
 use futures::TryStreamExt;
 use lancedb::Table;
 use lancedb::query::{ExecutableQuery, QueryBase, Select};
+use rustc_hash::FxHashMap;
 
 use super::vector_table::{
     KEY, METRIC, MOST_ROWS_WITHOUT_INDEX, VECTOR, keys_of, open_table, partitions, read_keys,
@@ -28,7 +29,7 @@ pub struct Vectors {
     versions: Vec<std::ffi::OsString>,
     /// The key of each row.
     keys: Vec<u64>,
-    first_rows: HashMap<u64, usize>,
+    first_rows: FxHashMap<u64, usize>,
     /// The whole table, if it is small.
     resident: Option<Vec<RecordBatch>>,
     /// The last keyword commit that was compared with these vectors, and how many of its chunks lack one.
@@ -78,7 +79,7 @@ impl Vectors {
     pub fn missing_from(&self, snapshot: &Snapshot) -> usize {
         let mut missing = self.missing.lock().unwrap_or_else(PoisonError::into_inner);
         if missing.0 != snapshot.commit {
-            let count = snapshot.chunks().filter(|(_, facts)| !self.contains(facts.vector_key)).count();
+            let count = snapshot.vector_keys().filter(|&key| !self.contains(key)).count();
             *missing = (snapshot.commit.clone(), count);
         }
         missing.1
@@ -112,12 +113,13 @@ impl Vectors {
             return Ok(HashMap::new());
         }
         rows.sort_unstable();
-        cosines(
-            &block_on(async {
-                self.table.take_offsets(rows).execute().await?.try_collect::<Vec<_>>().await
-            })?,
-            query,
-        )
+        // LanceDB's own `take_offsets` plans a query with a condition for each row, which takes longer than reading.
+        let batch = block_on(async {
+            let dataset =
+                self.table.dataset().context("the vector table is not on this machine")?.get().await?;
+            anyhow::Ok(dataset.take(&rows, dataset.schema().clone()).await?)
+        })?;
+        cosines(&[batch], query)
     }
 }
 
@@ -150,4 +152,46 @@ pub fn dot(a: &[f32], b: &[f32]) -> f32 {
         }
     }
     sums.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::{Patience, Plan, Store, Upkeep};
+
+    fn vector_of(key: u64) -> Vec<f32> {
+        let mut random = fastrand::Rng::with_seed(key);
+        let vector: Vec<_> = (0..16).map(|_| random.f32() - 0.5).collect();
+        vector.iter().map(|value| value / dot(&vector, &vector).sqrt()).collect()
+    }
+
+    #[test]
+    fn a_large_table_finds_rows_in_its_index_and_beside_it_but_not_removed_ones() -> Result<()> {
+        let folder = tempfile::tempdir()?;
+        let store = Store::at(folder.path().into());
+        let (generation, lock) =
+            (store.generation(&Plan::new(None)), store.lock_for_embedding(Patience::None)?);
+        let mut table = generation.vector_table(lock.as_ref().unwrap())?;
+        let indexed = MOST_ROWS_WITHOUT_INDEX as u64 + 1000;
+        table.append(&Vec::from_iter((0..indexed).map(|key| (key, vec![vector_of(key)]))))?;
+        table.tidy(Upkeep::Thorough)?;
+        table.append(&[(indexed, vec![vector_of(u64::MAX), vector_of(indexed)])])?;
+        table.remove(&[3, 20_000])?;
+
+        let vectors = generation.vectors()?.unwrap();
+        assert_eq!(block_on(vectors.table.list_indices())?.len(), 1);
+        for (key, is_there) in
+            [(2, true), (3, false), (4, true), (20_000, false), (20_001, true), (indexed, true)]
+        {
+            let query = vector_of(key);
+            for cosines in [vectors.nearest(&query, 10, 1)?, vectors.compare(&query, &[key, 7].into())?] {
+                assert_eq!(
+                    cosines.get(&key).map(|cosine| *cosine > 0.999),
+                    is_there.then_some(true),
+                    "{key}"
+                );
+            }
+        }
+        Ok(())
+    }
 }

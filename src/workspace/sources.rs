@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use super::{CONFIG_FILE, Workspace};
 
 const FORMAT: u32 = 1;
-const FILE: &str = "sources.json";
 
 #[derive(Default, Serialize, Deserialize)]
 struct Remembered {
@@ -32,9 +31,14 @@ impl Workspace {
         Ok(sources)
     }
 
+    /// The file that remembers the sources added by command.
+    pub fn list_of_sources(&self) -> PathBuf {
+        self.data_folder().join("sources.json")
+    }
+
     /// Whether it has never had a source.
     pub fn is_new(&self) -> Result<bool> {
-        Ok(self.listed_sources()?.is_empty() && !self.data_folder().join(FILE).exists())
+        Ok(self.listed_sources()?.is_empty() && !self.list_of_sources().exists())
     }
 
     /// Remembers all of the paths, or none if one of them does not exist.
@@ -65,7 +69,7 @@ impl Workspace {
     }
 
     fn remembered(&self) -> Result<Vec<String>> {
-        let path = self.data_folder().join(FILE);
+        let path = self.list_of_sources();
         let bytes = match std::fs::read(&path) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
             read => read.with_context(|| format!("cannot read {}", path.display()))?,
@@ -91,7 +95,7 @@ impl Workspace {
         sources.sort();
         sources.dedup();
         crate::atomic::write(
-            &folder.join(FILE),
+            &self.list_of_sources(),
             &serde_json::to_vec_pretty(&Remembered { version: FORMAT, sources })?,
         )
     }
