@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
+use rayon::prelude::*;
 
 use super::meaning::{Cosines, Meaning};
 use super::signals::{Signals, TextSignals};
 use super::{Mode, Query, Ranked, SearchOptions, keyword, rank, role};
+use crate::chunk::Chunk;
 use crate::store::{ChunkId, Field, Snapshot};
 use crate::text::Analyzer;
 
@@ -14,6 +16,8 @@ use crate::text::Analyzer;
 pub const NOMINEES: usize = 60;
 /// A chunk that is no closer to the query than this, beyond unrelated texts, is no match at all.
 const LEAST_CLOSENESS: f32 = 0.15;
+/// An analyzer remembers stems, so it pays to give each a run of chunks.
+const CHUNKS_PER_ANALYZER: usize = 24;
 
 /// The candidates, best first by their fused score.
 pub fn gather(
@@ -36,7 +40,8 @@ pub fn gather(
     let mut ids = Vec::new();
     if options.mode != Mode::Vector {
         let is_allowed = |&id: &ChunkId| allowed[file_of(id)];
-        ids = best(snapshot, keywords.matches().filter(is_allowed), count, |id| keywords.of_chunk(id));
+        ids =
+            best(snapshot, keywords.contenders(count).filter(is_allowed), count, |id| keywords.of_chunk(id));
         // The best chunk of each of the best files, so that one long file cannot fill the list.
         let leaders = keywords.leaders.iter().copied();
         ids.extend(best(snapshot, leaders, count / 2, |id| keywords.of_file(file_of(id))));
@@ -46,7 +51,6 @@ pub fn gather(
     let mut cosines = Cosines::default();
     if let Some((meaning, (near, known))) = meaning.zip(near) {
         cosines = known;
-        meaning.complete(snapshot, &ids, &mut cosines)?;
         let cosine = |id| cosines.of(snapshot, id).unwrap_or_default();
         let near = best(snapshot, near, count, cosine);
         ids.extend(near.into_iter().filter(|&id| meaning.closeness(cosine(id)) >= LEAST_CLOSENESS));
@@ -54,6 +58,11 @@ pub fn gather(
     // Reading in the order of ids finds neighbours in the same block of the store.
     ids.sort_unstable();
     ids.dedup();
+    let (completed, readings) = rayon::join(
+        || meaning.map_or(Ok(()), |meaning| meaning.complete(snapshot, &ids, &mut cosines)),
+        || read(snapshot, query, &ids),
+    );
+    let readings = completed.and(readings)?;
 
     let closeness = |id| Some(meaning?.closeness(cosines.of(snapshot, id)?));
     let mut closest_in_file = HashMap::new();
@@ -65,10 +74,9 @@ pub fn gather(
     }
     let closest = closest_in_file.values().copied().fold(LEAST_CLOSENESS, f32::max);
 
-    let mut analyzer = Analyzer::default();
     let mut candidates = Vec::with_capacity(ids.len());
-    for id in ids {
-        let (chunk, file) = (snapshot.chunk(id)?, &snapshot.catalog.files[file_of(id)]);
+    for (id, (chunk, text)) in ids.into_iter().zip(readings) {
+        let file = &snapshot.catalog.files[file_of(id)];
         let signals = Signals {
             keyword: keywords.of_chunk(id),
             file_keyword: keywords.of_file(file_of(id)),
@@ -76,7 +84,7 @@ pub fn gather(
             meaning: closeness(id).map(|own| own / closest),
             file_meaning: closest_in_file.get(&file_of(id)).map(|best| best / closest),
             definition: definition(id),
-            text: TextSignals::measure(query, &mut analyzer, &file.path, &chunk),
+            text,
             role: role::factor(query, &file.path, &chunk, definition(id) > 0.0),
             ..Signals::default()
         };
@@ -84,6 +92,15 @@ pub fn gather(
     }
     rank::fuse(&mut candidates, query, options.mode, meaning.map_or(0.0, |meaning| meaning.trust));
     Ok(candidates)
+}
+
+fn read(snapshot: &Snapshot, query: &Query, ids: &[ChunkId]) -> Result<Vec<(Chunk, TextSignals)>> {
+    let read = |analyzer: &mut Analyzer, &id: &ChunkId| {
+        let (chunk, path) = (snapshot.chunk(id)?, &snapshot.catalog.files[snapshot.file(id)].path);
+        let signals = TextSignals::measure(query, analyzer, path, &chunk);
+        Ok((chunk, signals))
+    };
+    ids.par_iter().with_min_len(CHUNKS_PER_ANALYZER).map_init(Analyzer::default, read).collect()
 }
 
 /// The chunks that define a name in the query.
@@ -111,18 +128,11 @@ fn best(
     let place = |id| (snapshot.file(id), snapshot.start_line(id), snapshot.vector_key(id));
     let order =
         |a: &ChunkId, b: &ChunkId| score(*b).total_cmp(&score(*a)).then_with(|| place(*a).cmp(&place(*b)));
-    // A common word matches most chunks. A rising bar lets nearly all of them go at one comparison.
-    let (mut kept, mut bar) = (Vec::new(), f32::MIN);
-    for id in ids {
-        if score(id) >= bar {
-            kept.push(id);
-            if kept.len() > 2 * count {
-                bar = score(*kept.select_nth_unstable_by(count, order).1);
-                kept.truncate(count);
-            }
-        }
+    let mut ids = Vec::from_iter(ids);
+    if ids.len() > count {
+        ids.select_nth_unstable_by(count, order);
+        ids.truncate(count);
     }
-    kept.sort_unstable_by(order);
-    kept.truncate(count);
-    kept
+    ids.sort_unstable_by(order);
+    ids
 }

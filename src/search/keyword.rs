@@ -38,9 +38,15 @@ impl KeywordScores {
         self.files[file]
     }
 
-    /// The chunks that have a term of the query, whether or not they are allowed.
-    pub fn matches(&self) -> impl Iterator<Item = ChunkId> {
-        self.chunks.iter().enumerate().filter(|(_, score)| **score > 0.0).map(|(id, _)| id)
+    /// Some matching chunks, among which are the `count` best of the allowed ones. A common word
+    /// matches most chunks, but none below the `count`th best leader can be among those.
+    pub fn contenders(&self, count: usize) -> impl Iterator<Item = ChunkId> {
+        let mut leading: Vec<_> = self.leaders.iter().map(|&id| self.of_chunk(id)).collect();
+        let bar = match leading.len() > count {
+            true => *leading.select_nth_unstable_by(count, |a, b| b.total_cmp(a)).1,
+            false => f32::MIN_POSITIVE,
+        };
+        self.chunks.iter().enumerate().filter(move |(_, score)| **score >= bar).map(|(id, _)| id)
     }
 }
 
@@ -61,15 +67,16 @@ pub fn score(snapshot: &Snapshot, query: &mut Query, allowed: &[bool]) -> Result
 
 /// Of equal chunks the first in the file leads, since ids depend on the index's history.
 fn leaders(snapshot: &Snapshot, scores: &KeywordScores, allowed: &[bool]) -> Vec<ChunkId> {
-    let mut leaders: Vec<(f32, ChunkId)> = vec![(0.0, 0); allowed.len()];
-    for id in scores.matches() {
+    let mut leaders: Vec<(f32, Option<ChunkId>)> = vec![(f32::MIN_POSITIVE, None); allowed.len()];
+    for id in snapshot.ids() {
         let (score, (best, leader)) = (scores.of_chunk(id), &mut leaders[snapshot.file(id)]);
-        if score > *best || (score == *best && snapshot.start_line(id) < snapshot.start_line(*leader)) {
-            (*best, *leader) = (score, id);
+        let comes_before = |leader| snapshot.start_line(id) < snapshot.start_line(leader);
+        if score > *best || (score == *best && leader.is_none_or(comes_before)) {
+            (*best, *leader) = (score, Some(id));
         }
     }
     let of_allowed = leaders.into_iter().zip(allowed).filter(|(_, is_allowed)| **is_allowed);
-    of_allowed.filter_map(|((best, leader), _)| (best > 0.0).then_some(leader)).collect()
+    of_allowed.filter_map(|((_, leader), _)| leader).collect()
 }
 
 /// The scores of the chunks, and of the files.
