@@ -6,8 +6,12 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 pub fn write(path: &Path, contents: &[u8]) -> Result<()> {
-    let replace = || std::io::Result::Ok(draft_beside(path, contents, None)?.persist(path)?);
-    replace().map(drop).with_context(|| format!("cannot write {}", path.display()))
+    replace(path, contents).with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn replace(path: &Path, contents: &[u8]) -> std::io::Result<()> {
+    draft_beside(path, contents, None)?.persist(path)?;
+    Ok(())
 }
 
 /// A finished copy that only needs renaming. It has its permissions before it has any contents.

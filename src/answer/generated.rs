@@ -130,7 +130,7 @@ impl Generation<'_> {
             return self.fall_back(draft.rejected, reason);
         }
         let answer =
-            Answer::new(question, AnswerMode::Generated, draft.text, draft.citations).or_nearest(found);
+            Answer::new(question, AnswerMode::Generated, draft.text, draft.citations).after_search(found);
         let note = is_refusal.then(|| "the model found no answer in the passages".to_owned());
         Ok(Answer { rejected: draft.rejected, note, ..answer })
     }

@@ -67,6 +67,9 @@ pub struct Answer {
     /// When there is no answer, the passages that came closest.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub nearest: Vec<Hit>,
+    /// What the search behind it may have missed, such as a source that is not mounted.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -129,13 +132,15 @@ impl Answer {
             cost: None,
             note: None,
             nearest: Vec::new(),
+            warnings: Vec::new(),
         }
     }
 
-    fn or_nearest(self, found: &Found) -> Self {
+    fn after_search(self, found: &Found) -> Self {
         let shown = if self.status == AnswerStatus::NotFound { NEAREST_SHOWN } else { 0 };
         Self {
             nearest: found.ranked.iter().take(shown).map(|passage| passage.to_hit(false)).collect(),
+            warnings: found.caveats.clone(),
             ..self
         }
     }
@@ -158,5 +163,5 @@ fn find(index: &Index, question: &str, globs: &[String]) -> Result<Found> {
 
 fn quote(index: &Index, question: &str, found: &Found) -> Result<Answer> {
     let (answer, citations) = quoted::answer(index, found)?;
-    Ok(Answer::new(question, AnswerMode::Quoted, answer, citations).or_nearest(found))
+    Ok(Answer::new(question, AnswerMode::Quoted, answer, citations).after_search(found))
 }

@@ -1,4 +1,4 @@
-//! The title and tags in a YAML block at the top of a Markdown file.
+//! The title and tags in a block of YAML or TOML at the top of a Markdown file.
 
 use yaml_rust2::parser::{Event, Parser};
 
@@ -14,46 +14,77 @@ pub struct FrontMatter {
     pub end: usize,
     pub title: Option<String>,
     pub tags: String,
+    /// Every other value. Only the first chunk carries these.
+    pub rest: String,
 }
 
-/// Reads the front matter. A block that is no YAML mapping is part of the document.
+/// Reads the front matter. A block that is no mapping is part of the document.
 pub fn front_matter(text: &str) -> FrontMatter {
-    let mut lines = lines_with_ranges(text);
-    let block = lines.next().filter(|(_, line)| line.trim_end() == "---").and_then(|(opening, _)| {
-        let (closing, _) = lines.find(|(_, line)| matches!(line.trim_end(), "---" | "..."))?;
-        Some((&text[opening.end..closing.start], closing.end))
-    });
-    block.and_then(|(yaml, end)| Some(FrontMatter { end, ..parse(yaml)? })).unwrap_or_default()
+    let read = || {
+        let mut lines = lines_with_ranges(text).map(|(range, line)| (range, line.trim_end()));
+        let (opening, fence) = lines.next().filter(|(_, line)| matches!(*line, "---" | "+++"))?;
+        let (closing, _) = lines.find(|(_, line)| *line == fence || *line == "...")?;
+        let block = &text[opening.end..closing.start];
+        let mut found = FrontMatter { end: closing.end, ..FrontMatter::default() };
+        if fence == "---" {
+            found.read_yaml(block)?
+        } else {
+            found.read_toml(block)?
+        }
+        Some(found)
+    };
+    read().unwrap_or_default()
 }
 
-/// Reads events rather than loading a tree, in which aliases could multiply without bound.
-fn parse(yaml: &str) -> Option<FrontMatter> {
-    let mut parser = Parser::new_from_str(yaml);
-    let mut found = FrontMatter::default();
-    let (mut depth, mut key) = (0, None::<String>);
-    loop {
-        match parser.next_token().ok()?.0 {
-            Event::MappingStart(..) => depth += 1,
-            Event::SequenceStart(..) if depth > 0 => depth += 1,
-            Event::MappingEnd if depth == 1 => return Some(found),
-            Event::Scalar(name, ..) if depth == 1 && key.is_none() => key = Some(name.to_lowercase()),
-            Event::StreamStart | Event::DocumentStart => {}
-            _ if depth == 0 => return None,
-            value => {
-                match (value, key.as_deref().unwrap_or_default()) {
-                    (Event::MappingEnd | Event::SequenceEnd, _) => depth -= 1,
-                    (Event::Scalar(title, ..), "title") if depth == 1 && !title.is_empty() => {
-                        found.title = Some(title)
+impl FrontMatter {
+    /// `key` is the outermost one that the value is under.
+    fn add(&mut self, key: &str, value: String) {
+        let key = key.to_lowercase();
+        if key == "title" && self.title.is_none() && !value.is_empty() {
+            self.title = Some(value);
+        } else if TAG_KEYS.contains(&&*key) && self.tags.len() + value.len() < MOST_TAG_BYTES {
+            self.tags += &(value + " ");
+        } else {
+            self.rest += &(value + " ");
+        }
+    }
+
+    /// Reads events rather than loading a tree, in which aliases could multiply without bound.
+    fn read_yaml(&mut self, yaml: &str) -> Option<()> {
+        let mut parser = Parser::new_from_str(yaml);
+        let (mut depth, mut key) = (0, None::<String>);
+        loop {
+            match parser.next_token().ok()?.0 {
+                Event::MappingStart(..) => depth += 1,
+                Event::SequenceStart(..) if depth > 0 => depth += 1,
+                Event::MappingEnd if depth == 1 => return Some(()),
+                Event::Scalar(name, ..) if depth == 1 && key.is_none() => key = Some(name),
+                Event::StreamStart | Event::DocumentStart => {}
+                _ if depth == 0 => return None,
+                event => {
+                    match event {
+                        Event::MappingEnd | Event::SequenceEnd => depth -= 1,
+                        Event::Scalar(value, ..) => self.add(key.as_deref().unwrap_or_default(), value),
+                        _ => {}
                     }
-                    (Event::Scalar(tag, ..), key)
-                        if TAG_KEYS.contains(&key) && found.tags.len() + tag.len() < MOST_TAG_BYTES =>
-                    {
-                        found.tags += &(tag + " ");
-                    }
-                    _ => {}
+                    key = key.filter(|_| depth > 1);
                 }
-                key = key.filter(|_| depth > 1);
             }
+        }
+    }
+
+    fn read_toml(&mut self, toml: &str) -> Option<()> {
+        let table: toml::Table = toml::from_str(toml).ok()?;
+        table.into_iter().for_each(|(key, value)| self.add_toml(&key, value));
+        Some(())
+    }
+
+    fn add_toml(&mut self, key: &str, value: toml::Value) {
+        match value {
+            toml::Value::Array(items) => items.into_iter().for_each(|item| self.add_toml(key, item)),
+            toml::Value::Table(table) => table.into_iter().for_each(|(_, item)| self.add_toml(key, item)),
+            toml::Value::String(text) => self.add(key, text),
+            other => self.add(key, other.to_string()),
         }
     }
 }

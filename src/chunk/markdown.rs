@@ -7,7 +7,7 @@ use pulldown_cmark::{Event, HeadingLevel, Parser, Tag, TagEnd};
 use super::front_matter::front_matter;
 use super::pack::{Cut, pack, tidy};
 use super::visible::{OPTIONS, Visible, without_markup};
-use super::{Chunk, PROSE_TOKENS, Piece, TITLE_SEPARATOR, title_part};
+use super::{Chunk, PROSE_TOKENS, Piece, TITLE_SEPARATOR, paragraphs, title_part};
 
 /// Where a document's parts lie.
 #[derive(Default)]
@@ -19,8 +19,13 @@ struct Outline {
 
 pub fn pieces(text: &str, division_starts: &[usize]) -> Vec<Piece> {
     let front = front_matter(text);
+    let body_start = front.end;
     // A note that is all front matter is searched as it stands.
-    let body_start = if text[front.end..].trim().is_empty() { 0 } else { front.end };
+    if body_start > 0 && text[body_start..].trim().is_empty() {
+        let title = title(front.title.as_deref(), &[]);
+        let titled = |(range, chunk)| (range, Chunk { title: title.clone(), ..chunk });
+        return paragraphs(text, division_starts).into_iter().map(titled).collect();
+    }
     let (outline, visible) = read(text, body_start);
 
     let mut starts: Vec<_> = outline.headings.iter().map(|(_, heading)| heading.start).collect();
@@ -58,6 +63,9 @@ pub fn pieces(text: &str, division_starts: &[usize]) -> Vec<Piece> {
             }
         }
         start = end;
+    }
+    if let Some((_, first)) = pieces.first_mut() {
+        first.tags += &front.rest;
     }
     pieces
 }

@@ -18,7 +18,7 @@ use crate::source::{Division, Document, FileType};
 use crate::text::{count_newlines, digest, normalize, single_spaced, split_identifiers};
 
 /// Raise this with any change to chunks or to the analyzer: older indexes then read their files again.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 pub const TITLE_SEPARATOR: &str = " > ";
 
 /// With its title, this much prose fits the 256 tokens that small embedders were trained on.

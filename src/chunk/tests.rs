@@ -10,6 +10,7 @@ fn chunked(path: &str, text: &str) -> Vec<Chunk> {
         division_starts: Vec::new(),
         digest: 0,
         misfit_encoding: None,
+        unread_pages: Vec::new(),
     })
 }
 
@@ -26,12 +27,16 @@ fn markdown_is_titled_with_its_heading_trail() {
 
 #[test]
 fn front_matter_names_the_document_and_stays_out_of_its_chunks() {
-    let chunks =
-        chunked("a.md", "---\ntitle: Runbook\ntags: [redis, oncall]\n---\n## Restart\n\nDo it twice.\n");
-    assert_eq!(
-        (&*chunks[0].title, chunks[0].tags.trim(), chunks[0].start_line),
-        ("Runbook > Restart", "redis oncall", 5)
-    );
+    for front in [
+        "---\ntitle: Runbook\ntags: [redis, oncall]\nowner: {team: storage}\n---",
+        "+++\ntitle = 'Runbook'\ntags = ['redis', 'oncall']\nowner = {team = 'storage'}\n+++",
+    ] {
+        let chunks = chunked("a.md", &format!("{front}\n## Restart\n\nDo it twice.\n\n## Stop\n\nOnce.\n"));
+        assert_eq!((&*chunks[0].title, chunks[0].start_line), ("Runbook > Restart", 6));
+        assert!(chunks[0].tags.contains("storage"), "{}", chunks[0].tags);
+        assert_eq!(chunks[1].tags.trim(), "redis oncall");
+        assert_eq!(chunked("a.md", front)[0].title, "Runbook");
+    }
 }
 
 #[test]

@@ -57,8 +57,20 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
     // A watcher embeds in the background, so that it follows changes from the start.
     let embeds_later = arguments.watch && !arguments.rebuild && arguments.model.is_none();
     let no_embed = arguments.no_embed || embeds_later;
+    let named_files: Vec<_> = paths
+        .iter()
+        .zip(&arguments.paths)
+        .filter(|(path, _)| path.is_file())
+        .map(|(path, given)| (path.clone(), given))
+        .collect();
     let report =
         kb.index(&IndexOptions { paths, no_embed, model: arguments.model, rebuild: arguments.rebuild })?;
+    // A count of skipped files is too quiet for one that was asked for by name.
+    for (path, given) in named_files.into_iter().filter(|_| !report.skipped.is_empty()) {
+        if let Some(skip) = kb.index.file_status(&path)?.skip.filter(|skip| !skip.reason.is_surprising()) {
+            kb.index.notifier.warn(format!("{} {skip}", given.display()));
+        }
+    }
     if arguments.json {
         print_json(&report)?
     } else {
@@ -75,7 +87,7 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
     Ok(Outcome::Done)
 }
 
-fn web_address(path: &std::path::Path) -> Option<&str> {
+pub fn web_address(path: &std::path::Path) -> Option<&str> {
     path.to_str().filter(|text| text.starts_with("http://") || text.starts_with("https://"))
 }
 

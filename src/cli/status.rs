@@ -7,15 +7,16 @@ use console::style;
 use indicatif::DecimalBytes;
 
 use super::Outcome;
-use super::index::skip_counts;
+use super::index::{skip_counts, web_address};
 use super::output::{one_line, print, print_json};
 use crate::index::FileStatus;
+use crate::source::saved_web_page;
 use crate::text::counted;
 use crate::{Kb, Status};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A file or folder: show its chunks, or the rule that left it out
+    /// A file, folder or saved web address: show its chunks, or the rule that left it out
     path: Option<PathBuf>,
     /// List everything that is left out, with the reasons
     #[arg(long, conflicts_with = "path")]
@@ -27,7 +28,8 @@ pub struct Arguments {
 
 pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
     if let Some(path) = &arguments.path {
-        let file = kb.index.file_status(path)?;
+        let saved = web_address(path).map(|address| saved_web_page(kb.workspace(), address)).transpose()?;
+        let file = kb.index.file_status(saved.as_ref().unwrap_or(path))?;
         if arguments.json {
             print_json(&file)?
         } else {
@@ -57,12 +59,16 @@ fn print_workspace(status: &Status) -> Result<()> {
     };
     row("Workspace", &status.workspace)?;
     for (at, source) in status.sources.iter().enumerate() {
-        let note = if status.missing_sources.contains(source) { " (missing)" } else { "" };
+        let missing = status.missing_sources.contains(source).then_some("missing");
+        let note = missing.or(status.web_pages.get(source).map(String::as_str));
+        let note = note.map(|note| format!(" ({note})")).unwrap_or_default();
         row(if at == 0 { "Sources" } else { "" }, &format!("{source}{note}"))?;
     }
     row("Indexed", &format!("{}, {}", counted(status.files, "file"), counted(status.chunks, "chunk")))?;
     let share = (status.embedded * 100).checked_div(status.chunks).unwrap_or(0);
-    let advice = if status.embedded < status.chunks || status.chunks == 0 {
+    let advice = if status.sources.is_empty() {
+        "; `kb index PATH` adds a source"
+    } else if status.embedded < status.chunks || status.index_bytes == 0 {
         "; `kb index` brings it up to date"
     } else {
         ""

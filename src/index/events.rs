@@ -6,17 +6,18 @@ use std::time::SystemTime;
 
 use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
-use crate::source::{is_ignore_file, top_of_rules};
+use crate::source::{Rules, is_ignore_file, top_of_rules};
 use crate::workspace::Workspace;
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Targets {
     /// Those that exist now, each with its identity, since a folder may be replaced by another.
     sources: Vec<(PathBuf, Option<SystemTime>)>,
-    /// These hold ignore files, the list of sources, and sources that are single files.
+    /// These hold ignore files, settings, and sources that are single files.
     surroundings: BTreeSet<PathBuf>,
-    list_of_sources: PathBuf,
-    index_folder: PathBuf,
+    settings: [PathBuf; 2],
+    /// Events do not tell of every change behind a link.
+    pub tell_all: bool,
 }
 
 impl Targets {
@@ -25,7 +26,7 @@ impl Targets {
         let sources: Vec<_> = listed
             .filter_map(|source| source.metadata().ok().map(|found| (source, found.created().ok())))
             .collect();
-        let mut surroundings = BTreeSet::from([workspace.data_folder()]);
+        let mut surroundings = BTreeSet::from([workspace.root.clone(), workspace.data_folder()]);
         for (source, _) in &sources {
             let top = top_of_rules(workspace, source);
             let with_rules = source.ancestors().skip(1).take_while(|folder| folder.starts_with(&top));
@@ -36,22 +37,21 @@ impl Targets {
         surroundings.retain(|folder| {
             folder.is_dir() && !sources.iter().any(|(source, _)| folder.starts_with(source))
         });
-        Self {
-            sources,
-            surroundings,
-            list_of_sources: workspace.list_of_sources(),
-            index_folder: workspace.index_folder(),
-        }
+        let settings = [workspace.settings_file(), workspace.list_of_sources()];
+        Self { sources, surroundings, settings, tell_all: !workspace.follows_links() }
     }
 
     /// Calls `on_change` until the watcher is dropped, also when events were lost.
-    pub fn subscribe(&self, on_change: impl Fn() + Send + 'static) -> notify::Result<RecommendedWatcher> {
-        let targets = self.clone();
+    pub fn subscribe(
+        &self,
+        workspace: &Workspace,
+        on_change: impl Fn() + Send + 'static,
+    ) -> notify::Result<RecommendedWatcher> {
+        let sieve = self.sieve(workspace);
         let on_event = move |event: notify::Result<Event>| {
-            let matters = |event: Event| {
-                event.paths.is_empty() || event.paths.iter().any(|path| targets.depend_on(path))
-            };
-            if event.map_or(true, matters) {
+            let paths = event.map(|event| event.paths).unwrap_or_default();
+            // The sieve must see both ends of a rename, so this does not stop at the first.
+            if paths.is_empty() || paths.iter().filter(|path| sieve.lets_through(path)).count() > 0 {
                 on_change();
             }
         };
@@ -68,13 +68,31 @@ impl Targets {
         Ok(watcher)
     }
 
-    fn depend_on(&self, path: &Path) -> bool {
-        let is_private = path.starts_with(&self.index_folder) || path.iter().any(|part| part == ".git");
-        let is_in_or_above =
-            |(source, _): &(PathBuf, _)| path.starts_with(source) || source.starts_with(path);
-        is_ignore_file(path)
-            || path == self.list_of_sources
-            || (!is_private && self.sources.iter().any(is_in_or_above))
+    fn sieve(&self, workspace: &Workspace) -> Sieve {
+        let with_rules = |(source, _): &(PathBuf, _)| (source.clone(), Rules::new(workspace, source));
+        Sieve { sources: self.sources.iter().map(with_rules).collect(), settings: self.settings.clone() }
+    }
+}
+
+/// Keeps a build, a log and kb's own writes from causing scans.
+struct Sieve {
+    sources: Vec<(PathBuf, Rules)>,
+    settings: [PathBuf; 2],
+}
+
+impl Sieve {
+    fn lets_through(&self, path: &Path) -> bool {
+        let matters_to = |(source, rules): &(PathBuf, Rules)| {
+            source.starts_with(path) || (path.starts_with(source) && !rules.leave_out(source, path))
+        };
+        let matters = is_ignore_file(path)
+            || self.settings.iter().any(|file| file == path)
+            || self.sources.iter().any(matters_to);
+        // A folder that has been moved here brings its own ignore files.
+        if matters && (is_ignore_file(path) || path.is_dir()) {
+            self.sources.iter().for_each(|(_, rules)| rules.forget());
+        }
+        matters
     }
 }
 
@@ -94,11 +112,15 @@ mod tests {
         let targets = Targets::of(&workspace);
 
         assert_eq!(targets.surroundings, ["", ".git/info", "app"].map(|folder| top.join(folder)).into());
-        for path in ["app/docs/a.md", "app", ".gitignore", ".git/info/exclude", "app/.kb/sources.json"] {
-            assert!(targets.depend_on(&top.join(path)), "{path}");
+        let sieve = targets.sieve(&workspace);
+        for path in ["app/docs/out/a.md", "app", "app/kb.toml", ".git/info/exclude", "app/.kb/sources.json"] {
+            assert!(sieve.lets_through(&top.join(path)), "{path}");
         }
-        for path in ["app/build.log", "app/docs/.git/index", "app/.kb/index/kb-index.json"] {
-            assert!(!targets.depend_on(&top.join(path)), "{path}");
+        std::fs::write(top.join(".gitignore"), "out/").unwrap();
+        assert!(sieve.lets_through(&top.join(".gitignore")));
+        for path in ["app/docs/out/a.md", "app/build.log", "app/docs/.git/index", "app/.kb/index/write.lock"]
+        {
+            assert!(!sieve.lets_through(&top.join(path)), "{path}");
         }
     }
 }

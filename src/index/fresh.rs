@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::keywords::Changes;
 use super::watch::Settled;
-use super::{Index, IndexOptions};
+use super::{Index, IndexOptions, missing_source_warnings};
 use crate::source::{Scan, content_digest};
 use crate::store::{Damaged, Generation, ModelChoice, Patience, Plan, Snapshot, Upkeep, Vectors};
 use crate::text::counted;
@@ -21,6 +21,10 @@ pub struct View {
     pub snapshot: Arc<Snapshot>,
     /// By position in the catalog: the files known to differ from what is indexed.
     pub outdated: Vec<bool>,
+    /// What its answers may lack, and why.
+    pub caveats: Vec<String>,
+    /// Whether something kept it from catching up with the files.
+    pub(super) is_behind: bool,
     plan: Plan,
     generation: Arc<Generation>,
 }
@@ -42,22 +46,38 @@ impl Index {
     pub fn view(&self) -> Result<View> {
         let (plan, is_first) = self.current_plan()?;
         let generation = self.store.generation(&plan);
-        let (snapshot, outdated) = self.current_keywords(&generation)?;
-        let mut view = View { snapshot, outdated, plan, generation };
+        let mut view = View {
+            snapshot: Arc::default(),
+            outdated: Vec::new(),
+            caveats: Vec::new(),
+            is_behind: false,
+            plan,
+            generation,
+        };
+        self.look(&mut view)?;
         if is_first {
             self.embed_few(&mut view, None, MOST_EMBEDDED_BY_FIRST_QUERY);
         }
         Ok(view)
     }
 
-    /// The keywords after catching up, and which of their files are outdated all the same.
-    fn current_keywords(&self, generation: &Generation) -> Result<(Arc<Snapshot>, Vec<bool>)> {
+    /// Warns, and keeps the warning for a caller that cannot see the terminal.
+    pub fn add_caveat(&self, view: &mut View, caveat: String) {
+        self.notifier.warn(&caveat);
+        view.caveats.push(caveat);
+    }
+
+    /// Gives the view the keywords after catching up, and marks the files that are outdated all the same.
+    fn look(&self, view: &mut View) -> Result<()> {
+        let generation = &*view.generation.clone();
         let mut settled = self.freshness.settled();
         let (suspicions, is_in_doubt) = self.freshness.doubt(&settled);
         let (scan, opened) = rayon::join(|| is_in_doubt.then(|| self.scan()), || generation.snapshot());
         let scan = match (scan, &opened) {
             (None, Ok(snapshot)) if snapshot.commit.is_some() && snapshot.commit == settled.commit => {
-                return Ok((snapshot.clone(), vec![false; snapshot.catalog.files.len()]));
+                (view.snapshot, view.outdated) =
+                    (snapshot.clone(), vec![false; snapshot.catalog.files.len()]);
+                return Ok(());
             }
             (scan, _) => scan.unwrap_or_else(|| self.scan())?,
         };
@@ -70,13 +90,16 @@ impl Index {
         if changes.is_empty() && scan.missing_sources.is_empty() {
             *settled = Settled { suspicions, commit: snapshot.commit.clone() };
         }
-        let outdated = self.outdated(&snapshot, &scan, &changes);
-        let lacks_files = outdated.contains(&true)
+        view.outdated = self.outdated(&snapshot, &scan, &changes);
+        view.caveats.extend(missing_source_warnings(&scan));
+        let lacks_files = view.outdated.contains(&true)
             || changes.to_read.iter().any(|file| snapshot.catalog.get(&file.path).is_none());
         if let Some(obstacle) = obstacle.filter(|_| lacks_files) {
-            self.notifier.warn(format!("files that changed lately are left out, since {obstacle}"));
+            view.is_behind = true;
+            self.add_caveat(view, format!("files that changed lately are left out, since {obstacle}"));
         }
-        Ok((snapshot, outdated))
+        view.snapshot = snapshot;
+        Ok(())
     }
 
     /// The view's vectors, after embedding what is missing if that is little.
@@ -177,10 +200,13 @@ impl Index {
             Ok(None) => "kb is embedding them now".to_owned(),
             _ => "run `kb index` to embed them".to_owned(),
         };
-        self.notifier.warn(format!(
-            "vectors are behind, so {} can be found by keyword only; {remedy}",
-            counted(missing, "chunk")
-        ));
+        self.add_caveat(
+            view,
+            format!(
+                "vectors are behind, so {} can be found by keyword only; {remedy}",
+                counted(missing, "chunk")
+            ),
+        );
         false
     }
 

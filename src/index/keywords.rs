@@ -5,8 +5,9 @@ use rayon::prelude::*;
 
 use super::{Index, IndexReport};
 use crate::chunk;
-use crate::source::{Scan, SourceFile, content_digest, read_document};
+use crate::source::{Document, Scan, SourceFile, content_digest, read_document};
 use crate::store::{Catalog, FileEntry, FileUpdate, Generation, Patience};
+use crate::text::counted;
 
 /// Bounds memory, the time for which the write lock is held, and what a kill can lose.
 const BYTES_PER_COMMIT: u64 = 12 << 20;
@@ -113,12 +114,7 @@ impl Index {
         }
         let chunks = match read_document(&self.workspace, path) {
             Ok(document) => {
-                if let Some(encoding) = document.misfit_encoding {
-                    self.notifier.warn(format!(
-                        "{path} has bytes that are not {encoding}; if it is in another encoding, name that in kb.toml, \
-                         as in encoding = {{ {path:?} = \"gbk\" }}"
-                    ));
-                }
+                self.warn_of_losses(path, &document);
                 entry.digest = document.digest;
                 chunk::chunks(&document)
             }
@@ -131,6 +127,20 @@ impl Index {
             }
         };
         FileUpdate::replace(FileEntry { chunks: chunks.len(), ..entry }, &chunks)
+    }
+
+    fn warn_of_losses(&self, path: &str, document: &Document) {
+        if let Some(encoding) = document.misfit_encoding {
+            self.notifier.warn(format!(
+                "{path} has bytes that are not {encoding}; if it is in another encoding, name that in kb.toml, \
+                 as in encoding = {{ {path:?} = \"gbk\" }}"
+            ));
+        }
+        if let [first, ..] = document.unread_pages[..] {
+            let pages = counted(document.unread_pages.len(), "page");
+            self.notifier
+                .warn(format!("{path} is indexed without {pages} that cannot be parsed, from page {first}"));
+        }
     }
 }
 

@@ -116,15 +116,18 @@ impl Index {
     }
 
     fn scan(&self) -> Result<Scan> {
+        self.workspace.reload()?;
         let scan = source::scan(&self.workspace)?;
         self.workspace.untrusted_sources_notice()?.into_iter().for_each(|notice| self.notifier.warn(notice));
-        for source in &scan.missing_sources {
-            self.notifier.warn(format!(
-                "the source {source} is missing; its index is kept until it is back, or until `kb index --forget {source}`"
-            ));
-        }
+        missing_source_warnings(&scan).for_each(|warning| self.notifier.warn(warning));
         Ok(scan)
     }
+}
+
+fn missing_source_warnings(scan: &Scan) -> impl Iterator<Item = String> {
+    scan.missing_sources.iter().map(|source| {
+        format!("the source {source} is missing or empty; its index is kept until it is back, or until `kb index --forget {source}`")
+    })
 }
 
 /// A read that failed or timed out may have been the machine's fault. Queries do not try it again; a run does.

@@ -6,8 +6,9 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use super::{Index, skip_counts};
-use crate::source::{Reason, Scan, Skip, why_excluded};
+use super::keywords::Changes;
+use super::{Index, View, skip_counts};
+use crate::source::{Reason, Scan, Skip, SourceFile, address_of, why_excluded};
 use crate::store::Catalog;
 
 /// The state of a workspace's index.
@@ -17,6 +18,8 @@ pub struct Status {
     pub workspace: String,
     pub sources: Vec<String>,
     pub missing_sources: Vec<String>,
+    /// The address of each source that is a saved web page.
+    pub web_pages: BTreeMap<String, String>,
     pub files: usize,
     pub chunks: usize,
     /// The chunks that have a vector.
@@ -64,6 +67,10 @@ impl Index {
         Ok(Status {
             workspace: workspace.root.display().to_string(),
             sources: sources.iter().map(|source| workspace.display(source)).collect(),
+            web_pages: sources
+                .iter()
+                .filter_map(|source| Some((workspace.display(source), address_of(workspace, source)?)))
+                .collect(),
             files: snapshot.catalog.indexed().count(),
             chunks: snapshot.catalog.chunk_count(),
             embedded: vectors
@@ -98,13 +105,15 @@ impl Index {
             absolute = given.canonicalize().unwrap_or(absolute);
         }
         let path = self.workspace.display(&absolute);
-        let files = snapshot
-            .catalog
-            .indexed()
-            .filter(|entry| self.workspace.absolute(&entry.path).starts_with(&absolute))
+        let current =
+            snapshot.catalog.files.iter().zip(&view.outdated).filter(|(_, is_outdated)| !**is_outdated);
+        let files = current
+            .filter(|(entry, _)| {
+                entry.skip.is_none() && self.workspace.absolute(&entry.path).starts_with(&absolute)
+            })
             .count();
 
-        let position = snapshot.catalog.position(&path);
+        let position = snapshot.catalog.position(&path).filter(|&position| !view.outdated[position]);
         let mut chunks = Vec::new();
         for id in snapshot.ids().filter(|&id| Some(snapshot.file(id)) == position) {
             let chunk = snapshot.chunk(id)?;
@@ -121,16 +130,27 @@ impl Index {
         let skip = match sources.iter().rfind(|source| absolute.starts_with(source)) {
             _ if files > 0 => None,
             None => Some(Reason::Outside.because("is in none of the sources; `kb index PATH` adds one")),
-            Some(source) => {
-                let scan = self.scan()?;
-                let recorded = skipped(&scan, &snapshot.catalog)
-                    .find(|(skipped, _)| *skipped == path)
-                    .map(|(_, skip)| skip.clone());
-                let empty = || Reason::Empty.because("holds nothing that kb indexes");
-                Some(why_excluded(&self.workspace, source, &absolute).or(recorded).unwrap_or_else(empty))
-            }
+            Some(source) => match why_excluded(&self.workspace, source, &absolute) {
+                None => Some(why_absent(&path, &self.scan()?, &view)),
+                excluded => excluded,
+            },
         };
         Ok(FileStatus { path, indexed: files > 0, skip, files, chunks })
+    }
+}
+
+/// For a path that no rule leaves out by its name.
+fn why_absent(path: &str, scan: &Scan, view: &View) -> Skip {
+    let catalog = &view.snapshot.catalog;
+    let is_within = |file: &&SourceFile| path == "." || Path::new(&file.path).starts_with(path);
+    if scan.is_in_missing_source(path) {
+        Reason::Behind.because("is a source that is empty, as if its disk were not mounted")
+    } else if view.is_behind && Changes::between(scan, catalog).to_read.iter().any(is_within) {
+        Reason::Behind.because("is new or has changed, and the index cannot be written now")
+    } else {
+        let recorded = skipped(scan, catalog).find(|(skipped, _)| *skipped == path);
+        recorded
+            .map_or_else(|| Reason::Empty.because("holds nothing that kb indexes"), |(_, skip)| skip.clone())
     }
 }
 

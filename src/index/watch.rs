@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use notify::RecommendedWatcher;
 
@@ -20,6 +20,8 @@ const QUIET: Duration = Duration::from_millis(100);
 const MOST_QUIET_WAITS: usize = 200;
 /// How often to look for what sends no event: a new source, a disk that is back, a free embed lock.
 const LOOK_AROUND: Duration = Duration::from_secs(2);
+/// How often to scan all the same. No event tells of a new mount, or of another machine's write to a share.
+const DOUBT_AFTER: Duration = Duration::from_secs(20);
 
 /// Whether a query has to scan. It does, unless a watcher vouches that nothing has happened.
 #[derive(Default)]
@@ -100,20 +102,22 @@ impl Follower {
     fn follow_files(&self, sender: &Sender<()>, events: &Receiver<()>, updated: &Sender<()>) {
         let freshness = &self.index.freshness;
         let mut watched = None;
-        let (mut has_news, mut announced) = (true, None);
+        let (mut has_news, mut announced, mut scanned) = (true, None, Instant::now());
         while self.is_running() {
             let targets = Targets::of(&self.index.workspace);
             if watched.as_ref().is_none_or(|(watched, _)| *watched != targets) {
                 let subscription = self.subscribe(&targets, sender.clone());
                 freshness.suspect();
-                // Events do not tell of every change behind a link.
-                let vouches =
-                    subscription.is_some() && !self.index.workspace.follows_links() && self.is_running();
+                let vouches = subscription.is_some() && targets.tell_all && self.is_running();
                 freshness.is_watched.store(vouches, Ordering::SeqCst);
                 (watched, has_news) = (Some((targets, subscription)), true);
             }
+            if scanned.elapsed() > DOUBT_AFTER {
+                freshness.suspect();
+            }
             let (_, is_in_doubt) = freshness.doubt(&freshness.settled());
             if has_news || is_in_doubt {
+                scanned = Instant::now();
                 match self.index.view() {
                     Ok(view) if view.snapshot.commit == announced => {}
                     Ok(view) => {
@@ -132,7 +136,7 @@ impl Follower {
 
     fn subscribe(&self, targets: &Targets, wake: Sender<()>) -> Option<RecommendedWatcher> {
         let index = self.index.clone();
-        let subscription = targets.subscribe(move || {
+        let subscription = targets.subscribe(&self.index.workspace, move || {
             index.freshness.suspect();
             let _ = wake.send(());
         });

@@ -57,9 +57,10 @@ pub fn prepare(index: &Index, view: &mut View, query: &Query, mode: Mode) -> Res
     match mode {
         Mode::Keyword => Ok(None),
         Mode::Vector => embed().map(Some),
-        Mode::Hybrid => Ok(embed()
-            .inspect_err(|error| index.notifier.warn(format!("searching by keyword only: {error:#}")))
-            .ok()),
+        Mode::Hybrid => embed().map(Some).or_else(|error| {
+            index.add_caveat(view, format!("searching by keyword only: {error:#}"));
+            Ok(None)
+        }),
     }
 }
 

@@ -94,6 +94,8 @@ pub struct Found {
     pub ranked: Vec<Ranked>,
     /// The query's vector, if one was made.
     pub vector: Option<Vec<f32>>,
+    /// What the search may have missed, and why.
+    pub caveats: Vec<String>,
 }
 
 pub fn search(index: &Index, text: &str, options: &SearchOptions, purpose: Purpose) -> Result<Found> {
@@ -111,17 +113,19 @@ pub fn search(index: &Index, text: &str, options: &SearchOptions, purpose: Purpo
 
         // Files found to differ from the index, with the digest that the index had for them.
         let mut stale: HashSet<(String, u64)> = HashSet::new();
-        let (mut ranked, mut meaning) = (Vec::new(), None);
+        let (mut ranked, mut meaning, mut caveats) = (Vec::new(), None, Vec::new());
         for _ in 0..MOST_ROUNDS {
             let mut view = index.view()?;
             meaning = meaning::prepare(index, &mut view, &query, options.mode)?;
             let allowed = filter.allowed_files(&view, &stale);
             if !options.globs.is_empty() && !allowed.contains(&true) {
                 let globs = options.globs.join(" ");
-                index
-                    .notifier
-                    .warn(format!("no indexed file matches {globs}; globs match paths as kb shows them"));
+                index.add_caveat(
+                    &mut view,
+                    format!("no indexed file matches {globs}; globs match paths as kb shows them"),
+                );
             }
+            caveats = std::mem::take(&mut view.caveats);
             let mut candidates =
                 candidates::gather(&view.snapshot, &mut query, meaning.as_ref(), &allowed, options)?;
             if let Some(reranker) = &reranker {
@@ -138,6 +142,6 @@ pub fn search(index: &Index, text: &str, options: &SearchOptions, purpose: Purpo
             stale.extend(files);
             index.freshness.suspect();
         }
-        Ok(Found { query, ranked, vector: meaning.map(|meaning| meaning.query_vector) })
+        Ok(Found { query, ranked, vector: meaning.map(|meaning| meaning.query_vector), caveats })
     })
 }

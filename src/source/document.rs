@@ -32,6 +32,8 @@ pub struct Document {
     pub digest: u64,
     /// The encoding that the file was read in, if some of its bytes did not fit it.
     pub misfit_encoding: Option<&'static str>,
+    /// The numbers of the pages that could not be parsed.
+    pub unread_pages: Vec<usize>,
 }
 
 /// The page of a PDF or the cell of a notebook, counted from 1.
@@ -53,7 +55,7 @@ impl Document {
 
 /// Reads the file at a path as kb shows it.
 pub fn read_document(workspace: &Workspace, path: &str) -> Result<Document, Skip> {
-    let (file_type, encoding) = (FileType::of(path), workspace.encodings.of(path));
+    let (file_type, encoding) = (FileType::of(path), workspace.settings().encodings.of(path));
     let bytes = read_bytes(workspace, path)?;
     let digest = digest(&[encoding.name().as_bytes(), &bytes]);
     let mut document = Document {
@@ -62,6 +64,7 @@ pub fn read_document(workspace: &Workspace, path: &str) -> Result<Document, Skip
         division_starts: Vec::new(),
         digest,
         misfit_encoding: None,
+        unread_pages: Vec::new(),
     };
     let mut decoded = || {
         let (text, used, is_malformed) = encoding.decode(&bytes);
@@ -82,16 +85,17 @@ pub fn read_document(workspace: &Workspace, path: &str) -> Result<Document, Skip
 
 /// What [`Document::digest`] would be now, without parsing the file.
 pub fn content_digest(workspace: &Workspace, path: &str) -> Result<u64, Skip> {
-    Ok(digest(&[workspace.encodings.of(path).name().as_bytes(), &read_bytes(workspace, path)?]))
+    Ok(digest(&[workspace.settings().encodings.of(path).name().as_bytes(), &read_bytes(workspace, path)?]))
 }
 
 impl Document {
-    fn add_parts(&mut self, parts: Vec<String>) {
-        for part in parts {
+    fn add_parts(&mut self, parts: formats::Parts) {
+        for (part, number) in parts.into_iter().zip(1..) {
+            self.unread_pages.extend(part.is_none().then_some(number));
             if matches!(self.file_type, FileType::Pdf | FileType::Notebook) {
                 self.division_starts.push(self.text.len());
             }
-            self.text += with_plain_line_ends(part).replace('\0', "").trim();
+            self.text += with_plain_line_ends(part.unwrap_or_default()).replace('\0', "").trim();
             self.text += "\n\n";
         }
         self.text.pop();
@@ -108,7 +112,8 @@ fn read_bytes(workspace: &Workspace, path: &str) -> Result<Vec<u8>, Skip> {
     let mut file = File::open(absolute)?;
     let mut bytes = Vec::new();
     (&mut file).take(HEAD).read_to_end(&mut bytes)?;
-    if !matches!(file_type, FileType::Pdf | FileType::Docx) && is_binary(&bytes, workspace.encodings.of(path))
+    if !matches!(file_type, FileType::Pdf | FileType::Docx)
+        && is_binary(&bytes, workspace.settings().encodings.of(path))
     {
         return Err(Reason::Binary.because("is binary: it holds NUL bytes"));
     }
@@ -117,7 +122,7 @@ fn read_bytes(workspace: &Workspace, path: &str) -> Result<Vec<u8>, Skip> {
         let size = metadata.len().div_ceil(MB);
         return Err(Reason::TooLarge.because(format!("is {size} MB, over the limit of {} MB", limit / MB)));
     }
-    bytes.reserve(metadata.len().saturating_sub(HEAD) as usize);
+    bytes.try_reserve_exact(metadata.len().saturating_sub(HEAD) as usize).map_err(std::io::Error::from)?;
     file.take(limit).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

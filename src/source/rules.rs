@@ -1,11 +1,12 @@
 //! Which files and folders are left out by their name alone.
 
-use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, PoisonError, RwLock};
 
 use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder, Glob};
+use rustc_hash::FxHashMap;
 
 use super::{Reason, Skip};
 use crate::workspace::Workspace;
@@ -52,14 +53,19 @@ pub fn is_secret(path: &Path) -> bool {
 /// The rule that keeps a path under `source` out of the index, if one does.
 pub fn why_excluded(workspace: &Workspace, source: &Path, path: &Path) -> Option<Skip> {
     let rules = Rules::new(workspace, source).naming_lines();
-    let mut steps: Vec<_> = path.ancestors().take_while(|step| *step != source).collect();
-    steps.reverse();
-    steps.into_iter().find_map(|step| {
+    steps(source, path).into_iter().find_map(|step| {
         let is_unfollowed = step.is_symlink() && !workspace.follows_links();
         let skip = rules.exclusion(step, step.is_dir()).or_else(|| is_unfollowed.then(unfollowed_link))?;
         let within = || skip.reason.because(format!("is in {}, which {skip}", workspace.display(step)));
         Some(if step == path { skip.clone() } else { within() })
     })
+}
+
+/// The folders on the way down from a source, and then the path itself.
+fn steps<'a>(source: &Path, path: &'a Path) -> Vec<&'a Path> {
+    let mut steps: Vec<_> = path.ancestors().take_while(|step| *step != source).collect();
+    steps.reverse();
+    steps
 }
 
 /// The highest folder whose ignore files count: the repository, the workspace or the source.
@@ -82,11 +88,12 @@ pub(super) fn unfollowed_link() -> Skip {
 }
 
 /// The rules in force under one source.
-pub(super) struct Rules {
+pub struct Rules {
     top: PathBuf,
     root: PathBuf,
     index_folder: PathBuf,
-    folders: RwLock<HashMap<PathBuf, Arc<IgnoreFiles>>>,
+    /// Keyed by text, which hashes many times quicker than a path does.
+    folders: RwLock<FxHashMap<OsString, Arc<IgnoreFiles>>>,
     names_lines: bool,
 }
 
@@ -110,7 +117,19 @@ impl Rules {
         Self { names_lines: true, ..self }
     }
 
-    pub fn exclusion(&self, path: &Path, is_folder: bool) -> Option<Skip> {
+    /// Whether a folder on the way from the source to the path, or the path itself, is left out by name.
+    pub fn leave_out(&self, source: &Path, path: &Path) -> bool {
+        steps(source, path)
+            .into_iter()
+            .any(|step| self.exclusion(step, step != path || step.is_dir()).is_some())
+    }
+
+    /// Has the ignore files read again.
+    pub fn forget(&self) {
+        self.folders.write().unwrap_or_else(PoisonError::into_inner).clear();
+    }
+
+    pub(super) fn exclusion(&self, path: &Path, is_folder: bool) -> Option<Skip> {
         let Some(name) = path.file_name()?.to_str() else {
             return Some(Reason::Unreadable.because("has a name that is not UTF-8"));
         };
@@ -140,7 +159,9 @@ impl Rules {
 
     fn ignore_files(&self, folder: &Path) -> Arc<IgnoreFiles> {
         static GLOBAL: LazyLock<Option<PathBuf>> = LazyLock::new(ignore::gitignore::gitconfig_excludes_path);
-        if let Some(files) = self.folders.read().unwrap_or_else(PoisonError::into_inner).get(folder) {
+        if let Some(files) =
+            self.folders.read().unwrap_or_else(PoisonError::into_inner).get(folder.as_os_str())
+        {
             return files.clone();
         }
         let is_repository = folder.join(".git").exists();
@@ -154,7 +175,7 @@ impl Rules {
             is_repository,
             parent: folder.parent().filter(|_| folder != self.top).map(|parent| self.ignore_files(parent)),
         });
-        self.folders.write().unwrap_or_else(PoisonError::into_inner).insert(folder.to_owned(), files.clone());
+        self.folders.write().unwrap_or_else(PoisonError::into_inner).insert(folder.into(), files.clone());
         files
     }
 

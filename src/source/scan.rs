@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
 use ignore::{DirEntry, WalkBuilder, WalkState};
+use rayon::slice::ParallelSliceMut;
 
 use super::rules::{Rules, is_secret, secret_name, unfollowed_link};
 use super::{Reason, Skip};
@@ -46,6 +47,7 @@ pub fn scan(workspace: &Workspace) -> Result<Scan> {
 pub fn scan_under(workspace: &Workspace, sources: Vec<PathBuf>) -> Scan {
     let mut scan = Scan::default();
     let (sender, receiver) = mpsc::channel();
+    let settings = workspace.settings();
     for source in sources {
         if is_missing(workspace, &source) {
             scan.missing_sources.push(workspace.display(&source));
@@ -64,25 +66,28 @@ pub fn scan_under(workspace: &Workspace, sources: Vec<PathBuf>) -> Scan {
                 };
                 let next = if outcome.is_err() { WalkState::Skip } else { WalkState::Continue };
                 if let Some(outcome) = outcome.transpose() {
-                    let _ = sender.send((workspace.display(path), outcome));
+                    let path = workspace.display(path);
+                    let _ = sender.send(match outcome {
+                        Ok(metadata) => {
+                            let stamp = stamp(&metadata, settings.encodings.of(&path).name());
+                            Ok(SourceFile { path, size: metadata.len(), stamp, is_due_again: false })
+                        }
+                        Err(skip) => Err((path, skip)),
+                    });
                 }
                 next
             })
         });
     }
     drop(sender);
-    let now = SystemTime::now();
-    for (path, outcome) in receiver {
-        match outcome {
-            Ok(metadata) => {
-                let stamp = stamp(&metadata, workspace.encodings.of(&path).name(), now);
-                scan.files.push(SourceFile { path, size: metadata.len(), stamp, is_due_again: false });
-            }
-            Err(skip) => scan.skipped.push((path, skip)),
+    for found in receiver {
+        match found {
+            Ok(file) => scan.files.push(file),
+            Err(skipped) => scan.skipped.push(skipped),
         }
     }
     // Sources may overlap, and one may name what another leaves out.
-    scan.files.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+    scan.files.par_sort_unstable_by(|a, b| a.path.cmp(&b.path));
     scan.files.dedup_by(|a, b| a.path == b.path);
     scan.skipped.sort_unstable_by(|a, b| a.0.cmp(&b.0));
     scan.skipped.dedup_by(|a, b| a.0 == b.0);
@@ -92,8 +97,8 @@ pub fn scan_under(workspace: &Workspace, sources: Vec<PathBuf>) -> Scan {
 
 /// An unmounted disk leaves its mount point behind, empty.
 fn is_missing(workspace: &Workspace, source: &Path) -> bool {
-    let is_empty = || source.read_dir().is_ok_and(|mut entries| entries.next().is_none());
-    !source.exists() || (!source.starts_with(&workspace.root) && is_empty())
+    let is_empty = source.read_dir().is_ok_and(|mut entries| entries.next().is_none());
+    !source.exists() || (is_empty && workspace.may_be_mount_point(source))
 }
 
 /// A file's metadata, or nothing for a folder to enter.
@@ -132,7 +137,7 @@ fn describe_failure<'a, T>(error: &'a ignore::Error, path: &'a Path) -> (&'a Pat
     }
 }
 
-fn stamp(metadata: &Metadata, encoding: &str, now: SystemTime) -> Option<u64> {
+fn stamp(metadata: &Metadata, encoding: &str) -> Option<u64> {
     let modified = metadata.modified().ok()?.duration_since(UNIX_EPOCH).unwrap_or_default();
     // Unlike the time of modification, the time of change cannot be set back by `cp -p` or `touch`.
     #[cfg(unix)]
@@ -143,7 +148,7 @@ fn stamp(metadata: &Metadata, encoding: &str, now: SystemTime) -> Option<u64> {
     #[cfg(not(unix))]
     let (changed, inode) = (modified, 0);
     let tick = if changed.subsec_nanos() == 0 { Duration::from_secs(2) } else { Duration::from_millis(20) };
-    let is_settled = now.duration_since(UNIX_EPOCH).ok()?.abs_diff(changed) > tick;
+    let is_settled = SystemTime::now().duration_since(UNIX_EPOCH).ok()?.abs_diff(changed) > tick;
     let facts =
         [metadata.len(), modified.as_nanos() as u64, changed.as_nanos() as u64, inode].map(u64::to_le_bytes);
     is_settled.then(|| digest(&[facts.as_flattened(), encoding.as_bytes()]))

@@ -24,6 +24,8 @@ pub enum Reason {
     Scanned,
     Encrypted,
     Broken,
+    /// The index cannot follow it for now.
+    Behind,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

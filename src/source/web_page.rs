@@ -1,6 +1,6 @@
 //! Saving one web page among the workspace's data, where it is indexed as any file is.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -14,6 +14,8 @@ use crate::{atomic, net, text};
 const TIMEOUT: Duration = Duration::from_secs(60);
 const LONGEST_NAME: usize = 80;
 const EXTENSIONS: [&str; 4] = ["html", "pdf", "md", "txt"];
+/// Of the file beside a saved page that holds its address.
+const ADDRESS_EXTENSION: &str = "url";
 
 /// Downloads the page and returns the file that holds it. Saving it again replaces that file.
 pub fn save_web_page(workspace: &Workspace, address: &str) -> Result<PathBuf> {
@@ -22,6 +24,8 @@ pub fn save_web_page(workspace: &Workspace, address: &str) -> Result<PathBuf> {
         net::block_on(download(&url)).with_context(|| format!("cannot fetch {address}"))?;
     let (media_type, parameters) = content_type.split_once(';').unwrap_or((&content_type, ""));
     let extension = match media_type.trim() {
+        // Download links often leave the type unsaid.
+        _ if body.starts_with(b"%PDF-") => "pdf",
         "text/html" | "application/xhtml+xml" | "" => "html",
         "application/pdf" => "pdf",
         text if text == "text/markdown" || (text.starts_with("text/") && url.path().ends_with(".md")) => "md",
@@ -37,18 +41,47 @@ pub fn save_web_page(workspace: &Workspace, address: &str) -> Result<PathBuf> {
     workspace.create_data_folder()?;
     let path = saved_path(workspace, &url, extension);
     atomic::write(&path, &contents)?;
+    atomic::write(&path.with_extension(ADDRESS_EXTENSION), url.as_str().as_bytes())?;
+    // The address may have held another kind of file before.
+    saved_copies(workspace, &url)
+        .filter(|copy| *copy != path)
+        .try_for_each(|copy| discard(workspace, &copy))?;
     Ok(path)
+}
+
+/// The file that holds the page.
+pub fn saved_web_page(workspace: &Workspace, address: &str) -> Result<PathBuf> {
+    let saved = saved_copies(workspace, &parse(address)?).next();
+    saved.with_context(|| format!("{address} is not a saved page; `kb status` lists the sources"))
+}
+
+/// Where a file came from, if it is a saved page.
+pub fn address_of(workspace: &Workspace, path: &Path) -> Option<String> {
+    let is_saved = path.starts_with(folder(workspace));
+    is_saved.then(|| std::fs::read_to_string(path.with_extension(ADDRESS_EXTENSION)).ok())?
 }
 
 /// Deletes the saved copy of a page, and stops indexing it.
 pub fn forget_web_page(workspace: &Workspace, address: &str) -> Result<()> {
-    let url = parse(address)?;
-    let saved =
-        EXTENSIONS.iter().map(|extension| saved_path(workspace, &url, extension)).find(|path| path.exists());
-    let path =
-        saved.with_context(|| format!("{address} is not a saved page; `kb status` lists the sources"))?;
-    workspace.forget_source(&path)?;
-    Ok(std::fs::remove_file(path)?)
+    let path = saved_web_page(workspace, address)?;
+    discard(workspace, &path)?;
+    let _ = std::fs::remove_file(path.with_extension(ADDRESS_EXTENSION));
+    Ok(())
+}
+
+fn discard(workspace: &Workspace, copy: &Path) -> Result<()> {
+    if workspace.listed_sources()?.iter().any(|source| source == copy) {
+        workspace.forget_source(copy)?;
+    }
+    Ok(std::fs::remove_file(copy)?)
+}
+
+fn saved_copies(workspace: &Workspace, url: &Url) -> impl Iterator<Item = PathBuf> + use<> {
+    EXTENSIONS.map(|extension| saved_path(workspace, url, extension)).into_iter().filter(|path| path.exists())
+}
+
+fn folder(workspace: &Workspace) -> PathBuf {
+    workspace.data_folder().join("web")
 }
 
 fn parse(address: &str) -> Result<Url> {
@@ -80,5 +113,5 @@ fn saved_path(workspace: &Workspace, url: &Url, extension: &str) -> PathBuf {
         readable.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let name: String = words.join("-").chars().take(LONGEST_NAME).collect();
     let unique = text::digest(&[url.as_str().as_bytes()]) as u32;
-    workspace.data_folder().join("web").join(format!("{name}-{unique:08x}.{extension}"))
+    folder(workspace).join(format!("{name}-{unique:08x}.{extension}"))
 }

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Damaged, EmbedLock, Snapshot, VectorTable, Vectors, WriteLock};
+use super::failure::damaged;
+use super::{EmbedLock, Snapshot, VectorTable, Vectors, WriteLock};
 
 /// A reader takes no lock, so a writer may prune a file between its being named and being opened.
 /// That never happens this often in a row.
@@ -89,17 +90,4 @@ fn patiently<T>(read: impl Fn() -> Result<T>) -> Result<T> {
         }
     }
     outcome.map_err(damaged)
-}
-
-/// Blames the index, unless the system refused: rebuilding would not cure that.
-fn damaged(error: anyhow::Error) -> anyhow::Error {
-    let cause = format!("{error:#}");
-    let refusals = ["Permission denied", "Too many open files", "Cannot allocate memory"];
-    match refusals.into_iter().find(|refusal| cause.contains(refusal)) {
-        Some(refusal) => anyhow::anyhow!("cannot read the index: {}", refusal.to_lowercase()),
-        None => Damaged(
-            error.root_cause().to_string().lines().next().unwrap_or_default().chars().take(120).collect(),
-        )
-        .into(),
-    }
 }

@@ -13,6 +13,8 @@
 //! ```
 
 mod catalog;
+mod directory;
+mod failure;
 mod generation;
 mod lock;
 mod manifest;
@@ -29,6 +31,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::Result;
 
 pub use catalog::{Catalog, FileEntry};
+pub use failure::Damaged;
 pub use generation::Generation;
 pub use lock::{EmbedLock, Patience, WriteLock};
 pub use manifest::{Manifest, ModelChoice, Plan};
@@ -45,18 +48,6 @@ pub struct Store {
     /// Generations keep what they have loaded, for a process that answers many queries.
     open: Mutex<Vec<(String, Arc<Generation>)>>,
 }
-
-/// The index cannot be read. It is derived from the files, so the remedy is to make it again.
-#[derive(Debug)]
-pub struct Damaged(pub String);
-
-impl std::fmt::Display for Damaged {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(formatter, "the index is damaged ({}); run `kb index --rebuild`", self.0)
-    }
-}
-
-impl std::error::Error for Damaged {}
 
 impl Store {
     pub fn at(folder: PathBuf) -> Self {

@@ -18,6 +18,8 @@ use lancedb::table::{CompactionOptions, Duration, OptimizeAction, OptimizeOption
 use lancedb::{Connection, DistanceType, Session, Table};
 
 use super::EmbedLock;
+use super::failure::plainly;
+use super::vectors::is_unit;
 use crate::net::block_on;
 
 const TABLE: &str = "vectors";
@@ -92,6 +94,7 @@ impl<'a> VectorTable<'a> {
             rows().all(|(_, vector)| vector.len() == width),
             "the model gave vectors of different widths"
         );
+        ensure!(rows().all(|(_, vector)| is_unit(vector)), "the model gave a vector with no direction");
         // Half precision would halve the table, but lance has no SIMD for it, and builds an index many times slower.
         let values = Float32Array::from_iter_values(rows().flat_map(|(_, vector)| vector.iter().copied()));
         let item = Arc::new(Field::new_list_field(DataType::Float32, true));
@@ -106,6 +109,7 @@ impl<'a> VectorTable<'a> {
             }
             anyhow::Ok(())
         })
+        .map_err(plainly)
         .context("cannot write the vectors")
     }
 
@@ -149,6 +153,7 @@ impl<'a> VectorTable<'a> {
             table.optimize(prune).await?;
             anyhow::Ok(())
         })
+        .map_err(plainly)
         .context("cannot tidy the vectors")
     }
 }
@@ -197,7 +202,10 @@ pub(super) async fn open_table(generation: &Path) -> Result<Option<Table>> {
     if !VectorTable::exists(generation) {
         return Ok(None);
     }
-    Ok(Some(connect(generation).await?.open_table(TABLE).execute().await?))
+    let table = connect(generation).await?.open_table(TABLE).execute().await?;
+    // A manifest of zeros, which a power cut can leave, reads as a table without columns.
+    ensure!(table.schema().await?.column_with_name(VECTOR).is_some(), "the vector table has no columns");
+    Ok(Some(table))
 }
 
 pub(super) async fn read_keys(table: &Table) -> Result<Vec<u64>> {

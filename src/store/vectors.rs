@@ -13,6 +13,7 @@ use lancedb::Table;
 use lancedb::query::{ExecutableQuery, QueryBase, Select};
 use rustc_hash::FxHashMap;
 
+use super::failure::damaged;
 use super::vector_table::{
     KEY, METRIC, MOST_ROWS_WITHOUT_INDEX, VECTOR, keys_of, open_table, partitions, read_keys,
 };
@@ -50,6 +51,7 @@ impl Vectors {
             let Some(table) = open_table(generation).await? else { return Ok(None) };
             let (keys, resident) = if table.count_rows(None).await? <= MOST_ROWS_WITHOUT_INDEX {
                 let batches: Vec<RecordBatch> = table.query().execute().await?.try_collect().await?;
+                batches.iter().try_for_each(verify)?;
                 (batches.iter().map(keys_of).collect::<Result<Vec<_>>>()?.concat(), Some(batches))
             } else {
                 (read_keys(&table).await?, None)
@@ -99,7 +101,8 @@ impl Vectors {
         let search = self.table.vector_search(query)?.distance_type(METRIC).nprobes(probes)?;
         // The index holds rounded vectors, so the cosines are taken from the rows that it finds.
         let search = search.limit(count * widening).select(Select::columns(&[KEY, VECTOR]));
-        cosines(&block_on(async { search.execute().await?.try_collect::<Vec<_>>().await })?, query)
+        let batches = block_on(async { search.execute().await?.try_collect::<Vec<_>>().await });
+        read_cosines(batches.map_err(Into::into), query)
     }
 
     /// The cosines of those of the keys that have a vector.
@@ -114,31 +117,50 @@ impl Vectors {
         }
         rows.sort_unstable();
         // LanceDB's own `take_offsets` plans a query with a condition for each row, which takes longer than reading.
-        let batch = block_on(async {
+        let batches = block_on(async {
             let dataset =
                 self.table.dataset().context("the vector table is not on this machine")?.get().await?;
-            anyhow::Ok(dataset.take(&rows, dataset.schema().clone()).await?)
-        })?;
-        cosines(&[batch], query)
+            Ok(vec![dataset.take(&rows, dataset.schema().clone()).await?])
+        });
+        read_cosines(batches, query)
     }
+}
+
+/// The cosines of rows that were not checked when the table was opened.
+fn read_cosines(batches: Result<Vec<RecordBatch>>, query: &[f32]) -> Result<HashMap<u64, f32>> {
+    let batches = batches.and_then(|batches| batches.iter().try_for_each(verify).map(|()| batches));
+    cosines(&batches.map_err(damaged)?, query)
 }
 
 fn cosines(batches: &[RecordBatch], query: &[f32]) -> Result<HashMap<u64, f32>> {
     let mut best = HashMap::with_capacity(batches.iter().map(RecordBatch::num_rows).sum());
     for batch in batches {
-        let lists = batch.column_by_name(VECTOR).and_then(|column| column.as_fixed_size_list_opt());
-        let values = lists.and_then(|lists| lists.values().as_primitive_opt::<Float32Type>());
-        let values = values.context("the vector table has no vectors")?.values();
-        ensure!(
-            values.len() == batch.num_rows() * query.len(),
-            "the index's vectors are not of this model's width"
-        );
-        for (&key, vector) in keys_of(batch)?.iter().zip(values.chunks_exact(query.len())) {
+        for (&key, vector) in keys_of(batch)?.iter().zip(vectors_of(batch)?) {
+            ensure!(vector.len() == query.len(), "the index's vectors are not of this model's width");
             let cosine = dot(vector, query);
             best.entry(key).and_modify(|best: &mut f32| *best = best.max(cosine)).or_insert(cosine);
         }
     }
     Ok(best)
+}
+
+fn vectors_of(batch: &RecordBatch) -> Result<impl Iterator<Item = &[f32]>> {
+    let read = || {
+        let lists = batch.column_by_name(VECTOR)?.as_fixed_size_list_opt()?;
+        let values = lists.values().as_primitive_opt::<Float32Type>()?.values();
+        Some(values.chunks_exact(lists.value_length().max(1) as usize))
+    };
+    read().context("the vector table has no vectors")
+}
+
+/// Lance keeps no checksums, but a vector that has been overwritten is seldom of unit length.
+fn verify(batch: &RecordBatch) -> Result<()> {
+    ensure!(vectors_of(batch)?.all(is_unit), "a vector is corrupt");
+    Ok(())
+}
+
+pub(super) fn is_unit(vector: &[f32]) -> bool {
+    (dot(vector, vector) - 1.0).abs() < 0.01
 }
 
 /// Keeps a sum for each lane, since floats may not be reordered into SIMD otherwise.

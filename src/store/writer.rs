@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use tantivy::directory::MmapDirectory;
 use tantivy::indexer::{LogMergePolicy, MergeCandidate, MergePolicy};
 use tantivy::{Index, IndexWriter, SegmentMeta, TantivyDocument, Term};
 
+use super::directory::SharedDirectory;
+use super::failure::plainly;
 use super::schema::{ANALYZER, CHUNK, FILE, Field, LINE, TantivyAnalyzer, VECTOR_KEY, file_id, schema};
 use super::{Catalog, FileEntry, Generation, WriteLock};
 use crate::chunk::Chunk;
@@ -61,6 +62,7 @@ impl Generation {
         let before = self.snapshot()?;
         let folder = self.keywords_folder();
         commit(&folder, &before.catalog, updates)
+            .map_err(plainly)
             .with_context(|| format!("cannot write the index in {}", folder.display()))
     }
 }
@@ -103,7 +105,7 @@ fn commit(folder: &Path, before: &Catalog, updates: Vec<FileUpdate>) -> Result<(
 
 fn open_writer(folder: &Path, chunks: usize) -> Result<IndexWriter> {
     std::fs::create_dir_all(folder)?;
-    let index = Index::open_or_create(MmapDirectory::open(folder)?, schema())?;
+    let index = Index::open_or_create(SharedDirectory::open(folder)?, schema())?;
     index.tokenizers().register(ANALYZER, TantivyAnalyzer::default());
     let threads = chunks.div_ceil(CHUNKS_PER_THREAD).clamp(1, rayon::current_num_threads().min(MOST_THREADS));
     let writer = index.writer_with_num_threads(threads, threads * MEMORY_PER_THREAD)?;

@@ -6,6 +6,7 @@ mod sources;
 mod trust;
 
 use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, PoisonError, RwLock};
 
 use anyhow::{Context, Result};
 
@@ -22,9 +23,22 @@ pub struct Workspace {
     /// Absolute, with links resolved.
     pub root: PathBuf,
     pub user: UserConfig,
-    pub encodings: Encodings,
-    config: WorkspaceConfig,
+    settings: RwLock<Arc<Settings>>,
+    is_detached: bool,
     data_folder: PathBuf,
+}
+
+/// `kb.toml` as it was last read.
+pub struct Settings {
+    config: WorkspaceConfig,
+    pub encodings: Encodings,
+}
+
+impl Settings {
+    fn new(config: WorkspaceConfig, user: &UserConfig) -> Result<Arc<Self>> {
+        let encodings = Encodings::new(config.encoding.iter().chain(&user.encoding))?;
+        Ok(Arc::new(Self { config, encodings }))
+    }
 }
 
 impl Workspace {
@@ -42,18 +56,38 @@ impl Workspace {
     pub fn detached(root: PathBuf, sources: Vec<String>, data_folder: PathBuf) -> Result<Self> {
         let mut config = WorkspaceConfig::default();
         config.sources = sources;
-        Self::new(config, data_folder, root)
+        Ok(Self { is_detached: true, ..Self::new(config, data_folder, root)? })
     }
 
     fn new(config: WorkspaceConfig, data_folder: PathBuf, root: PathBuf) -> Result<Self> {
         let user = UserConfig::load()?;
-        let encodings = Encodings::new(config.encoding.iter().chain(&user.encoding))?;
-        Ok(Self { root, user, encodings, config, data_folder })
+        let settings = RwLock::new(Settings::new(config, &user)?);
+        Ok(Self { root, user, settings, is_detached: false, data_folder })
+    }
+
+    pub fn settings_file(&self) -> PathBuf {
+        self.root.join(CONFIG_FILE)
+    }
+
+    pub fn settings(&self) -> Arc<Settings> {
+        self.settings.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Reads `kb.toml` again, so that a process that runs for days indexes as a new one would.
+    pub fn reload(&self) -> Result<()> {
+        if !self.is_detached {
+            let mut config = WorkspaceConfig::load(&self.settings_file())?;
+            // The index that is open stays the one in use.
+            config.index.clone_from(&self.settings().config.index);
+            *self.settings.write().unwrap_or_else(PoisonError::into_inner) =
+                Settings::new(config, &self.user)?;
+        }
+        Ok(())
     }
 
     /// False for a plain folder that `kb index` has yet to make a workspace of.
     pub fn exists(&self) -> bool {
-        self.root.join(CONFIG_FILE).is_file() || self.data_folder().is_dir()
+        self.settings_file().is_file() || self.data_folder().is_dir()
     }
 
     /// The folder for what the user would miss: sources, saved pages, conversations, notes.
@@ -71,7 +105,8 @@ impl Workspace {
     }
 
     pub fn index_folder(&self) -> PathBuf {
-        self.config
+        self.settings()
+            .config
             .index
             .as_ref()
             .map_or_else(|| self.data_folder().join("index"), |path| self.absolute(path))
@@ -79,15 +114,15 @@ impl Workspace {
 
     /// The embedding model that the settings ask for.
     pub fn model(&self) -> Option<String> {
-        self.setting("KB_MODEL", &self.config.model, &self.user.model)
+        self.setting("KB_MODEL", &self.settings().config.model, &self.user.model)
     }
 
     pub fn reranker(&self) -> Option<String> {
-        self.setting("KB_RERANKER", &self.config.reranker, &self.user.reranker)
+        self.setting("KB_RERANKER", &self.settings().config.reranker, &self.user.reranker)
     }
 
     pub fn follows_links(&self) -> bool {
-        self.config.follow_links.or(self.user.follow_links).unwrap_or(false)
+        self.settings().config.follow_links.or(self.user.follow_links).unwrap_or(false)
     }
 
     fn setting(&self, variable: &str, workspace: &Option<String>, user: &Option<String>) -> Option<String> {

@@ -106,7 +106,8 @@ impl Workspace {
     }
 
     fn links_grant(&self) -> Option<Grant> {
-        let is_asked_for = self.config.follow_links == Some(true) && self.user.follow_links != Some(true);
+        let is_asked_for =
+            self.settings().config.follow_links == Some(true) && self.user.follow_links != Some(true);
         let details = || vec![format!("`follow_links` in {CONFIG_FILE}")];
         is_asked_for.then(|| Grant::new("links that lead outside the workspace".into(), details(), &[]))
     }

@@ -47,6 +47,21 @@ fn a_missing_source_is_reported_and_its_index_kept() {
 }
 
 #[test]
+fn an_empty_source_is_kept_only_if_a_disk_was_mounted_on_it() {
+    let project = Project::new(&[("disk/a.md", "alpha"), ("local/b.md", "alpha")]);
+    project.run(&["index", "disk", "local", "--no-embed"]).succeeded();
+    // A test may not mount, so it writes what indexing a mounted disk does.
+    let sources = json!({"version": 1, "sources": ["disk", "local"], "mount_points": ["disk"]});
+    project.write(".kb/sources.json", sources.to_string());
+    for file in ["disk/a.md", "local/b.md"] {
+        std::fs::remove_file(project.path(file)).unwrap();
+    }
+    let status = project.status();
+    assert_eq!(json!([status["missing_sources"], status["files"]]), json!([["disk"], 1]));
+    assert!(project.find("alpha").is_empty());
+}
+
+#[test]
 fn a_watcher_follows_atomic_saves_and_replaced_folders() {
     let project = Project::indexed(&[("docs/a.md", "first")]);
     let _watcher = project.start(&["index", "--watch"]);

@@ -91,6 +91,22 @@ fn it_follows_the_files_and_other_processes() {
     eventually(|| client.search("refunds").contains("30 days"));
     project.run(&["index", "../more"]).succeeded();
     eventually(|| client.search("zanzibar").contains("island.md"));
+
+    project.write("old.txt", b"\xC1\xAC\xBD\xD3\xB3\xD8");
+    project.write("kb.toml", "encoding = { 'old.txt' = 'gbk' }");
+    eventually(|| client.search("连接").contains("连接池"));
+}
+
+#[test]
+fn a_client_is_told_what_a_result_may_lack() {
+    let project = Project::indexed(&[REFUNDS]);
+    let lock = std::fs::File::open(project.path(".kb/index/write.lock")).unwrap();
+    lock.lock().unwrap();
+    project.write(REFUNDS.0, REFUNDS.1.replace("14", "30"));
+    let mut client = Client::start(&project);
+    assert!(client.search("refunds").contains("warning: files that changed lately are left out"));
+    let answer = client.call("ask", json!({"question": "Within how many days are refunds granted?"}));
+    assert!(answer["structuredContent"]["warnings"][0].as_str().unwrap().contains("left out"), "{answer}");
 }
 
 #[test]

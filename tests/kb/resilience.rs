@@ -110,7 +110,8 @@ fn a_full_disk_fails_the_run_and_not_the_index() {
             .args(["-c", &format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" index"), PROGRAM])
             .current_dir(project.root());
         command.envs(template.get_envs().filter_map(|(name, value)| Some((name, value?))));
-        Run::of(command.stderr(std::process::Stdio::piped()).spawn().unwrap()).failed_with(&["cannot write"]);
+        Run::of(command.stderr(std::process::Stdio::piped()).spawn().unwrap())
+            .failed_with(&["cannot write", "file too large"]);
         assert_eq!(project.search("who gives food to seagulls", &["--mode", "vector"])[0]["path"], ANCHOR.0);
     }
     project.run(&["index"]).succeeded();
@@ -126,6 +127,21 @@ fn an_index_that_cannot_be_written_is_searched() {
     }
     project.write("b.md", "The lighthouse is blue.");
     assert_eq!(crate::harness::paths(&project.search("lighthouse", &[])), [ANCHOR.0]);
+    project.write("new.md", "Text that is not indexed yet.");
+    for path in ["b.md", "new.md"] {
+        assert_eq!(project.run(&["status", path, "--json"]).json()["reason"], "behind", "{path}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn the_index_may_be_read_by_whoever_may_read_new_files() {
+    use std::os::unix::fs::PermissionsExt;
+    let project = Project::indexed(&[ANCHOR]);
+    let readers = |file: &std::path::Path| file.metadata().unwrap().permissions().mode() & 0o444;
+    for file in files_under(&project.path(".kb")) {
+        assert_eq!(readers(&file), readers(&project.path(ANCHOR.0)), "{}", file.display());
+    }
 }
 
 #[test]
@@ -145,6 +161,23 @@ fn damage_to_any_file_of_the_index_is_mended_from_the_files() {
         assert_whole(&project);
     }
     assert_eq!(project.read(".kb/notes/keep.md"), "mine");
+}
+
+#[test]
+fn vectors_overwritten_with_zeros_are_made_again() {
+    let project = Project::indexed(&[ANCHOR]);
+    for (ending, kept_at_each_end) in [("manifest", 0), ("lance", 800)] {
+        let files = files_under(&project.path(".kb/index")).into_iter();
+        for file in files.filter(|file| file.extension().is_some_and(|extension| extension == ending)) {
+            let mut bytes = std::fs::read(&file).unwrap();
+            let end = bytes.len() - kept_at_each_end;
+            bytes[kept_at_each_end..end].fill(0);
+            std::fs::write(&file, bytes).unwrap();
+        }
+        let run = project.run(&["index"]).succeeded();
+        assert!(run.stderr.contains("damaged"), "{ending}: {run:?}");
+        assert_whole(&project);
+    }
 }
 
 #[test]

@@ -129,7 +129,7 @@ impl Edited {
 
         let original = std::fs::read(&place.absolute).with_context(|| format!("cannot read {path}"))?;
         let (encoding, mark) =
-            Encoding::for_bom(&original).unwrap_or((workspace.encodings.of(&place.path), 0));
+            Encoding::for_bom(&original).unwrap_or((workspace.settings().encodings.of(&place.path), 0));
         let (mark, body) = original.split_at(mark);
         let before = encoding.decode_without_bom_handling(body).0.into_owned();
         ensure!(

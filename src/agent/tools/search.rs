@@ -67,11 +67,12 @@ pub fn search(kb: &Kb, arguments: &Value, budget: usize, may_read: &dyn Fn(&Path
         *verdicts.entry(&ranked.path).or_insert_with(is_readable)
     });
     let hits: Vec<_> = readable.take(limit).map(|ranked| ranked.to_hit(false)).collect();
+    let warnings: String = found.caveats.iter().map(|caveat| format!("warning: {caveat}\n")).collect();
     if hits.is_empty() {
-        return Ok(Output::text("nothing matches; try other words"));
+        return Ok(Output::text(format!("nothing matches; try other words\n{warnings}")));
     }
 
-    let (mut excerpts, mut room) = (Vec::new(), budget);
+    let (mut excerpts, mut room) = (Vec::new(), budget.saturating_sub(estimate_tokens(&warnings)));
     for (left, hit) in (1..=hits.len()).rev().zip(hits) {
         let division = Division { page: hit.page, cell: hit.cell };
         let whole = Excerpt {
@@ -85,7 +86,7 @@ pub fn search(kb: &Kb, arguments: &Value, budget: usize, may_read: &dyn Fn(&Path
         room = room.saturating_sub(excerpt.tokens());
         excerpts.push(excerpt);
     }
-    Ok(Output { excerpts, ..Output::default() })
+    Ok(Output { excerpts, ..Output::text(warnings) })
 }
 
 /// Drops lines and sentences from whichever end is farther from the best match, until the excerpt fits.

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::sync::{OnceLock, mpsc};
 use std::time::Duration;
 
-use super::{broken, parse};
+use super::{Parts, broken, parse};
 use crate::source::{Reason, Skip};
 
 /// The hidden subcommand under which the `kb` program parses its standard input.
@@ -45,7 +45,7 @@ pub fn serve_extraction(format: &str, mut input: impl Read, output: impl Write) 
     Ok(output.flush()?)
 }
 
-pub(super) fn run(format: &str, bytes: &[u8]) -> Result<Vec<String>, Skip> {
+pub(super) fn run(format: &str, bytes: &[u8]) -> Result<Parts, Skip> {
     let Some(program) = PROGRAM.get() else { return parse(format, bytes) };
     let mut command = Command::new(program);
     command

@@ -10,8 +10,11 @@ pub use isolation::{EXTRACT_COMMAND, isolate_parsers_with, serve_extraction};
 
 use super::{FileType, Reason, Skip};
 
-/// The text of each page or cell, or of the whole file where it has neither.
-pub(super) fn extract(file_type: FileType, bytes: &[u8]) -> Result<Vec<String>, Skip> {
+/// The text of each page or cell, or of the whole file where it has neither. A page that cannot be
+/// parsed has none.
+pub(super) type Parts = Vec<Option<String>>;
+
+pub(super) fn extract(file_type: FileType, bytes: &[u8]) -> Result<Parts, Skip> {
     if bytes.is_empty() {
         return Err(Reason::Empty.because("holds no text"));
     }
@@ -24,12 +27,12 @@ pub(super) fn extract(file_type: FileType, bytes: &[u8]) -> Result<Vec<String>, 
     isolation::run(format, bytes)
 }
 
-fn parse(format: &str, bytes: &[u8]) -> Result<Vec<String>, Skip> {
+fn parse(format: &str, bytes: &[u8]) -> Result<Parts, Skip> {
     let parse = || match format {
         "pdf" => pdf::pages(bytes),
-        "docx" => docx::markdown(bytes).map(|text| vec![text]),
+        "docx" => docx::markdown(bytes).map(|text| vec![Some(text)]),
         "notebook" => notebook::cells(&String::from_utf8_lossy(bytes)),
-        _ => html::markdown(&String::from_utf8_lossy(bytes)).map(|text| vec![text]),
+        _ => html::markdown(&String::from_utf8_lossy(bytes)).map(|text| vec![Some(text)]),
     };
     std::panic::catch_unwind(parse).unwrap_or_else(|_| Err(broken(format, "its parser gave up")))
 }
