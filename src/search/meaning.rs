@@ -1,7 +1,7 @@
 //! Retrieval by vectors.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Result, bail};
 
@@ -32,8 +32,39 @@ pub fn trust(query: &Query, model: &ModelChoice) -> f32 {
     }
 }
 
+/// Embeds a query once, whichever thread or round of a search asks first.
+pub struct QueryEmbedding {
+    text: String,
+    /// With the model that made it. A failure is kept too, so that a server is not waited for twice.
+    made: Mutex<Option<(ModelChoice, Outcome)>>,
+}
+
+type Outcome = Result<Vec<f32>, String>;
+
+impl QueryEmbedding {
+    pub fn of(query: &Query) -> Self {
+        Self { text: query.text.clone(), made: Mutex::default() }
+    }
+
+    pub fn by(&self, index: &Index, model: &ModelChoice) -> Result<Vec<f32>> {
+        let mut made = self.made.lock().unwrap_or_else(PoisonError::into_inner);
+        made.take_if(|(maker, _)| maker.fingerprint != model.fingerprint);
+        let (_, vector) = made.get_or_insert_with(|| {
+            let vector = index.embedder(model).and_then(|embedder| embedder.embed_query(&self.text));
+            (model.clone(), vector.map_err(|error| format!("{error:#}")))
+        });
+        vector.clone().map_err(anyhow::Error::msg)
+    }
+}
+
 /// Embeds the query. A hybrid search that cannot do so says why, and goes on by keyword.
-pub fn prepare(index: &Index, view: &mut View, query: &Query, mode: Mode) -> Result<Option<Meaning>> {
+pub fn prepare(
+    index: &Index,
+    view: &mut View,
+    query: &Query,
+    embedding: &QueryEmbedding,
+    mode: Mode,
+) -> Result<Option<Meaning>> {
     let mut embed = || {
         let Some(model) = view.model().cloned() else {
             bail!("the index has no vectors yet; run `kb index`")
@@ -48,7 +79,7 @@ pub fn prepare(index: &Index, view: &mut View, query: &Query, mode: Mode) -> Res
             bail!("the index's vectors are damaged; run `kb index`")
         };
         Ok(Meaning {
-            query_vector: index.embedder(&model)?.embed_query(&query.text)?,
+            query_vector: embedding.by(index, &model)?,
             trust,
             unrelated_cosine: model.unrelated_cosine,
             vectors,

@@ -103,20 +103,21 @@ pub fn search(index: &Index, text: &str, options: &SearchOptions, purpose: Purpo
     let mut query = Query::parse(text)?;
     let filter = Filter::new(&options.globs)?;
     let reranker = rerank::choose(index, options)?;
+    let embedding = meaning::QueryEmbedding::of(&query);
 
     std::thread::scope(|scope| {
-        // Loading the model takes longer than all else, so it starts first.
+        // Loading the model takes longer than all else, so the query is embedded while the index catches up.
         let model = index
             .likely_model()
             .filter(|model| options.mode != Mode::Keyword && meaning::trust(&query, model) > 0.0);
-        scope.spawn(|| model.map(|model| index.embedder(&model)).map(drop));
+        scope.spawn(|| model.map(|model| embedding.by(index, &model)).map(drop));
 
         // Files found to differ from the index, with the digest that the index had for them.
         let mut stale: HashSet<(String, u64)> = HashSet::new();
         let (mut ranked, mut meaning, mut caveats) = (Vec::new(), None, Vec::new());
         for _ in 0..MOST_ROUNDS {
             let mut view = index.view()?;
-            meaning = meaning::prepare(index, &mut view, &query, options.mode)?;
+            meaning = meaning::prepare(index, &mut view, &query, &embedding, options.mode)?;
             let allowed = filter.allowed_files(&view, &stale);
             if !options.globs.is_empty() && !allowed.contains(&true) {
                 let globs = options.globs.join(" ");
