@@ -26,10 +26,6 @@ const QUERIES: usize = 100;
 /// As many as indexing commits between two tidyings.
 const ROWS_PER_COMMIT: usize = 4096;
 
-/// The allocator that the `kb` program runs with.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 #[test]
 #[ignore = "a benchmark"]
 fn scale() -> Result<()> {

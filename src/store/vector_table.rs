@@ -30,8 +30,11 @@ pub(super) const MOST_ROWS_WITHOUT_INDEX: usize = 50_000;
 /// Every vector is of unit length, so this ranks as the cosine does.
 pub(super) const METRIC: DistanceType = DistanceType::L2;
 
-const INDEX_CACHE_BYTES: usize = 512 << 20;
+/// Holds the index of over a million rows. A writer, which passes through the index once, has no cache.
+const READERS_CACHE_BYTES: usize = 512 << 20;
 const METADATA_CACHE_BYTES: usize = 64 << 20;
+/// Lance would read up to 2 GB ahead of a compaction, on every core.
+const COMPACTION_BUFFER_BYTES: u64 = 64 << 20;
 /// Each fragment costs every reader a file to open.
 const MOST_SMALL_FRAGMENTS: usize = 8;
 /// Rewriting a fragment of this size is quick, and a million rows make few of them.
@@ -80,8 +83,9 @@ impl<'a> VectorTable<'a> {
             let _ = std::fs::remove_dir_all(Self::folder(generation));
         }
         block_on(async {
-            let table = open_table(generation).await?;
-            Ok(Self { database: connect(generation).await?, table, rows_when_tidied: 0, _lock: PhantomData })
+            let database = connect(generation, 0).await?;
+            let table = if Self::exists(generation) { Some(open_table(&database).await?) } else { None };
+            Ok(Self { database, table, rows_when_tidied: 0, _lock: PhantomData })
         })
     }
 
@@ -136,8 +140,12 @@ impl<'a> VectorTable<'a> {
             let is_scattered = native.count_fragments().await?
                 > (rows / 500).min(MOST_SMALL_FRAGMENTS) + rows.div_ceil(ROWS_PER_FRAGMENT);
             if is_scattered || native.count_deleted_rows().await? > rows / 10 {
-                let options =
-                    CompactionOptions { target_rows_per_fragment: ROWS_PER_FRAGMENT, ..Default::default() };
+                let options = CompactionOptions {
+                    target_rows_per_fragment: ROWS_PER_FRAGMENT,
+                    num_threads: Some(1),
+                    io_buffer_size: Some(COMPACTION_BUFFER_BYTES),
+                    ..Default::default()
+                };
                 table.optimize(OptimizeAction::Compact { options, remap_options: None }).await?;
             }
             if is_large {
@@ -192,20 +200,24 @@ async fn update_index(table: &Table, rows: usize) -> Result<()> {
     Ok(())
 }
 
-async fn connect(generation: &Path) -> Result<Connection> {
-    let session = Session::new(INDEX_CACHE_BYTES, METADATA_CACHE_BYTES, Arc::default());
+async fn connect(generation: &Path, index_cache_bytes: usize) -> Result<Connection> {
+    let session = Session::new(index_cache_bytes, METADATA_CACHE_BYTES, Arc::default());
     let folder = generation.to_str().context("the index's path is not UTF-8")?;
     Ok(lancedb::connect(folder).session(Arc::new(session)).execute().await?)
 }
 
-pub(super) async fn open_table(generation: &Path) -> Result<Option<Table>> {
+pub(super) async fn open_to_read(generation: &Path) -> Result<Option<Table>> {
     if !VectorTable::exists(generation) {
         return Ok(None);
     }
-    let table = connect(generation).await?.open_table(TABLE).execute().await?;
+    open_table(&connect(generation, READERS_CACHE_BYTES).await?).await.map(Some)
+}
+
+async fn open_table(database: &Connection) -> Result<Table> {
+    let table = database.open_table(TABLE).execute().await?;
     // A manifest of zeros, which a power cut can leave, reads as a table without columns.
     ensure!(table.schema().await?.column_with_name(VECTOR).is_some(), "the vector table has no columns");
-    Ok(Some(table))
+    Ok(table)
 }
 
 pub(super) async fn read_keys(table: &Table) -> Result<Vec<u64>> {

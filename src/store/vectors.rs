@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 
 use super::failure::damaged;
 use super::vector_table::{
-    KEY, METRIC, MOST_ROWS_WITHOUT_INDEX, VECTOR, keys_of, open_table, partitions, read_keys,
+    KEY, METRIC, MOST_ROWS_WITHOUT_INDEX, VECTOR, keys_of, open_to_read, partitions, read_keys,
 };
 use super::{Snapshot, VectorTable};
 use crate::net::block_on;
@@ -48,7 +48,7 @@ impl Vectors {
             return Ok(Some(cached.clone()));
         }
         block_on(async {
-            let Some(table) = open_table(generation).await? else { return Ok(None) };
+            let Some(table) = open_to_read(generation).await? else { return Ok(None) };
             let (keys, resident) = if table.count_rows(None).await? <= MOST_ROWS_WITHOUT_INDEX {
                 let batches: Vec<RecordBatch> = table.query().execute().await?.try_collect().await?;
                 batches.iter().try_for_each(verify)?;
