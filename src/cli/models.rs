@@ -76,9 +76,9 @@ fn list(models: &Models) -> Result<()> {
         _ => print(format_args!("Models in {folder}:"))?,
     }
     for model in cached {
-        let role = if model.card.is_reranker { "reranker" } else { "embedder" };
         print(format_args!(
-            "  {role}  {:>9}  {}",
+            "  {:<8}  {:>9}  {}",
+            model.card.role(),
             DecimalBytes(model.size()).to_string(),
             one_line(&model.card.name)
         ))?;

@@ -1,4 +1,4 @@
-//! A BERT checkpoint as an int8 graph of ONNX Runtime's fused operators.
+//! A BERT or RoBERTa checkpoint as an int8 graph of ONNX Runtime's fused operators.
 //!
 //! The graph takes one text at a time. With no padding it needs no attention mask, and a text's
 //! vector cannot depend on its neighbours in a batch.
@@ -12,6 +12,7 @@ use half::{bf16, f16};
 use safetensors::tensor::{Dtype, Metadata, TensorInfo};
 use serde::Deserialize;
 
+use super::checkpoint::Head;
 use super::onnx::Setting::{Float, Int};
 use super::onnx::{Element, GraphWriter};
 
@@ -21,26 +22,41 @@ const TABLE_RANGE: f32 = 127.0;
 /// The word table of a multilingual model is 384 MB, so tensors are read this many rows at a time.
 const ROWS_AT_ONCE: usize = 4096;
 const LARGEST_HEADER: u64 = 16 << 20;
+/// RoBERTa counts positions from after its padding token.
+const FIRST_ROBERTA_POSITION: i64 = 2;
 
 #[derive(Deserialize)]
 pub struct Config {
+    model_type: String,
     num_hidden_layers: usize,
     num_attention_heads: i64,
     layer_norm_eps: Option<f32>,
 }
 
-pub fn convert(safetensors: &Path, config: Config, is_reranker: bool, output: &Path) -> Result<()> {
+impl Config {
+    /// XLM-R is RoBERTa with another vocabulary.
+    fn is_roberta(&self) -> bool {
+        self.model_type.ends_with("roberta")
+    }
+}
+
+pub fn convert(safetensors: &Path, config: Config, head: Head, output: &Path) -> Result<()> {
     let tensors = Tensors::open(safetensors).context("its safetensors file is damaged")?;
     let mut bert = Bert { graph: GraphWriter::create(output)?, tensors, config };
     let mut hidden = bert.embeddings()?;
     for layer in 0..bert.config.num_hidden_layers {
         hidden = bert.layer(&format!("encoder.layer.{layer}"), &hidden)?;
     }
-    if is_reranker {
-        bert.classifier(&hidden)?;
-        bert.graph.finish("logits", &["batch", "labels"], output)
-    } else {
-        bert.graph.finish("last_hidden_state", &["batch", "tokens", "hidden"], output)
+    match head {
+        Head::None => bert.graph.finish("last_hidden_state", &["batch", "tokens", "hidden"], output),
+        Head::Classifier => {
+            bert.classifier(&hidden)?;
+            bert.graph.finish("logits", &["batch", "labels"], output)
+        }
+        Head::Span => {
+            bert.span_head(&hidden)?;
+            bert.graph.finish("logits", &["tokens", "ends"], output)
+        }
     }
 }
 
@@ -52,15 +68,22 @@ struct Bert {
 
 impl Bert {
     fn embeddings(&mut self) -> Result<String> {
-        let [ids, _, types] =
+        let [ids, _, mut types] =
             ["input_ids", "attention_mask", "token_type_ids"].map(|name| self.graph.input(name));
         let table = self.tensors.quantized("embeddings.word_embeddings.weight", TABLE_RANGE)?;
         let rows = self.graph.weight(Element::Int8, &[table.scales.len(), table.width], &table.values)?;
         let scales = self.graph.weight(Element::Float, &[table.scales.len(), 1], &to_bytes(&table.scales))?;
-        let position_table = self.floats("embeddings.position_embeddings.weight")?;
+        let mut position_table = self.floats("embeddings.position_embeddings.weight")?;
         let type_table = self.floats("embeddings.token_type_embeddings.weight")?;
 
         let graph = &mut self.graph;
+        if self.config.is_roberta() {
+            let [first, end, zero] =
+                [FIRST_ROBERTA_POSITION, i64::MAX, 0].map(|n| graph.integers(&[1], &[n]));
+            position_table = graph.apply("Slice", &[&position_table, &first, &end], &[]);
+            // It knows one token type, whatever its tokenizer says.
+            types = graph.apply("Mul", &[&types, &zero], &[]);
+        }
         let words = graph.apply("Gather", &[&rows, &ids], &[]);
         let words = graph.apply("Cast", &[&words], &[("to", Int(Element::Float as i64))]);
         let scales = graph.apply("Gather", &[&scales, &ids], &[]);
@@ -91,9 +114,20 @@ impl Bert {
     fn classifier(&mut self, hidden: &str) -> Result<String> {
         let first = self.graph.integers(&[], &[0]);
         let first = self.graph.apply("Gather", &[hidden, &first], &[("axis", Int(1))]);
-        let pooled = self.exact_dense("pooler.dense", &first)?;
+        let (pooler, classifier) = match self.config.is_roberta() {
+            true => ("classifier.dense", "classifier.out_proj"),
+            false => ("pooler.dense", "classifier"),
+        };
+        let pooled = self.exact_dense(pooler, &first)?;
         let pooled = self.graph.apply("Tanh", &[&pooled], &[]);
-        self.exact_dense("classifier", &pooled)
+        self.exact_dense(classifier, &pooled)
+    }
+
+    /// For each token, the logits that an answer starts there and that it ends there.
+    fn span_head(&mut self, hidden: &str) -> Result<String> {
+        let only_text = self.graph.integers(&[], &[0]);
+        let tokens = self.graph.apply("Gather", &[hidden, &only_text], &[]);
+        self.exact_dense("qa_outputs", &tokens)
     }
 
     fn dense(&mut self, name: &str, input: &str) -> Result<String> {
@@ -194,9 +228,10 @@ impl Tensors {
         Ok(info.shape.clone())
     }
 
-    /// A model with a head keeps its body under `bert.`.
+    /// A model with a head keeps its body under its family's name.
     fn find(&self, name: &str) -> Result<&TensorInfo> {
-        let found = self.metadata.info(name).or_else(|| self.metadata.info(&format!("bert.{name}")));
+        let found =
+            ["", "bert.", "roberta."].iter().find_map(|body| self.metadata.info(&format!("{body}{name}")));
         found.with_context(|| format!("it has no tensor {name}"))
     }
 }

@@ -42,7 +42,13 @@ pub struct Card {
     pub name: String,
     /// Equal fingerprints mean that vectors can be compared.
     pub fingerprint: String,
+    /// It ends in a classifier, which reads two texts together.
     pub is_reranker: bool,
+    #[serde(default)]
+    pub is_reader: bool,
+    /// What each of a classifier's logits stands for, in lower case.
+    #[serde(default)]
+    pub labels: Vec<String>,
     pub is_multilingual: bool,
     pub pools_first_token: bool,
     pub max_tokens: usize,
@@ -50,6 +56,37 @@ pub struct Card {
     pub passage_prefix: String,
     /// The files beside the card with their sizes, by which a broken copy is noticed.
     pub files: Vec<(String, u64)>,
+}
+
+/// What a model has on top of its encoder.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Head {
+    None,
+    Classifier,
+    /// It marks where an answer starts and ends.
+    Span,
+}
+
+impl Head {
+    fn of(config: &Value) -> Self {
+        match config["architectures"][0].as_str().unwrap_or_default() {
+            name if name.ends_with("SequenceClassification") => Self::Classifier,
+            name if name.ends_with("QuestionAnswering") => Self::Span,
+            _ => Self::None,
+        }
+    }
+}
+
+impl Card {
+    /// What the model is for, as the docs call it.
+    pub fn role(&self) -> &'static str {
+        match (self.is_reranker, self.is_reader) {
+            (true, _) if self.labels.iter().any(|label| label == "entailment") => "checker",
+            (true, _) => "reranker",
+            (_, true) => "reader",
+            _ => "embedder",
+        }
+    }
 }
 
 pub fn is_checkpoint(folder: &Path) -> bool {
@@ -60,7 +97,13 @@ pub fn is_checkpoint(folder: &Path) -> bool {
 pub fn is_convertible(folder: &Path) -> bool {
     let config = settings(folder, "config.json");
     let positions = config["position_embedding_type"].as_str().unwrap_or("absolute");
-    config["model_type"] == "bert" && config["hidden_act"] == "gelu" && positions == "absolute"
+    let is_known = match config["model_type"].as_str() {
+        Some("bert") => true,
+        // Indexes hold the vectors of these embedders' own ONNX files, which another graph would not match.
+        Some("roberta" | "xlm-roberta") => Head::of(&config) != Head::None,
+        _ => false,
+    };
+    is_known && config["hidden_act"] == "gelu" && positions == "absolute"
 }
 
 /// Writes the model's graph, weights, tokenizer and card into the empty folder `output`.
@@ -69,15 +112,9 @@ pub fn prepare(name: &str, checkpoint: &Path, output: &Path) -> Result<Card> {
     let config = settings(checkpoint, "config.json");
     let has_dense_layer = settings(checkpoint, "modules.json").to_string().contains("models.Dense");
     ensure!(!has_dense_layer, "it ends in a dense layer, which kb does not run");
-    let is_reranker =
-        config["architectures"][0].as_str().is_some_and(|name| name.ends_with("SequenceClassification"));
+    let head = Head::of(&config);
     if is_convertible(checkpoint) && checkpoint.join(SAFETENSORS).is_file() {
-        bert::convert(
-            &checkpoint.join(SAFETENSORS),
-            serde_json::from_value(config.clone())?,
-            is_reranker,
-            output,
-        )?;
+        bert::convert(&checkpoint.join(SAFETENSORS), serde_json::from_value(config.clone())?, head, output)?;
     } else {
         let onnx = ONNX_FILES.into_iter().map(|file| checkpoint.join(file)).find(|file| file.is_file());
         copy(
@@ -94,11 +131,14 @@ pub fn prepare(name: &str, checkpoint: &Path, output: &Path) -> Result<Card> {
     ];
     let vocabulary = config["vocab_size"].as_u64().unwrap_or_default();
     let (query_prefix, passage_prefix) = prefixes(name, checkpoint);
+    let label = |id: usize| config["id2label"][id.to_string()].as_str().map(str::to_lowercase);
     let mut card = Card {
         format: FORMAT,
         name: name.to_owned(),
         fingerprint: String::new(),
-        is_reranker,
+        is_reranker: head == Head::Classifier,
+        is_reader: head == Head::Span,
+        labels: (0..).map_while(label).collect(),
         is_multilingual: vocabulary >= SMALLEST_MULTILINGUAL_VOCABULARY || vocabulary == CHINESE_VOCABULARY,
         pools_first_token: settings(checkpoint, "1_Pooling/config.json")["pooling_mode_cls_token"] == true,
         max_tokens: limits.into_iter().flatten().fold(MOST_TOKENS, |least, limit| least.min(limit as usize)),

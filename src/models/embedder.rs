@@ -35,6 +35,7 @@ impl Embedder {
     pub(super) fn on_device(model: Prepared, environment: Environment) -> Result<Self> {
         let card = model.card.clone();
         ensure!(!card.is_reranker, "{} is a reranker, not an embedder; give it to --reranker", card.name);
+        ensure!(!card.is_reader, "{} is a reader, not an embedder", card.name);
         Ok(Self::OnDevice(Box::new(
             OnDevice::load(model, environment).with_context(|| format!("cannot load {}", card.name))?,
         )))

@@ -7,7 +7,9 @@ mod embedder;
 mod hub;
 mod name;
 mod onnx;
+mod pair;
 mod pool;
+mod reader;
 mod reranker;
 mod runtime;
 mod server;
@@ -22,6 +24,7 @@ use anyhow::{Result, anyhow};
 pub use cache::Cache;
 pub use embedder::{Embedder, Passage};
 pub use name::ModelName;
+pub use reader::Reader;
 pub use reranker::Reranker;
 pub use runtime::Runtime;
 
@@ -38,6 +41,7 @@ pub struct Models {
     embeddings_url: Option<String>,
     embedders: Loaded<Embedder>,
     rerankers: Loaded<Reranker>,
+    readers: Loaded<Reader>,
 }
 
 impl Models {
@@ -51,6 +55,7 @@ impl Models {
             embeddings_url: environment("KB_EMBEDDINGS_URL").or(user.embeddings_url.clone()),
             embedders: Loaded::default(),
             rerankers: Loaded::default(),
+            readers: Loaded::default(),
         }
     }
 
@@ -63,6 +68,11 @@ impl Models {
 
     pub fn reranker(&self, name: &ModelName) -> Result<Arc<Reranker>> {
         self.rerankers.get(name, || Reranker::new(self.cache.prepare(name)?, self.runtime.load()?))
+    }
+
+    pub fn reader(&self) -> Result<Arc<Reader>> {
+        let name = &ModelName::reader();
+        self.readers.get(name, || Reader::new(self.cache.prepare(name)?, self.runtime.load()?))
     }
 }
 

@@ -1,47 +1,36 @@
 //! How well a passage answers a query, by a cross-encoder that reads both together.
 
 use anyhow::{Context, Result, ensure};
-use fastembed::{RerankInitOptionsUserDefined, TextRerank, UserDefinedRerankingModel};
 use ort::environment::Environment;
 
 use super::cache::Prepared;
-use super::checkpoint::GRAPH;
-use super::pool::Pool;
-use super::tokenizer;
+use super::pair::{Output, PairModel};
 
-pub struct Reranker {
-    workers: Pool<TextRerank>,
-    pub is_multilingual: bool,
-}
+pub struct Reranker(PairModel);
 
 impl Reranker {
     pub(super) fn new(model: Prepared, environment: Environment) -> Result<Self> {
-        let (name, is_multilingual) = (model.card.name.clone(), model.card.is_multilingual);
+        let name = &model.card.name;
+        ensure!(!model.card.is_reader, "{name} is a reader, not a reranker");
         ensure!(
             model.card.is_reranker,
             "{name} is an embedder, not a reranker; give it to `kb index --model`"
         );
-        let workers = Pool::new(tokenizer::bytes_per_worker(&model), move || {
-            let graph = UserDefinedRerankingModel::new(model.folder.join(GRAPH), tokenizer::placeholder());
-            let options = RerankInitOptionsUserDefined::new()
-                .with_environment(environment.clone())
-                .with_auto_device(fastembed::AutoDevicePolicy::PreferCPU)
-                .with_intra_threads(1);
-            let mut worker = TextRerank::try_new_from_user_defined(graph, options)?;
-            worker.tokenizer = tokenizer::load(&model)?;
-            Ok(worker)
-        });
-        Ok(Self { workers: workers.with_context(|| format!("cannot load {name}"))?, is_multilingual })
+        PairModel::load(model, environment).map(Self)
     }
 
-    /// A logit for each passage: above zero it more likely answers the query than not.
+    pub fn name(&self) -> &str {
+        &self.0.card.name
+    }
+
+    pub fn is_multilingual(&self) -> bool {
+        self.0.card.is_multilingual
+    }
+
+    /// A logit for each passage. The higher it is, the more likely the passage answers the query.
     pub fn score(&self, query: &str, passages: &[String]) -> Result<Vec<f32>> {
-        self.workers.map(passages, |worker, passage| {
-            Ok(worker
-                .rerank(query, [passage.as_str()], false, None)?
-                .first()
-                .context("the reranker gave no score")?
-                .score)
-        })
+        let pairs: Vec<_> = passages.iter().map(|passage| (query, passage.as_str())).collect();
+        let logit = |output: &Output| output.logits.first().copied().context("the reranker gave no score");
+        self.0.run(&pairs)?.iter().map(logit).collect()
     }
 }

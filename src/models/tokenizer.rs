@@ -78,6 +78,30 @@ impl Vocabulary {
 
     /// A tokenizer that splits these texts, and only these, exactly as the whole one does.
     pub fn tokenizer_for<'a>(&self, texts: impl Iterator<Item = &'a str>) -> Result<Tokenizer> {
+        let mut pieces: Vec<_> = self.pieces.iter().map(|(_, score)| (String::new(), *score)).collect();
+        self.ids_in(texts)?.into_iter().for_each(|id| pieces[id].0 = self.pieces[id].0.to_string());
+        self.with_pieces(pieces, self.unknown_id)
+    }
+
+    /// As [`Self::tokenizer_for`], but many times quicker, since it leaves the other pieces out. Its
+    /// ids count in the list that comes with it, which has the model's own.
+    pub fn abridged_for<'a>(&self, texts: impl Iterator<Item = &'a str>) -> Result<(Tokenizer, Vec<usize>)> {
+        let unknown_id = self.unknown_id.filter(|&id| id < self.pieces.len());
+        let mut ids = self.ids_in(texts)?;
+        ids.retain(|&id| Some(id) != unknown_id);
+        ids.splice(..0, unknown_id);
+        let pieces = ids.iter().map(|&id| (self.pieces[id].0.to_string(), self.pieces[id].1)).collect();
+        Ok((self.with_pieces(pieces, unknown_id.map(|_| 0))?, ids))
+    }
+
+    fn with_pieces(&self, pieces: Vec<(String, f64)>, unknown_id: Option<usize>) -> Result<Tokenizer> {
+        let mut tokenizer = self.frame.clone();
+        tokenizer.with_model(Unigram::from(pieces, unknown_id, false).map_err(|error| anyhow!(error))?);
+        Ok(tokenizer)
+    }
+
+    /// The pieces that may occur in the texts.
+    fn ids_in<'a>(&self, texts: impl Iterator<Item = &'a str>) -> Result<Vec<usize>> {
         let mut text = NormalizedString::from(texts.collect::<Vec<_>>().join(" "));
         if let Some(normalizer) = self.frame.get_normalizer() {
             normalizer.normalize(&mut text).map_err(|error| anyhow!(error))?;
@@ -95,13 +119,7 @@ impl Vocabulary {
             let previous = piece.chars().take(1).chain(piece.chars());
             previous.zip(piece.chars()).all(|(a, b)| neighbours.contains(a, b))
         };
-        let kept = |(piece, score): &(Box<str>, f64)| {
-            (if may_occur(piece) { piece.to_string() } else { String::new() }, *score)
-        };
-        let unigram = Unigram::from(self.pieces.iter().map(kept).collect(), self.unknown_id, false);
-        let mut tokenizer = self.frame.clone();
-        tokenizer.with_model(unigram.map_err(|error| anyhow!(error))?);
-        Ok(tokenizer)
+        Ok((0..self.pieces.len()).filter(|&id| may_occur(&self.pieces[id].0)).collect())
     }
 }
 

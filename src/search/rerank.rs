@@ -47,11 +47,11 @@ pub fn judge_of(index: &Index, name: &ModelName, query: &Query) -> Option<Arc<Re
         .models
         .reranker(name)
         .inspect_err(|error| index.notifier.warn(format!("not reranking: {error:#}")));
-    reranker.ok().filter(|reranker| is_english || reranker.is_multilingual)
+    reranker.ok().filter(|reranker| is_english || reranker.is_multilingual())
 }
 
 pub fn can_read(reranker: &Reranker, text: &str) -> bool {
-    reranker.is_multilingual || latin_share(text) >= LEAST_LATIN_SHARE
+    reranker.is_multilingual() || latin_share(text) >= LEAST_LATIN_SHARE
 }
 
 pub fn rerank(
