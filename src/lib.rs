@@ -25,6 +25,7 @@ mod extensions;
 mod handle;
 mod index;
 mod llm;
+mod location;
 mod mcp;
 mod models;
 mod net;
@@ -38,7 +39,7 @@ mod workspace;
 
 pub use anyhow::Error;
 
-pub use answer::{Answer, AnswerMode, AnswerStatus, AskOptions, Citation, Rejected};
+pub use answer::{Answer, AnswerMode, AnswerStatus, AskOptions, Citation, Confidence, Rejected};
 pub use handle::Kb;
 pub use index::{IndexOptions, IndexReport, Status};
 pub use llm::{LlmOptions, Usage};

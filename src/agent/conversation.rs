@@ -18,7 +18,7 @@ pub struct Conversation {
     /// What the tools have shown the model. It cites each by its place here, counted from 1.
     excerpts: Vec<Excerpt>,
     usage: Usage,
-    last_exchange: Option<Exchange>,
+    exchanges: Vec<Exchange>,
     checkpoints: usize,
     /// How many tokens the server has been counting for each one that kb estimates; never below 1.
     pub(super) undercount: f64,
@@ -35,7 +35,7 @@ impl Conversation {
             entries: Vec::new(),
             excerpts: Vec::new(),
             usage: Usage::default(),
-            last_exchange: None,
+            exchanges: Vec::new(),
             checkpoints: 0,
             undercount: 1.0,
             journal: None,
@@ -96,7 +96,12 @@ impl Conversation {
     }
 
     pub fn last_exchange(&self) -> Option<&Exchange> {
-        self.last_exchange.as_ref()
+        self.exchanges.last()
+    }
+
+    /// Each request so far with its reply, as [`AskOptions`](crate::AskOptions) takes them.
+    pub fn history(&self) -> Vec<(String, String)> {
+        self.exchanges.iter().map(|exchange| (exchange.request.clone(), exchange.reply.clone())).collect()
     }
 
     pub fn path(&self) -> Option<&Path> {
@@ -150,7 +155,7 @@ impl Conversation {
             Record::History(entries) => self.entries = entries,
             Record::Excerpt(excerpt) => self.excerpts.push(excerpt),
             Record::Usage(usage) => self.usage += usage,
-            Record::Exchange(exchange) => self.last_exchange = Some(exchange),
+            Record::Exchange(exchange) => self.exchanges.push(exchange),
         }
     }
 }

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::Citation;
 use super::claims::{Claim, ClaimKind};
 use super::evidence::{Evidence, Marker, Sentence};
-use super::excerpt::cite;
 use super::likeness::Likeness;
 use super::literals::{Literals, Source};
 use crate::index::Index;
@@ -246,7 +245,12 @@ fn citations(support: &[Sentence]) -> Vec<Citation> {
         std::ptr::eq(one.chunk, next.chunk) && one.marker.sentence.map(|at| at + 1) == next.marker.sentence
     };
     let run_cited = |run: &[Sentence]| {
-        cite(0, run[0].path, run[0].chunk, run[0].excerpt.range.start..run[run.len() - 1].excerpt.range.end)
+        Citation::of(
+            0,
+            run[0].path,
+            run[0].chunk,
+            run[0].excerpt.range.start..run[run.len() - 1].excerpt.range.end,
+        )
     };
     support.chunk_by(follows).map(run_cited).collect()
 }

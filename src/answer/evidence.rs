@@ -4,9 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::excerpt::{Excerpt, Shape, excerpts, readable};
-use crate::chunk::Chunk;
-use crate::source::{Division, FileType};
+use crate::chunk::{BlockKind, Chunk, Excerpt};
+use crate::location::Location;
+use crate::source::Division;
 use crate::text::count_newlines;
 
 /// Passages count from 1, and keep their numbers as more are added.
@@ -35,7 +35,7 @@ pub(super) struct Sentence<'a> {
     pub marker: Marker,
     pub path: &'a str,
     pub chunk: &'a Chunk,
-    pub excerpt: Excerpt,
+    pub excerpt: Excerpt<'a>,
     /// As a reader sees it.
     pub text: String,
 }
@@ -61,16 +61,16 @@ impl Evidence {
             return Vec::new();
         };
         let parts = chunks.iter().flat_map(|chunk| {
-            let mut parts = excerpts(chunk);
+            let mut parts = chunk.excerpts();
             // A heading is in the chunk's title, which counts for each of its sentences.
-            if !chunk.title.is_empty() && parts.iter().any(|part| part.shape != Shape::Heading) {
-                parts.retain(|part| part.shape != Shape::Heading || !is_in_title(path, chunk, part));
+            if !chunk.title.is_empty() && parts.iter().any(|part| part.kind() != BlockKind::Heading) {
+                parts.retain(|part| part.kind() != BlockKind::Heading || !chunk.title.contains(&part.text()));
             }
-            parts.into_iter().map(move |part| (chunk, part))
+            parts.into_iter().map(move |part| ((chunk, part.clone()), part.text()))
         });
-        let sentence = |((chunk, excerpt), at)| Sentence {
+        let sentence = |(((chunk, excerpt), text), at)| Sentence {
             marker: Marker { passage: number, sentence: Some(at) },
-            text: readable(path, chunk, &excerpt),
+            text,
             path,
             chunk,
             excerpt,
@@ -79,23 +79,16 @@ impl Evidence {
     }
 }
 
-fn is_in_title(path: &str, chunk: &Chunk, heading: &Excerpt) -> bool {
-    chunk.title.contains(&readable(path, chunk, heading))
-}
-
 impl Passage {
     /// Some lines of a document. `text` is the document's own, and starts on `start_line`.
     pub fn new(path: &str, start_line: usize, division: Division, title: &str, text: &str) -> Self {
-        let chunk = Chunk {
+        let location = Location {
+            path: path.to_owned(),
             start_line,
             end_line: start_line + count_newlines(text),
             division,
-            title: title.to_owned(),
-            text: text.to_owned(),
-            is_code: FileType::of(path).is_code(),
-            ..Chunk::default()
         };
-        Self { path: path.to_owned(), chunks: vec![chunk] }
+        Self { path: path.to_owned(), chunks: vec![Chunk::of_text(&location, title, text)] }
     }
 }
 

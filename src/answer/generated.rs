@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use super::draft::{Draft, Verdict};
-use super::{Answer, AnswerMode, Rejected, prompt, structured};
+use super::{Answer, AnswerMode, AskOptions, Rejected, prompt, structured};
 use crate::index::Index;
 use crate::llm::{CancellationToken, Cancelled, ContextOverflow, Delta, Llm, Message, Request, Stop, Usage};
 use crate::search::Found;
@@ -34,7 +34,7 @@ struct Generation<'a> {
     index: &'a Index,
     llm: &'a Llm,
     question: &'a str,
-    globs: &'a [String],
+    options: &'a AskOptions,
     cancel: &'a CancellationToken,
     on_progress: &'a mut dyn FnMut(Progress),
     usage: Usage,
@@ -54,18 +54,18 @@ pub fn generate(
     index: &Index,
     llm: &Llm,
     question: &str,
-    globs: &[String],
+    options: &AskOptions,
     cancel: &CancellationToken,
     on_progress: &mut dyn FnMut(Progress),
 ) -> Result<Answer> {
     let (usage, first_token_ms) = Default::default();
-    Generation { index, llm, question, globs, cancel, on_progress, usage, first_token_ms }.answer()
+    Generation { index, llm, question, options, cancel, on_progress, usage, first_token_ms }.answer()
 }
 
 impl Generation<'_> {
     fn answer(mut self) -> Result<Answer> {
         let question = self.question;
-        let found = &super::find(self.index, question, self.globs)?;
+        let found = &super::find(self.index, question, self.options)?;
         if found.ranked.is_empty() {
             return Ok(Answer::new(question, AnswerMode::Generated, String::new(), Vec::new()));
         }
@@ -210,8 +210,7 @@ impl Generation<'_> {
 
     /// Searches again, since the files may have changed while the model wrote.
     fn fall_back(&self, rejected: Vec<Rejected>, reason: &str) -> Result<Answer> {
-        let found = super::find(self.index, self.question, self.globs)?;
-        let quoted = super::quote(self.index, self.question, &found)?;
+        let quoted = super::quote(self.index, self.question, self.options)?;
         Ok(Answer { rejected, note: Some(reason.to_owned()), ..quoted })
     }
 }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use super::check::Fault;
 use super::evidence::Sentence;
-use super::excerpt::Shape;
 use super::numbers::numbers;
+use crate::chunk::BlockKind;
 use crate::index::Index;
 use crate::models::ModelName;
 use crate::store::dot;
@@ -99,7 +99,7 @@ impl<'a> Likeness<'a> {
 
 /// The models know words, not code.
 fn for_model(sentence: &Sentence) -> String {
-    if sentence.excerpt.shape == Shape::Code {
+    if sentence.excerpt.kind() == BlockKind::Code {
         split_identifiers(&sentence.text)
     } else {
         sentence.text.clone()

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::Rejected;
 use super::evidence::{Evidence, Passage};
-use super::excerpt::Shape;
+use crate::chunk::BlockKind;
 use crate::search::Ranked;
 use crate::text::{digest, estimate_tokens, single_spaced};
 
@@ -67,8 +67,8 @@ pub fn message(question: &str, evidence: &Evidence) -> String {
                 title = &sentence.chunk.title;
                 body += &format!("Section: {}\n", inert(title));
             }
-            let text = match sentence.excerpt.shape {
-                Shape::Code => sentence.text.lines().flat_map(|line| ["\n    ", line]).collect(),
+            let text = match sentence.excerpt.kind() {
+                BlockKind::Code => sentence.text.lines().flat_map(|line| ["\n    ", line]).collect(),
                 _ => format!(" {}", inert(&sentence.text)),
             };
             body += &format!("[{}]{text}\n", sentence.marker);

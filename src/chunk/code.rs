@@ -6,7 +6,7 @@ use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
 use super::definitions::{Definition, definitions, is_preamble};
 use super::pack::{Cut, pack, size, tidy};
-use super::{CODE_TOKENS, Chunk, Piece, TITLE_SEPARATOR};
+use super::{CODE_TOKENS, Names, Piece, TITLE_SEPARATOR};
 use crate::source::Language;
 
 /// Larger files are generated, and their trees take forty times their size in memory.
@@ -44,7 +44,7 @@ pub fn pieces(text: &str, language: Language) -> Vec<Piece> {
         let defined_here = open.iter().filter(|d| d.is_symbol && range.contains(&d.name_offset));
         let symbols = defined_here.map(|definition| definition.name.clone()).collect();
         let title = title(&open, &range);
-        (range, Chunk { title, symbols, is_code: true, ..Chunk::default() })
+        (range, Names { title, symbols, ..Names::default() })
     };
     ranges.map(name).collect()
 }

@@ -1,8 +1,10 @@
-//! The title and tags in a block of YAML or TOML at the top of a Markdown file.
+//! The fields, title and tags in a block of YAML or TOML at the top of a Markdown file.
+
+use std::ops::Range;
 
 use yaml_rust2::parser::{Event, Parser};
 
-use crate::text::lines_with_ranges;
+use crate::text::{lines_with_ranges, trimmed};
 
 const TAG_KEYS: &[&str] = &["tags", "keywords", "aliases", "categories", "description", "summary", "author"];
 /// Every chunk of the document carries its tags.
@@ -14,8 +16,8 @@ pub struct FrontMatter {
     pub end: usize,
     pub title: Option<String>,
     pub tags: String,
-    /// Every other value. Only the first chunk carries these.
-    pub rest: String,
+    /// Each outermost key, with its value.
+    pub fields: Vec<Range<usize>>,
 }
 
 /// Reads the front matter. A block that is no mapping is part of the document.
@@ -25,7 +27,11 @@ pub fn front_matter(text: &str) -> FrontMatter {
         let (opening, fence) = lines.next().filter(|(_, line)| matches!(*line, "---" | "+++"))?;
         let (closing, _) = lines.find(|(_, line)| *line == fence || *line == "...")?;
         let block = &text[opening.end..closing.start];
-        let mut found = FrontMatter { end: closing.end, ..FrontMatter::default() };
+        let mut found = FrontMatter {
+            end: closing.end,
+            fields: fields(text, opening.end..closing.start),
+            ..FrontMatter::default()
+        };
         if fence == "---" {
             found.read_yaml(block)?
         } else {
@@ -36,6 +42,20 @@ pub fn front_matter(text: &str) -> FrontMatter {
     read().unwrap_or_default()
 }
 
+/// A value goes on over the lines that are indented, are items, or close a bracket.
+fn fields(text: &str, block: Range<usize>) -> Vec<Range<usize>> {
+    let mut fields: Vec<Range<usize>> = Vec::new();
+    for (range, line) in lines_with_ranges(&text[block.clone()]) {
+        let range = trimmed(text, block.start + range.start..block.start + range.end);
+        match fields.last_mut() {
+            _ if range.is_empty() || line.starts_with('#') => {}
+            Some(open) if line.starts_with([' ', '\t', '-', ']', '}']) => open.end = range.end,
+            _ => fields.push(range),
+        }
+    }
+    fields
+}
+
 impl FrontMatter {
     /// `key` is the outermost one that the value is under.
     fn add(&mut self, key: &str, value: String) {
@@ -44,8 +64,6 @@ impl FrontMatter {
             self.title = Some(value);
         } else if TAG_KEYS.contains(&&*key) && self.tags.len() + value.len() < MOST_TAG_BYTES {
             self.tags += &(value + " ");
-        } else {
-            self.rest += &(value + " ");
         }
     }
 

@@ -1,24 +1,32 @@
 //! Where does a document divide, and what is each part called? Knows nothing of the disk or stores.
 
+mod block;
 mod code;
 mod definitions;
+mod excerpt;
 mod front_matter;
 mod markdown;
+mod markup;
 mod pack;
 mod visible;
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+pub use block::{Block, BlockKind};
+pub use excerpt::Excerpt;
 pub use front_matter::front_matter;
-pub use visible::{OPTIONS as MARKDOWN_OPTIONS, plain_text};
+pub use markup::OPTIONS as MARKDOWN_OPTIONS;
 
+use crate::location::Location;
 use crate::source::{Division, Document, FileType};
-use crate::text::{count_newlines, digest, normalize, single_spaced, split_identifiers};
+use crate::text::{count_newlines, digest, lines_with_ranges, normalize, single_spaced, split_identifiers};
+use block::Structure;
 
 /// Raise this with any change to chunks or to the analyzer: older indexes then read their files again.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 pub const TITLE_SEPARATOR: &str = " > ";
 
 /// With its title, this much prose fits the 256 tokens that small embedders were trained on.
@@ -27,7 +35,9 @@ const PROSE_TOKENS: usize = 215;
 const CODE_TOKENS: usize = 340;
 const LONGEST_TITLE_PART: usize = 120;
 
+/// A run of blocks. All of its ranges count in its own text.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Chunk {
     pub start_line: usize,
     pub end_line: usize,
@@ -36,24 +46,70 @@ pub struct Chunk {
     pub title: String,
     /// The document's own text.
     pub text: String,
-    /// The text without markup, where that differs.
-    pub plain: Option<String>,
+    /// The text with its markup masked byte for byte, if it has any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    visible: Option<String>,
+    pub blocks: Vec<Block>,
+    /// What its writer has struck out.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    struck: Vec<Range<usize>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    links: Vec<Range<usize>>,
+    /// What it leans on before its start: its table's header, or the lead-in to its list or code.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lead: Option<Box<Chunk>>,
+    /// The start of the list or code that its last paragraph announces.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sequel: Option<Box<Chunk>>,
     pub is_code: bool,
     /// The names that it defines.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub symbols: Vec<String>,
     /// Its document's tags, which are searched as the title is.
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub tags: String,
 }
 
 impl Chunk {
+    /// Some text whose document is not at hand, parsed by itself.
+    pub fn of_text(location: &Location, title: &str, text: &str) -> Self {
+        let structure = match FileType::of(&location.path) {
+            FileType::Code(_) => Structure::of_code(text),
+            file_type if file_type.reads_as_markdown() => markup::parse(text, &front_matter(text)).0,
+            _ => Structure::of_plain_text(text),
+        };
+        let chunk = structure.slice(text, 0..text.len(), location.start_line);
+        Self { division: location.division, title: title.to_owned(), ..chunk }
+    }
+
+    /// Gives blocks to a chunk that was stored without them, in an index that cannot be written.
+    pub fn with_blocks(self, path: &str) -> Self {
+        if !self.blocks.is_empty() {
+            return self;
+        }
+        let parsed = Self::of_text(&self.locate(path, 0..self.text.len()), &self.title, &self.text);
+        Self { symbols: self.symbols, tags: self.tags, ..parsed }
+    }
+
+    /// Where a range of its text is.
+    pub fn locate(&self, path: &str, range: Range<usize>) -> Location {
+        let start_line = self.start_line + count_newlines(&self.text[..range.start]);
+        let end_line = start_line + count_newlines(&self.text[range]);
+        Location { path: path.to_owned(), start_line, end_line, division: self.division }
+    }
+
     /// The text that is searched.
-    pub fn plain(&self) -> &str {
-        self.plain.as_deref().unwrap_or(&self.text)
+    pub fn plain(&self) -> Cow<'_, str> {
+        match &self.visible {
+            Some(visible) => visible::without_markup(visible, ' ').into(),
+            None => self.text.as_str().into(),
+        }
     }
 
     /// The title and body that a model reads. They hold no path, so a moved file keeps its vectors.
     pub fn for_model(&self) -> (String, String) {
-        let (title, body) = (normalize(&self.title), normalize(self.plain()));
+        let plain = self.plain();
+        let (title, body) = (normalize(&self.title), normalize(&plain));
         if self.is_code {
             (split_identifiers(&title), split_identifiers(&body))
         } else {
@@ -69,38 +125,64 @@ impl Chunk {
 }
 
 pub fn chunks(document: &Document) -> Vec<Chunk> {
+    let (structure, pieces) = divide(document);
+    place(document, &structure, pieces)
+}
+
+/// The document's chunks, cut down to these lines. A row still has its header.
+pub fn chunks_within(document: &Document, start_line: usize, end_line: usize) -> Vec<Chunk> {
     let text = &document.text;
-    let pieces = match document.file_type {
-        FileType::Code(language) => code::pieces(text, language),
-        file_type if file_type.reads_as_markdown() => markdown::pieces(text, &document.division_starts),
-        _ => paragraphs(text, &document.division_starts),
+    let mut lines =
+        lines_with_ranges(text).map(|(range, _)| range).take(end_line).skip(start_line.saturating_sub(1));
+    let Some(first) = lines.next() else { return Vec::new() };
+    let (start, end) = (first.start, lines.last().unwrap_or(first).end);
+    let (structure, pieces) = divide(document);
+    let cut_down = |(range, names): Piece| {
+        let range = Some(range.start.max(start)..range.end.min(end)).filter(|range| !range.is_empty())?;
+        Some((pack::tidy(text, range)?, names))
     };
-    let (mut line, mut counted_to) = (1, 0);
-    let place = |(range, chunk): Piece| {
-        line += count_newlines(&text[counted_to..range.start]);
-        counted_to = range.start;
-        let own_text = &text[range.clone()];
-        Chunk {
-            start_line: line,
-            end_line: line + count_newlines(own_text),
-            division: document.division_at(range.start),
-            text: own_text.to_owned(),
-            plain: chunk.plain.filter(|plain| plain != own_text),
-            ..chunk
-        }
-    };
-    pieces.into_iter().map(place).collect()
+    place(document, &structure, pieces.into_iter().filter_map(cut_down).collect())
 }
 
 /// A chunk that has its names but not yet its text and place.
-type Piece = (Range<usize>, Chunk);
+type Piece = (Range<usize>, Names);
+
+#[derive(Default)]
+struct Names {
+    title: String,
+    symbols: Vec<String>,
+    tags: String,
+}
+
+fn divide(Document { text, file_type, division_starts, .. }: &Document) -> (Structure, Vec<Piece>) {
+    match *file_type {
+        FileType::Code(language) => (Structure::of_code(text), code::pieces(text, language)),
+        _ if file_type.reads_as_markdown() => {
+            let front = front_matter(text);
+            let (structure, outline) = markup::parse(text, &front);
+            let pieces = markdown::pieces(text, division_starts, &front, &structure, &outline);
+            (structure, pieces)
+        }
+        _ => (Structure::of_plain_text(text), paragraphs(text, division_starts)),
+    }
+}
+
+fn place(document: &Document, structure: &Structure, pieces: Vec<Piece>) -> Vec<Chunk> {
+    let (mut line, mut counted_to) = (1, 0);
+    let place = |(range, Names { title, symbols, tags }): Piece| {
+        line += count_newlines(&document.text[counted_to..range.start]);
+        counted_to = range.start;
+        Chunk { title, symbols, tags, ..structure.chunk(document, range, line) }
+    };
+    pieces.into_iter().map(place).collect()
+}
 
 fn paragraphs(text: &str, division_starts: &[usize]) -> Vec<Piece> {
     let starts = if division_starts.is_empty() { &[0] } else { division_starts };
     let ends = starts.iter().skip(1).copied().chain([text.len()]);
     let ranges =
         starts.iter().zip(ends).flat_map(|(&start, end)| pack::pack(text, start..end, &[], PROSE_TOKENS));
-    ranges.filter_map(|range| pack::tidy(text, range)).map(|range| (range, Chunk::default())).collect()
+    ranges.filter_map(|range| pack::tidy(text, range)).map(|range| (range, Names::default())).collect()
 }
 
 fn title_part(name: &str) -> String {

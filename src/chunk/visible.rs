@@ -3,16 +3,13 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{Event, Tag, TagEnd};
 use regex::Regex;
 
-/// Stands for each byte of markup. Text files do not hold it, and it has no size in tokens.
-const MARKUP: u8 = 0;
-
-pub const OPTIONS: Options = Options::ENABLE_TABLES
-    .union(Options::ENABLE_STRIKETHROUGH)
-    .union(Options::ENABLE_TASKLISTS)
-    .union(Options::ENABLE_FOOTNOTES);
+/// Stands for each byte of markup. It has no size in tokens, and needs no escape in JSON.
+const MARKUP: u8 = 0x7F;
+/// Stands at the start of each cell of a table.
+pub const CELL: char = '\x1F';
 
 /// Closing tags, tags with attributes and common bare ones. Others, such as `Vec<String>` or
 /// `<your-name>`, are words that the writer meant to be read.
@@ -52,11 +49,11 @@ impl<'a> Visible<'a> {
             Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => {
                 self.show(range.clone());
                 for tag in HTML_TAG.find_iter(&self.source[range.clone()]) {
-                    self.bytes[range.start + tag.start()..range.start + tag.end()].fill(b' ');
+                    self.blank(range.start + tag.start()..range.start + tag.end());
                 }
             }
-            Event::Start(Tag::TableCell) if self.source.as_bytes().get(range.end) == Some(&b'|') => {
-                self.bytes[range.end] = b' ';
+            Event::Start(Tag::TableCell) if self.source[..range.start].ends_with('|') => {
+                self.start_cell(range.start - 1);
             }
             _ => {}
         }
@@ -66,24 +63,25 @@ impl<'a> Visible<'a> {
         self.bytes[range.clone()].copy_from_slice(&self.source.as_bytes()[range]);
     }
 
+    pub fn blank(&mut self, range: Range<usize>) {
+        self.bytes[range].iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
+    }
+
+    /// `offset` is that of the markup that opens the cell.
+    pub fn start_cell(&mut self, offset: usize) {
+        self.bytes[offset] = CELL as u8;
+    }
+
     pub fn finish(self) -> String {
         // Should a parser's ranges ever overlap inside a character, the source is still true text.
         String::from_utf8(self.bytes).unwrap_or_else(|_| self.source.to_owned())
     }
 }
 
-/// A part of a finished [`Visible`] text, with the gaps closed.
-pub fn without_markup(visible: &str, range: Range<usize>) -> String {
-    let part = &visible[visible.floor_char_boundary(range.start)..visible.floor_char_boundary(range.end)];
-    let kept: Vec<u8> = part.bytes().filter(|&byte| byte != MARKUP).collect();
-    String::from_utf8_lossy(&kept).trim().to_owned()
-}
-
-/// A short piece of Markdown as a reader sees it.
-pub fn plain_text(markdown: &str) -> String {
-    let mut visible = Visible::new(markdown);
-    Parser::new_ext(markdown, OPTIONS)
-        .into_offset_iter()
-        .for_each(|(event, range)| visible.add(&event, range));
-    without_markup(&visible.finish(), 0..markdown.len())
+/// A part of a finished [`Visible`] text, with the gaps closed and `between_cells` before each cell.
+pub fn without_markup(visible: &str, between_cells: char) -> String {
+    let mut kept = Vec::with_capacity(visible.len());
+    kept.extend(visible.bytes().filter(|&byte| byte != MARKUP));
+    kept.iter_mut().filter(|byte| **byte == CELL as u8).for_each(|byte| *byte = between_cells as u8);
+    String::from_utf8(kept).expect("only ASCII was changed")
 }

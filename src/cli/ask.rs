@@ -2,17 +2,20 @@
 
 use std::io::Write;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use console::style;
+use serde::Deserialize;
 
 use super::llm_args::LlmArgs;
-use super::output::{Place, one_line, print, print_json};
+use super::output::{link_to, one_line, print, print_json};
 use super::search::print_hits;
 use super::{Outcome, batch, notices};
 use crate::answer::{self, Progress};
 use crate::llm::CancellationToken;
 use crate::text::printable;
-use crate::{Answer, AnswerMode, AnswerStatus, AskOptions, Citation, Kb, Notice, Rejected, Usage};
+use crate::{
+    Answer, AnswerMode, AnswerStatus, AskOptions, Citation, Confidence, Kb, Notice, Rejected, Usage,
+};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -22,6 +25,12 @@ pub struct Arguments {
     /// Use only files that match; a leading ! excludes
     #[arg(short, long = "glob", value_name = "GLOB")]
     globs: Vec<String>,
+    /// Answer only if kb is sure
+    #[arg(long)]
+    sure: bool,
+    /// Print JSON that also has every quote that was weighed, with its signals
+    #[arg(long)]
+    explain: bool,
     /// Print the answer as JSON
     #[arg(long)]
     json: bool,
@@ -35,39 +44,79 @@ pub struct Arguments {
     llm: LlmArgs,
 }
 
+/// A line of `--batch` that is JSON.
+#[derive(Deserialize)]
+struct FollowUp {
+    question: String,
+    #[serde(default)]
+    history: Vec<Earlier>,
+}
+
+#[derive(Deserialize)]
+struct Earlier {
+    question: String,
+    #[serde(default)]
+    answer: String,
+}
+
+impl FollowUp {
+    /// Any line but a JSON object with a `question` is a question itself, such as one about `{"a": 1}`.
+    fn parse(line: &str) -> Result<Self> {
+        match serde_json::from_str::<serde_json::Value>(line) {
+            Ok(object) if object.get("question").is_some() => serde_json::from_value(object).context(
+                r#"a follow-up is {"question": "…", "history": [{"question": "…", "answer": "…"}]}"#,
+            ),
+            _ => Ok(Self { question: line.to_owned(), history: Vec::new() }),
+        }
+    }
+}
+
 pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
     let llm = arguments.llm.connect(kb)?;
-    let options = AskOptions { globs: arguments.globs, llm: None };
-    let ask = |question: &str, on_progress: &mut dyn FnMut(Progress)| {
+    let Arguments { globs, sure, explain, .. } = arguments;
+    let (options, is_json) =
+        (AskOptions { globs, sure, explain, ..AskOptions::default() }, arguments.json || explain);
+    let ask = |question: &str, options: &AskOptions, on_progress: &mut dyn FnMut(Progress)| {
         let cancel = CancellationToken::new();
         match &llm {
-            Some(llm) => answer::generate(&kb.index, llm, question, &options.globs, &cancel, on_progress),
-            None => kb.ask(question, &options),
+            Some(llm) => answer::generate(&kb.index, llm, question, options, &cancel, on_progress),
+            None => kb.ask(question, options),
         }
     };
     if arguments.batch {
         let empty = |question: &str| serde_json::json!({"question": question, "status": "not_found", "answer": "", "citations": []});
-        return batch::run(empty, |question| Ok(serde_json::to_string(&ask(question, &mut |_| {})?)?));
+        return batch::run(empty, |line| {
+            let FollowUp { question, history } = FollowUp::parse(line)?;
+            let history = history.into_iter().map(|earlier| (earlier.question, earlier.answer)).collect();
+            Ok(serde_json::to_string(&ask(
+                &question,
+                &AskOptions { history, ..options.clone() },
+                &mut |_| {},
+            )?)?)
+        });
     }
 
     let mut stream =
-        Stream { shows_text: !arguments.json, shows_reasoning: arguments.reasoning, ..Stream::default() };
-    let outcome = ask(&arguments.question.join(" "), &mut |progress| stream.show(progress));
+        Stream { shows_text: !is_json, shows_reasoning: arguments.reasoning, ..Stream::default() };
+    let outcome = ask(&arguments.question.join(" "), &options, &mut |progress| stream.show(progress));
     let is_shown = outcome.as_ref().is_ok_and(|answer| answer.mode == AnswerMode::Generated);
     stream.end(is_shown)?;
     let answer = outcome?;
-    if let Some(note) = &answer.note {
+    if let Some(note) = answer.note.as_ref().filter(|_| llm.is_some()) {
         let instead =
             if answer.mode == AnswerMode::Quoted { "; looking for sentences to quote instead" } else { "" };
         notices::show(Notice::Warning(format!("{note}{instead}")));
     }
-    if arguments.json {
+    if is_json {
         print_json(&answer)?;
     } else {
         if is_shown && answer.status == AnswerStatus::Answered {
             print_sources(kb, &answer.citations)?;
         } else {
             print_answer(kb, &answer)?;
+        }
+        if llm.is_none() && answer.confidence == Some(Confidence::Low) {
+            note_llm();
         }
         answer.rejected.iter().for_each(note_rejected);
         note_usage(&answer);
@@ -119,15 +168,28 @@ impl Stream {
 }
 
 pub fn print_answer(kb: &Kb, answer: &Answer) -> Result<()> {
+    if answer.confidence == Some(Confidence::Low) {
+        print(format_args!("{}\n", style("kb is not sure that these quotes answer the question.").yellow()))?;
+    }
     if answer.status == AnswerStatus::Answered {
         print(format_args!("{}\n", printable(&answer.answer)))?;
         return print_sources(kb, &answer.citations);
     }
+    let verdict = match &answer.note {
+        Some(note) if answer.usage.input_tokens == 0 => format!("No answer: {}.", one_line(note)),
+        _ => "The files do not answer this.".to_owned(),
+    };
     if answer.nearest.is_empty() {
-        return print("The files do not answer this.");
+        return print(verdict);
     }
-    print("The files do not answer this. These passages come nearest:\n")?;
+    print(format_args!("{verdict} These passages come nearest:\n"))?;
     print_hits(kb, &answer.question, &answer.nearest)
+}
+
+/// Says how to get more than quotes, for an answer that kb is not sure of.
+pub fn note_llm() {
+    let hint = "\nA language model can read the passages and write the answer: add --llm PROVIDER/MODEL, or set KB_LLM.";
+    notices::note(&style(hint).for_stderr().dim().to_string());
 }
 
 pub fn print_sources(kb: &Kb, citations: &[Citation]) -> Result<()> {
@@ -152,11 +214,8 @@ pub fn note_usage(answer: &Answer) {
 }
 
 fn source_line(kb: &Kb, citation: &Citation) -> String {
-    let place = Place {
-        path: &citation.path,
-        lines: (citation.start_line, citation.end_line),
-        page: citation.page,
-        cell: citation.cell,
-    };
-    format!("{} {}", style(format!("[{}]", citation.id)).cyan(), place.render(kb))
+    let (marker, title) =
+        (style(format!("[{}]", citation.id)).cyan(), style(one_line(&citation.title)).dim());
+    let line = format!("{marker} {}", link_to(kb, &citation.location()));
+    if citation.title.is_empty() { line } else { format!("{line}  {title}") }
 }

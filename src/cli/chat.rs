@@ -12,7 +12,7 @@ use crate::agent::journal::Exchange;
 use crate::agent::{Agent, Conversation, Mode, mentions, shorten, slash_command};
 use crate::llm::Cancelled;
 use crate::text::printable;
-use crate::{AskOptions, Kb};
+use crate::{AskOptions, Confidence, Kb};
 
 const COMMANDS: &[(&str, &str)] = &[
     ("plan", "Only read until you approve a plan; alone, switch that on or off"),
@@ -40,6 +40,8 @@ struct Chat<'a> {
     conversation: Conversation,
     mode: Mode,
     look: Look,
+    /// Whether it has said how to name an LLM.
+    has_hinted: bool,
 }
 
 pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
@@ -49,7 +51,8 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
     };
     let mode = if arguments.agent.plan { Mode::Plan } else { Mode::Act };
     let look = Look { json: false, shows_reasoning: arguments.agent.reasoning };
-    let mut chat = Chat { kb, agent: arguments.agent.start(kb)?, conversation, mode, look };
+    let mut chat =
+        Chat { kb, agent: arguments.agent.start(kb)?, conversation, mode, look, has_hinted: false };
     let mut editor = LineEditor::new(
         kb.workspace(),
         chat.commands().into_iter().map(|(name, _)| one_line(&name)).collect(),
@@ -168,8 +171,12 @@ impl Chat<'_> {
             question = question.replace(&format!("@\"{name}\""), "").replace(&format!("@{name}"), "");
             globs.push(globset::escape(&workspace.display(&workspace.absolute(name))));
         }
-        let answer = self.kb.ask(question.trim(), &AskOptions { globs, ..AskOptions::default() })?;
+        let options = AskOptions { globs, history: self.conversation.history(), ..AskOptions::default() };
+        let answer = self.kb.ask(question.trim(), &options)?;
         ask::print_answer(self.kb, &answer)?;
+        if answer.confidence == Some(Confidence::Low) && !std::mem::replace(&mut self.has_hinted, true) {
+            ask::note_llm();
+        }
         let exchange =
             Exchange { request: request.to_owned(), reply: answer.answer, citations: answer.citations };
         self.conversation.add_exchange(exchange);

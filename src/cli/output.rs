@@ -8,6 +8,7 @@ use console::style;
 use serde::Serialize;
 
 use crate::Kb;
+use crate::location::Location;
 use crate::text::printable;
 
 /// Prints a line. Unlike `println!`, it returns an error when the pipe is closed.
@@ -28,28 +29,13 @@ pub fn one_line(text: &str) -> String {
     printable(text).replace(['\n', '\t'], " ")
 }
 
-/// Some lines of a file.
-pub struct Place<'a> {
-    pub path: &'a str,
-    pub lines: (usize, usize),
-    pub page: Option<usize>,
-    pub cell: Option<usize>,
-}
-
-impl Place<'_> {
-    /// `path:12-19`, which on a terminal is also a link.
-    pub fn render(&self, kb: &Kb) -> String {
-        let (start, end) = self.lines;
-        let lines = if start == end { start.to_string() } else { format!("{start}-{end}") };
-        let mut place = format!("{}:{}", style(one_line(self.path)).magenta().bold(), style(lines).green());
-        let url = reqwest::Url::from_file_path(kb.workspace().absolute(self.path));
-        if let Some(url) = url.ok().filter(|_| console::colors_enabled()) {
-            place = format!("\x1b]8;;{url}\x1b\\{place}\x1b]8;;\x1b\\");
-        }
-        match (self.page, self.cell) {
-            (Some(page), _) => format!("{place} (page {page})"),
-            (_, Some(cell)) => format!("{place} (cell {cell})"),
-            _ => place,
-        }
-    }
+/// `path:12-19`, which on a terminal is also a link.
+pub fn link_to(kb: &Kb, location: &Location) -> String {
+    let (path, lines) = (style(one_line(&location.path)).magenta().bold(), style(location.lines()).green());
+    let url = reqwest::Url::from_file_path(kb.workspace().absolute(&location.path));
+    let link = match url.ok().filter(|_| console::colors_enabled()) {
+        Some(url) => format!("\x1b]8;;{url}\x1b\\{path}:{lines}\x1b]8;;\x1b\\"),
+        None => format!("{path}:{lines}"),
+    };
+    link + &location.division_note()
 }

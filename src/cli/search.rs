@@ -4,7 +4,7 @@ use anyhow::Result;
 use console::style;
 use serde::Serialize;
 
-use super::output::{Place, one_line, print, print_json};
+use super::output::{link_to, one_line, print, print_json};
 use super::{Outcome, batch, notices, snippet};
 use crate::search::Query;
 use crate::{Hit, Kb, Mode, SearchOptions};
@@ -74,9 +74,8 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
 pub fn print_hits(kb: &Kb, query: &str, hits: &[Hit]) -> Result<()> {
     let query = Query::parse(query)?;
     let render = |hit: &Hit| {
-        let place =
-            Place { path: &hit.path, lines: (hit.start_line, hit.end_line), page: hit.page, cell: hit.cell };
-        let mut lines = vec![format!("{}  {}", place.render(kb), style(one_line(&hit.title)).bold())];
+        let mut lines =
+            vec![format!("{}  {}", link_to(kb, &hit.location()), style(one_line(&hit.title)).bold())];
         lines.extend(snippet::lines(&query, hit));
         if let Some(signals) = &hit.explain {
             let signals: Vec<_> = signals.iter().map(|(name, value)| format!("{name} {value}")).collect();

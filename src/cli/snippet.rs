@@ -7,7 +7,6 @@ use console::style;
 use super::output::one_line;
 use crate::Hit;
 use crate::search::Query;
-use crate::source::FileType;
 
 const MOST_LINES: usize = 3;
 const GUTTER: usize = 8;
@@ -22,19 +21,9 @@ struct Line<'a> {
 }
 
 pub fn lines(query: &Query, hit: &Hit) -> Vec<String> {
-    let numbered = hit
-        .text
-        .lines()
-        .map(str::trim)
-        .zip(hit.start_line..)
-        .filter(|(text, _)| text.contains(char::is_alphanumeric));
+    let numbered = hit.body_lines.iter();
     let mut lines: Vec<_> =
-        numbered.map(|(text, number)| Line { number, text, matches: query.matches(text) }).collect();
-    // The title is shown already.
-    let headings = lines.iter().take_while(|line| line.text.starts_with('#')).count();
-    if headings < lines.len() && FileType::of(&hit.path).reads_as_markdown() {
-        lines.drain(..headings);
-    }
+        numbered.map(|(number, text)| Line { number: *number, text, matches: query.matches(text) }).collect();
     lines.sort_by_key(|line| std::cmp::Reverse(distinct(line.text, &line.matches)));
     lines.truncate(MOST_LINES);
     lines.sort_by_key(|line| line.number);

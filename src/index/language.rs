@@ -23,7 +23,7 @@ pub fn is_much_not_english(snapshot: &Snapshot) -> Result<bool> {
     let (mut foreign, mut all) = (0, 0);
     for id in ids.into_iter().take(SAMPLED_CHUNKS) {
         let chunk = snapshot.chunk(id)?;
-        let tokens = estimate_tokens(chunk.plain());
+        let tokens = estimate_tokens(&chunk.plain());
         all += tokens;
         foreign += if is_foreign(&chunk) { tokens } else { 0 };
     }
@@ -31,7 +31,7 @@ pub fn is_much_not_english(snapshot: &Snapshot) -> Result<bool> {
 }
 
 fn is_foreign(chunk: &Chunk) -> bool {
-    let text = chunk.plain();
+    let text = &*chunk.plain();
     let words: HashSet<_> =
         text.split_whitespace().filter(|word| word.chars().all(char::is_lowercase)).collect();
     let is_running_prose =

@@ -40,8 +40,10 @@ type Handler = fn(&Kb, &Value) -> Result<CallToolResult>;
 fn tools() -> [(ToolSpec, Handler); 4] {
     let ask_spec = spec(
         "ask",
-        "Answer a factual question with the files' own sentences and their lines, or say that they do not tell.",
-        json!({"question": {"type": "string"}, "glob": {"type": "string"}}),
+        "Answer a question with the files' own sentences and their lines. With confidence \"low\" they are only the \
+         best that the files have, and may not answer: judge them yourself. Status \"not_found\" means that the files \
+         have nothing on the subject.",
+        json!({"question": {"type": "string"}, "glob": {"type": "string"}, "sure": {"type": "boolean", "description": "Answer only with confidence \"high\""}}),
         &["question"],
     );
     [
@@ -62,10 +64,11 @@ fn ask(kb: &Kb, arguments: &Value) -> Result<CallToolResult> {
     struct Arguments {
         question: String,
         glob: Option<String>,
+        sure: Option<bool>,
     }
-    let Arguments { question, glob } = parse(arguments)?;
+    let Arguments { question, glob, sure } = parse(arguments)?;
     let globs = glob.into_iter().filter(|glob| !glob.is_empty()).collect();
-    as_json(kb.ask(&question, &AskOptions { globs, ..AskOptions::default() })?)
+    as_json(kb.ask(&question, &AskOptions { globs, sure: sure == Some(true), ..AskOptions::default() })?)
 }
 
 fn as_text(output: Output) -> CallToolResult {

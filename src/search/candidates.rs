@@ -96,7 +96,8 @@ pub fn gather(
 
 fn read(snapshot: &Snapshot, query: &Query, ids: &[ChunkId]) -> Result<Vec<(Chunk, TextSignals)>> {
     let read = |analyzer: &mut Analyzer, &id: &ChunkId| {
-        let (chunk, path) = (snapshot.chunk(id)?, &snapshot.catalog.files[snapshot.file(id)].path);
+        let path = &snapshot.catalog.files[snapshot.file(id)].path;
+        let chunk = snapshot.chunk(id)?.with_blocks(path);
         let signals = TextSignals::measure(query, analyzer, path, &chunk);
         Ok((chunk, signals))
     };

@@ -3,6 +3,8 @@
 use serde::Serialize;
 
 use super::{Ranked, Signals};
+use crate::location::Location;
+use crate::source::Division;
 
 /// A passage that matches a query.
 #[derive(Clone, Debug, Serialize)]
@@ -26,6 +28,16 @@ pub struct Hit {
     /// The signals behind the score, by name. They are for people to read, and change with the ranking.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub explain: Option<serde_json::Map<String, serde_json::Value>>,
+    /// The lines that a snippet is picked from, as a reader sees them, with their numbers.
+    #[serde(skip)]
+    pub(crate) body_lines: Vec<(usize, String)>,
+}
+
+impl Hit {
+    pub(crate) fn location(&self) -> Location {
+        let division = Division { page: self.page, cell: self.cell };
+        Location { path: self.path.clone(), start_line: self.start_line, end_line: self.end_line, division }
+    }
 }
 
 impl Ranked {
@@ -40,6 +52,7 @@ impl Ranked {
             cell: chunk.division.cell,
             title: if chunk.title.is_empty() { file_name() } else { &chunk.title }.to_owned(),
             text: chunk.text.clone(),
+            body_lines: chunk.body_lines(),
             score: (self.score * 1e4).round() / 1e4,
             explain: explains.then(|| Signals::by_name(&self.signals)),
         }

@@ -15,6 +15,7 @@ mod role;
 mod signals;
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
@@ -23,11 +24,12 @@ pub use candidates::NOMINEES;
 pub use filter::Filter;
 pub use hit::Hit;
 pub use query::Query;
-pub use rerank::{can_read, choose as choose_reranker, judge_of};
+pub use rerank::choose as choose_reranker;
 pub use signals::Signals;
 
 use crate::chunk::Chunk;
 use crate::index::Index;
+use crate::models::Reranker;
 
 /// A page of hits beyond this is a job for grep.
 pub const MOST_HITS: usize = 1000;
@@ -94,6 +96,8 @@ pub struct Found {
     pub ranked: Vec<Ranked>,
     /// The query's vector, if one was made.
     pub vector: Option<Vec<f32>>,
+    /// The reranker whose logits the passages have.
+    pub reranker: Option<Arc<Reranker>>,
     /// What the search may have missed, and why.
     pub caveats: Vec<String>,
 }
@@ -114,7 +118,7 @@ pub fn search(index: &Index, text: &str, options: &SearchOptions, purpose: Purpo
 
         // Files found to differ from the index, with the digest that the index had for them.
         let mut stale: HashSet<(String, u64)> = HashSet::new();
-        let (mut ranked, mut meaning, mut caveats) = (Vec::new(), None, Vec::new());
+        let (mut ranked, mut meaning, mut judge, mut caveats) = (Vec::new(), None, None, Vec::new());
         for _ in 0..MOST_ROUNDS {
             let mut view = index.view()?;
             meaning = meaning::prepare(index, &mut view, &query, &embedding, options.mode)?;
@@ -130,7 +134,7 @@ pub fn search(index: &Index, text: &str, options: &SearchOptions, purpose: Purpo
             let mut candidates =
                 candidates::gather(&view.snapshot, &mut query, meaning.as_ref(), &allowed, options)?;
             if let Some(reranker) = &reranker {
-                rerank::rerank(index, reranker, &query, &mut candidates, purpose)?;
+                judge = rerank::rerank(index, reranker, &query, &mut candidates, purpose)?;
             }
             ranked = rank::select(candidates, options.limit, purpose);
 
@@ -143,6 +147,12 @@ pub fn search(index: &Index, text: &str, options: &SearchOptions, purpose: Purpo
             stale.extend(files);
             index.freshness.suspect();
         }
-        Ok(Found { query, ranked, vector: meaning.map(|meaning| meaning.query_vector), caveats })
+        Ok(Found {
+            query,
+            ranked,
+            vector: meaning.map(|meaning| meaning.query_vector),
+            reranker: judge,
+            caveats,
+        })
     })
 }

@@ -46,6 +46,8 @@ pub struct TextSignals {
     pub name: f32,
     /// The share of the query that its path holds.
     pub path: f32,
+    /// The share of it that is links or comments.
+    pub hollow: f32,
 }
 
 impl Signals {
@@ -61,12 +63,14 @@ impl Signals {
 
 impl TextSignals {
     pub(super) fn measure(query: &Query, analyzer: &mut Analyzer, path: &str, chunk: &Chunk) -> Self {
-        let (name, body) = (module_name(path), normalize(chunk.plain()));
+        let plain = chunk.plain();
+        let (name, body) = (module_name(path), normalize(&plain));
         let phrase = phrase(query, &analyzer.words(&body));
         Self {
             coverage: query.coverage(analyzer, &[&chunk.title, &body, name]),
             exact: f32::from(holds_exactly(&body, &query.text)),
             phrase,
+            hollow: chunk.hollow_share(),
             title: spelled_share(query, &analyzer.words(&chunk.title)),
             name: spelled_share(query, &analyzer.words(name)),
             path: query.coverage(analyzer, &[path]),

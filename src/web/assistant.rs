@@ -50,19 +50,28 @@ impl Assistant {
 
     fn answer(&self, kb: &Kb, asked: Question, controls: Controls) -> Result<Answer> {
         let Question { question, conversation, tools } = asked;
-        let Some(agent) = &self.agent else { return kb.ask(&question, &AskOptions::default()) };
         let conversation = self.conversation(conversation);
         let mut conversation = conversation.lock().unwrap_or_else(PoisonError::into_inner);
-        if tools.unwrap_or(true) {
-            return agent.run(&mut conversation, &question, Mode::Act, controls);
-        }
-        let answer =
-            answer::generate(&kb.index, agent.llm(), &question, &[], controls.cancel, &mut |progress| {
-                controls.emit(match progress {
-                    Progress::Text(text) => Event::Text { text: text.to_owned() },
-                    Progress::Reasoning(text) => Event::Reasoning { text: text.to_owned() },
-                });
-            })?;
+        let options = AskOptions { history: conversation.history(), ..AskOptions::default() };
+        let answer = match &self.agent {
+            None => kb.ask(&question, &options)?,
+            Some(agent) if tools.unwrap_or(true) => {
+                return agent.run(&mut conversation, &question, Mode::Act, controls);
+            }
+            Some(agent) => answer::generate(
+                &kb.index,
+                agent.llm(),
+                &question,
+                &options,
+                controls.cancel,
+                &mut |progress| {
+                    controls.emit(match progress {
+                        Progress::Text(text) => Event::Text { text: text.to_owned() },
+                        Progress::Reasoning(text) => Event::Reasoning { text: text.to_owned() },
+                    });
+                },
+            )?,
+        };
         let (reply, citations) = (answer.answer.clone(), answer.citations.clone());
         conversation.add_exchange(Exchange { request: question, reply, citations });
         Ok(answer)

@@ -9,9 +9,7 @@ use serde_json::json;
 
 use super::Shared;
 use super::reply::{Parameters, Refusal, blocking};
-use crate::chunk::plain_text;
 use crate::search::{Filter, MOST_HITS, Query};
-use crate::source::FileType;
 use crate::text::single_spaced;
 use crate::{Hit, Mode, SearchOptions};
 
@@ -65,14 +63,8 @@ pub async fn search(State(site): Shared, parameters: Parameters<Search>) -> Resu
 
 /// The stretch of the hit that holds the most different matches.
 fn snippet(query: &Query, hit: &Hit) -> Vec<String> {
-    let text = if FileType::of(&hit.path).reads_as_markdown() {
-        // The heading is shown as the title.
-        let body = hit.text.split_once('\n').filter(|(first, _)| first.starts_with('#'));
-        plain_text(body.map_or(&hit.text, |(_, body)| body)).replace('|', " ")
-    } else {
-        hit.text.clone()
-    };
-    let text = single_spaced(&text);
+    let lines: Vec<_> = hit.body_lines.iter().map(|(_, line)| line.trim_matches('|')).collect();
+    let text = single_spaced(&lines.join(" "));
     let matches = query.matches(&text);
     let variety = |start: usize| {
         let near = matches.iter().filter(|span| span.start >= start && span.end <= start + SNIPPET - LEAD_IN);

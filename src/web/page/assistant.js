@@ -29,7 +29,7 @@ function invite() {
   const promise = model
     ? ["Each claim is checked against the lines that it cites. Click a citation to read it in its place."]
     : [
-        "Answers are your files' own sentences. For written answers and follow-ups, start kb with ",
+        "Answers are your files' own sentences. For written answers, start kb with ",
         make("code", {}, "--llm"),
         ".",
       ];
@@ -41,7 +41,7 @@ form.addEventListener("submit", async (event) => {
   const question = field.value.trim();
   if (!question || running) return;
   field.value = "";
-  const turn = new Turn(question);
+  const turn = new Turn(question, Boolean(model));
   turns.querySelector(".empty")?.remove();
   turns.append(turn.element);
   turns.scrollTop = turns.scrollHeight;

@@ -15,10 +15,12 @@ export class Turn {
   #calls = new Map();
   /** @type {HTMLElement | undefined} */
   #reasoning;
+  #hasModel;
   isOver = false;
 
-  /** @param {string} question */
-  constructor(question) {
+  /** @param {string} question @param {boolean} hasModel */
+  constructor(question, hasModel) {
+    this.#hasModel = hasModel;
     const asked = make("p", { class: "question" }, question);
     const attributes = { "aria-busy": true, lang: languageOf(question) };
     this.element = make("article", attributes, asked, this.#steps, this.#text, this.#ending);
@@ -63,16 +65,19 @@ export class Turn {
   }
 
   /** @param {Answer} answer */
-  #answer({ status, mode, html, citations, rejected, nearest = [], note, usage, cost }) {
+  #answer({ status, mode, confidence, html, citations, rejected, nearest = [], note, usage, cost }) {
     const text = fromServer("prose", html);
     linkMarkers(text, citations);
-    this.#text.replaceChildren(text);
+    const isUnsure = confidence === "low";
+    const doubt = make("p", { class: "unsure" }, icon("warning"), "kb is not sure that these quotes answer the question.");
+    this.#text.replaceChildren(...(isUnsure ? [doubt, text] : [text]));
 
     const sources = citations.map((citation) =>
       citing(citation, "source-link", make("b", {}, String(citation.id)), make("span", {}, nameOfPlace(citation))),
     );
     const near = nearest.map((hit) => make("a", { class: "place", href: addressOfPlace(hit) }, nameOfPlace(hit)));
-    const refusal = status === "step_limit" ? "The model ran out of steps" : "The files do not answer this";
+    const noAnswer = note ? "No answer" : "The files do not answer this";
+    const refusal = status === "step_limit" ? "The model ran out of steps" : noAnswer;
     const faults = rejected.map(({ text, reason }) => make("p", {}, make("s", {}, text), make("small", {}, reason)));
     const facts = [
       citations.length > 0 && (mode === "quoted" ? "Quoted from the files" : "Checked against the files"),
@@ -85,8 +90,16 @@ export class Turn {
         callout("neutral", refusal, near.length > 0 && make("p", {}, "These passages come nearest:"), ...near),
       faults.length > 0 && callout("rejected", `${counted(faults.length, "claim")} failed the check`, ...faults),
       note && make("p", { class: "facts" }, `Note: ${note}.`),
-      make("p", { class: "facts" }, citations.length > 0 && icon("check"), facts.filter(Boolean).join(" · ")),
+      isUnsure && this.#hint(),
+      make("p", { class: "facts" }, citations.length > 0 && !isUnsure && icon("check"), facts.filter(Boolean).join(" · ")),
     );
+  }
+
+  /** How to get more than quotes. A conversation says it once. */
+  #hint() {
+    const isNeedless = this.#hasModel || this.element.parentElement?.querySelector(".llm-hint");
+    const words = ["A language model can write the answer: start kb with ", make("code", {}, "--llm"), "."];
+    return !isNeedless && make("p", { class: "facts llm-hint" }, make("span", {}, ...words));
   }
 
   /** @param {import("./dom.js").Child[]} parts */

@@ -1,0 +1,67 @@
+//! Setting quotes out as an answer: each passage's together, in the order that the file has them.
+
+use super::quote::Quote;
+use crate::answer::Citation;
+use crate::chunk::{BlockKind, Excerpt};
+
+/// The answer and its citations. The passage of the first quote comes first.
+pub fn lay_out(quotes: &[&Quote]) -> (String, Vec<Citation>) {
+    let (mut paragraphs, mut citations) = (Vec::new(), Vec::new());
+    for (path, mut parts) in by_section(quotes) {
+        let place = |part: &Excerpt| (part.locate(path).start_line, part.range.start);
+        parts.sort_by_key(place);
+        parts.dedup_by_key(|part| (part.locate(path).start_line, part.source()));
+        let mut lines = Vec::new();
+        for run in parts.chunk_by(runs_on) {
+            let whole = Excerpt { range: run[0].range.start..run[run.len() - 1].range.end, ..run[0].clone() };
+            let id = citations.len() + 1;
+            lines.push(line(&whole, id, parts.len() > run.len()));
+            let citation = Citation::of(id, path, whole.chunk, whole.range);
+            citations.push(citation);
+        }
+        paragraphs.push(lines.join("\n"));
+    }
+    (paragraphs.join("\n\n"), citations)
+}
+
+/// A long table is several passages, and its rows still belong together.
+fn by_section<'a>(quotes: &[&Quote<'a>]) -> Vec<(&'a str, Vec<Excerpt<'a>>)> {
+    let mut sections: Vec<(_, Vec<_>)> = Vec::new();
+    for quote in quotes {
+        let section = (quote.passage.path.as_str(), &quote.passage.chunk.title);
+        match sections.iter_mut().find(|(known, _)| *known == section) {
+            Some((_, parts)) => parts.extend_from_slice(&quote.parts),
+            None => sections.push((section, quote.parts.clone())),
+        }
+    }
+    sections.into_iter().map(|((path, _), parts)| (path, parts)).collect()
+}
+
+/// Whether two excerpts read as one: neighbours in a block, unless only a line's end parts them.
+fn runs_on(one: &Excerpt, next: &Excerpt) -> bool {
+    let between =
+        one.chunk.text.get(one.range.end..next.range.start).filter(|_| std::ptr::eq(one.block, next.block));
+    let has_stop = one.kind() == BlockKind::Code || one.text().ends_with(['.', '!', '?', '。', '！', '？']);
+    between.is_some_and(|between| between.trim().is_empty() && (has_stop || !between.contains('\n')))
+}
+
+fn line(excerpt: &Excerpt, id: usize, has_company: bool) -> String {
+    let text = excerpt.text();
+    match excerpt.bullet().filter(|_| has_company) {
+        _ if excerpt.kind() == BlockKind::Code => {
+            // The fence must be longer than any in the code.
+            let ticks = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
+            let fence = "`".repeat(3.max(ticks + 1));
+            format!("{fence}\n{}\n{fence}\n[{id}]", dedented(&text))
+        }
+        Some(number) if number.starts_with(|c: char| c.is_ascii_digit()) => format!("{number} {text} [{id}]"),
+        Some(_) => format!("- {text} [{id}]"),
+        None => format!("{text} [{id}]"),
+    }
+}
+
+fn dedented(code: &str) -> String {
+    let indentation = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
+    let common = code.lines().filter(|line| !line.trim().is_empty()).map(indentation).min().unwrap_or(0);
+    code.lines().map(|line| line.get(common..).unwrap_or_default()).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,116 @@
+//! What can be quoted from a passage: an excerpt, with those that it cannot be understood without.
+
+use crate::chunk::{BlockKind, Chunk, Excerpt};
+use crate::search::Ranked;
+
+/// In characters. A lead-in brings this much of its list or code, and always the first of it.
+const LONGEST_SEQUEL: usize = 420;
+/// A lead-in this short, such as "For example:", leans on the sentence before it.
+const SHORTEST_LEAD_IN: usize = 28;
+/// An item is shown under a lead-in up to this long. A longer one would crowd out other quotes.
+const LONGEST_LEAD_IN_OF_ITEM: usize = 90;
+
+pub struct Quote<'a> {
+    pub passage: &'a Ranked,
+    /// The excerpt that is judged.
+    pub core: Excerpt<'a>,
+    /// The core with its header, its lead-in or what it announces, in the file's order.
+    pub parts: Vec<Excerpt<'a>>,
+}
+
+impl<'a> Quote<'a> {
+    pub fn all_in(passage: &'a Ranked) -> Vec<Self> {
+        let Chunk { lead, sequel, .. } = &passage.chunk;
+        let of_neighbour =
+            |chunk: &'a Option<Box<Chunk>>| chunk.as_deref().map(Chunk::excerpts).unwrap_or_default();
+        let (before, own, after) = (of_neighbour(lead), passage.chunk.excerpts(), of_neighbour(sequel));
+        let own_positions = before.len()..before.len() + own.len();
+        let all = [before, own, after].concat();
+        let quote = |at: usize| {
+            // A lead-in that is in the passage speaks for the first of its code.
+            let is_spoken_for = all[at].kind() == BlockKind::Code
+                && own_positions.contains(&at.wrapping_sub(1))
+                && announces(&all[at - 1], &all[at]);
+            Some(Self { passage, core: all[at].clone(), parts: parts(&all, at).filter(|_| !is_spoken_for)? })
+        };
+        own_positions.clone().filter_map(quote).collect()
+    }
+
+    /// As a model reads it best.
+    pub fn as_prose(&self) -> String {
+        let parts = self.parts.iter().filter(|part| part.kind() != BlockKind::Header);
+        parts.map(Excerpt::as_prose).collect::<Vec<_>>().join(" ")
+    }
+}
+
+/// Nothing for a heading, a header, or a lead-in to nothing: none of them answers by itself.
+fn parts<'a>(all: &[Excerpt<'a>], at: usize) -> Option<Vec<Excerpt<'a>>> {
+    let own = &all[at];
+    let parts = match own.kind() {
+        BlockKind::Heading | BlockKind::Header | BlockKind::Comment => return None,
+        BlockKind::Field => vec![own.clone()],
+        BlockKind::Row => own.header().into_iter().chain([own.clone()]).collect(),
+        BlockKind::Code => {
+            let first_run = all[..at].iter().rposition(|earlier| earlier.block != own.block);
+            let lead_in = first_run.filter(|&before| announces(&all[before], own));
+            [lead_in.map_or(&[][..], |before| whole_lead_in(all, before)), &all[at..=at]].concat()
+        }
+        BlockKind::Paragraph | BlockKind::Item => match sequel(all, at) {
+            [] if is_lead_in(own) => return None,
+            [] => lead_in_of_item(all, at).into_iter().chain([own]).cloned().collect(),
+            sequel => [whole_lead_in(all, at), sequel].concat(),
+        },
+    };
+    Some(parts)
+}
+
+fn is_lead_in(excerpt: &Excerpt) -> bool {
+    excerpt.standing_text().ends_with([':', '：'])
+}
+
+/// Code always goes with the sentence before it. Anything else does only after a colon.
+fn announces(sentence: &Excerpt, next: &Excerpt) -> bool {
+    let is_prose = matches!(sentence.kind(), BlockKind::Paragraph | BlockKind::Item);
+    is_prose
+        && (next.kind() == BlockKind::Code || (is_lead_in(sentence) && next.kind() != BlockKind::Heading))
+}
+
+/// The start of the code, list, table or paragraph that a sentence announces.
+fn sequel<'a, 'b>(all: &'b [Excerpt<'a>], at: usize) -> &'b [Excerpt<'a>] {
+    let rest = &all[at + 1..];
+    let Some(first) = rest.first().filter(|first| announces(&all[at], first)) else { return &[] };
+    let goes_on = |next: &&Excerpt| match first.kind() {
+        BlockKind::Item => next.block.depth >= first.block.depth,
+        BlockKind::Header => next.kind() == BlockKind::Row,
+        _ => next.block == first.block,
+    };
+    let mut length = first.text().chars().count();
+    let more = rest[1..].iter().take_while(goes_on).take_while(|next| {
+        length += next.text().chars().count();
+        length <= LONGEST_SEQUEL
+    });
+    let sequel = &rest[..1 + more.count()];
+    // It must not break off at a header, or at another lead-in.
+    let is_loose_end = |last: &Excerpt| {
+        last.kind() == BlockKind::Header || (last.kind() != BlockKind::Code && is_lead_in(last))
+    };
+    match sequel.iter().rposition(|last| !is_loose_end(last)) {
+        Some(last) => &sequel[..=last],
+        None => rest.get(..2).filter(|pair| !is_loose_end(&pair[1])).unwrap_or_default(),
+    }
+}
+
+fn whole_lead_in<'a, 'b>(all: &'b [Excerpt<'a>], at: usize) -> &'b [Excerpt<'a>] {
+    let is_short = all[at].text().chars().count() < SHORTEST_LEAD_IN;
+    let follows_prose = at > 0 && all[at - 1].kind() == BlockKind::Paragraph;
+    &all[at - usize::from(is_short && follows_prose)..=at]
+}
+
+/// The sentence that opens an item's list, or the item that it is nested in.
+fn lead_in_of_item<'a, 'b>(all: &'b [Excerpt<'a>], at: usize) -> Option<&'b Excerpt<'a>> {
+    let depth = all[at].block.depth;
+    let outer = all[..at].iter().rfind(|earlier| earlier.block.depth < depth)?;
+    let is_fit =
+        outer.kind() == BlockKind::Item || (outer.kind() == BlockKind::Paragraph && is_lead_in(outer));
+    (is_fit && outer.text().chars().count() <= LONGEST_LEAD_IN_OF_ITEM).then_some(outer)
+}

@@ -1,0 +1,253 @@
+//! The one pass through a Markdown document, which finds its blocks and masks its markup.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
+use regex::Regex;
+
+use super::block::{Block, BlockKind, Structure};
+use super::front_matter::FrontMatter;
+use super::pack::Cut;
+use super::visible::Visible;
+use crate::text::trimmed;
+
+pub const OPTIONS: Options = Options::ENABLE_TABLES
+    .union(Options::ENABLE_STRIKETHROUGH)
+    .union(Options::ENABLE_TASKLISTS)
+    .union(Options::ENABLE_FOOTNOTES);
+
+/// The HTML that gives a document structure: a comment, or a tag with its slash and its name.
+static HTML_STRUCTURE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?is)<!--.*?(?:-->|\z)|<(/?)(table|tr|th|td|del|s|strike)(?:\s[^<>]*)?>")
+        .expect("the pattern is valid")
+});
+
+/// Where a document may be divided.
+#[derive(Default)]
+pub struct Outline {
+    pub headings: Vec<(HeadingLevel, Range<usize>)>,
+    pub cuts: Vec<Cut>,
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    structure: Structure,
+    outline: Outline,
+    visible: Visible<'a>,
+    lists: usize,
+    quotes: usize,
+    /// The block that inline text goes to. Its range is empty until it has some.
+    open: Option<Block>,
+    strike_start: Option<usize>,
+    table_start: Option<usize>,
+}
+
+pub fn parse(text: &str, front: &FrontMatter) -> (Structure, Outline) {
+    let mut reader = Reader {
+        text,
+        structure: Structure::default(),
+        outline: Outline::default(),
+        visible: Visible::new(text),
+        lists: 0,
+        quotes: 0,
+        open: None,
+        strike_start: None,
+        table_start: None,
+    };
+    for field in &front.fields {
+        reader.visible.show(field.clone());
+        reader.structure.blocks.push(Block { kind: BlockKind::Field, depth: 0, range: field.clone() });
+    }
+    // Some keyboards slip a no-break space in after `#`. Two plain ones have its length.
+    let body = text[front.end..].replace("#\u{A0}", "#  ");
+    for (event, range) in Parser::new_ext(&body, OPTIONS).into_offset_iter() {
+        let range = text.floor_char_boundary(front.end + range.start)
+            ..text.floor_char_boundary(front.end + range.end);
+        reader.visible.add(&event, range.clone());
+        reader.add_to_outline(&event, range.clone());
+        reader.add(event, range);
+    }
+    reader.close();
+    reader.end_table(text.len());
+    (Structure { visible: Some(reader.visible.finish()), ..reader.structure }, reader.outline)
+}
+
+impl Reader<'_> {
+    fn add_to_outline(&mut self, event: &Event, range: Range<usize>) {
+        match event {
+            Event::Start(Tag::Heading { level, .. }) if self.lists + self.quotes == 0 => {
+                self.outline.headings.push((*level, range));
+            }
+            Event::Start(
+                Tag::Paragraph
+                | Tag::Item
+                | Tag::Table(_)
+                | Tag::TableRow
+                | Tag::CodeBlock(_)
+                | Tag::HtmlBlock,
+            ) => self.cut_before(range.start),
+            _ => {}
+        }
+    }
+
+    fn cut_before(&mut self, block_start: usize) {
+        let before = self.text[..block_start].trim_end_matches([' ', '\t', '>']);
+        let is_new = self.outline.cuts.last().is_none_or(|cut| cut.offset < before.len());
+        if before.ends_with('\n') && is_new {
+            self.outline.cuts.push(Cut { offset: before.len(), is_firm: false });
+        }
+    }
+
+    fn add(&mut self, event: Event, range: Range<usize>) {
+        let is_in = |kinds: &[BlockKind]| self.open.as_ref().is_some_and(|open| kinds.contains(&open.kind));
+        match event {
+            Event::Start(Tag::BlockQuote(_)) => self.quotes += 1,
+            Event::End(TagEnd::BlockQuote(_)) => self.quotes -= 1,
+            Event::Start(Tag::List(_)) => self.lists += 1,
+            Event::End(TagEnd::List(_)) => self.lists -= 1,
+            Event::Start(Tag::Item) => self.begin(BlockKind::Item, range.start),
+            Event::Start(Tag::Heading { .. }) => self.begin(BlockKind::Heading, range.start),
+            Event::Start(Tag::CodeBlock(_)) => self.begin(BlockKind::Code, range.start),
+            Event::Start(Tag::Table(_)) => self.begin_table(range.start),
+            Event::End(TagEnd::Table) => self.end_table(range.end),
+            Event::Start(tag @ (Tag::TableHead | Tag::TableRow)) => {
+                self.begin(
+                    if tag == Tag::TableHead { BlockKind::Header } else { BlockKind::Row },
+                    range.start,
+                );
+                self.extend(range);
+            }
+            Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => self.add_html(range),
+            // A row in HTML goes on until its closing tag, whatever blank lines it has.
+            Event::End(TagEnd::Paragraph | TagEnd::HtmlBlock)
+                if is_in(&[BlockKind::Row, BlockKind::Header]) => {}
+            Event::End(
+                TagEnd::Paragraph
+                | TagEnd::Item
+                | TagEnd::Heading(_)
+                | TagEnd::CodeBlock
+                | TagEnd::HtmlBlock
+                | TagEnd::TableHead
+                | TagEnd::TableRow,
+            ) => self.close(),
+            Event::Start(Tag::Strikethrough) => {
+                self.extend(range.clone());
+                self.strike(range);
+            }
+            Event::Start(Tag::Link { .. }) => {
+                self.extend(range.clone());
+                if self.structure.links.last().is_none_or(|last| last.end <= range.start) {
+                    self.structure.links.push(range);
+                }
+            }
+            Event::Start(Tag::Emphasis | Tag::Strong | Tag::Image { .. })
+            | Event::Text(_)
+            | Event::Code(_)
+            | Event::TaskListMarker(_)
+            | Event::FootnoteReference(_) => self.extend(range),
+            _ => {}
+        }
+    }
+
+    fn add_html(&mut self, range: Range<usize>) {
+        let mut at = range.start;
+        for found in HTML_STRUCTURE.captures_iter(&self.text[range.clone()]) {
+            let tag = range.start + found.get_match().start()..range.start + found.get_match().end();
+            self.extend(at..tag.start);
+            at = tag.end;
+            let Some(name) = found.get(2).map(|name| name.as_str().to_ascii_lowercase()) else {
+                self.add_comment(tag);
+                continue;
+            };
+            self.visible.blank(tag.clone());
+            match (name.as_str(), found[1].is_empty()) {
+                ("table", true) => self.begin_table(tag.start),
+                ("table", false) => self.end_table(tag.end),
+                ("tr", true) => {
+                    self.cut_before(tag.start);
+                    self.begin(BlockKind::Header, tag.start);
+                }
+                ("tr", false) => {
+                    self.extend(tag);
+                    self.close();
+                }
+                ("th" | "td", true) => {
+                    // Only a row that is all header cells names the columns.
+                    let row =
+                        self.open.as_mut().filter(|open| open.kind == BlockKind::Header && name == "td");
+                    row.into_iter().for_each(|row| row.kind = BlockKind::Row);
+                    self.visible.start_cell(tag.start);
+                }
+                ("th" | "td", false) => {}
+                (_, true) => self.strike_start = Some(tag.start),
+                (_, false) => {
+                    self.strike_start.take().into_iter().for_each(|start| self.strike(start..tag.end))
+                }
+            }
+        }
+        self.extend(at..range.end);
+    }
+
+    /// One that stands by itself is a block. One inside a sentence is left out of it.
+    fn add_comment(&mut self, range: Range<usize>) {
+        if self.open.is_some() {
+            return self.visible.blank(range);
+        }
+        self.begin(BlockKind::Comment, range.start);
+        self.extend(range);
+        self.close();
+    }
+
+    fn begin(&mut self, kind: BlockKind, start: usize) {
+        self.close();
+        self.open =
+            Some(Block { kind, depth: self.lists.try_into().unwrap_or(u8::MAX), range: start..start });
+    }
+
+    fn extend(&mut self, range: Range<usize>) {
+        let range = trimmed(self.text, range);
+        if range.is_empty() {
+            return;
+        }
+        if self.open.is_none() {
+            // An escape's backslash belongs to the paragraph that it opens.
+            self.begin(
+                BlockKind::Paragraph,
+                range.start - usize::from(self.text[..range.start].ends_with('\\')),
+            );
+        }
+        let Some(open) = &mut self.open else { return };
+        if open.kind == BlockKind::Code && open.range.is_empty() {
+            open.range.start = self.text[..range.start].trim_end_matches([' ', '\t']).len();
+        }
+        open.range.end = open.range.end.max(range.end);
+    }
+
+    fn close(&mut self) {
+        let Some(mut block) = self.open.take() else { return };
+        block.range.start =
+            block.range.start.max(self.structure.blocks.last().map_or(0, |last| last.range.end));
+        if !block.range.is_empty() {
+            self.structure.blocks.push(block);
+        }
+    }
+
+    fn begin_table(&mut self, start: usize) {
+        self.close();
+        self.table_start.get_or_insert(start);
+    }
+
+    fn end_table(&mut self, end: usize) {
+        self.close();
+        self.structure.tables.extend(self.table_start.take().map(|start| start..end));
+    }
+
+    /// Strikes that overlap become one.
+    fn strike(&mut self, mut range: Range<usize>) {
+        while let Some(earlier) = self.structure.struck.pop_if(|earlier| earlier.end > range.start) {
+            range = earlier.start.min(range.start)..earlier.end.max(range.end);
+        }
+        self.structure.struck.push(range);
+    }
+}

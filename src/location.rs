@@ -1,0 +1,56 @@
+//! A place in a document. Hits, citations and labels all name one.
+
+use std::fmt;
+
+use crate::source::Division;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Location {
+    /// As kb shows it.
+    pub path: String,
+    /// Lines count from 1, ends included.
+    pub start_line: usize,
+    pub end_line: usize,
+    pub division: Division,
+}
+
+impl Location {
+    /// Reads `path:12-19` or `path:12`. Any other text is a path, and names all of its lines.
+    pub fn parse(text: &str) -> Self {
+        let with_lines = || {
+            let (path, lines) = text.rsplit_once(':')?;
+            let (start, end) = lines.split_once('-').unwrap_or((lines, lines));
+            Some((path, start.parse().ok()?, end.parse().ok()?))
+        };
+        let (path, start_line, end_line) = with_lines().unwrap_or((text, 1, usize::MAX));
+        Self { path: path.to_owned(), start_line, end_line, division: Division::default() }
+    }
+
+    /// Whether the two share a line.
+    pub fn touches(&self, other: &Self) -> bool {
+        self.path == other.path && self.start_line <= other.end_line && other.start_line <= self.end_line
+    }
+
+    /// `12-19`, or `12`.
+    pub fn lines(&self) -> String {
+        match (self.start_line, self.end_line) {
+            (start, end) if start == end => start.to_string(),
+            (start, end) => format!("{start}-{end}"),
+        }
+    }
+
+    /// ` (page 3)`, ` (cell 3)`, or nothing.
+    pub fn division_note(&self) -> String {
+        match self.division {
+            Division { page: Some(page), .. } => format!(" (page {page})"),
+            Division { cell: Some(cell), .. } => format!(" (cell {cell})"),
+            _ => String::new(),
+        }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}:{}{}", self.path, self.lines(), self.division_note())
+    }
+}
