@@ -11,13 +11,24 @@ use super::{Outcome, notices};
 use crate::eval::{Report, evaluate};
 use crate::{AskOptions, IndexOptions, Kb};
 
-const FIGURES: [&str; 7] =
-    ["ndcg10", "recall10", "mrr10", "correct", "refused", "citations_in_place", "citations_on_target"];
+/// Those of which more is better.
+const FIGURES: [&str; 10] = [
+    "ndcg10",
+    "recall10",
+    "mrr10",
+    "correct",
+    "sure",
+    "precision",
+    "refused",
+    "off_topic",
+    "citations_in_place",
+    "citations_on_target",
+];
 const WIDEST_MISS: usize = 100;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A questions.toml, a folder that holds one, or a folder in BEIR layout
+    /// A questions.toml or questions.jsonl, a folder that holds one, or a folder in BEIR layout
     #[arg(value_name = "DIR")]
     path: PathBuf,
     /// Exit with 1 if a figure of the default search or of the answers is lower, as in ndcg10=0.9
@@ -84,7 +95,11 @@ fn print_report(report: &Report) -> Result<()> {
         print(style("\nAnswers").bold())?;
         let rows = [
             ("correct", answers.correct),
+            ("sure", answers.sure),
+            ("denied", answers.denied),
+            ("precision", answers.precision),
             ("refused", answers.refused),
+            ("off topic", answers.off_topic),
             ("citations in place", answers.citations_in_place),
             ("citations on target", answers.citations_on_target),
         ];

@@ -53,9 +53,9 @@ pub fn load(folder: &Path) -> Result<QuestionSet> {
         questions.push(Question {
             text,
             gains,
-            lines: None,
             answers,
             is_answerable: answerable.unwrap_or(true),
+            ..Question::default()
         });
         Ok(())
     })?;
@@ -103,7 +103,7 @@ fn write_out(corpus: &Path, paths: &mut HashMap<String, String>) -> Result<Corpu
     Ok(Corpus { root: root.canonicalize()?, sources: vec![FILES.to_owned()] })
 }
 
-fn for_each_line(file: &Path, mut visit: impl FnMut(usize, &str) -> Result<()>) -> Result<()> {
+pub fn for_each_line(file: &Path, mut visit: impl FnMut(usize, &str) -> Result<()>) -> Result<()> {
     let lines =
         BufReader::new(fs::File::open(file).with_context(|| format!("cannot read {}", file.display()))?)
             .lines();

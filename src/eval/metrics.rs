@@ -26,7 +26,7 @@ pub struct Latency {
 impl Retrieval {
     pub(super) fn of(question: &Question, hits: &[Hit]) -> Self {
         let mut credited = HashSet::new();
-        let gain = |hit: &Hit| question.gain(&hit.path, hit.start_line, hit.end_line);
+        let gain = |hit: &Hit| question.gain(&hit.location());
         let gains = hits
             .iter()
             .map(|hit| if gain(hit) > 0.0 && credited.insert(&hit.path) { gain(hit) } else { 0.0 });

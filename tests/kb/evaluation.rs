@@ -59,3 +59,29 @@ fn questions_about_the_workspace_may_name_lines() {
         0.5
     );
 }
+
+#[test]
+fn answers_are_scored_by_their_lines_and_their_three_outcomes() {
+    let project = Project::indexed(&[
+        (
+            "tea.md",
+            "# Tea\n\nGreen tea is steeped for two minutes.\n\n# Coffee\n\nEspresso is ground finely.\n",
+        ),
+        (".kbignore", "*.jsonl"),
+    ]);
+    let at = |line| json!([{"path": "tea.md", "lines": [line, line]}]);
+    let questions = [
+        json!({"_id": 1, "text": "How long is green tea steeped?", "places": at(3)}),
+        json!({"_id": 2, "text": "How long is green tea steeped?", "places": at(7)}),
+        json!({"_id": 3, "text": "Which country grows the most green tea?", "places": []}),
+        json!({"_id": 4, "text": "Who won the football world cup?", "off_topic": true}),
+    ];
+    project.write("set/questions.jsonl", questions.map(|question| format!("{question}\n")).concat());
+    let answers = &project.run(&["eval", "set", "--json"]).succeeded().json()["answers"];
+    let figures =
+        ["correct", "sure", "denied", "precision", "refused", "off_topic"].map(|name| answers[name].as_f64());
+    assert_eq!(figures, [0.5, 0.5, 0.0, 0.5, 1.0, 1.0].map(Some));
+
+    project.write("set/questions.jsonl", json!({"text": "Tea?", "places": at(0)}).to_string());
+    project.run(&["eval", "set"]).failed_with(&["questions.jsonl", "Tea?", "from 1"]);
+}
