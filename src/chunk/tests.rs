@@ -26,15 +26,17 @@ fn markdown_is_titled_with_its_heading_trail() {
 }
 
 #[test]
-fn front_matter_names_the_document_and_stays_out_of_its_chunks() {
+fn front_matter_names_the_document_and_is_a_chunk_of_fields() {
     for front in [
         "---\ntitle: Runbook\ntags: [redis, oncall]\nowner: {team: storage}\n---",
         "+++\ntitle = 'Runbook'\ntags = ['redis', 'oncall']\nowner = {team = 'storage'}\n+++",
     ] {
         let chunks = chunked("a.md", &format!("{front}\n## Restart\n\nDo it twice.\n\n## Stop\n\nOnce.\n"));
-        assert_eq!((&*chunks[0].title, chunks[0].start_line), ("Runbook > Restart", 6));
-        assert!(chunks[0].tags.contains("storage"), "{}", chunks[0].tags);
-        assert_eq!(chunks[1].tags.trim(), "redis oncall");
+        assert_eq!((&*chunks[1].title, chunks[1].start_line), ("Runbook > Restart", 6));
+        assert_eq!(chunks[2].tags.trim(), "redis oncall");
+        let owner = chunks[0].excerpts().pop().unwrap();
+        assert_eq!((owner.kind(), owner.locate("a.md").start_line), (BlockKind::Field, 4));
+        assert!(owner.text().starts_with("owner") && owner.text().contains("storage"));
         assert_eq!(chunked("a.md", front)[0].title, "Runbook");
     }
 }
@@ -48,6 +50,74 @@ fn markup_is_shown_but_not_indexed() {
         chunks[0].for_model(),
         ("Keys".to_owned(), "Keys See the guide. Use Vec<String> & a_b.".to_owned())
     );
+}
+
+/// Each excerpt is expected as its kind and what a model reads of it.
+#[track_caller]
+fn check_excerpts(path: &str, text: &str, expected: &[&str]) {
+    let chunks = chunked(path, text);
+    let show = |excerpt: Excerpt| format!("{:?} {}", excerpt.kind(), excerpt.as_prose());
+    assert_eq!(chunks.iter().flat_map(Chunk::excerpts).map(show).collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn markdown_is_typed_blocks() {
+    check_excerpts(
+        "a.md",
+        "# Tea\n\n<!-- Draft. -->\n\nBoil **water**. Wait.\n\n1. Pour\n   - slowly\n\n   ```sh\n   pour --all\n   ```\n\n> Enjoy.\n",
+        &[
+            "Heading Tea",
+            "Paragraph Boil water.",
+            "Paragraph Wait.",
+            "Item Pour",
+            "Item slowly",
+            "Code    pour --all",
+            "Paragraph Enjoy.",
+        ],
+    );
+    check_excerpts(
+        "a.txt",
+        "Bring:\n- a cup\n  or a mug\n- tea\n",
+        &["Paragraph Bring:", "Item a cup or a mug", "Item tea"],
+    );
+}
+
+#[test]
+fn rows_know_their_columns_in_markdown_and_in_html() {
+    let expected =
+        ["Header | Plan | Note | Seats |", "Row Plan: Team, Seats: 5", "Row Plan: a|b, Note: x, Seats: 9"];
+    check_excerpts("a.md", "Plan | Note | Seats\n-|-|-\nTeam | | 5\n| a\\|b | x | 9 |\n", &expected);
+    let html = "<table>\n<tr><th>Plan</th><th>Note</th><th>Seats</th></tr>\n<tr>\n  <td>Team</td>\n<td></td>\n\n<td>5</td>\n</tr>\n\
+        <tr><td>a|b</td><td>x</td><td>9</td></tr>\n</table>\n";
+    check_excerpts("a.md", html, &expected);
+    check_excerpts("a.md", "<table><tr><td>Team</td><td>5</td></tr></table>", &["Row Team, 5"]);
+}
+
+#[test]
+fn every_row_of_a_long_table_has_its_own_tables_header() {
+    let table =
+        |name: &str| format!("| {name} | Seats |\n|-|-|\n") + &"| Some long name | 12345 |\n".repeat(200);
+    let chunks = chunked("a.md", &format!("{}\n{}", table("First"), table("Second")));
+    let rows = chunks.iter().flat_map(Chunk::excerpts).filter(|excerpt| excerpt.kind() == BlockKind::Row);
+    let headers: Vec<_> = rows.map(|row| row.header().unwrap().locate("a.md").start_line).collect();
+    assert!(chunks.len() > 10);
+    assert_eq!(headers, [[1; 200], [204; 200]].concat());
+}
+
+#[test]
+fn struck_text_does_not_stand() {
+    let text = "Rent is ~~900~~ 950. ~~Pets are fine. Smoking too.~~\n\n<del>\n\nParking is free.\n\n</del>\n\nKeys cost <s>5</s> 8.";
+    check_excerpts("a.md", text, &["Paragraph Rent is 950.", "Paragraph Keys cost 8."]);
+    let shown: Vec<_> = chunked("a.md", text)[0].excerpts().iter().map(Excerpt::text).collect();
+    assert_eq!(shown, ["Rent is ~~900~~ 950.", "Keys cost ~~5~~ 8."]);
+}
+
+#[test]
+fn lines_that_were_ended_on_purpose_do_not_run_together() {
+    check_excerpts("a.md", "周一开会\n周二发布\n", &["Paragraph 周一开会", "Paragraph 周二发布"]);
+    check_excerpts("a.txt", "Owner: Li\nPhone: 123\n", &["Paragraph Owner: Li", "Paragraph Phone: 123"]);
+    let line = "很长的句子".repeat(8);
+    check_excerpts("a.md", &format!("{line}\n结束。"), &[&format!("Paragraph {line} 结束。")]);
 }
 
 #[test]
@@ -124,6 +194,18 @@ fn chunks_of_any_text_are_in_place_bounded_and_lose_no_word() {
         "/* c */",
         "// c",
         "\"",
+        "~~",
+        "<del>",
+        "</del>",
+        "<table><tr><th>",
+        "<tr><td>",
+        "</tr>",
+        "<!--",
+        "-->",
+        "[a](b)",
+        "#\u{A0}",
+        "key: ",
+        ":\n",
     ];
     let mut random = fastrand::Rng::with_seed(7);
     for round in 0..400 {
@@ -135,11 +217,29 @@ fn chunks_of_any_text_are_in_place_bounded_and_lose_no_word() {
         let path = ["a.md", "a.txt", "a.rs", "a.py"][round % 4];
         let chunks = chunked(path, &text);
         let lines: Vec<_> = text.split('\n').collect();
+        let assert_in_place = |location: Location, text: &str| {
+            let named = &lines[location.start_line - 1..location.end_line];
+            assert!(named.join("\n").contains(text) && !text.trim().is_empty(), "round {round}");
+            assert_eq!(named.len(), count_newlines(text) + 1, "round {round}");
+        };
         for chunk in &chunks {
-            let named = &lines[chunk.start_line - 1..chunk.end_line];
-            assert!(named.join("\n").contains(&chunk.text) && !chunk.text.trim().is_empty(), "round {round}");
-            assert_eq!(named.len(), count_newlines(&chunk.text) + 1, "round {round}");
-            assert!(crate::text::estimate_tokens(chunk.plain()) <= 2 * CODE_TOKENS, "round {round}");
+            let neighbours = [&chunk.lead, &chunk.sequel].into_iter().flatten().map(|neighbour| &**neighbour);
+            for excerpt in neighbours.chain([chunk]).flat_map(Chunk::excerpts) {
+                assert_in_place(excerpt.locate(path), excerpt.source());
+                excerpt.header().inspect(|header| assert_in_place(header.locate(path), header.source()));
+                assert!(excerpt.text().len() >= excerpt.standing_text().len(), "round {round}");
+            }
+            assert_in_place(chunk.locate(path, 0..chunk.text.len()), &chunk.text);
+            assert_eq!(chunk.end_line, chunk.start_line + count_newlines(&chunk.text), "round {round}");
+            assert!(
+                chunk.blocks.is_sorted_by(|one, next| one.range.end <= next.range.start),
+                "round {round}"
+            );
+            assert!(
+                chunk.body_lines().len() <= chunk.end_line && chunk.hollow_share() <= 1.0,
+                "round {round}"
+            );
+            assert!(crate::text::estimate_tokens(&chunk.plain()) <= 2 * CODE_TOKENS, "round {round}");
         }
         if path != "a.md" {
             let solid = |text: &str| text.split_whitespace().collect::<String>();
