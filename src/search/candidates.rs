@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::meaning::{Cosines, Meaning};
 use super::signals::{Signals, TextSignals};
-use super::{Mode, Query, Ranked, SearchOptions, keyword, rank, role};
+use super::{Mode, Query, Ranked, SearchOptions, keyword, role};
 use crate::chunk::Chunk;
 use crate::store::{ChunkId, Field, Snapshot};
 use crate::text::Analyzer;
@@ -19,7 +19,7 @@ const LEAST_CLOSENESS: f32 = 0.15;
 /// An analyzer remembers stems, so it pays to give each a run of chunks.
 const CHUNKS_PER_ANALYZER: usize = 24;
 
-/// The candidates, best first by their fused score.
+/// The candidates with their signals, in no order and not yet scored.
 pub fn gather(
     snapshot: &Snapshot,
     query: &mut Query,
@@ -81,6 +81,7 @@ pub fn gather(
             keyword: keywords.of_chunk(id),
             file_keyword: keywords.of_file(file_of(id)),
             cosine: cosines.of(snapshot, id),
+            closeness: closeness(id),
             meaning: closeness(id).map(|own| own / closest),
             file_meaning: closest_in_file.get(&file_of(id)).map(|best| best / closest),
             definition: definition(id),
@@ -90,7 +91,6 @@ pub fn gather(
         };
         candidates.push(Ranked { path: file.path.clone(), digest: file.digest, chunk, signals, score: 0.0 });
     }
-    rank::fuse(&mut candidates, query, options.mode, meaning.map_or(0.0, |meaning| meaning.trust));
     Ok(candidates)
 }
 

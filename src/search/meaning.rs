@@ -20,6 +20,7 @@ pub struct Meaning {
     pub query_vector: Vec<f32>,
     /// How far the model can read the query, from 0 to 1.
     pub trust: f32,
+    pub is_multilingual: bool,
     unrelated_cosine: f32,
     vectors: Arc<Vectors>,
 }
@@ -81,6 +82,7 @@ pub fn prepare(
         Ok(Meaning {
             query_vector: embedding.by(index, &model)?,
             trust,
+            is_multilingual: model.is_multilingual,
             unrelated_cosine: model.unrelated_cosine,
             vectors,
         })

@@ -133,10 +133,16 @@ pub fn search(index: &Index, text: &str, options: &SearchOptions, purpose: Purpo
             caveats = std::mem::take(&mut view.caveats);
             let mut candidates =
                 candidates::gather(&view.snapshot, &mut query, meaning.as_ref(), &allowed, options)?;
+            let wording = rank::Wording::of(&query, &candidates);
+            rank::fuse(&mut candidates, &query, wording, options.mode, meaning.as_ref());
             if let Some(reranker) = &reranker {
-                judge = rerank::rerank(index, reranker, &query, &mut candidates, purpose)?;
+                judge = rerank::rerank(index, reranker, &query, wording, &mut candidates, purpose)?;
             }
-            ranked = rank::select(candidates, options.limit, purpose);
+            ranked = if std::env::var("KB_X_ALL").is_ok() {
+                candidates
+            } else {
+                rank::select(candidates, options.limit, wording, purpose)
+            };
 
             let mut files: HashSet<_> = ranked.iter().map(|hit| (hit.path.clone(), hit.digest)).collect();
             files.retain(|(path, digest)| !index.is_unchanged(path, *digest));

@@ -13,6 +13,31 @@ use crate::text::{
 /// A pasted stack trace or page fits.
 const LONGEST_QUERY: usize = 8000;
 const MEASURES: [&str; 7] = ["long", "often", "far", "old", "big", "large", "soon"];
+/// The first words of a question without its question mark. "How X works" names a subject instead.
+const QUESTION_OPENINGS: [&str; 20] = [
+    "what",
+    "which",
+    "who",
+    "when",
+    "where",
+    "why",
+    "can",
+    "could",
+    "do",
+    "does",
+    "did",
+    "is",
+    "are",
+    "will",
+    "should",
+    "how to",
+    "how many",
+    "how much",
+    "how long",
+    "how often",
+];
+/// Whoever writes these is asking about their own case.
+const FIRST_PERSON: [&str; 4] = ["i", "my", "we", "our"];
 
 pub struct Query {
     /// Normalised, on one line.
@@ -24,6 +49,8 @@ pub struct Query {
     /// The words that are written as names in code are, whose definitions may be wanted.
     pub(super) symbols: Vec<String>,
     pub latin_share: f32,
+    /// It is put as a question, and not as a few keywords or a name.
+    pub is_question: bool,
     positions: HashMap<String, usize>,
 }
 
@@ -53,6 +80,7 @@ impl Query {
             words: analyzer.words(&text),
             symbols: symbols(&text),
             latin_share: latin_share(&text),
+            is_question: is_question(&text),
             positions: terms.iter().map(|term| term.text.clone()).zip(0..).collect(),
             terms,
             text,
@@ -124,6 +152,16 @@ fn terms_of(analyzer: &mut Analyzer, text: &str, is_dropped: impl Fn(&str) -> bo
         }
     });
     terms
+}
+
+fn is_question(text: &str) -> bool {
+    let text = text.to_lowercase();
+    let opens_with =
+        |opening: &&str| text.strip_prefix(opening).is_some_and(|rest| rest.starts_with([' ', '\'', '’']));
+    text.ends_with('?')
+        || QUESTION_OPENINGS.iter().any(opens_with)
+        || text.split([' ', '\'', '’']).any(|word| FIRST_PERSON.contains(&word))
+        || without_chinese_question_words(&text) != text
 }
 
 fn symbols(text: &str) -> Vec<String> {

@@ -1,27 +1,21 @@
 //! From signals to an order.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
+use super::meaning::Meaning;
 use super::{Mode, Purpose, Query, Ranked, Signals, role};
 use crate::source::FileType;
+use crate::text::is_unspaced;
 
 /// What each signal adds, beside keywords and meaning, which together give at most 1.
 struct Weights {
     title: f32,
     name: f32,
     path: f32,
-    /// The factor for a file's later hits from other sections.
-    repeat: f32,
 }
 
-const PROSE: Weights = Weights {
-    title: 0.08,
-    // A page's name and folders mostly repeat its title.
-    name: 0.0,
-    path: 0.0,
-    // A manual's sections are separate answers, so they give way only to a near tie.
-    repeat: 0.85,
-};
+const PROSE: Weights = Weights { title: 0.08, name: 0.0, path: 0.0 };
 
 const CODE: Weights = Weights {
     // A definition's name says what it does more exactly than a heading does.
@@ -29,17 +23,32 @@ const CODE: Weights = Weights {
     // A source file is named for what it does, and its folders for where that belongs.
     name: 0.2,
     path: 0.3,
-    repeat: SAME_PLACE,
 };
 
-/// Where the model can read the query, neither retriever is the better one.
-const MEANING_SHARE: f32 = 0.5;
-/// Where no chunk holds this much of the query, as across languages, keywords match only a stray
-/// name or number, and meaning gets the larger share.
+/// A question of which some chunk holds this much is in that chunk's words. One of which no chunk
+/// holds more than the lower share is in the asker's own.
+const COVERAGE_IN_OWN_WORDS: Range<f32> = 0.55..0.85;
+/// Where no chunk holds this much of the query, keywords match only a stray name or number.
 const LEAST_TELLING_COVERAGE: f32 = 0.2;
-const MEANING_SHARE_WITHOUT_WORDS: f32 = 0.7;
-/// How much a file's evidence counts against its chunk's: a subject runs through its whole file.
-const FILE_SHARE: f32 = 0.5;
+/// The language of the text that a query is about is that of this many of the nearest chunks.
+const NEAREST_FOR_LANGUAGE: usize = 20;
+
+// Each pair is for a query in the files' words, and for a question in the asker's own.
+/// At first neither retriever is the better one. Then keywords match mostly by chance.
+const MEANING_SHARE: [f32; 2] = [0.5, 0.8];
+/// The multilingual model is too weak to be followed that far.
+const MULTILINGUAL_MEANING_SHARE: [f32; 2] = [0.5, 0.55];
+/// How much a file's evidence counts against its chunk's: a subject runs through its whole file,
+/// while an answer is in one passage.
+const FILE_SHARE: [f32; 2] = [0.5, 0.25];
+/// A page's path mostly repeats its title. But it may hold the only word that a question shares with it.
+const PATH_OF_PROSE: [f32; 2] = [0.0, 0.2];
+/// Across languages, keywords find only the code examples.
+const MEANING_SHARE_ACROSS_LANGUAGES: f32 = 0.85;
+/// A list of links has the words of the pages that it points to, and should come after them.
+const HOLLOW: f32 = 0.4;
+/// Ordinary prose has up to this much of its text in links.
+const USUAL_HOLLOW_SHARE: f32 = 0.3;
 /// Lifts a definition over the uses that repeat its name.
 const DEFINITION: f32 = 0.3;
 /// A plain word occurs letter for letter in many passages, and that says little.
@@ -51,48 +60,96 @@ const PHRASE: f32 = 0.03;
 /// The factor for more of what has been shown: the same section, or the same file of code, in which
 /// the rest is a scroll away.
 const SAME_PLACE: f32 = 0.55;
+/// A manual's sections are separate answers, so they give way only to a near tie.
+const OTHER_SECTION: f32 = 0.85;
 
-/// Scores the candidates and sorts them. `trust` is how far the model could read the query.
-pub fn fuse(candidates: &mut [Ranked], query: &Query, mode: Mode, trust: f32) {
-    let has_word_match =
-        candidates.iter().any(|candidate| candidate.signals.text.coverage >= LEAST_TELLING_COVERAGE);
-    let meaning_share = trust * if has_word_match { MEANING_SHARE } else { MEANING_SHARE_WITHOUT_WORDS };
+/// How a query's words stand to those of the files. The weights follow it.
+#[derive(Clone, Copy, Default)]
+pub struct Wording {
+    /// From 0 for keywords or the files' own words, to 1 for a question in other words.
+    pub own_words: f32,
+    is_across_languages: bool,
+}
+
+impl Wording {
+    pub fn of(query: &Query, candidates: &[Ranked]) -> Self {
+        let coverage = candidates.iter().map(|candidate| candidate.signals.text.coverage).fold(0.0, f32::max);
+        let Range { start, end } = COVERAGE_IN_OWN_WORDS;
+        let own_words =
+            if query.is_question { ((end - coverage) / (end - start)).clamp(0.0, 1.0) } else { 0.0 };
+
+        let mut nearest: Vec<_> =
+            candidates.iter().filter_map(|one| Some((one.signals.cosine?, &one.chunk))).collect();
+        nearest.sort_by(|a, b| b.0.total_cmp(&a.0));
+        nearest.truncate(NEAREST_FOR_LANGUAGE);
+        let is_chinese = query.text.contains(is_unspaced);
+        let foreign = nearest.iter().filter(|(_, chunk)| {
+            (chunk.title.contains(is_unspaced) || chunk.text.contains(is_unspaced)) != is_chinese
+        });
+        Self {
+            own_words,
+            is_across_languages: coverage < LEAST_TELLING_COVERAGE || foreign.count() * 2 > nearest.len(),
+        }
+    }
+
+    /// The value for this query, of a pair of weights.
+    pub fn pick(self, [in_files_words, in_own_words]: [f32; 2]) -> f32 {
+        blend(in_files_words, in_own_words, self.own_words)
+    }
+
+    fn meaning_share(self, meaning: &Meaning) -> f32 {
+        let share = match meaning.is_multilingual {
+            _ if self.is_across_languages => MEANING_SHARE_ACROSS_LANGUAGES,
+            true => self.pick(MULTILINGUAL_MEANING_SHARE),
+            false => self.pick(MEANING_SHARE),
+        };
+        share * meaning.trust
+    }
+}
+
+/// Scores the candidates and sorts them.
+pub fn fuse(
+    candidates: &mut [Ranked],
+    query: &Query,
+    wording: Wording,
+    mode: Mode,
+    meaning: Option<&Meaning>,
+) {
+    let meaning_share = meaning.map_or(0.0, |meaning| wording.meaning_share(meaning));
+    let prose = Weights { path: wording.pick(PATH_OF_PROSE), ..PROSE };
     // Against a manual that may answer a user's question, code gets no lead from its names and paths.
     let is_for_manual = role::is_users_question(query) && !candidates.iter().all(is_code);
     for candidate in candidates.iter_mut() {
-        let weights = if is_for_manual { &PROSE } else { weights(candidate) };
+        let weights = if is_code(candidate) && !is_for_manual { &CODE } else { &prose };
         candidate.score = match mode {
             Mode::Vector => candidate.signals.cosine.unwrap_or_default(),
-            _ => score(&candidate.signals, weights, query, meaning_share),
+            _ => score(&candidate.signals, weights, query, meaning_share, wording.pick(FILE_SHARE)),
         };
     }
     sort(candidates);
 }
 
-fn score(signals: &Signals, weights: &Weights, query: &Query, meaning_share: f32) -> f32 {
+fn score(signals: &Signals, weights: &Weights, query: &Query, meaning_share: f32, file_share: f32) -> f32 {
     let text = &signals.text;
-    let words = blend(signals.keyword, signals.file_keyword, FILE_SHARE);
+    let words = blend(signals.keyword, signals.file_keyword, file_share);
     // A chunk that has no vector yet is taken to mean what it says.
     let meaning =
-        signals.meaning.zip(signals.file_meaning).map_or(words, |(own, file)| blend(own, file, FILE_SHARE));
+        signals.meaning.zip(signals.file_meaning).map_or(words, |(own, file)| blend(own, file, file_share));
     let bonus = DEFINITION * signals.definition
         + if query.is_literal() { EXACT_LITERAL } else { EXACT } * text.exact
         + PHRASE * text.phrase
         + weights.title * text.title
         + weights.name * text.name
         + weights.path * text.path;
-    (blend(words, meaning, meaning_share) + bonus) * signals.role.unwrap_or(1.0)
+    let substance = 1.0 - HOLLOW * ((text.hollow - USUAL_HOLLOW_SHARE) / (1.0 - USUAL_HOLLOW_SHARE)).max(0.0);
+    (blend(words, meaning, meaning_share) + bonus) * substance * signals.role.unwrap_or(1.0)
 }
 
 fn blend(first: f32, second: f32, share_of_second: f32) -> f32 {
     first + (second - first) * share_of_second
 }
 
-fn weights(candidate: &Ranked) -> &'static Weights {
-    if is_code(candidate) { &CODE } else { &PROSE }
-}
-
-fn is_code(candidate: &Ranked) -> bool {
+pub fn is_code(candidate: &Ranked) -> bool {
     FileType::of(&candidate.path).is_code()
 }
 
@@ -103,15 +160,17 @@ pub fn sort(candidates: &mut [Ranked]) {
     candidates.sort_by(|a, b| b.score.total_cmp(&a.score).then_with(|| place(a).cmp(&place(b))));
 }
 
-/// The best of the sorted candidates. For browsing, a file's later hits make room for other files.
-pub fn select(mut candidates: Vec<Ranked>, limit: usize, purpose: Purpose) -> Vec<Ranked> {
+/// The best of the sorted candidates. For browsing, a file's later hits make room for other files,
+/// unless the query is a question in its own words: that wants a passage, and the right one is often the second.
+pub fn select(mut candidates: Vec<Ranked>, limit: usize, wording: Wording, purpose: Purpose) -> Vec<Ranked> {
     if purpose == Purpose::Browsing {
         let (mut files, mut sections) = (HashSet::new(), HashSet::new());
         for candidate in &mut candidates {
             let (path, title) = (&candidate.path, &candidate.chunk.title);
             let is_new_section = title.is_empty() || sections.insert((path.clone(), title.clone()));
             if !files.insert(path.clone()) {
-                let factor = if is_new_section { weights(candidate).repeat } else { SAME_PLACE };
+                let repeat = if is_new_section && !is_code(candidate) { OTHER_SECTION } else { SAME_PLACE };
+                let factor = wording.pick([repeat, 1.0]);
                 candidate.signals.variety = Some(factor);
                 candidate.score *= factor;
             }

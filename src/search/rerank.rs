@@ -4,18 +4,20 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{Mode, Purpose, Query, Ranked, SearchOptions, rank};
+use super::rank::{self, Wording};
+use super::{Mode, Purpose, Query, Ranked, SearchOptions, role};
 use crate::index::Index;
 use crate::models::{ModelName, Reranker};
-use crate::source::FileType;
 use crate::text::latin_share;
 
-/// Each passage costs about 25 ms of a core.
-const DEPTH: usize = 8;
+/// For a query in the files' words, and for a question in its own. Each passage costs about 30 ms of a core.
+const DEPTH: [f32; 2] = [8.0, 10.0];
 /// An answer is worth more time than a list of hits, which its reader goes on to judge.
-const DEPTH_FOR_EVIDENCE: usize = 16;
+const DEPTH_FOR_EVIDENCE: [f32; 2] = [8.0, 14.0];
 /// Blended in, the reranker improves the order. Followed alone, it is worse than the other signals.
-const SCORE_PER_LOGIT: f32 = 0.015;
+const SCORE_PER_LOGIT: [f32; 2] = [0.015, 0.04];
+/// The multilingual reranker triples the time of a search, and helps only a question this far in its own words.
+const OWN_WORDS_FOR_MULTILINGUAL: f32 = 0.5;
 /// An English reranker harms the order of anything with less English in it than this.
 const LEAST_LATIN_SHARE: f32 = 0.8;
 
@@ -37,56 +39,61 @@ pub fn choose(index: &Index, options: &SearchOptions) -> Result<Option<ModelName
     Ok(name)
 }
 
-/// Lets the reranker reorder the best candidates, and returns it if it did.
+/// Lets the reranker reorder the best candidates, and returns it if it did. For other languages than
+/// English, the default one gives way to the multilingual one.
 pub fn rerank(
     index: &Index,
     name: &ModelName,
     query: &Query,
+    wording: Wording,
     candidates: &mut [Ranked],
     purpose: Purpose,
 ) -> Result<Option<Arc<Reranker>>> {
-    let depth = if purpose == Purpose::Evidence { DEPTH_FOR_EVIDENCE } else { DEPTH };
-    let depth = std::env::var("KB_X_DEPTH").ok().and_then(|depth| depth.parse().ok()).unwrap_or(depth);
-    // Rerankers learn from prose, and order code worse than the other signals do.
-    let is_worth_judging = |candidate: &&mut Ranked| {
-        std::env::var("KB_X_DEPTH").is_ok()
-            || purpose == Purpose::Evidence
-            || !FileType::of(&candidate.path).is_code()
-    };
-    let mut judged: Vec<_> = candidates.iter_mut().take(depth).filter(is_worth_judging).collect();
-    if judged.len() <= usize::from(purpose == Purpose::Browsing) {
+    let is_browsing = purpose == Purpose::Browsing;
+    let depth = wording.pick(if is_browsing { DEPTH } else { DEPTH_FOR_EVIDENCE }).round() as usize;
+    // Rerankers learn from questions about prose, and order a search for code worse than the other signals do.
+    let judges_code =
+        !is_browsing || (role::is_users_question(query) && !candidates.iter().all(rank::is_code));
+    let mut judged: Vec<_> =
+        candidates.iter_mut().take(depth).filter(|one| judges_code || !rank::is_code(one)).collect();
+    let passages: Vec<_> = judged.iter().map(|candidate| candidate.for_reranker()).collect();
+
+    let is_english =
+        query.latin_share >= LEAST_LATIN_SHARE && latin_share(&passages.concat()) >= LEAST_LATIN_SHARE;
+    let is_replaced = !is_english && *name == ModelName::default_reranker();
+    let is_needless =
+        is_browsing && (judged.len() == 1 || (is_replaced && wording.own_words < OWN_WORDS_FOR_MULTILINGUAL));
+    if judged.is_empty() || is_needless {
         return Ok(None);
     }
-    let passages: Vec<_> = judged
-        .iter()
-        .map(|candidate| candidate.chunk.for_model())
-        .map(|(title, body)| format!("{title}\n{body}"))
-        .collect();
-    let Some(reranker) = able_to_read(index, name, query, &passages) else { return Ok(None) };
+    let reranker =
+        index.models.reranker(&if is_replaced { ModelName::multilingual_reranker() } else { name.clone() });
+    let reranker = reranker.inspect_err(|error| index.notifier.warn(format!("not reranking: {error:#}")));
+    let Some(reranker) = reranker.ok().filter(|reranker| is_english || reranker.is_multilingual()) else {
+        return Ok(None);
+    };
 
     let logits = reranker.score(&query.text, &passages)?;
     // Centred, so that being judged is neither a gain nor a loss against what is not.
     let mean = logits.iter().sum::<f32>() / logits.len() as f32;
     for (candidate, logit) in judged.iter_mut().zip(logits) {
         candidate.signals.reranker = Some(logit);
-        candidate.score += SCORE_PER_LOGIT * (logit - mean);
+        candidate.score += wording.pick(SCORE_PER_LOGIT) * (logit - mean);
     }
     rank::sort(candidates);
     Ok(Some(reranker))
 }
 
-/// Loads the reranker. The default one gives way to the multilingual one for other languages than English.
-fn able_to_read(
-    index: &Index,
-    name: &ModelName,
-    query: &Query,
-    passages: &[String],
-) -> Option<Arc<Reranker>> {
-    let is_english =
-        query.latin_share >= LEAST_LATIN_SHARE && latin_share(&passages.concat()) >= LEAST_LATIN_SHARE;
-    let is_replaced = !is_english && *name == ModelName::default_reranker();
-    let reranker =
-        index.models.reranker(&if is_replaced { ModelName::multilingual_reranker() } else { name.clone() });
-    let reranker = reranker.inspect_err(|error| index.notifier.warn(format!("not reranking: {error:#}")));
-    reranker.ok().filter(|reranker| is_english || reranker.is_multilingual())
+impl Ranked {
+    /// Its title, or its file's name if it has none.
+    pub fn subject(&self) -> &str {
+        let file = self.path.rsplit('/').next().unwrap_or_default();
+        let stem = file.rsplit_once('.').map_or(file, |(stem, _)| stem);
+        if self.chunk.title.is_empty() { stem } else { &self.chunk.title }
+    }
+
+    fn for_reranker(&self) -> String {
+        let (title, body) = self.chunk.for_model();
+        format!("{}\n{body}", if title.is_empty() { self.subject() } else { &title })
+    }
 }

@@ -1,5 +1,5 @@
 //! Some files use all the right words and are seldom what is wanted, unless the query says so: tests
-//! and examples beside the code that they exercise, and code beside the manual that explains it.
+//! and examples beside the code that they exercise, and code or a changelog beside the manual.
 
 use super::Query;
 use crate::chunk::{Chunk, TITLE_SEPARATOR};
@@ -9,6 +9,11 @@ use crate::source::FileType;
 const UNASKED_WEIGHT: f32 = 0.6;
 /// Identifiers repeat a question's words more densely than the sentence that answers it.
 const CODE_FOR_A_USERS_QUESTION: f32 = 0.7;
+/// A changelog mentions every feature, as it once was.
+const UNASKED_CHANGELOG: f32 = 0.8;
+/// Stemmed terms by which a query asks about a product's history.
+const ASKS_FOR_HISTORY: &[&str] =
+    &["version", "releas", "chang", "changelog", "histori", "sinc", "deprec", "版本", "变更", "更新", "发布"];
 /// Stemmed terms by which a question asks for code.
 const ASKS_FOR_CODE: &[&str] = &[
     "code",
@@ -19,6 +24,7 @@ const ASKS_FOR_CODE: &[&str] = &[
     "class",
     "struct",
     "constant",
+    "caller",
     "call",
     "代码",
     "实现",
@@ -55,12 +61,12 @@ const ROLES: [Role; 4] = [
 
 /// `defines_name` says that the chunk defines a name in the query.
 pub fn factor(query: &Query, path: &str, chunk: &Chunk, defines_name: bool) -> Option<f32> {
-    // A manual's chapter on testing is no test.
-    if !FileType::of(path).is_code() {
-        return None;
-    }
     let (folders, file) = path.rsplit_once('/').unwrap_or(("", path));
     let stem = file.rsplit_once('.').map_or(file, |(stem, _)| stem);
+    // A manual's chapter on testing is no test.
+    if !FileType::of(path).is_code() {
+        return (is_changelog(stem) && !mentions(query, ASKS_FOR_HISTORY)).then_some(UNASKED_CHANGELOG);
+    }
     let module = chunk.title.split(TITLE_SEPARATOR).next().filter(|name| *name == "tests");
     let places =
         folders.split('/').chain([stem]).chain(module).chain(stem.starts_with("test_").then_some("test"));
@@ -69,7 +75,7 @@ pub fn factor(query: &Query, path: &str, chunk: &Chunk, defines_name: bool) -> O
             role.folders.contains(&place.strip_prefix('_').filter(|p| !p.starts_with('_')).unwrap_or(place))
         }) || role.endings.iter().any(|ending| stem.ends_with(ending))
     };
-    let is_asked = |role: &Role| role.asked_by.iter().any(|word| query.term(word).is_some());
+    let is_asked = |role: &Role| mentions(query, role.asked_by);
     let mut roles = ROLES.iter().filter(has).peekable();
     if roles.peek().is_some() {
         let for_role =
@@ -81,7 +87,16 @@ pub fn factor(query: &Query, path: &str, chunk: &Chunk, defines_name: bool) -> O
 
 /// A question in plain words, such as "How do I export my data?".
 pub fn is_users_question(query: &Query) -> bool {
-    let is_question = query.text.ends_with('?') || query.words.iter().take(4).any(|word| word == "i");
-    let names_identifier = query.text.contains(['_', '(', '`']) || query.text.contains("::");
-    is_question && !names_identifier && ASKS_FOR_CODE.iter().all(|word| query.term(word).is_none())
+    query.is_question && !mentions(query, ASKS_FOR_CODE)
+}
+
+fn mentions(query: &Query, terms: &[&str]) -> bool {
+    terms.iter().any(|term| query.term(term).is_some())
+}
+
+/// A note may well be called `history` or `news`. Only in capitals are those a project's log.
+fn is_changelog(stem: &str) -> bool {
+    let letters = stem.to_lowercase().replace(['-', '_', ' '], "");
+    matches!(stem, "CHANGES" | "HISTORY" | "NEWS" | "RELEASES")
+        || matches!(&*letters, "changelog" | "releasenotes")
 }

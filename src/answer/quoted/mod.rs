@@ -13,7 +13,7 @@ use crate::search::Found;
 use layout::lay_out;
 use quote::Quote;
 
-const PASSAGES_READ: usize = 7;
+const PASSAGES_READ: usize = 6;
 const MOST_QUOTES: usize = 3;
 
 pub fn answer(index: &Index, question: &str, found: &Found, options: &AskOptions) -> Result<Answer> {

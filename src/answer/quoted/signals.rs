@@ -37,20 +37,20 @@ pub fn of_quotes(index: &Index, found: &Found, quotes: &[Quote]) -> Result<Vec<S
             ("hollow", passage.signals.text.hollow),
         ]);
         signals.extend(passage.signals.reranker.map(|logit| ("passage_logit", logit)));
-        signals.extend(passage.signals.cosine.map(|cosine| ("passage_cosine", cosine)));
+        signals.extend(passage.signals.closeness.map(|cosine| ("passage_cosine", cosine)));
         all.push(signals);
     }
     let titled = |(quote, text): (&Quote, &String)| {
-        let text = format!("{}\n{text}", quote.passage.chunk.title);
+        let text = format!("{}\n{text}", quote.passage.subject());
         if quote.passage.chunk.is_code { split_identifiers(&text) } else { text }
     };
     let titled: Vec<_> = quotes.iter().zip(&texts).map(titled).collect();
     let mut add = |name, values: Vec<f32>| {
-        all.iter_mut().zip(values).for_each(|(signals, value)| drop(signals.insert(name, value)))
+        all.iter_mut().zip(values).for_each(|(signals, value)| signals.extend([(name, value)]))
     };
     if let Some(reranker) = &found.reranker {
         add("logit", reranker.score(&found.query.text, &titled)?);
-        if !reranker.is_multilingual() {
+        if !reranker.is_multilingual() && std::env::var("KB_X_READER").is_ok() {
             add("reader", margins(index, &found.query.text, quotes)?);
         }
     }
@@ -70,7 +70,7 @@ fn margins(index: &Index, question: &str, quotes: &[Quote]) -> Result<Vec<f32>> 
     let (mut passages, mut places) = (Vec::new(), Vec::new());
     for quotes in quotes.chunk_by(|one, next| std::ptr::eq(one.passage, next.passage)) {
         let chunk = &quotes[0].passage.chunk;
-        let (mut text, mut ranges) = (format!("{}.", chunk.title), Vec::new());
+        let (mut text, mut ranges) = (format!("{}.", quotes[0].passage.subject()), Vec::new());
         let excerpts = chunk.excerpts();
         for excerpt in excerpts
             .iter()
