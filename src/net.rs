@@ -1,11 +1,14 @@
 //! The async runtime and HTTP client that the otherwise blocking library shares.
 
 use std::sync::LazyLock;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use reqwest::header::{HeaderMap, RETRY_AFTER};
 use tokio::runtime::Runtime;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Doubled for each further retry.
+const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 
 pub fn runtime() -> &'static Runtime {
     static RUNTIME: LazyLock<Runtime> =
@@ -40,4 +43,21 @@ pub fn client_for(address: &reqwest::Url) -> anyhow::Result<reqwest::Client> {
 /// The innermost cause of a failed request, which is the part that a person can act on.
 pub fn cause(error: reqwest::Error) -> String {
     anyhow::Error::from(error.without_url()).root_cause().to_string()
+}
+
+/// The wait before a retry where the server names none. Clients that failed together do not come back together.
+pub fn backoff(earlier_retries: u32) -> Duration {
+    (FIRST_BACKOFF * 2u32.pow(earlier_retries)).mul_f64(0.75 + fastrand::f64() / 2.0)
+}
+
+/// The wait that a busy server asks for.
+pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let header = |name: &str| headers.get(name)?.to_str().ok().map(str::trim);
+    let seconds = |text: &str, unit: f64| Duration::try_from_secs_f64(text.parse::<f64>().ok()? * unit).ok();
+    header("retry-after-ms").and_then(|text| seconds(text, 0.001)).or_else(|| {
+        let text = header(RETRY_AFTER.as_str())?;
+        seconds(text, 1.0).or_else(|| {
+            Some(httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).unwrap_or_default())
+        })
+    })
 }

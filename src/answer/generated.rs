@@ -183,6 +183,7 @@ impl Generation<'_> {
                 );
             }
             Delta::Reasoning(piece) => on_progress(Progress::Reasoning(piece)),
+            Delta::Warning(warning) => index.notifier.warn(warning),
             Delta::Retry { wait, reason } => index.notifier.info(format!(
                 "{} is busy ({reason}); trying again in {:.1} s",
                 llm.name(),

@@ -5,13 +5,17 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::dialect::{Dialect, Thinking};
 use super::usage::count;
 use super::{
     Assembler, CancellationToken, Delta, Llm, Message, Native, Reply, Request, Stop, ToolCall, Usage,
 };
 use crate::text::estimate_tokens;
 
-pub fn body(llm: &Llm, request: &Request, cancel: &CancellationToken) -> Value {
+/// The least that a model may be given to think with. It gets half of the reply.
+const SMALLEST_THINKING_BUDGET: usize = 1_024;
+
+pub fn body(llm: &Llm, request: &Request, dialect: Dialect, cancel: &CancellationToken) -> Value {
     let cache_mark = json!({"type": "ephemeral"});
     let (mut messages, _) = history(llm, request);
     // A request with tools will be sent again with more at its end. Any other would pay to cache in vain.
@@ -22,9 +26,10 @@ pub fn body(llm: &Llm, request: &Request, cancel: &CancellationToken) -> Value {
     }
     let messages: Value =
         messages.into_iter().map(|(role, blocks)| json!({"role": role, "content": blocks})).collect();
+    let max_tokens = llm.reply_reserve(llm.context_window(cancel));
     let mut body = json!({
         "model": llm.model,
-        "max_tokens": llm.reply_reserve(llm.context_window(cancel)),
+        "max_tokens": max_tokens,
         "messages": messages,
         "stream": true,
     });
@@ -36,11 +41,23 @@ pub fn body(llm: &Llm, request: &Request, cancel: &CancellationToken) -> Value {
     if !request.tools.is_empty() {
         body["tools"] = wire_tools(request);
     }
-    if let Some(temperature) = llm.options.temperature {
+    if let Some(temperature) = dialect.temperature(llm) {
         body["temperature"] = temperature.into();
     }
-    if let Some(top_p) = llm.options.top_p {
+    if let Some(top_p) = dialect.top_p(llm) {
         body["top_p"] = top_p.into();
+    }
+    // Thinking rules out sampling settings, and needs room.
+    let may_think = dialect.temperature(llm).or(dialect.top_p(llm)).is_none()
+        && max_tokens / 2 >= SMALLEST_THINKING_BUDGET;
+    match dialect.thinking {
+        Thinking::Adaptive if may_think => {
+            body["thinking"] = json!({"type": "adaptive", "display": "summarized"})
+        }
+        Thinking::Budgeted if may_think => {
+            body["thinking"] = json!({"type": "enabled", "budget_tokens": max_tokens / 2})
+        }
+        _ => {}
     }
     body
 }

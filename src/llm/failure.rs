@@ -42,6 +42,22 @@ impl fmt::Display for ContextOverflow {
 
 impl std::error::Error for ContextOverflow {}
 
+/// The server will not take the request as it is, and says why. One with other parameters may pass.
+#[derive(Debug)]
+pub(super) struct Refusal {
+    pub status: u16,
+    pub message: String,
+    advice: String,
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.advice)
+    }
+}
+
+impl std::error::Error for Refusal {}
+
 pub(super) enum Failure {
     /// The same request may pass later.
     Busy {
@@ -66,6 +82,8 @@ impl Failure {
         let overloaded = ["overloaded_error", "api_error", "rate_limit_error", "server_error"]
             .contains(&json["error"]["type"].as_str().unwrap_or_default());
 
+        let refusal = |status, advice| Refusal { status, message: message.clone(), advice }.into();
+
         Self::Final(match status {
             Some(401 | 403) => {
                 let variable = llm.provider.key_variable();
@@ -80,10 +98,10 @@ impl Failure {
             Some(404) if llm.provider.name == "ollama" && json.is_object() => {
                 anyhow!("ollama has no such model ({message}); run `ollama pull {}`", llm.model)
             }
-            Some(404) => anyhow!(
-                "{address} does not know the model {} or this path ({message}); check --llm and --base-url",
-                llm.model
-            ),
+            Some(404) => {
+                let unknown = format!("{address} does not know the model {} or this path", llm.model);
+                refusal(404, format!("{unknown} ({message}); check --llm and --base-url"))
+            }
             Some(status @ 300..400) => {
                 anyhow!("{address} redirects elsewhere (HTTP {status}); give the final address as --base-url")
             }
@@ -96,7 +114,7 @@ impl Failure {
                 return Self::Busy { reason: format!("HTTP {status}: {message}"), retry_after };
             }
             None if overloaded => return Self::Busy { reason: message, retry_after },
-            Some(status) => anyhow!("{name} refused the request (HTTP {status}: {message})"),
+            Some(status) => refusal(status, format!("{name} refused the request (HTTP {status}: {message})")),
             None => anyhow!("{name} failed during its reply, which is incomplete ({message})"),
         })
     }

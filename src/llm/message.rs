@@ -131,6 +131,8 @@ pub enum Delta<'a> {
         wait: Duration,
         reason: &'a str,
     },
+    /// The model would not take one of the user's settings.
+    Warning(&'a str),
 }
 
 #[derive(Clone, Debug)]

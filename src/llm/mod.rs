@@ -1,20 +1,22 @@
-//! What does the model say next? One blocking call over two protocols; wire formats end here.
+//! What does the model say next? One blocking call over three protocols; wire formats end here.
 
 mod anthropic;
+mod dialect;
 mod failure;
 mod key;
 mod message;
 mod openai;
 mod options;
 mod provider;
+mod responses;
 mod server;
 mod think;
 mod transport;
 mod usage;
 
 use std::path::Path;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -22,6 +24,7 @@ use reqwest::Url;
 use serde_json::Value;
 pub use tokio_util::sync::CancellationToken;
 
+use self::dialect::Dialect;
 pub use self::failure::{Cancelled, ContextOverflow};
 use self::key::Key;
 pub use self::message::{Delta, Message, Native, Reply, Request, Stop, ToolCall, ToolSpec};
@@ -43,6 +46,7 @@ pub struct Llm {
     server: OnceLock<Server>,
     /// The smallest window that a refusal has named so far.
     refused_above: AtomicUsize,
+    dialect: Mutex<Dialect>,
 }
 
 /// Puts a reply together from the events of one protocol.
@@ -62,7 +66,11 @@ impl Llm {
         let endpoint = provider.endpoint(options.base_url.as_deref())?;
         let key = Key::find(&provider, options.base_url.is_none(), workspace_root)?;
         let client = net::client_for(&endpoint)?;
+        // OpenAI's reasoning models refuse the old name, and most of its imitators know no other.
+        let has_new_limit_field =
+            provider.name == "minimax" || (provider.name == "openai" && options.base_url.is_none());
         Ok(Self {
+            dialect: Mutex::new(Dialect::new(has_new_limit_field)),
             options: options.clone(),
             provider,
             model,
@@ -127,21 +135,10 @@ impl Llm {
         cancel: &CancellationToken,
         on_delta: &mut dyn FnMut(Delta),
     ) -> Result<Reply> {
-        let body = match self.provider.protocol {
-            Protocol::OpenAi => openai::body(self, request, cancel),
-            Protocol::Anthropic => anthropic::body(self, request, cancel),
-        };
-        let new_assembler = || -> Box<dyn Assembler> {
-            match self.provider.protocol {
-                Protocol::OpenAi => Box::new(openai::Stream::new(self, &body)),
-                Protocol::Anthropic => Box::new(anthropic::Stream::new(self, request)),
-            }
-        };
-
         let started = Instant::now();
         let mut first_token = None;
-        let outcome = transport::exchange(self, &body, &new_assembler, cancel, &mut |delta| {
-            if !matches!(delta, Delta::Retry { .. }) {
+        let outcome = self.negotiate(request, cancel, &mut |delta| {
+            if matches!(delta, Delta::Text(_) | Delta::Reasoning(_)) {
                 first_token.get_or_insert_with(|| started.elapsed());
             }
             on_delta(delta);
@@ -162,6 +159,60 @@ impl Llm {
             };
         }
         Ok(reply)
+    }
+
+    /// Sends the request, and again in another dialect for as long as a refusal suggests one.
+    fn negotiate(
+        &self,
+        request: &Request,
+        cancel: &CancellationToken,
+        on_delta: &mut dyn FnMut(Delta),
+    ) -> Result<Reply> {
+        let known = || self.dialect.lock().unwrap_or_else(PoisonError::into_inner);
+        let (mut dialect, mut warnings) = (*known(), Vec::new());
+        let first = dialect;
+        loop {
+            match self.exchange(request, dialect, cancel, on_delta) {
+                Err(error) => {
+                    let next = error.downcast_ref().and_then(|refusal| dialect.after(refusal, self, request));
+                    let Some((next, warning)) = next else { return Err(error) };
+                    dialect = next;
+                    warnings.extend(warning);
+                }
+                // Only success shows that the refusals were read rightly.
+                Ok(reply) => {
+                    if dialect != first {
+                        *known() = dialect;
+                    }
+                    warnings
+                        .iter()
+                        .for_each(|warning| on_delta(Delta::Warning(&format!("{} {warning}", self.name()))));
+                    return Ok(reply);
+                }
+            }
+        }
+    }
+
+    fn exchange(
+        &self,
+        request: &Request,
+        dialect: Dialect,
+        cancel: &CancellationToken,
+        on_delta: &mut dyn FnMut(Delta),
+    ) -> Result<Reply> {
+        let mut send = |endpoint: &Url, body: &Value, new_assembler: &dyn Fn() -> Box<dyn Assembler>| {
+            transport::exchange(self, endpoint, body, new_assembler, cancel, on_delta)
+        };
+        if self.provider.protocol == Protocol::Anthropic {
+            let body = anthropic::body(self, request, dialect, cancel);
+            send(&self.endpoint, &body, &|| Box::new(anthropic::Stream::new(self, request)))
+        } else if dialect.uses_responses(request) {
+            let body = responses::body(self, request, dialect);
+            send(&responses::endpoint(self), &body, &|| Box::new(responses::Stream::new(self)))
+        } else {
+            let body = openai::body(self, request, dialect, cancel);
+            send(&self.endpoint, &body, &|| Box::new(openai::Stream::new(self, &body)))
+        }
     }
 
     fn reply_reserve(&self, window: usize) -> usize {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 
+use super::dialect::{Dialect, ToolRoute};
 use super::think::ThinkSplitter;
 use super::usage::count;
 use super::{
@@ -11,7 +12,7 @@ use super::{
 };
 use crate::text::estimate_tokens;
 
-pub fn body(llm: &Llm, request: &Request, cancel: &CancellationToken) -> Value {
+pub fn body(llm: &Llm, request: &Request, dialect: Dialect, cancel: &CancellationToken) -> Value {
     let system = (!request.system.is_empty()).then(|| json!({"role": "system", "content": request.system}));
     let messages: Vec<Value> =
         system.into_iter().chain(request.messages.iter().map(|message| wire_message(llm, message))).collect();
@@ -29,23 +30,21 @@ pub fn body(llm: &Llm, request: &Request, cancel: &CancellationToken) -> Value {
             }})
         });
         body["tools"] = functions.collect();
+        if dialect.tools == ToolRoute::ChatWithoutReasoning {
+            body["reasoning_effort"] = "none".into();
+        }
     }
     if let Some(schema) = request.schema.filter(|_| llm.enforces_schema(cancel)) {
         body["response_format"] = json!({"type": "json_schema", "json_schema": {"name": "reply", "strict": true, "schema": schema}});
     }
-    if let Some(temperature) = llm.options.temperature.or(llm.provider.temperature) {
+    if let Some(temperature) = dialect.temperature(llm) {
         body["temperature"] = temperature.into();
     }
-    if let Some(top_p) = llm.options.top_p {
+    if let Some(top_p) = dialect.top_p(llm) {
         body["top_p"] = top_p.into();
     }
     if let Some(max_tokens) = llm.options.max_tokens {
-        // OpenAI's reasoning models refuse the old name, and most of its imitators know no other.
-        let has_new_name = match &*llm.provider.name {
-            "openai" => llm.options.base_url.is_none(),
-            name => name == "minimax",
-        };
-        body[if has_new_name { "max_completion_tokens" } else { "max_tokens" }] = max_tokens.into();
+        body[dialect.token_limit_field] = max_tokens.into();
     }
     body
 }
@@ -95,6 +94,10 @@ pub struct Stream {
     content: String,
     /// Reasoning under the name that this server gives it.
     reasoning_fields: Map<String, Value>,
+    /// OpenRouter's signed or encrypted reasoning.
+    reasoning_details: Vec<Value>,
+    /// Mistral's reasoning, which is a part of the content.
+    thinking_part: String,
     splitter: ThinkSplitter,
     parts: Parts,
     calls: Vec<PartialCall>,
@@ -113,7 +116,7 @@ impl Parts {
         match delta {
             Delta::Text(piece) => self.text.push_str(piece),
             Delta::Reasoning(piece) => self.reasoning.push_str(piece),
-            Delta::Retry { .. } => {}
+            _ => {}
         }
         on_delta(delta);
     }
@@ -133,6 +136,41 @@ impl Stream {
     pub fn new(llm: &Llm, body: &Value) -> Self {
         let request_hash = blake3::hash(body.to_string().as_bytes()).to_hex()[..12].to_owned();
         Self { llm: llm.name().to_owned(), request_hash, ..Self::default() }
+    }
+
+    /// Content is text, or a list of parts with text or reasoning.
+    fn add_content(&mut self, content: &Value, on_delta: &mut dyn FnMut(Delta)) {
+        if let Some(piece) = content.as_str().or(content["text"].as_str()) {
+            self.content.push_str(piece);
+            self.splitter.push(piece, &mut |delta| self.parts.add(delta, on_delta));
+        }
+        for piece in items(&content["thinking"]).filter_map(|part| part["text"].as_str()) {
+            self.thinking_part.push_str(piece);
+            self.parts.add(Delta::Reasoning(piece), on_delta);
+        }
+        items(content).for_each(|part| self.add_content(part, on_delta));
+    }
+
+    /// A signature is over a whole text, so the pieces of one are joined. Encrypted details come whole.
+    fn add_reasoning_detail(&mut self, piece: &Value) {
+        let is_continued = |last: &&mut Value| {
+            let is_signed = last["signature"].as_str().is_some_and(|signature| !signature.is_empty());
+            last["type"] == piece["type"]
+                && last["index"] == piece["index"]
+                && piece["data"].is_null()
+                && !is_signed
+        };
+        let Some(last) = self.reasoning_details.last_mut().filter(is_continued) else {
+            return self.reasoning_details.push(piece.clone());
+        };
+        for (field, value) in piece.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+            match (&mut last[field], value) {
+                (Value::String(so_far), Value::String(more)) if field == "text" || field == "summary" => {
+                    so_far.push_str(more)
+                }
+                (known, value) => *known = value.clone(),
+            }
+        }
     }
 
     /// Servers leave out the index, the id or both, and some give every call the index 0.
@@ -172,6 +210,10 @@ impl Stream {
     }
 }
 
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
 impl Assembler for Stream {
     fn event(&mut self, data: &Value, on_delta: &mut dyn FnMut(Delta)) -> bool {
         let usage = &data["usage"];
@@ -200,13 +242,11 @@ impl Assembler for Stream {
                 self.parts.add(Delta::Reasoning(piece), on_delta);
             }
         }
-        if let Some(piece) = delta["content"].as_str() {
-            self.content.push_str(piece);
-            self.splitter.push(piece, &mut |delta| self.parts.add(delta, on_delta));
-        }
-        for piece in delta["tool_calls"].as_array().into_iter().flatten() {
-            self.add_to_call(piece);
-        }
+        items(&delta["reasoning_details"])
+            .filter(|piece| piece.is_object())
+            .for_each(|piece| self.add_reasoning_detail(piece));
+        self.add_content(&delta["content"], on_delta);
+        items(&delta["tool_calls"]).for_each(|piece| self.add_to_call(piece));
 
         if delta["refusal"].as_str().is_some_and(|refusal| !refusal.is_empty()) {
             self.stop = Some(Stop::Refused);
@@ -243,6 +283,14 @@ impl Assembler for Stream {
         let mut message = assistant_message(&self.content, wire_calls);
         for (field, reasoning) in self.reasoning_fields {
             message[field] = reasoning;
+        }
+        if !self.reasoning_details.is_empty() {
+            message["reasoning_details"] = self.reasoning_details.into();
+        }
+        if !self.thinking_part.is_empty() {
+            let text = |text: &str| json!({"type": "text", "text": text});
+            message["content"] =
+                json!([{"type": "thinking", "thinking": [text(&self.thinking_part)]}, text(&self.content)]);
         }
 
         let Parts { text, reasoning } = self.parts;

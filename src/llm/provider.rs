@@ -1,6 +1,7 @@
 //! The providers that kb knows by name, and how each departs from its protocol.
 
 use std::borrow::Cow;
+use std::net::TcpStream;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -21,7 +22,8 @@ pub enum Protocol {
 pub struct Provider {
     pub name: Cow<'static, str>,
     pub protocol: Protocol,
-    base_url: &'static str,
+    /// Of several, the first at which something listens, or else the last.
+    base_urls: &'static [&'static str],
     /// It runs elsewhere, needs a key, and has nothing to say about its window.
     pub hosted: bool,
     /// The smallest window among the provider's current models.
@@ -34,7 +36,7 @@ pub struct Provider {
 const HOSTED: Provider = Provider {
     name: Cow::Borrowed(""),
     protocol: Protocol::OpenAi,
-    base_url: "",
+    base_urls: &[],
     hosted: true,
     window: 128_000,
     timeout: Duration::from_secs(180),
@@ -51,19 +53,24 @@ const LOCAL: Provider = {
 };
 
 fn presets() -> [Provider; 6] {
-    let preset = |name, base_url, kind| Provider { name: Cow::Borrowed(name), base_url, ..kind };
+    let preset = |name, base_urls: &'static [&'static str], kind| Provider {
+        name: Cow::Borrowed(name),
+        base_urls,
+        ..kind
+    };
     [
-        preset("openai", "https://api.openai.com/v1", HOSTED),
+        preset("openai", &["https://api.openai.com/v1"], HOSTED),
         Provider {
             protocol: Protocol::Anthropic,
             window: 200_000,
-            ..preset("anthropic", "https://api.anthropic.com", HOSTED)
+            ..preset("anthropic", &["https://api.anthropic.com"], HOSTED)
         },
-        preset("deepseek", "https://api.deepseek.com/v1", HOSTED),
-        preset("minimax", "https://api.minimax.io/v1", HOSTED),
+        Provider { window: 1_000_000, ..preset("deepseek", &["https://api.deepseek.com/v1"], HOSTED) },
+        preset("minimax", &["https://api.minimax.io/v1"], HOSTED),
         // Ollama takes a missing temperature for 1.0, at which small models stray from their sources.
-        Provider { temperature: Some(0.2), ..preset("ollama", "http://127.0.0.1:11434/v1", LOCAL) },
-        preset("llamacpp", "http://127.0.0.1:8080/v1", LOCAL),
+        Provider { temperature: Some(0.2), ..preset("ollama", &["http://127.0.0.1:11434/v1"], LOCAL) },
+        // llama.cpp is moving its default port. The old one comes last, since many other programs use it too.
+        preset("llamacpp", &["http://127.0.0.1:9931/v1", "http://127.0.0.1:8080/v1"], LOCAL),
     ]
 }
 
@@ -108,7 +115,7 @@ impl Provider {
     pub fn endpoint(&self, base_url: Option<&str>) -> Result<Url> {
         // The address is not repeated in these errors, since it may hold a password.
         let hint = "write it like http://127.0.0.1:8080/v1";
-        let mut url = Url::parse(base_url.unwrap_or(self.base_url))
+        let mut url = Url::parse(base_url.unwrap_or_else(|| first_listening(self.base_urls)))
             .map_err(|error| anyhow::anyhow!("the base URL is not valid ({error}); {hint}"))?;
         ensure!(matches!(url.scheme(), "http" | "https"), "the base URL is not http or https; {hint}");
 
@@ -125,9 +132,34 @@ impl Provider {
     }
 }
 
+fn first_listening<'a>(base_urls: &[&'a str]) -> &'a str {
+    let listens = |base_url: &&&str| {
+        let addresses = Url::parse(base_url).ok().and_then(|url| url.socket_addrs(|| None).ok());
+        addresses.is_some_and(|addresses| TcpStream::connect(&*addresses).is_ok())
+    };
+    base_urls.split_last().map_or("", |(last, others)| others.iter().find(listens).unwrap_or(last))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_server_is_found_at_whichever_of_its_usual_ports_it_listens() {
+        // Bound but not listening, so the port is this test's own and refuses connections.
+        let (open, closed) =
+            (std::net::TcpListener::bind("127.0.0.1:0").unwrap(), tokio::net::TcpSocket::new_v4().unwrap());
+        closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let [open, closed] =
+            [open.local_addr(), closed.local_addr()].map(|address| format!("http://{}/v1", address.unwrap()));
+        assert_eq!([first_listening(&[&open, &closed]), first_listening(&[&closed, &open])], [&open, &open]);
+    }
+
+    #[test]
+    fn deepseeks_own_window_is_assumed_only_at_its_own_address() {
+        let (deepseek, _) = Provider::named_by(&LlmOptions::new("deepseek/deepseek-flash")).unwrap();
+        assert_eq!([deepseek.assumed_window(false), deepseek.assumed_window(true)], [1_000_000, 32_768]);
+    }
 
     #[test]
     fn a_base_url_is_understood_however_it_is_written() {

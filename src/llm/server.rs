@@ -55,7 +55,13 @@ pub async fn identify(llm: &Llm) -> Option<Server> {
             return Some(Server::Ollama { window });
         }
     }
-    let properties = get("props").await?;
+    let mut properties = get("props").await?;
+    // A router has a window for each of its models, and loads the one that it is asked about.
+    if properties["role"] == "router" {
+        let mut url = beside_v1(llm, "props");
+        url.query_pairs_mut().append_pair("model", &llm.model);
+        properties = ask(llm, llm.client.get(url).timeout(llm.timeout())).await?;
+    }
     Some(match window_in(&properties["default_generation_settings"]["n_ctx"]) {
         Some(window) => Server::LlamaCpp { window },
         None => Server::Other,

@@ -85,7 +85,7 @@ mod tests {
                 let mut collect = |delta: Delta| match delta {
                     Delta::Reasoning(piece) => reasoning.push_str(piece),
                     Delta::Text(piece) => text.push_str(piece),
-                    Delta::Retry { .. } => unreachable!(),
+                    _ => unreachable!(),
                 };
                 let mut splitter = ThinkSplitter::default();
                 for piece in whole.split_inclusive(|_| random.u8(..3) == 0) {

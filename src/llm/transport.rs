@@ -1,12 +1,12 @@
 //! One exchange with a server: the request, its retries, and the stream of events that answers it.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use eventsource_stream::Eventsource;
 use futures::{StreamExt, TryStreamExt};
-use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
-use reqwest::{RequestBuilder, Response};
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{RequestBuilder, Response, Url};
 use serde_json::Value;
 
 use super::failure::Failure;
@@ -15,8 +15,6 @@ use super::{Assembler, CancellationToken, Cancelled, Delta, Llm, Reply};
 use crate::net;
 
 const RETRIES: u32 = 3;
-/// Doubled for each further retry.
-const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 /// A person would rather be told than wait longer than this.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// Each token comes in an event of some 300 bytes, so this is twice the longest reply of any model.
@@ -33,6 +31,7 @@ pub fn authorized(llm: &Llm, request: RequestBuilder) -> RequestBuilder {
 
 pub fn exchange(
     llm: &Llm,
+    endpoint: &Url,
     body: &Value,
     new_assembler: &dyn Fn() -> Box<dyn Assembler>,
     cancel: &CancellationToken,
@@ -41,7 +40,7 @@ pub fn exchange(
     let mut retries = 0;
     loop {
         let mut has_spoken = false;
-        let outcome = attempt(llm, body, new_assembler(), cancel, &mut |delta| {
+        let outcome = attempt(llm, endpoint, body, new_assembler(), cancel, &mut |delta| {
             has_spoken = true;
             on_delta(delta);
         });
@@ -52,8 +51,7 @@ pub fn exchange(
         };
 
         let name = llm.name();
-        let wait = retry_after
-            .unwrap_or_else(|| (FIRST_BACKOFF * 2u32.pow(retries)).mul_f64(0.75 + fastrand::f64() / 2.0));
+        let wait = retry_after.unwrap_or_else(|| net::backoff(retries));
         if has_spoken {
             bail!("{name} failed during its reply, which is incomplete ({reason}); try again");
         } else if retries == RETRIES {
@@ -71,12 +69,13 @@ pub fn exchange(
 /// The runtime is entered for each event and left before `on_delta` is called, so the callback may block on it too.
 fn attempt(
     llm: &Llm,
+    endpoint: &Url,
     body: &Value,
     mut assembler: Box<dyn Assembler>,
     cancel: &CancellationToken,
     on_delta: &mut dyn FnMut(Delta),
 ) -> Result<Reply, Failure> {
-    let mut request = authorized(llm, llm.client.post(llm.endpoint.clone())).json(body);
+    let mut request = authorized(llm, llm.client.post(endpoint.clone())).json(body);
     if llm.provider.protocol == Protocol::Anthropic {
         request = request.header("anthropic-version", "2023-06-01");
     }
@@ -85,7 +84,7 @@ fn attempt(
 
     let status = response.status();
     if !status.is_success() {
-        let retry_after = retry_after(response.headers());
+        let retry_after = net::retry_after(response.headers());
         let body = patiently(llm, cancel, start_of_body(response))?;
         return Err(Failure::reported(llm, Some(status.as_u16()), &body, retry_after));
     }
@@ -112,8 +111,10 @@ fn attempt(
         }
         let data: Value =
             serde_json::from_str(&event.data).map_err(|_| Failure::not_the_protocol(llm, &event.data))?;
-        if !data["error"].is_null() {
-            return Err(Failure::reported(llm, None, &event.data, None));
+        // The Responses protocol has two more ways to say so.
+        let failed = if data["type"] == "response.failed" { &data["response"] } else { &data };
+        if !failed["error"].is_null() || failed["type"] == "error" {
+            return Err(Failure::reported(llm, None, &failed.to_string(), None));
         }
         if assembler.event(&data, on_delta) {
             break;
@@ -145,15 +146,4 @@ async fn start_of_body(mut response: Response) -> String {
         body.extend_from_slice(&chunk);
     }
     String::from_utf8_lossy(&body).into_owned()
-}
-
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let header = |name: &str| headers.get(name)?.to_str().ok().map(str::trim);
-    let seconds = |text: &str, unit: f64| Duration::try_from_secs_f64(text.parse::<f64>().ok()? * unit).ok();
-    header("retry-after-ms").and_then(|text| seconds(text, 0.001)).or_else(|| {
-        let text = header(RETRY_AFTER.as_str())?;
-        seconds(text, 1.0).or_else(|| {
-            Some(httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).unwrap_or_default())
-        })
-    })
 }

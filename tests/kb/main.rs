@@ -3,6 +3,7 @@
 mod agent;
 mod bad_input;
 mod claims;
+mod dialects;
 mod evaluation;
 mod formats;
 mod freshness;

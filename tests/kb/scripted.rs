@@ -237,6 +237,14 @@ impl Scripted {
         self
     }
 
+    /// Reports this window as llama.cpp does in router mode: only when it is asked about the model.
+    pub fn like_llama_cpp_router(self, window: usize) -> Self {
+        let properties = |window| json!({"role": "router", "default_generation_settings": {"n_ctx": window}});
+        let pages = [("/props", properties(0)), ("/props?model=scripted", properties(window))];
+        self.state.pages.lock().unwrap().extend(pages);
+        self
+    }
+
     pub fn url(&self) -> String {
         format!("http://{}/v1", self.address)
     }
@@ -265,7 +273,10 @@ impl State {
         let sent = read_request(stream)?;
         let is_anthropic = sent.path.ends_with("/messages");
         let mut number = 0;
-        let turn = if is_anthropic || sent.path.ends_with("/chat/completions") {
+        let turn = if is_anthropic
+            || sent.path.ends_with("/chat/completions")
+            || sent.path.ends_with("/responses")
+        {
             let mut log = self.sent.lock().unwrap();
             log.push(sent.clone());
             number = log.len();

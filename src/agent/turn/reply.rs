@@ -122,6 +122,7 @@ impl Turn<'_> {
         let reply = self.agent.llm.complete(&request, controls.cancel, &mut |delta| match delta {
             Delta::Text(text) => show(draft.push(text)),
             Delta::Reasoning(text) => controls.emit(Event::Reasoning { text: text.to_owned() }),
+            Delta::Warning(warning) => controls.notice(warning),
             Delta::Retry { wait, reason } => {
                 controls.notice(format!(
                     "the model is busy ({reason}); trying again in {:.1} s",

@@ -1,14 +1,20 @@
-"""What .ci/ollama checks, once the server in OLLAMA_URL has its models."""
+"""What .ci/ollama and .ci/llama-cpp check, once their server has its models.
 
+Usage: real_server.py KB ollama|llamacpp URL
+"""
+
+import http.server
 import json
 import os
 import subprocess
 import sys
 import tempfile
+import threading
+import urllib.request
 from pathlib import Path
 
 KB = Path(sys.argv[1]).resolve()
-URL = os.environ["OLLAMA_URL"]
+SERVER, URL = sys.argv[2:]
 FILES = {
     "billing.md": "# Billing\n\nInvoices are sent monthly.\n\nRefunds are granted within 14 days of purchase.\n",
     "pets.md": "# Office\n\nDogs are welcome on Fridays.\n",
@@ -46,7 +52,7 @@ def check_chat(provider: str) -> None:
     print(f"{provider}: {answer['mode']}, {answer['answer']!r}, rejected {answer['rejected']}")
 
 
-def check_tool_call(provider: str) -> None:
+def check_tool_call(provider: str, url: str = URL) -> None:
     """The model is too small to call a tool unless it has seen that done, so it resumes a conversation that has."""
     entries: list[tuple[str, dict[str, object]]] = []
     for name in ["todo.md", "notes.md", "ideas.md"]:
@@ -62,7 +68,7 @@ def check_tool_call(provider: str) -> None:
     records = [{"version": 1}, *({"entry": {"kind": kind, "message": message}} for kind, message in entries)]
     journal.write_text("".join(f"{json.dumps(record)}\n" for record in records))
 
-    flags = ["--llm", f"{provider}/smollm2-tools", "--base-url", URL, "--temperature", "0", "--max-tokens", "200"]
+    flags = ["--llm", f"{provider}/smollm2-tools", "--base-url", url, "--temperature", "0", "--max-tokens", "200"]
     run = kb("chat", "--resume", provider, "--max-steps", "2", *flags, lines="Read pets.md\n")
     added = [json.loads(line) for line in journal.read_text().splitlines()[len(records) :]]
     _, asked, result, replied = [record["entry"]["message"] for record in added if "entry" in record]
@@ -71,12 +77,47 @@ def check_tool_call(provider: str) -> None:
     print(f"{provider}: called {asked['tool_calls'][0]['name']}, then {run.stdout.strip()!r}")
 
 
+def check_window() -> None:
+    """A router tells a model's window only when it is asked about that model."""
+    run = kb("agent", "word " * 9000, "--llm", "llamacpp/smollm2", "--base-url", URL, statuses=(2,))
+    assert "the model's window has room for" in run.stderr, run
+    print("llamacpp: knew the window")
+
+
+class LikeOpenAi(http.server.BaseHTTPRequestHandler):
+    """Refuses tools on chat completions as OpenAI does, and passes Responses on to the real server."""
+
+    def do_POST(self) -> None:
+        body = self.rfile.read(int(self.headers["content-length"]))
+        status, reply = 400, b'{"error": {"message": "Function tools with reasoning_effort are not supported"}}'
+        if self.path.endswith("/responses"):
+            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            request = urllib.request.Request(f"{URL}/responses", body, {"content-type": "application/json"})
+            status, reply = 200, direct.open(request).read()
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(reply)
+
+    def log_message(self, *_: object) -> None:
+        pass
+
+
+def check_responses() -> None:
+    proxy = http.server.ThreadingHTTPServer(("127.0.0.1", 0), LikeOpenAi)
+    threading.Thread(target=proxy.serve_forever, daemon=True).start()
+    check_tool_call("openai", f"http://127.0.0.1:{proxy.server_port}/v1")
+
+
 with tempfile.TemporaryDirectory() as folder:
     os.chdir(folder)
     for name, text in FILES.items():
         Path(name).write_text(text)
     check_embeddings()
-    check_chat("ollama")
+    check_chat(SERVER)
     check_chat("anthropic")
-    check_tool_call("ollama")
-    check_tool_call("anthropic")
+    if SERVER == "ollama":
+        check_tool_call("ollama")
+        check_tool_call("anthropic")
+        check_responses()
+    else:
+        check_window()

@@ -1,0 +1,97 @@
+//! Which parameters this model takes, as learnt from its refusals.
+//!
+//! Providers change that from one model to the next, and proxies rename the models, so no table of names stays
+//! right. A refusal names the parameter, costs no tokens, and is needed once in a process.
+
+use super::failure::Refusal;
+use super::provider::Protocol;
+use super::{Llm, Request};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Dialect {
+    pub tools: ToolRoute,
+    pub thinking: Thinking,
+    /// `max_tokens` or `max_completion_tokens`.
+    pub token_limit_field: &'static str,
+    pub takes_temperature: bool,
+    pub takes_top_p: bool,
+}
+
+/// How a request with tools reaches an OpenAI model. Each is tried once the one before it is refused.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ToolRoute {
+    Chat,
+    /// The only way on which current models both reason and call tools.
+    Responses,
+    ChatWithoutReasoning,
+}
+
+/// How an Anthropic model is asked to think, in the same manner.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Thinking {
+    Adaptive,
+    Budgeted,
+    Unasked,
+}
+
+impl Dialect {
+    /// `has_new_limit_field` is for the providers that are known to refuse or ignore `max_tokens`.
+    pub fn new(has_new_limit_field: bool) -> Self {
+        Self {
+            tools: ToolRoute::Chat,
+            thinking: Thinking::Adaptive,
+            token_limit_field: if has_new_limit_field { "max_completion_tokens" } else { "max_tokens" },
+            takes_temperature: true,
+            takes_top_p: true,
+        }
+    }
+
+    pub fn uses_responses(&self, request: &Request) -> bool {
+        self.tools == ToolRoute::Responses && !request.tools.is_empty()
+    }
+
+    pub fn temperature(&self, llm: &Llm) -> Option<f64> {
+        llm.options.temperature.or(llm.provider.temperature).filter(|_| self.takes_temperature)
+    }
+
+    pub fn top_p(&self, llm: &Llm) -> Option<f64> {
+        llm.options.top_p.filter(|_| self.takes_top_p)
+    }
+
+    /// The dialect to try next, with a warning if the user loses something by it. Every step gives something
+    /// up for good, so this comes to an end.
+    pub fn after(
+        mut self,
+        refusal: &Refusal,
+        llm: &Llm,
+        request: &Request,
+    ) -> Option<(Self, Option<&'static str>)> {
+        let message = refusal.message.to_lowercase();
+        let names = |word: &str| matches!(refusal.status, 400 | 422) && message.contains(word);
+        let is_openai = llm.provider.protocol == Protocol::OpenAi;
+        let mut warning = None;
+        if names("temperature") && self.temperature(llm).is_some() {
+            (self.takes_temperature, warning) = (false, Some("takes no temperature, so none is sent"));
+        } else if names("top_p") && self.top_p(llm).is_some() {
+            (self.takes_top_p, warning) = (false, Some("takes no top_p, so none is sent"));
+        } else if is_openai && names("max_completion_tokens") && self.token_limit_field == "max_tokens" {
+            self.token_limit_field = "max_completion_tokens";
+        } else if is_openai
+            && names("reasoning_effort")
+            && self.tools == ToolRoute::Chat
+            && !request.tools.is_empty()
+        {
+            self.tools = ToolRoute::Responses;
+        } else if self.uses_responses(request) {
+            self.tools = ToolRoute::ChatWithoutReasoning;
+            warning = Some("takes tools at this address only with its reasoning turned off");
+        } else if !is_openai && (names("thinking") || names("adaptive")) && self.thinking != Thinking::Unasked
+        {
+            self.thinking =
+                if self.thinking == Thinking::Adaptive { Thinking::Budgeted } else { Thinking::Unasked };
+        } else {
+            return None;
+        }
+        Some((self, warning))
+    }
+}
