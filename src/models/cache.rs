@@ -54,6 +54,10 @@ impl Cache {
         Ok(models)
     }
 
+    pub fn holds(&self, name: &ModelName) -> bool {
+        models_folder().is_ok_and(|models| Prepared::read(&models.join(folder_name(name))).is_some())
+    }
+
     /// The model in the form that kb loads, downloaded and converted first if need be.
     pub fn prepare(&self, name: &ModelName) -> Result<Prepared> {
         self.install(name, |output| match name {
@@ -64,10 +68,13 @@ impl Cache {
                 {
                     return Ok(());
                 }
-                let download = output.join("download");
-                hub::download(self.endpoint.as_deref(), repository, &download, &self.notifier)?;
-                convert(name, &download, output)?;
-                Ok(fs::remove_dir_all(download)?)
+                // Beside the draft, so that a download that breaks off is still there for the next try.
+                let downloads = output.with_extension("download");
+                let checkpoint =
+                    hub::download(self.endpoint.as_deref(), repository, &downloads, &self.notifier)?;
+                let converted = convert(name, &checkpoint, output);
+                fs::remove_dir_all(downloads)?;
+                converted
             }
             ModelName::Server(_) => bail!("{name} runs on a server, and only embedders can"),
         })

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -34,6 +34,10 @@ const MOST_TOKENS: usize = 512;
 const SMALLEST_MULTILINGUAL_VOCABULARY: u64 = 100_000;
 /// Word pieces of Chinese BERT models.
 const CHINESE_VOCABULARY: u64 = 21_128;
+
+pub const E5: (&str, &str) = ("query: ", "passage: ");
+pub const E5_INSTRUCT: (&str, &str) =
+    ("Instruct: Given a web search query, retrieve relevant passages that answer the query\nQuery: ", "");
 
 /// All that kb needs to know about a prepared model.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -110,8 +114,7 @@ pub fn is_convertible(folder: &Path) -> bool {
 pub fn prepare(name: &str, checkpoint: &Path, output: &Path) -> Result<Card> {
     ensure!(checkpoint.join(TOKENIZER).is_file(), "it has no {TOKENIZER}");
     let config = settings(checkpoint, "config.json");
-    let has_dense_layer = settings(checkpoint, "modules.json").to_string().contains("models.Dense");
-    ensure!(!has_dense_layer, "it ends in a dense layer, which kb does not run");
+    let pools_first_token = pools_first_token(checkpoint)?;
     let head = Head::of(&config);
     if is_convertible(checkpoint) && checkpoint.join(SAFETENSORS).is_file() {
         bert::convert(&checkpoint.join(SAFETENSORS), serde_json::from_value(config.clone())?, head, output)?;
@@ -140,7 +143,7 @@ pub fn prepare(name: &str, checkpoint: &Path, output: &Path) -> Result<Card> {
         is_reader: head == Head::Span,
         labels: (0..).map_while(label).collect(),
         is_multilingual: vocabulary >= SMALLEST_MULTILINGUAL_VOCABULARY || vocabulary == CHINESE_VOCABULARY,
-        pools_first_token: settings(checkpoint, "1_Pooling/config.json")["pooling_mode_cls_token"] == true,
+        pools_first_token,
         max_tokens: limits.into_iter().flatten().fold(MOST_TOKENS, |least, limit| least.min(limit as usize)),
         query_prefix,
         passage_prefix,
@@ -170,6 +173,35 @@ fn settings(folder: &Path, file: &str) -> Value {
     fs::read(folder.join(file)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
 }
 
+/// Reads how sentence-transformers gets one vector from the tokens', and refuses what kb would compute otherwise.
+pub fn pools_first_token(checkpoint: &Path) -> Result<bool> {
+    let mut pooling_folder = "1_Pooling";
+    let modules = settings(checkpoint, "modules.json");
+    for module in modules.as_array().into_iter().flatten() {
+        // The packages move from release to release, and the classes keep their names.
+        match module["type"].as_str().and_then(|path| path.rsplit('.').next()).unwrap_or_default() {
+            "Transformer" | "Normalize" | "Dropout" => {}
+            "Pooling" => pooling_folder = module["path"].as_str().unwrap_or(pooling_folder),
+            other => bail!("it has a {other} layer, which kb does not run"),
+        }
+    }
+    let pooling = settings(&checkpoint.join(pooling_folder), "config.json");
+    let modes: Vec<&str> = match &pooling["pooling_mode"] {
+        Value::String(mode) => vec![mode],
+        Value::Array(modes) => modes.iter().filter_map(Value::as_str).collect(),
+        // Before version 5.4, each mode has a flag.
+        _ => (pooling.as_object().into_iter().flatten().filter(|(_, is_on)| **is_on == true))
+            .filter_map(|(flag, _)| flag.strip_prefix("pooling_mode_"))
+            .collect(),
+    };
+    match modes[..] {
+        ["cls" | "cls_token"] => Ok(true),
+        // These differ only in the length of the vector, which is set to 1.
+        [] | ["mean" | "mean_tokens" | "mean_sqrt_len_tokens"] => Ok(false),
+        _ => bail!("it pools by {}, and kb only by the mean or the first token", modes.join(" and ")),
+    }
+}
+
 /// The words that the model was trained to see before a query and before a passage.
 fn prefixes(name: &str, checkpoint: &Path) -> (String, String) {
     let prompts = &settings(checkpoint, "config_sentence_transformers.json")["prompts"];
@@ -187,7 +219,7 @@ pub fn family_prefixes(name: &str) -> (&'static str, &'static str) {
     let name = name.rsplit('/').next().unwrap_or(name).to_lowercase();
     let has = |word: &str| name.split(['-', '_', ':']).any(|part| part == word);
     if has("e5") {
-        ("query: ", "passage: ")
+        if has("instruct") { E5_INSTRUCT } else { E5 }
     } else if has("nomic") {
         ("search_query: ", "search_document: ")
     } else if has("bge") && has("zh") {
@@ -196,5 +228,34 @@ pub fn family_prefixes(name: &str) -> (&'static str, &'static str) {
         ("Represent this sentence for searching relevant passages: ", "")
     } else {
         ("", "")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn pooling_is_read_in_both_spellings_and_what_kb_cannot_run_is_refused() {
+        let dense = json!([{"type": "sentence_transformers.base.modules.dense.Dense"}]);
+        for (modules, pooling, expected) in [
+            (json!([]), json!({"pooling_mode_cls_token": true, "pooling_mode_mean_tokens": false}), "true"),
+            (json!([]), json!({"pooling_mode": "cls"}), "true"),
+            (json!([]), json!({"pooling_mode": "mean", "include_prompt": true}), "false"),
+            (json!([]), json!({"pooling_mode_max_tokens": true}), "it pools by max_tokens"),
+            (json!([]), json!({"pooling_mode": "lasttoken"}), "it pools by lasttoken"),
+            (json!([]), json!({"pooling_mode": ["cls", "mean"]}), "it pools by cls and mean"),
+            (dense, json!({}), "it has a Dense layer"),
+        ] {
+            let checkpoint = tempfile::tempdir().unwrap();
+            for (file, json) in [("modules.json", &modules), ("1_Pooling/config.json", &pooling)] {
+                crate::atomic::write(&checkpoint.path().join(file), json.to_string().as_bytes()).unwrap();
+            }
+            let read = pools_first_token(checkpoint.path())
+                .map_or_else(|error| error.to_string(), |cls| cls.to_string());
+            assert!(read.starts_with(expected), "{pooling}: {read}");
+        }
     }
 }

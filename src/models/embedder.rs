@@ -52,6 +52,17 @@ impl Embedder {
         }
     }
 
+    /// This model in the form that made vectors with that fingerprint, if it has one.
+    pub fn with_fingerprint(self: Arc<Self>, fingerprint: &str) -> Option<Arc<Self>> {
+        let earlier = || match &*self {
+            Self::OnServer(server) => {
+                server.with_plain_e5_prefixes().map(|server| Arc::new(Self::OnServer(server)))
+            }
+            Self::OnDevice(_) => None,
+        };
+        [Some(self.clone()), earlier()].into_iter().flatten().find(|form| form.fingerprint() == fingerprint)
+    }
+
     /// A server does not say, so it is given the benefit of the doubt.
     pub fn is_multilingual(&self) -> bool {
         !matches!(self, Self::OnDevice(model) if !model.card.is_multilingual)

@@ -1,10 +1,13 @@
-//! Downloading a checkpoint from a model hub.
+//! Downloading a checkpoint from a model hub, by the same variables and files as Hugging Face's own tools.
 
+use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use reqwest::StatusCode;
+use reqwest::header::{CONTENT_RANGE, RANGE};
 use serde::Deserialize;
 
 use super::checkpoint::{self, ONNX_FILES, SAFETENSORS, SETTINGS_FILES};
@@ -13,6 +16,7 @@ use crate::net;
 use crate::notice::Notifier;
 use crate::workspace::environment;
 
+pub const TOKEN_VARIABLES: [&str; 2] = ["HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"];
 const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
 const LISTING_TIMEOUT: Duration = Duration::from_secs(20);
 /// A mirror may fetch a large file whole before it sends the first byte.
@@ -33,23 +37,53 @@ struct ListedFile {
 
 /// The checkpoint in the cache that Hugging Face's own tools share, if it is whole there.
 pub fn shared_snapshot(name: &str) -> Option<PathBuf> {
-    let home = environment("HF_HOME")
+    let named = ["HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"].into_iter().find_map(environment);
+    let repository = named
         .map(PathBuf::from)
-        .or_else(|| Some(std::env::home_dir()?.join(".cache/huggingface")))?;
-    let repository = home.join("hub").join(format!("models--{}", name.replace('/', "--")));
+        .or_else(|| Some(home()?.join("hub")))?
+        .join(format!("models--{}", name.replace('/', "--")));
     let revision = pinned_revision(name)
         .map(str::to_owned)
-        .or_else(|| std::fs::read_to_string(repository.join("refs/main")).ok())?;
+        .or_else(|| fs::read_to_string(repository.join("refs/main")).ok())?;
     let snapshot = repository.join("snapshots").join(revision.trim());
     // Tools fetch only the files that they need, and without its pooling an embedder would be misread.
     let is_described = snapshot.join("1_Pooling/config.json").is_file() || name.starts_with("cross-encoder/");
     (is_described && checkpoint::is_checkpoint(&snapshot)).then_some(snapshot)
 }
 
-pub fn download(endpoint: Option<&str>, name: &str, folder: &Path, notifier: &Notifier) -> Result<()> {
+/// Downloads into a subfolder of `folder` and returns that. What an earlier try left there is not fetched again.
+pub fn download(endpoint: Option<&str>, name: &str, folder: &Path, notifier: &Notifier) -> Result<PathBuf> {
+    ensure!(
+        !is_set("HF_HUB_OFFLINE"),
+        "{name} is not in the cache, and HF_HUB_OFFLINE is set; run `kb models fetch` without it, or use `kb models import DIR`"
+    );
     let endpoint = endpoint.unwrap_or(DEFAULT_ENDPOINT).trim_end_matches('/');
-    let hub = Hub { client: net::client().read_timeout(STALL_TIMEOUT).build()?, endpoint, name, notifier };
-    net::block_on(hub.download(folder))
+    let client = net::client().read_timeout(STALL_TIMEOUT).build()?;
+    net::block_on(Hub { client, endpoint, name, token: token_for(endpoint), notifier }.download(folder))
+}
+
+fn home() -> Option<PathBuf> {
+    let cache = || {
+        environment("XDG_CACHE_HOME")
+            .map(PathBuf::from)
+            .or_else(|| Some(std::env::home_dir()?.join(".cache")))
+    };
+    environment("HF_HOME").map(PathBuf::from).or_else(|| Some(cache()?.join("huggingface")))
+}
+
+fn is_set(variable: &str) -> bool {
+    environment(variable).is_some_and(|value| ["1", "on", "yes", "true"].contains(&&*value.to_lowercase()))
+}
+
+/// The token that `hf auth login` saved goes only where that program would send it, and not to kb's own mirror.
+fn token_for(endpoint: &str) -> Option<String> {
+    let saved = || {
+        let is_theirs = endpoint == DEFAULT_ENDPOINT || environment("HF_ENDPOINT").is_some();
+        let file = environment("HF_TOKEN_PATH").map(PathBuf::from).or_else(|| Some(home()?.join("token")))?;
+        fs::read_to_string(file).ok().filter(|_| is_theirs && !is_set("HF_HUB_DISABLE_IMPLICIT_TOKEN"))
+    };
+    let token = TOKEN_VARIABLES.into_iter().find_map(environment).or_else(saved)?;
+    Some(token.trim().to_owned()).filter(|token| !token.is_empty())
 }
 
 fn pinned_revision(name: &str) -> Option<&'static str> {
@@ -60,23 +94,32 @@ struct Hub<'a> {
     client: reqwest::Client,
     endpoint: &'a str,
     name: &'a str,
+    token: Option<String>,
     notifier: &'a Notifier,
 }
 
 impl Hub<'_> {
-    async fn download(&self, folder: &Path) -> Result<()> {
+    async fn download(&self, folder: &Path) -> Result<PathBuf> {
         let path =
             format!("api/models/{}/revision/{}", self.name, pinned_revision(self.name).unwrap_or("main"));
-        let listing = self.send(self.get(&path).timeout(LISTING_TIMEOUT)).await?;
+        let listing = self.accepted(self.send(|| self.get(&path).timeout(LISTING_TIMEOUT)).await?)?;
         let listing: Listing = listing.json().await.map_err(|error| self.unreachable(error))?;
+        ensure!(
+            listing.sha.bytes().all(|byte| byte.is_ascii_alphanumeric()),
+            self.failed("it names no revision")
+        );
+        let folder = &folder.join(&listing.sha);
         let is_listed = |file: &&str| listing.siblings.iter().any(|listed| listed.rfilename == *file);
         self.notifier.info(format!("downloading {}, once", self.name));
         for file in SETTINGS_FILES.into_iter().filter(is_listed) {
             self.fetch(&listing.sha, file, folder).await?;
         }
+        // A model that would be refused is not worth its weights.
+        checkpoint::pools_first_token(folder)
+            .with_context(|| format!("cannot use the model {}", self.name))?;
         let converted = checkpoint::is_convertible(folder).then_some(SAFETENSORS);
         match converted.into_iter().chain(ONNX_FILES).find(is_listed) {
-            Some(weights) => self.fetch(&listing.sha, weights, folder).await,
+            Some(weights) => self.fetch(&listing.sha, weights, folder).await.map(|()| folder.clone()),
             None => bail!(
                 "{} is not a BERT model with safetensors weights, and has no ONNX file; choose another",
                 self.name
@@ -84,31 +127,67 @@ impl Hub<'_> {
         }
     }
 
+    /// Goes on from where a connection broke, for as long as each try gets further.
     async fn fetch(&self, revision: &str, file: &str, folder: &Path) -> Result<()> {
-        let mut response = self.send(self.get(&format!("{}/resolve/{revision}/{file}", self.name))).await?;
-        let path = folder.join(file);
-        std::fs::create_dir_all(path.parent().unwrap_or(folder))?;
-        let mut output = std::fs::File::create(path)?;
-        let total = response.content_length().filter(|&total| total >= SMALLEST_WITH_PROGRESS);
-        let mut done = 0;
+        let (whole, part) = (folder.join(file), folder.join(format!("{file}.part")));
+        fs::create_dir_all(whole.parent().unwrap_or(folder))?;
+        let held = || part.metadata().map_or(0, |part| part.len());
+        while !whole.exists() {
+            let before = held();
+            match self.fetch_from(before, &format!("{}/resolve/{revision}/{file}", self.name), &part).await {
+                Ok(()) => fs::rename(&part, &whole)?,
+                Err(_) if held() > before => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    async fn fetch_from(&self, offset: u64, path: &str, part: &Path) -> Result<()> {
+        let request = || {
+            if offset > 0 { self.get(path).header(RANGE, format!("bytes={offset}-")) } else { self.get(path) }
+        };
+        let mut response = self.send(request).await?;
+        let range = response.headers().get(CONTENT_RANGE).and_then(|range| range.to_str().ok());
+        let resumes = range.is_some_and(|range| range.starts_with(&format!("bytes {offset}-")));
+        if !resumes
+            && matches!(response.status(), StatusCode::PARTIAL_CONTENT | StatusCode::RANGE_NOT_SATISFIABLE)
+        {
+            response = self.send(|| self.get(path)).await?;
+        }
+        let mut response = self.accepted(response)?;
+        let mut done = if resumes { offset } else { 0 };
+        let mut output = fs::File::options().create(true).append(true).open(part)?;
+        output.set_len(done)?;
+        let total = response
+            .content_length()
+            .map(|rest| done + rest)
+            .filter(|&total| total >= SMALLEST_WITH_PROGRESS);
         while let Some(bytes) = response.chunk().await.map_err(|error| self.unreachable(error))? {
             output.write_all(&bytes)?;
             done += bytes.len() as u64;
             total.inspect(|total| self.notifier.progress("downloading (kB)", done >> 10, total >> 10));
         }
-        Ok(())
+        Ok(output.sync_all()?)
     }
 
     fn get(&self, path: &str) -> reqwest::RequestBuilder {
-        let request = self.client.get(format!("{}/{path}", self.endpoint));
-        match environment("HF_TOKEN") {
-            Some(token) => request.bearer_auth(token),
-            None => request,
-        }
+        self.client.get(format!("{}/{path}", self.endpoint))
     }
 
-    async fn send(&self, request: reqwest::RequestBuilder) -> Result<reqwest::Response> {
-        let response = request.send().await.map_err(|error| self.unreachable(error))?;
+    /// A token that has expired must not stand between the user and a public model.
+    async fn send(&self, request: impl Fn() -> reqwest::RequestBuilder) -> Result<reqwest::Response> {
+        if let Some(token) = &self.token {
+            let response =
+                request().bearer_auth(token).send().await.map_err(|error| self.unreachable(error))?;
+            if response.status() != StatusCode::UNAUTHORIZED {
+                return Ok(response);
+            }
+        }
+        request().send().await.map_err(|error| self.unreachable(error))
+    }
+
+    fn accepted(&self, response: reqwest::Response) -> Result<reqwest::Response> {
         match response.status() {
             status if status.is_success() => Ok(response),
             status if matches!(status.as_u16(), 401 | 403 | 404) => {

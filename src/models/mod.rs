@@ -31,6 +31,9 @@ pub use runtime::Runtime;
 use crate::notice::Notifier;
 use crate::workspace::{UserConfig, environment};
 
+/// The variables that hold keys for getting models and vectors.
+pub const KEY_VARIABLES: [&str; 3] = [server::KEY_VARIABLE, hub::TOKEN_VARIABLES[0], hub::TOKEN_VARIABLES[1]];
+
 /// A long-running process tries a model that failed again after this, and no more often.
 const RETRY_AFTER: Duration = Duration::from_secs(60);
 

@@ -51,6 +51,11 @@ impl ModelName {
         Self::Hub(READER.to_owned())
     }
 
+    /// Whether it is one of the models that kb itself chooses from.
+    pub fn is_pinned(&self) -> bool {
+        matches!(self, Self::Hub(name) if PINNED_REVISIONS.iter().any(|(pinned, _)| pinned == name))
+    }
+
     pub fn is_default(&self) -> bool {
         *self == Self::english() || *self == Self::multilingual()
     }

@@ -13,6 +13,12 @@ use crate::notice::Notifier;
 use crate::workspace::cache_folder;
 
 const VERSION: &str = "1.32.0";
+/// kb needs the wheel's library and none of its Python, so it asks for a wheel that exists, not for the user's.
+const WHEELS_PYTHON: &str = "3.12";
+/// The oldest that has the API that fastembed calls.
+const OLDEST_VERSION: &str = "1.24";
+/// Without this the library reports to Microsoft as it starts, before its API can be told not to.
+const NO_TELEMETRY: (&str, &str) = ("ORT_DISABLE_TELEMETRY", "1");
 const LIBRARY: &str = cfg_select! {
     windows => "onnxruntime.dll",
     target_os = "macos" => "libonnxruntime.dylib",
@@ -38,6 +44,17 @@ impl Runtime {
         self.configured.clone().or_else(beside_program).or_else(cached)
     }
 
+    /// # Safety
+    ///
+    /// No thread may be reading the environment from C, which is certain only before there are threads.
+    pub unsafe fn disable_telemetry() {
+        let (variable, value) = NO_TELEMETRY;
+        if std::env::var_os(variable).is_none_or(|set| set != value) {
+            // SAFETY: the caller's promise.
+            unsafe { std::env::set_var(variable, value) };
+        }
+    }
+
     pub fn load(&self) -> Result<Environment> {
         // ONNX Runtime allows one environment in a process.
         static LOADED: Mutex<Option<Environment>> = Mutex::new(None);
@@ -45,6 +62,9 @@ impl Runtime {
         if let Some(environment) = &*loaded {
             return Ok(environment.clone());
         }
+        // SAFETY: the program has done this as it started, so nothing is written. Another program that uses the
+        // library is told to do the same, and otherwise risks less by this write than by being reported.
+        unsafe { Self::disable_telemetry() };
         let library = match self.installed() {
             Some(library) => library,
             None if is_on_system() => LIBRARY.into(),
@@ -52,7 +72,7 @@ impl Runtime {
         };
         let builder = ort::init_from(&library).map_err(|error| {
             anyhow!(
-                "cannot load ONNX Runtime: {}; set ORT_DYLIB_PATH to version {VERSION}",
+                "cannot load ONNX Runtime: {}; set ORT_DYLIB_PATH to version {OLDEST_VERSION} or later",
                 anyhow::Error::from(error).root_cause()
             )
         })?;
@@ -83,7 +103,13 @@ impl Runtime {
                     "--only-binary=:all:",
                     "--retries=1",
                 ])
-                .args([&format!("onnxruntime=={VERSION}"), "--target", "."])
+                .args([
+                    &format!("onnxruntime=={VERSION}"),
+                    "--python-version",
+                    WHEELS_PYTHON,
+                    "--target",
+                    ".",
+                ])
                 .current_dir(unpacked.path())
                 .stdin(Stdio::null())
                 .output()
@@ -92,6 +118,11 @@ impl Runtime {
             Ok(output) if output.status.success() => {
                 return self.import(unpacked.path())?.context("the onnxruntime wheel holds no library");
             }
+            // pip found releases, and this one is not among them.
+            Ok(output) if String::from_utf8_lossy(&output.stderr).contains("(from versions: 1.") => bail!(
+                "pip has no ONNX Runtime {VERSION} for this system; install version {OLDEST_VERSION} or later from \
+                 its package manager, and set ORT_DYLIB_PATH to the library"
+            ),
             Ok(output) => String::from_utf8_lossy(&output.stderr)
                 .trim()
                 .lines()

@@ -11,6 +11,7 @@ mod generated;
 mod harness;
 mod indexing;
 mod mcp;
+mod model_services;
 mod models;
 mod providers;
 mod public_api;

@@ -55,7 +55,9 @@ impl Tool for Bash {
         let seconds = seconds.min(MOST_SECONDS);
 
         let (reader, writer) = std::io::pipe()?;
-        let mut command = shell(&command, &scope.agent.llm.key_variables());
+        let mut keys = scope.agent.llm.key_variables();
+        keys.extend(crate::models::KEY_VARIABLES.map(str::to_owned));
+        let mut command = shell(&command, &keys);
         command
             .current_dir(&scope.workspace().root)
             .stdin(Stdio::null())
