@@ -6,12 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 pub fn write(path: &Path, contents: &[u8]) -> Result<()> {
-    replace(path, contents).with_context(|| format!("cannot write {}", path.display()))
-}
-
-pub fn replace(path: &Path, contents: &[u8]) -> std::io::Result<()> {
-    draft_beside(path, contents, None)?.persist(path)?;
-    Ok(())
+    let written = draft_beside(path, contents, None).and_then(|draft| Ok(draft.persist(path)?));
+    written.map(drop).with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// A finished copy that only needs renaming. It has its permissions before it has any contents.

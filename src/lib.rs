@@ -11,6 +11,9 @@
 //! ```
 //!
 //! Every call blocks. From async code, make it on a blocking thread.
+//!
+//! kb sets `ORT_DISABLE_TELEMETRY=1` before it loads ONNX Runtime. Set that yourself before you start threads,
+//! and kb will not write to the environment.
 
 #![recursion_limit = "256"]
 
@@ -20,8 +23,10 @@ mod atomic;
 mod chunk;
 #[doc(hidden)]
 pub mod cli;
+mod confined;
 mod eval;
 mod extensions;
+mod glob;
 mod handle;
 mod index;
 mod llm;

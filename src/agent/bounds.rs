@@ -1,9 +1,10 @@
 //! Which paths may a tool touch? Those in the workspace and its sources, once links are resolved, and no secrets.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
+pub use crate::confined::resolve;
 use crate::source::is_secret;
 use crate::workspace::{Workspace, config_folder};
 
@@ -45,12 +46,4 @@ pub fn roots(workspace: &Workspace) -> Result<Vec<PathBuf>> {
         roots.push(workspace.root.clone());
     }
     Ok(roots)
-}
-
-/// Resolves the part of a path that exists. A link that leads nowhere is an error, since a write would follow it.
-pub fn resolve(path: &Path) -> std::io::Result<PathBuf> {
-    let existing = path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok()).unwrap_or(path);
-    let mut resolved = existing.canonicalize()?;
-    resolved.extend(path.strip_prefix(existing).unwrap_or(Path::new("")));
-    Ok(resolved)
 }

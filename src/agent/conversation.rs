@@ -50,7 +50,7 @@ impl Conversation {
             return conversation;
         }
         match workspace.create_data_folder() {
-            Ok(_) => conversation.journal = Some(Journal::new(workspace, &conversation.id)),
+            Ok(()) => conversation.journal = Some(Journal::new(workspace, &conversation.id)),
             Err(error) => conversation.save_failure = Some(error),
         }
         conversation

@@ -1,16 +1,17 @@
 //! A conversation on disk: one JSON record a line, appended as things happen, so that a kill loses nothing.
 
-use std::fs::{File, OpenOptions, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io::{Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use cap_std::fs::{OpenOptions, OpenOptionsExt};
 use serde::{Deserialize, Serialize};
 
 use super::history::Entry;
 use super::tools::Excerpt;
 use crate::answer::Citation;
+use crate::confined::Confined;
 use crate::llm::Usage;
 use crate::workspace::Workspace;
 
@@ -43,24 +44,26 @@ pub struct Exchange {
 
 pub struct Journal {
     pub path: PathBuf,
+    place: Confined,
     /// Opened with the first record, so that a chat in which nothing was said leaves nothing.
     file: Option<File>,
 }
 
 impl Journal {
     pub fn new(workspace: &Workspace, id: &str) -> Self {
-        Self { path: path_of(workspace, id), file: None }
+        let place = file_of(workspace, id);
+        Self { path: place.path(), place, file: None }
     }
 
     /// Opens a saved conversation to go on with it.
     pub fn reopen(workspace: &Workspace, id: &str) -> Result<(Self, Vec<Record>)> {
-        let path = path_of(workspace, id);
-        let mut file = open(&path, OpenOptions::new().read(true))?;
+        let Self { path, place, .. } = Self::new(workspace, id);
+        let mut file = open(&place, OpenOptions::new().read(true))?;
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).with_context(|| format!("cannot read {}", path.display()))?;
         let records = parse(&path, &bytes)?;
         file.set_len(whole_lines(&bytes).len() as u64)?;
-        Ok((Self { path, file: Some(file) }, records))
+        Ok((Self { path, place, file: Some(file) }, records))
     }
 
     pub fn append(&mut self, record: &Record) -> Result<()> {
@@ -69,9 +72,7 @@ impl Journal {
             Some(file) => file,
             unopened => {
                 lines = format!("{}\n{lines}", serde_json::to_string(&Header { version: FORMAT })?);
-                // A failure shows, with the path, when the file is opened.
-                std::fs::create_dir_all(self.path.parent().unwrap_or(&self.path)).ok();
-                unopened.insert(open(&self.path, OpenOptions::new().create_new(true).mode(0o600))?)
+                unopened.insert(open(&self.place, OpenOptions::new().create_new(true).mode(0o600))?)
             }
         };
         file.write_all(lines.as_bytes()).with_context(|| format!("cannot write {}", self.path.display()))
@@ -80,31 +81,31 @@ impl Journal {
 
 /// The ids of the saved conversations, the one that was last added to first.
 pub fn saved_ids(workspace: &Workspace) -> Vec<String> {
-    let files = folder(workspace).read_dir().into_iter().flatten().flatten();
-    let mut saved: Vec<_> = files
-        .filter(|file| file.file_type().is_ok_and(|kind| kind.is_file()))
-        .filter_map(|file| {
-            let id = file.file_name().to_str()?.strip_suffix(EXTENSION)?.strip_suffix('.')?.to_owned();
-            Some((file.metadata().ok()?.modified().ok()?, id))
+    let folder = folder(workspace);
+    let mut saved: Vec<_> = (folder.list().unwrap_or_default().iter())
+        .filter_map(|name| {
+            let id = name.strip_suffix(EXTENSION)?.strip_suffix('.')?.to_owned();
+            let file = folder.join(name).metadata().ok()?.filter(|found| found.is_file())?;
+            Some((file.modified().ok()?, id))
         })
         .collect();
     saved.sort();
     saved.into_iter().rev().map(|(_, id)| id).collect()
 }
 
-fn folder(workspace: &Workspace) -> PathBuf {
-    workspace.data_folder().join("conversations")
+fn folder(workspace: &Workspace) -> Confined {
+    workspace.data_entry("conversations")
 }
 
-pub fn path_of(workspace: &Workspace, id: &str) -> PathBuf {
+pub fn file_of(workspace: &Workspace, id: &str) -> Confined {
     folder(workspace).join(format!("{id}.{EXTENSION}"))
 }
 
-fn open(path: &Path, options: &mut OpenOptions) -> Result<File> {
-    let file = options.append(true).open(path).with_context(|| format!("cannot open {}", path.display()))?;
+fn open(place: &Confined, options: &mut OpenOptions) -> Result<File> {
+    let file = place.open(options.append(true))?;
     match file.try_lock() {
         Err(TryLockError::WouldBlock) => {
-            bail!("{} is in use by another kb; close that one first", path.display())
+            bail!("{} is in use by another kb; close that one first", place.path().display())
         }
         // Some network file systems have no locks, and the conversation is still worth saving.
         _ => Ok(file),

@@ -147,7 +147,7 @@ pub fn chunks_within(document: &Document, start_line: usize, end_line: usize) ->
 /// A chunk that has its names but not yet its text and place.
 type Piece = (Range<usize>, Names);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Names {
     title: String,
     symbols: Vec<String>,
@@ -174,7 +174,16 @@ fn place(document: &Document, structure: &Structure, pieces: Vec<Piece>) -> Vec<
         counted_to = range.start;
         Chunk { title, symbols, tags, ..structure.chunk(document, range, line) }
     };
-    pieces.into_iter().map(place).collect()
+    pieces.into_iter().flat_map(|piece| without_withheld(document, piece)).map(place).collect()
+}
+
+/// A chunk is the file's own text, so it ends where a private key was and starts again after it.
+fn without_withheld(document: &Document, (range, names): Piece) -> Vec<Piece> {
+    if !document.withheld.iter().any(|key| key.start < range.end && range.start < key.end) {
+        return vec![(range, names)];
+    }
+    let parts = pack::around(&document.text, range, &document.withheld);
+    parts.into_iter().map(|part| (part, names.clone())).collect()
 }
 
 fn paragraphs(text: &str, division_starts: &[usize]) -> Vec<Piece> {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use text_splitter::{ChunkConfig, ChunkSizer, TextSplitter};
 
-use crate::text::{estimate_tokens, trimmed};
+use crate::text::{estimate_tokens, is_unspaced, trimmed};
 
 /// No chunk is longer than this, however much of it is markup or white space.
 const MOST_BYTES_PER_TOKEN: usize = 24;
@@ -60,13 +60,43 @@ fn fitting_blocks(text: &str, block: Range<usize>, limit: usize) -> Vec<(Range<u
     let mut start = block.start;
     while start < block.end {
         let end = text.floor_char_boundary(start + SPLITTER_BYTES).min(block.end);
+        // The splitter would look up all the words of a run in a dictionary, once for each chunk.
+        let run = first_unspaced_run(&text[start..end], limit);
+        if let Some(run) = run.as_ref().filter(|run| run.start == 0) {
+            blocks.push((start..start + run.end, limit));
+            start += run.end;
+            continue;
+        }
+        let is_cut_off = end < block.end && run.is_none();
+        let end = run.map_or(end, |run| start + run.start);
         let mut found: Vec<_> = splitter.chunk_indices(&text[start..end]).collect();
         // The last part ends where the feed did, not where the text suggests, so it is fed again.
-        let unfinished = if end < block.end && found.len() > 1 { found.pop() } else { None };
+        let unfinished = if is_cut_off && found.len() > 1 { found.pop() } else { None };
         blocks.extend(found.iter().map(|(at, part)| (start + at..start + at + part.len(), size(part))));
         start = unfinished.map_or(end, |(at, _)| start + at);
     }
     blocks
+}
+
+/// The first `length` characters in a row with no space or punctuation, in a script that does without spaces.
+fn first_unspaced_run(text: &str, length: usize) -> Option<Range<usize>> {
+    let (mut start, mut count) = (0, 0);
+    if text.is_ascii() {
+        return None;
+    }
+    text.char_indices().find_map(|(at, c)| {
+        let end = at + c.len_utf8();
+        (start, count) = if is_unspaced(c) { (start, count + 1) } else { (end, 0) };
+        (count == length).then_some(start..end)
+    })
+}
+
+/// The parts of `range` that lie outside the sorted `gaps`.
+pub fn around(text: &str, range: Range<usize>, gaps: &[Range<usize>]) -> Vec<Range<usize>> {
+    let gaps = gaps.iter().filter(|gap| gap.start < range.end && range.start < gap.end);
+    let starts = [range.start].into_iter().chain(gaps.clone().map(|gap| gap.end));
+    let parts = starts.zip(gaps.map(|gap| gap.start).chain([range.end])).filter(|(start, end)| start < end);
+    parts.filter_map(|(start, end)| tidy(text, start..end)).collect()
 }
 
 /// The range without blank lines at its ends, keeping its first line's indentation.
@@ -83,5 +113,18 @@ struct Estimate;
 impl ChunkSizer for Estimate {
     fn size(&self, chunk: &str) -> usize {
         size(chunk)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn chinese_without_a_break_is_cut_by_count_and_not_by_dictionary() {
+        let text = format!("前言。{}", "连接池耗尽以后重新启动服务".repeat(100));
+        let blocks = fitting_blocks(&text, 0..text.len(), 400);
+        let lengths: Vec<_> = blocks.iter().map(|(block, _)| text[block.clone()].chars().count()).collect();
+        assert_eq!(lengths, [3, 400, 400, 400, 100]);
     }
 }

@@ -11,6 +11,7 @@ fn chunked(path: &str, text: &str) -> Vec<Chunk> {
         digest: 0,
         misfit_encoding: None,
         unread_pages: Vec::new(),
+        withheld: Vec::new(),
     })
 }
 

@@ -169,7 +169,7 @@ impl Chat<'_> {
         let (mut question, mut globs) = (request.replace("@codebase", ""), Vec::new());
         for name in mentions(request).into_iter().filter(|name| workspace.absolute(name).exists()) {
             question = question.replace(&format!("@\"{name}\""), "").replace(&format!("@{name}"), "");
-            globs.push(globset::escape(&workspace.display(&workspace.absolute(name))));
+            globs.push(crate::glob::exactly(&workspace.display(&workspace.absolute(name))));
         }
         let options = AskOptions { globs, history: self.conversation.history(), ..AskOptions::default() };
         let answer = self.kb.ask(question.trim(), &options)?;

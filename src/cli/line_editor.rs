@@ -12,29 +12,28 @@ use rustyline::history::FileHistory;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{CompletionType, Config, Context, Editor, Helper};
 
+use crate::confined::Confined;
 use crate::workspace::Workspace;
 
 pub struct LineEditor {
     /// `None` when the lines come from a pipe.
     editor: Option<Editor<Completions, FileHistory>>,
-    history: PathBuf,
+    history: Confined,
 }
 
 impl LineEditor {
     pub fn new(workspace: &Workspace, commands: Vec<String>) -> Result<Self> {
-        let history = workspace.data_folder().join("chat-history");
+        let history = workspace.data().join("chat-history");
         if !std::io::stdin().is_terminal() {
             return Ok(Self { editor: None, history });
         }
         let config = Config::builder().completion_type(CompletionType::List).max_history_size(1_000)?.build();
         let mut editor = Editor::with_config(config)?;
         editor.set_helper(Some(Completions { root: workspace.root.clone(), commands }));
-        // A link here, in a cloned folder, would have kb overwrite whatever it leads to.
-        if history.is_symlink() {
-            std::fs::remove_file(&history)?;
-        }
         // There is none before the first chat.
-        editor.load_history(&history).ok();
+        if let Ok(history) = history.lend() {
+            editor.load_history(&history).ok();
+        }
         Ok(Self { editor: Some(editor), history })
     }
 
@@ -48,7 +47,9 @@ impl LineEditor {
             Ok(line) => {
                 editor.add_history_entry(&line)?;
                 // A read-only folder can still be chatted about.
-                editor.append_history(&self.history).ok();
+                if let Ok(history) = self.history.lend() {
+                    editor.append_history(&history).ok();
+                }
                 Ok(Some(line.replace("\\\n", "\n")))
             }
             Err(ReadlineError::Interrupted) => Ok(Some(String::new())),

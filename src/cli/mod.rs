@@ -88,6 +88,9 @@ impl Outcome {
 }
 
 pub fn main() -> ! {
+    // SAFETY: there is no other thread yet.
+    unsafe { crate::models::Runtime::disable_telemetry() };
+    std::panic::set_hook(Box::new(notices::panic));
     let status = match run(Arguments::parse()) {
         Ok(Outcome::Done) => 0,
         Ok(Outcome::Nothing) => 1,

@@ -64,6 +64,7 @@ fn in_use(kb: &Kb) -> Result<Vec<ModelName>> {
     let configured = workspace.model().map(|name| ModelName::parse(&name, &workspace.root)).transpose()?;
     let embedder =
         kb.index.likely_model().map(|model| model.name).or(configured).unwrap_or_else(ModelName::english);
+    kb.index.ensure_trusted(&embedder)?;
     let names = [embedder].into_iter().chain(choose_reranker(&kb.index, &SearchOptions::default())?);
     Ok(names.filter(|name| !matches!(name, ModelName::Server(_))).collect())
 }

@@ -36,6 +36,17 @@ pub fn error(error: &anyhow::Error) {
     note(&format!("{} {}", style("error:").for_stderr().red().bold(), one_line(&format!("{error:#}"))));
 }
 
+/// Says where kb failed, without the folders of the machine that built it. A damaged store says so itself.
+pub fn panic(panic: &std::panic::PanicHookInfo) {
+    if !crate::store::expects_panics() {
+        let place = panic.location().map(ToString::to_string).unwrap_or_default();
+        let in_crate =
+            place.rfind("/src/").and_then(|source| place[..source].rfind('/')).map_or(0, |slash| slash + 1);
+        let message = one_line(panic.payload_as_str().unwrap_or_default());
+        write_line(&format!("kb panicked at {}, which is a bug: {message}", &place[in_crate..]));
+    }
+}
+
 /// Writes a line that is already safe for a terminal.
 pub fn note(line: &str) {
     match &*PROGRESS.lock().unwrap_or_else(PoisonError::into_inner) {

@@ -52,6 +52,7 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
         mode: arguments.mode,
         reranker,
         globs: arguments.globs,
+        folder: None,
         explain: arguments.explain,
     };
     if arguments.batch {

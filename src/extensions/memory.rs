@@ -1,20 +1,19 @@
 //! Memory: lasting notes, and a search of earlier conversations. Neither is evidence about the files.
 
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::bundle::Origin;
 use crate::agent::journal::{self, Record};
 use crate::agent::tools::{Effect, Output, Scope, Tool, parse, spec};
 use crate::agent::{Extension, Loaded, clip};
+use crate::confined::Confined;
 use crate::llm::ToolSpec;
 use crate::text::{estimate_tokens, single_spaced};
 use crate::workspace::Workspace;
-use crate::{Kb, SearchOptions, atomic};
+use crate::{Kb, SearchOptions};
 
 /// Every note is in every later request.
 const NOTE_TOKENS: usize = 200;
@@ -22,29 +21,28 @@ const RECALLED_PASSAGES: usize = 5;
 
 #[derive(Clone)]
 pub struct Memory {
-    file: PathBuf,
-    origin: Origin,
+    file: Confined,
+    shown: String,
 }
 
 impl Memory {
     pub fn new(workspace: &Workspace) -> Self {
-        let root = workspace.root.clone();
-        let origin = Origin { workspace: root.clone(), folder: root, is_from_workspace: true, plugin: None };
-        Self { file: workspace.data_folder().join("memory.md"), origin }
+        let file = workspace.data_entry("memory.md");
+        Self { shown: workspace.display(&file.path()), file }
     }
 
     /// Read each time, since the user may edit them during a chat.
     fn notes(&self) -> Result<String> {
-        if self.file.exists() { self.origin.read(&self.file) } else { Ok(String::new()) }
+        Ok(encoding_rs::UTF_8.decode(&self.file.read()?.unwrap_or_default()).0.replace("\r\n", "\n"))
     }
 }
 
 impl Extension for Memory {
     fn loaded(&self) -> Vec<Loaded> {
         let detail = self.notes().err().map(|error| format!("{error:#}")).unwrap_or_default();
-        let (origin, tokens) = (self.origin.show(&self.file), estimate_tokens(&self.instructions()));
+        let (origin, tokens) = (self.shown.clone(), estimate_tokens(&self.instructions()));
         let loaded = Loaded { kind: "memory", name: "notes".into(), origin, tokens, detail };
-        self.file.exists().then_some(loaded).into_iter().collect()
+        self.file.exists().unwrap_or(true).then_some(loaded).into_iter().collect()
     }
 
     fn instructions(&self) -> String {
@@ -88,14 +86,15 @@ impl Tool for Memory {
 
         ensure!(scope.workspace().exists(), "this folder is no workspace yet; `kb index .` makes it one");
 
+        scope.workspace().create_data_folder()?;
         // Two chats that each add a note must both be heard.
-        let lock = std::fs::File::open(scope.workspace().create_data_folder()?)?;
+        let lock = scope.workspace().data().join("memory.lock").open_lock()?;
         lock.lock()?;
         let (notes, line) = (self.notes()?, format!("- {note}"));
         if !notes.lines().any(|known| known == line) {
-            atomic::write(&self.file, format!("{}\n{line}\n", notes.trim_end()).trim_start().as_bytes())?;
+            self.file.write(format!("{}\n{line}\n", notes.trim_end()).trim_start().as_bytes())?;
         }
-        Ok(Output::text(format!("saved in {}: {note}", self.origin.show(&self.file))))
+        Ok(Output::text(format!("saved in {}: {note}", self.shown)))
     }
 }
 
@@ -119,8 +118,7 @@ impl Tool for Recall {
         }
         let Arguments { query } = parse(arguments)?;
         let mut opened = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let folder = scope.workspace().data_folder().join("recall");
-        ensure!(!folder.is_symlink(), "{} is a link; remove it", folder.display());
+        let folder = scope.workspace().data().join("recall");
         let mut hits = Vec::new();
         if write_transcripts(scope.workspace(), &folder, &scope.conversation.id)? > 0 {
             let kb = match &*opened {
@@ -145,30 +143,29 @@ impl Tool for Recall {
     }
 }
 
-fn open_transcripts(folder: &Path) -> Result<Kb> {
-    atomic::write(&folder.join("kb.toml"), b"sources = [\".\"]\n")?;
+fn open_transcripts(folder: &Confined) -> Result<Kb> {
+    folder.join("kb.toml").write(b"sources = [\".\"]\n")?;
     // The folder above tells git, and so kb, to ignore everything.
-    atomic::write(&folder.join(".kbignore"), b"!*.md\n")?;
-    Kb::open(folder)
+    folder.join(".kbignore").write(b"!*.md\n")?;
+    Kb::open(folder.lend()?)
 }
 
 /// Brings the transcripts level with the journals, apart from the current one, and returns how many there are.
-fn write_transcripts(workspace: &Workspace, folder: &Path, current: &str) -> Result<usize> {
+fn write_transcripts(workspace: &Workspace, folder: &Confined, current: &str) -> Result<usize> {
     let ids: Vec<_> = journal::saved_ids(workspace).into_iter().filter(|id| id != current).collect();
-    for entry in folder.read_dir().into_iter().flatten().flatten() {
-        let name = entry.file_name().to_string_lossy().into_owned();
+    for name in folder.list()? {
         if name.strip_suffix(".md").is_some_and(|id| !ids.iter().any(|saved| saved == id)) {
-            std::fs::remove_file(entry.path())?;
+            folder.join(name).remove()?;
         }
     }
-    let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+    let modified = |file: &Confined| file.metadata().ok()??.modified().ok();
     for id in &ids {
-        let (saved, transcript) = (journal::path_of(workspace, id), folder.join(format!("{id}.md")));
+        let (saved, transcript) = (journal::file_of(workspace, id), folder.join(format!("{id}.md")));
         if modified(&transcript) > modified(&saved) {
             continue;
         }
         // One damaged conversation must not hide the others.
-        let records = journal::parse(&saved, &std::fs::read(&saved)?).unwrap_or_default();
+        let records = journal::parse(&saved.path(), &saved.read()?.unwrap_or_default()).unwrap_or_default();
         let exchanges = records.into_iter().filter_map(|record| match record {
             Record::Exchange(exchange) => {
                 let reply = super::subagents::with_places(&exchange.reply, &exchange.citations);
@@ -176,7 +173,7 @@ fn write_transcripts(workspace: &Workspace, folder: &Path, current: &str) -> Res
             }
             _ => None,
         });
-        atomic::write(&transcript, exchanges.collect::<String>().as_bytes())?;
+        transcript.write(exchanges.collect::<String>().as_bytes())?;
     }
     Ok(ids.len())
 }

@@ -2,18 +2,23 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow};
 use rustc_hash::FxHashSet;
 
-use super::{Index, fresh, language};
+use super::{Index, language};
 use crate::models::{Embedder, ModelName};
-use crate::store::{ChunkId, EmbedLock, Generation, ModelChoice, Patience, Snapshot, Upkeep, VectorTable};
+use crate::store::{
+    ChunkId, Damaged, EmbedLock, Generation, ModelChoice, Patience, Snapshot, Upkeep, VectorTable, Vectors,
+};
 
 /// A few seconds of work, which is all that an interruption can lose.
 const CHUNKS_PER_STEP: usize = 256;
 /// Progress is reported this often within a step.
 const CHUNKS_PER_REPORT: usize = 64;
 const STEPS_BETWEEN_TIDYING: usize = 16;
+
+/// A model gives the same vector again, to within what another processor rounds differently.
+const LEAST_COSINE_OF_SAME_MODEL: f32 = 0.99;
 
 /// The model cannot be had, which leaves keyword search as it is.
 #[derive(Debug)]
@@ -33,7 +38,10 @@ impl Index {
             self.notifier.info("keywords are up to date; waiting for another kb process, which is embedding");
             lock = self.store.lock_for_embedding(Patience::Endless)?;
         }
-        self.embed(plan_id, &lock.context("the vectors stayed locked")?, Upkeep::Thorough, &|| true)
+        let lock = lock.context("the vectors stayed locked")?;
+        let embed = || self.embed(plan_id, &lock, Upkeep::Thorough, &|| true);
+        // Damage that only writing brings to light is mended at the start of the second try.
+        embed().or_else(|error| if error.is::<Damaged>() { embed() } else { Err(error) })
     }
 
     /// Embeds until nothing is missing, or `goes_on` says no. Returns how many chunks it embedded.
@@ -46,7 +54,10 @@ impl Index {
     ) -> Result<usize> {
         let Some(plan) = self.store.manifest()?.plan_mut(plan_id).cloned() else { return Ok(0) };
         let generation = self.store.generation(&plan);
-        let (mut table, mut stored) = self.open_vectors(&generation, lock)?;
+        let (mut table, mut stored) = self.open_vectors(&generation, lock, upkeep)?;
+        if !stored.is_empty() && plan.model.is_none_or(|model| model.fingerprint.is_none()) {
+            self.embedder_for_writing(plan_id, &generation)?;
+        }
         let mut embedded = 0;
         // Files may change while this runs, so it looks again at the end.
         let snapshot = loop {
@@ -56,7 +67,7 @@ impl Index {
             if missing.is_empty() {
                 break snapshot;
             }
-            let embedder = self.embedder_for_writing(plan_id, &snapshot)?;
+            let embedder = self.embedder_for_writing(plan_id, &generation)?;
             for (step, ids) in missing.chunks(CHUNKS_PER_STEP).enumerate() {
                 let progress = |done| {
                     self.notifier.progress(
@@ -83,29 +94,30 @@ impl Index {
         Ok(embedded)
     }
 
-    /// The table and its keys. One that cannot be read is started again.
-    fn open_vectors<'a>(
+    /// The table and its keys, once what is damaged has been left behind.
+    pub(super) fn open_vectors<'a>(
         &self,
         generation: &Generation,
         lock: &'a EmbedLock,
+        upkeep: Upkeep,
     ) -> Result<(VectorTable<'a>, Vec<u64>)> {
-        let stored = generation.vectors().or_else(|error| {
-            self.warn_of_damage(&error);
-            fresh::unless_damaged(error)?;
-            generation.discard_vectors(lock).map(|()| None)
-        })?;
-        Ok((
-            generation.vector_table(lock)?,
-            stored.map(|vectors| vectors.keys().to_vec()).unwrap_or_default(),
-        ))
+        // A table that can still be opened is not copied while a query waits.
+        let reported = || if upkeep == Upkeep::Hurried { Ok(()) } else { generation.reported_damage() };
+        if let Err(error) = generation.vectors().and_then(|_| reported()) {
+            self.warn_of_damage(&error.downcast::<Damaged>()?.0);
+            generation.set_vectors_aside(lock)?;
+        }
+        let table = generation.vector_table(lock)?;
+        Ok((table, generation.vectors()?.map(|vectors| vectors.keys().to_vec()).unwrap_or_default()))
     }
 
     /// Loads the generation's model, choosing one if it has none, and records it before any vector.
-    fn embedder_for_writing(&self, plan_id: &str, snapshot: &Snapshot) -> Result<Arc<Embedder>> {
+    fn embedder_for_writing(&self, plan_id: &str, generation: &Generation) -> Result<Arc<Embedder>> {
         let held = self.store.manifest()?.plan_mut(plan_id).and_then(|plan| plan.model.clone());
         if let Some(model) = held.as_ref().filter(|model| model.fingerprint.is_some()) {
             return self.embedder(model).context(NoModel);
         }
+        let snapshot = &*generation.snapshot()?;
         let name = match held {
             Some(model) => model.name,
             None if language::is_much_not_english(snapshot)? => {
@@ -117,7 +129,17 @@ impl Index {
             }
             None => ModelName::english(),
         };
-        let embedder = self.models.embedder(&name).context(NoModel)?;
+        let embedder =
+            self.ensure_trusted(&name).and_then(|()| self.models.embedder(&name)).context(NoModel)?;
+        if let Some(vectors) = generation.vectors()?
+            && !made_them(&embedder, &vectors, snapshot)?
+        {
+            let advice = anyhow!(
+                "the index has lost the name of its model, which is not {name}; \
+                 `kb index --model NAME` with the right one keeps its vectors, and `kb index --rebuild` makes new ones"
+            );
+            return Err(advice.context(NoModel));
+        }
         let (fingerprint, is_multilingual) =
             (Some(embedder.fingerprint().to_owned()), embedder.is_multilingual());
         let unrelated_cosine = embedder.unrelated_cosine()?;
@@ -137,14 +159,31 @@ impl Index {
 
     /// The very model that made an index's vectors.
     pub fn embedder(&self, model: &ModelChoice) -> Result<Arc<Embedder>> {
+        self.ensure_trusted(&model.name)?;
         let embedder = self.models.embedder(&model.name)?;
-        ensure!(
-            model.fingerprint.as_deref() == Some(embedder.fingerprint()),
-            "the model {} has changed since it made the index's vectors; run `kb index --rebuild`",
-            model.name
-        );
-        Ok(embedder)
+        model
+            .fingerprint
+            .as_deref()
+            .and_then(|fingerprint| embedder.with_fingerprint(fingerprint))
+            .with_context(|| {
+                format!(
+                    "the model {} has changed since it made the index's vectors; run `kb index --rebuild`",
+                    model.name
+                )
+            })
     }
+}
+
+/// Whether embedding one of the chunks again gives the vector that is stored for it.
+fn made_them(embedder: &Embedder, vectors: &Vectors, snapshot: &Snapshot) -> Result<bool> {
+    let Some(id) = snapshot.ids().find(|&id| vectors.contains(snapshot.vector_key(id))) else {
+        return Ok(false);
+    };
+    let again = embedder.embed_passages(&[snapshot.chunk(id)?.for_model()])?.concat();
+    let cosines =
+        again.first().and_then(|vector| vectors.compare(vector, &[snapshot.vector_key(id)].into()).ok());
+    Ok(cosines
+        .is_some_and(|cosines| cosines.into_values().any(|cosine| cosine >= LEAST_COSINE_OF_SAME_MODEL)))
 }
 
 type Entries = Vec<(u64, Vec<Vec<f32>>)>;

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
-use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher, WatcherKind};
 
-use crate::source::{Rules, is_ignore_file, top_of_rules};
+use crate::source::{Rules, exclude_file, is_ignore_file, top_of_rules};
 use crate::workspace::Workspace;
 
 #[derive(Clone, PartialEq)]
@@ -17,7 +19,42 @@ pub(super) struct Targets {
     surroundings: BTreeSet<PathBuf>,
     settings: [PathBuf; 2],
     /// Events do not tell of every change behind a link.
-    pub tell_all: bool,
+    tell_all: bool,
+}
+
+/// Listens until it is dropped.
+pub(super) struct Subscription {
+    watcher: RecommendedWatcher,
+    targets: Targets,
+    /// The system drops the watch on a folder that is moved or deleted, even if it is back at once.
+    watch_count: usize,
+    /// A folder that was made meanwhile may then have no watch.
+    has_lost_events: Arc<AtomicBool>,
+}
+
+impl Subscription {
+    /// Whether it still listens to all that it should.
+    pub fn is_intact(&self, workspace: &Workspace) -> bool {
+        !self.has_lost_events.load(Ordering::SeqCst)
+            && self.watcher.watched_paths().is_ok_and(|paths| paths.len() == self.watch_count)
+            && self.targets == Targets::of(workspace)
+    }
+
+    pub fn tells_all(&self) -> bool {
+        self.targets.tell_all
+    }
+
+    /// Waits until every write that has ended is reported, and every new folder watched. Returns false if that
+    /// cannot be had.
+    ///
+    /// Linux queues an event before the write returns, and notify empties that queue before it adds a watch.
+    /// So asking again for a watch that is there is a barrier. Other systems report when they see fit.
+    pub fn flush(&mut self) -> bool {
+        RecommendedWatcher::kind() == WatcherKind::Inotify
+            && self.tells_all()
+            && (self.targets.surroundings.iter())
+                .any(|folder| self.watcher.watch(folder, RecursiveMode::NonRecursive).is_ok())
+    }
 }
 
 impl Targets {
@@ -26,29 +63,32 @@ impl Targets {
         let sources: Vec<_> = listed
             .filter_map(|source| source.metadata().ok().map(|found| (source, found.created().ok())))
             .collect();
-        let mut surroundings = BTreeSet::from([workspace.root.clone(), workspace.data_folder()]);
+        let mut surroundings = BTreeSet::from([workspace.root.clone(), workspace.data().path()]);
         for (source, _) in &sources {
             let top = top_of_rules(workspace, source);
             let with_rules = source.ancestors().skip(1).take_while(|folder| folder.starts_with(&top));
             surroundings.extend(with_rules.chain(source.parent()).map(Path::to_owned));
-            surroundings.insert(top.join(".git/info"));
+            surroundings.extend(exclude_file(&top).parent().map(Path::to_owned));
         }
         // What is inside a source is watched with it.
         surroundings.retain(|folder| {
             folder.is_dir() && !sources.iter().any(|(source, _)| folder.starts_with(source))
         });
-        let settings = [workspace.settings_file(), workspace.list_of_sources()];
-        Self { sources, surroundings, settings, tell_all: !workspace.follows_links() }
+        let settings = [workspace.settings_file(), workspace.list_of_sources().path()];
+        let tell_all = !workspace.follows_links() && !sources.iter().any(|(source, _)| source.is_symlink());
+        Self { sources, surroundings, settings, tell_all }
     }
 
-    /// Calls `on_change` until the watcher is dropped, also when events were lost.
+    /// Calls `on_change` at each change, and when events were lost.
     pub fn subscribe(
-        &self,
+        self,
         workspace: &Workspace,
         on_change: impl Fn() + Send + 'static,
-    ) -> notify::Result<RecommendedWatcher> {
-        let sieve = self.sieve(workspace);
+    ) -> notify::Result<Subscription> {
+        let (sieve, has_lost_events) = (self.sieve(workspace), Arc::<AtomicBool>::default());
+        let loss = has_lost_events.clone();
         let on_event = move |event: notify::Result<Event>| {
+            loss.fetch_or(event.as_ref().map_or(true, Event::need_rescan), Ordering::SeqCst);
             let paths = event.map(|event| event.paths).unwrap_or_default();
             // The sieve must see both ends of a rename, so this does not stop at the first.
             if paths.is_empty() || paths.iter().filter(|path| sieve.lets_through(path)).count() > 0 {
@@ -65,7 +105,12 @@ impl Targets {
         for (source, _) in self.sources.iter().filter(|(source, _)| source.is_dir()) {
             watcher.watch(source, RecursiveMode::Recursive)?;
         }
-        Ok(watcher)
+        Ok(Subscription {
+            watch_count: watcher.watched_paths()?.len(),
+            watcher,
+            targets: self,
+            has_lost_events,
+        })
     }
 
     fn sieve(&self, workspace: &Workspace) -> Sieve {

@@ -8,13 +8,19 @@ use super::keywords::Changes;
 use super::watch::Settled;
 use super::{Index, IndexOptions, missing_source_warnings};
 use crate::source::{Scan, content_digest};
-use crate::store::{Damaged, Generation, ModelChoice, Patience, Plan, Snapshot, Upkeep, Vectors};
+use crate::store::{
+    Catalog, Damaged, FileEntry, Generation, MOST_ROWS_WITHOUT_INDEX, ModelChoice, Patience, Plan, Snapshot,
+    Upkeep, Vectors,
+};
 use crate::text::counted;
 
 /// A query embeds what a few edits leave behind, which takes under a second.
 const MOST_EMBEDDED_BY_QUERY: usize = 32;
 /// A first query also embeds a small workspace, which takes seconds.
 const MOST_EMBEDDED_BY_FIRST_QUERY: usize = 1000;
+
+/// Another process may commit what it read earlier over what a query has just committed.
+const MOST_LOOKS: usize = 3;
 
 /// One committed state of the index, for one query.
 pub struct View {
@@ -29,13 +35,27 @@ pub struct View {
     generation: Arc<Generation>,
 }
 
+/// How far a look got with catching up.
+enum Progress {
+    CaughtUp,
+    /// Its commit is outdated already.
+    Overtaken,
+    Blocked(String),
+}
+
 impl View {
+    /// The files that are indexed as they are now.
+    pub fn current_files(&self) -> impl Iterator<Item = &FileEntry> {
+        let files = self.snapshot.catalog.files.iter().zip(&self.outdated);
+        files.filter(|(_, is_outdated)| !**is_outdated).map(|(file, _)| file)
+    }
+
     /// The model of the index's vectors, if it has any.
     pub fn model(&self) -> Option<&ModelChoice> {
         self.plan.model.as_ref().filter(|model| model.fingerprint.is_some() && self.generation.has_vectors())
     }
 
-    /// The vectors as they are. Damaged ones count as none, and are replaced by whoever embeds next.
+    /// The vectors as they are. Damaged ones count as none, and are mended by whoever embeds next.
     pub(super) fn stored_vectors(&self) -> Result<Option<Arc<Vectors>>> {
         self.generation.vectors().or_else(|error| unless_damaged(error).map(|()| None))
     }
@@ -54,7 +74,17 @@ impl Index {
             plan,
             generation,
         };
-        self.look(&mut view)?;
+        for looks_left in (0..MOST_LOOKS).rev() {
+            let obstacle = match self.look(&mut view)? {
+                Progress::CaughtUp => break,
+                Progress::Overtaken if looks_left > 0 => continue,
+                Progress::Overtaken => "they keep changing".to_owned(),
+                Progress::Blocked(obstacle) => obstacle,
+            };
+            view.is_behind = true;
+            self.add_caveat(&mut view, format!("files that changed lately are left out, since {obstacle}"));
+            break;
+        }
         if is_first {
             self.embed_few(&mut view, None, MOST_EMBEDDED_BY_FIRST_QUERY);
         }
@@ -68,16 +98,16 @@ impl Index {
     }
 
     /// Gives the view the keywords after catching up, and marks the files that are outdated all the same.
-    fn look(&self, view: &mut View) -> Result<()> {
+    fn look(&self, view: &mut View) -> Result<Progress> {
         let generation = &*view.generation.clone();
         let mut settled = self.freshness.settled();
-        let (suspicions, is_in_doubt) = self.freshness.doubt(&settled);
+        let (suspicions, is_in_doubt) = self.freshness.doubt(&self.workspace, &settled);
         let (scan, opened) = rayon::join(|| is_in_doubt.then(|| self.scan()), || generation.snapshot());
         let scan = match (scan, &opened) {
             (None, Ok(snapshot)) if snapshot.commit.is_some() && snapshot.commit == settled.commit => {
                 (view.snapshot, view.outdated) =
                     (snapshot.clone(), vec![false; snapshot.catalog.files.len()]);
-                return Ok(());
+                return Ok(Progress::CaughtUp);
             }
             (scan, _) => scan.unwrap_or_else(|| self.scan())?,
         };
@@ -87,19 +117,23 @@ impl Index {
         })?;
         let (snapshot, obstacle) = self.catch_up(generation, before, &scan)?;
         let changes = Changes::between(&scan, &snapshot.catalog);
-        if changes.is_empty() && scan.missing_sources.is_empty() {
+        if changes.is_empty() && changes.kept.is_empty() && missing_source_warnings(&scan).next().is_none() {
             *settled = Settled { suspicions, commit: snapshot.commit.clone() };
         }
-        view.outdated = self.outdated(&snapshot, &scan, &changes);
-        view.caveats.extend(missing_source_warnings(&scan));
-        let lacks_files = view.outdated.contains(&true)
-            || changes.to_read.iter().any(|file| snapshot.catalog.get(&file.path).is_none());
-        if let Some(obstacle) = obstacle.filter(|_| lacks_files) {
-            view.is_behind = true;
-            self.add_caveat(view, format!("files that changed lately are left out, since {obstacle}"));
+        let (catalog, outdated) = (&snapshot.catalog, self.outdated(&snapshot.catalog, &changes));
+        view.outdated = vec![false; catalog.files.len()];
+        for position in outdated.iter().chain(&changes.kept).filter_map(|path| catalog.position(path)) {
+            view.outdated[position] = true;
         }
-        view.snapshot = snapshot;
-        Ok(())
+        view.caveats = missing_source_warnings(&scan).collect();
+        view.snapshot = snapshot.clone();
+        let lacks_files =
+            !outdated.is_empty() || changes.to_read.iter().any(|file| catalog.get(&file.path).is_none());
+        Ok(if lacks_files {
+            obstacle.map_or(Progress::Overtaken, Progress::Blocked)
+        } else {
+            Progress::CaughtUp
+        })
     }
 
     /// The view's vectors, after embedding what is missing if that is little.
@@ -107,11 +141,25 @@ impl Index {
         if view.model().is_none() {
             return Ok(None);
         }
-        let stored = view.stored_vectors()?;
+        let stored = view.generation.vectors().or_else(|error| self.mend_for_query(view, error))?;
         if self.embed_few(view, stored.as_deref(), MOST_EMBEDDED_BY_QUERY) {
             view.generation.vectors()
         } else {
             Ok(stored)
+        }
+    }
+
+    /// Mends a small table at once, which takes about as long as reading it. A large one counts as none.
+    fn mend_for_query(&self, view: &View, error: anyhow::Error) -> Result<Option<Arc<Vectors>>> {
+        unless_damaged(error)?;
+        match self.store.lock_for_embedding(Patience::None) {
+            Ok(Some(lock)) if view.snapshot.catalog.chunk_count() <= MOST_ROWS_WITHOUT_INDEX => {
+                if let Err(error) = self.open_vectors(&view.generation, &lock, Upkeep::Hurried) {
+                    self.notifier.warn(format!("{error:#}"));
+                }
+                view.stored_vectors()
+            }
+            _ => Ok(None),
         }
     }
 
@@ -126,8 +174,14 @@ impl Index {
     }
 
     fn current_plan(&self) -> Result<(Plan, bool)> {
-        let manifest =
-            self.store.manifest().or_else(|error| unless_damaged(error).map(|()| Default::default()))?;
+        let manifest = self.store.manifest()?;
+        if let Some(cause) = &manifest.damage {
+            self.warn_of_damage(cause);
+            // The query can go by what was recovered even if that cannot be written.
+            if let Ok(Some(lock)) = self.store.lock_for_writing(Patience::Moment) {
+                let _ = self.store.update_manifest(&lock, |_| {});
+            }
+        }
         self.warn_of_changed_setting(&manifest);
         if let Some(plan) = manifest.current {
             return Ok((plan, false));
@@ -154,7 +208,7 @@ impl Index {
             return Ok((before, None));
         } else {
             match self.update_keywords(generation, scan, Patience::Moment) {
-                Ok(Some(_)) => None,
+                Ok(Some(report)) => report.undelivered.first().map(|path| format!("{path} cannot be read")),
                 Ok(None) => Some("another kb process is writing to the index".to_owned()),
                 Err(error) => Some(format!("{error:#}")),
             }
@@ -162,17 +216,12 @@ impl Index {
         Ok((generation.snapshot()?, obstacle))
     }
 
-    fn outdated(&self, snapshot: &Snapshot, scan: &Scan, changes: &Changes) -> Vec<bool> {
-        let catalog = &snapshot.catalog;
-        let mut outdated: Vec<_> =
-            catalog.files.iter().map(|entry| scan.is_in_missing_source(&entry.path)).collect();
+    /// The files whose entries no longer tell the truth.
+    fn outdated<'a>(&self, catalog: &'a Catalog, changes: &Changes<'a>) -> Vec<&'a str> {
         let touched = changes.to_read.iter().filter_map(|file| catalog.get(&file.path));
         let edited =
             touched.filter(|entry| entry.skip.is_none() && !self.is_unchanged(&entry.path, entry.digest));
-        for path in edited.map(|entry| entry.path.as_str()).chain(changes.removed.iter().copied()) {
-            catalog.position(path).into_iter().for_each(|position| outdated[position] = true);
-        }
-        outdated
+        edited.map(|entry| entry.path.as_str()).chain(changes.removed.iter().copied()).collect()
     }
 
     /// Embeds the missing chunks if they are few and nobody else is at it, or else says that vectors
@@ -217,20 +266,17 @@ impl Index {
         let lock = self.store.wait_to_write().context(advice)?;
         // Another process may have mended them while this one waited.
         generation.snapshot().and_then(|snapshot| snapshot.verify(&lock)).or_else(|error| {
-            self.warn_of_damage(&error);
-            unless_damaged(error)?;
+            self.warn_of_damage(&error.downcast::<Damaged>()?.0);
             generation.discard_keywords(&lock)
         })
     }
 
-    pub(super) fn warn_of_damage(&self, error: &anyhow::Error) {
-        if let Some(Damaged(cause)) = error.downcast_ref() {
-            self.notifier.warn(format!("the index is damaged ({cause}); rebuilding it from the files"));
-        }
+    pub(super) fn warn_of_damage(&self, cause: &str) {
+        self.notifier.warn(format!("the index is damaged ({cause}); mending it"));
     }
 }
 
 /// Passes on every error but damage, which the caller knows how to mend.
-pub(super) fn unless_damaged(error: anyhow::Error) -> Result<()> {
+fn unless_damaged(error: anyhow::Error) -> Result<()> {
     if error.is::<Damaged>() { Ok(()) } else { Err(error) }
 }

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::{Index, IndexReport};
 use crate::chunk;
-use crate::source::{Document, Scan, SourceFile, content_digest, read_document};
+use crate::source::{Document, Reason, Scan, SourceFile, content_digest, read_document};
 use crate::store::{Catalog, FileEntry, FileUpdate, Generation, Patience};
 use crate::text::counted;
 
@@ -17,6 +17,8 @@ pub(super) struct Changes<'a> {
     /// New files, and those that may have changed.
     pub to_read: Vec<&'a SourceFile>,
     pub removed: Vec<&'a str>,
+    /// Files that were not found, and may be back. They stay in the index, and out of results.
+    pub kept: Vec<&'a str>,
 }
 
 impl<'a> Changes<'a> {
@@ -33,8 +35,9 @@ impl<'a> Changes<'a> {
                 to_read.push(file);
             }
         }
-        let removed = removed.into_iter().chain(entries).map(|entry| entry.path.as_str());
-        Self { to_read, removed: removed.filter(|path| !scan.is_in_missing_source(path)).collect() }
+        let absent = removed.into_iter().chain(entries).map(|entry| entry.path.as_str());
+        let (kept, removed) = absent.partition(|path| scan.may_have_missed(path));
+        Self { to_read, removed, kept }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -61,6 +64,9 @@ impl Index {
         if self.store.lock_for_writing(patience)?.is_none() {
             return Ok(None);
         }
+        if let Err(error) = self.workspace.note_mount_points(changes.to_read.iter().map(|file| &*file.path)) {
+            self.notifier.warn(format!("cannot note which disks the files are on: {error:#}"));
+        }
         report.removed = changes
             .removed
             .iter()
@@ -74,7 +80,16 @@ impl Index {
                 self.notifier.progress("reading", done as u64, batches.len() as u64);
             }
             let known = &generation.snapshot()?.catalog;
-            updates.par_extend(batch.par_iter().map(|file| self.read(file, known.get(&file.path))));
+            let read: Vec<_> = batch.par_iter().map(|file| self.read(file, known.get(&file.path))).collect();
+            for (file, update) in batch.iter().zip(read) {
+                match update {
+                    Some(update) => updates.push(update),
+                    None => report.undelivered.push(file.path.clone()),
+                }
+            }
+            if updates.is_empty() && first.commit.is_some() {
+                continue;
+            }
             for update in &updates {
                 if let FileUpdate::Replace(entry, _) = update {
                     match (known.get(&entry.path).is_some_and(|old| old.skip.is_none()), entry.skip.is_none())
@@ -95,7 +110,8 @@ impl Index {
         Ok(Some(report))
     }
 
-    fn read(&self, file: &SourceFile, known: Option<&FileEntry>) -> FileUpdate {
+    /// Gives nothing if the disk fails, which is no reason to drop what is known of the file.
+    fn read(&self, file: &SourceFile, known: Option<&FileEntry>) -> Option<FileUpdate> {
         let path = &file.path;
         let mut entry = FileEntry {
             path: path.clone(),
@@ -110,13 +126,17 @@ impl Index {
                 && content_digest(&self.workspace, path).is_ok_and(|digest| digest == known.digest)
         };
         if let Some(known) = known.filter(is_unchanged) {
-            return FileUpdate::Restamp(FileEntry { digest: known.digest, ..entry });
+            return Some(FileUpdate::Restamp(FileEntry { digest: known.digest, ..entry }));
         }
         let chunks = match read_document(&self.workspace, path) {
             Ok(document) => {
                 self.warn_of_losses(path, &document);
                 entry.digest = document.digest;
                 chunk::chunks(&document)
+            }
+            Err(skip) if skip.reason == Reason::Behind => {
+                self.notifier.warn(format!("{path} {skip}"));
+                return None;
             }
             Err(skip) => {
                 if skip.reason.is_surprising() {
@@ -126,7 +146,7 @@ impl Index {
                 Vec::new()
             }
         };
-        FileUpdate::replace(FileEntry { chunks: chunks.len(), ..entry }, &chunks)
+        Some(FileUpdate::replace(FileEntry { chunks: chunks.len(), ..entry }, &chunks))
     }
 
     fn warn_of_losses(&self, path: &str, document: &Document) {

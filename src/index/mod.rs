@@ -9,6 +9,7 @@ mod plan;
 #[cfg(test)]
 mod scale_benchmark;
 mod status;
+mod trust;
 mod watch;
 
 use std::collections::BTreeMap;
@@ -55,6 +56,9 @@ pub struct IndexReport {
     /// How many files and folders were left out, by reason.
     pub skipped: BTreeMap<String, usize>,
     pub model: Option<String>,
+    /// The files that the disk failed to deliver, whose entries stay as they were.
+    #[serde(skip)]
+    pub(crate) undelivered: Vec<String>,
 }
 
 /// A workspace with its store, and all that it takes to keep the one true to the other.
@@ -68,19 +72,21 @@ pub struct Index {
 
 impl Index {
     pub fn new(workspace: Workspace, notifier: Notifier) -> Self {
-        let (store, models) =
-            (Store::at(workspace.index_folder()), Models::new(&workspace.user, notifier.clone()));
+        // Where this finds no proof, `kb trust` is asked for.
+        let _ = trust::keep_places_in_use(&workspace);
+        let (store, models) = (Store::at(workspace.index()), Models::new(&workspace.user, notifier.clone()));
         Self { workspace, models, notifier, freshness: Freshness::default(), store }
     }
 
     pub fn update(&self, options: &IndexOptions) -> Result<IndexReport> {
         let named = options.model.as_deref().map(|name| ModelName::parse(name, ".".as_ref())).transpose()?;
         // A mistyped model or path is refused before anything has changed.
-        self.store.manifest().map(drop).or_else(fresh::unless_damaged)?;
+        self.store.manifest()?;
         if let Some(name) = named.as_ref().filter(|name| !options.no_embed && !name.is_default()) {
             self.models.embedder(name)?;
         }
         self.workspace.add_sources(&options.paths)?;
+        named.iter().for_each(|name| self.trust_model(name));
 
         let plan = self.plan_run(named.clone(), options)?;
         let generation = self.store.generation(&plan);
@@ -118,16 +124,19 @@ impl Index {
     fn scan(&self) -> Result<Scan> {
         self.workspace.reload()?;
         let scan = source::scan(&self.workspace)?;
-        self.workspace.untrusted_sources_notice()?.into_iter().for_each(|notice| self.notifier.warn(notice));
+        let notices = [self.workspace.untrusted_sources_notice()?, self.workspace.untrusted_index_notice()];
+        notices.into_iter().flatten().for_each(|notice| self.notifier.warn(notice));
         missing_source_warnings(&scan).for_each(|warning| self.notifier.warn(warning));
         Ok(scan)
     }
 }
 
 fn missing_source_warnings(scan: &Scan) -> impl Iterator<Item = String> {
-    scan.missing_sources.iter().map(|source| {
-        format!("the source {source} is missing or empty; its index is kept until it is back, or until `kb index --forget {source}`")
-    })
+    let missing = scan.missing_sources.iter().map(|source| {
+        format!("{source} is missing or empty; its index is kept until it is back, or until `kb index --forget {source}`")
+    });
+    let failed = scan.skipped.iter().filter(|(_, skip)| skip.reason == Reason::Behind);
+    missing.chain(failed.map(|(path, skip)| format!("{path} {skip}; its index is kept")))
 }
 
 /// A read that failed or timed out may have been the machine's fault. Queries do not try it again; a run does.

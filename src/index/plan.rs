@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Index, IndexOptions, fresh};
+use super::{Index, IndexOptions};
 use crate::models::ModelName;
 use crate::store::{Manifest, ModelChoice, Plan};
 
@@ -11,18 +11,16 @@ impl Index {
         let folder = self.store.folder();
         let sources = self.workspace.sources()?;
         ensure!(
-            !sources.iter().chain([&self.workspace.root]).any(|path| path.starts_with(folder)),
+            !sources.iter().chain([&self.workspace.root]).any(|path| path.starts_with(&folder)),
             "the index needs a folder of its own, and {} holds your files; change `index` in kb.toml",
             folder.display()
         );
-        if folder.starts_with(self.workspace.data_folder()) {
+        if self.workspace.index_folder().starts_with(self.workspace.data().path()) {
             self.workspace.create_data_folder()?;
         }
         let lock = self.store.wait_to_write()?;
-        let before = self.store.manifest().or_else(|error| {
-            self.warn_of_damage(&error);
-            fresh::unless_damaged(error).map(|()| Manifest::default())
-        })?;
+        let before = self.store.manifest()?;
+        before.damage.iter().for_each(|cause| self.warn_of_damage(cause));
         let held = before.current.as_ref().and_then(|plan| plan.model.as_ref());
         // A changed setting alone does not throw away hours of embedding.
         let may_follow_setting = options.rebuild || held.is_none_or(|model| model.fingerprint.is_none());

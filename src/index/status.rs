@@ -58,7 +58,7 @@ impl Index {
     pub fn status(&self) -> Result<Status> {
         let workspace = &self.workspace;
         let sources = workspace.sources()?;
-        let is_built = self.store.manifest().map_or(true, |manifest| manifest.current.is_some());
+        let is_built = self.store.manifest()?.current.is_some();
         // Asking about an index does not build one.
         let view = is_built.then(|| self.view()).transpose()?;
         let snapshot = view.as_ref().map(|view| view.snapshot.clone()).unwrap_or_default();
@@ -77,7 +77,7 @@ impl Index {
                 .map_or(0, |vectors| snapshot.catalog.chunk_count() - vectors.missing_from(&snapshot)),
             model: manifest.current.and_then(|plan| plan.model).map(|model| model.name.to_string()),
             rebuilding: manifest.next.is_some(),
-            index_folder: workspace.display(self.store.folder()),
+            index_folder: workspace.display(&workspace.index_folder()),
             index_bytes: self.store.bytes_on_disk(),
             skipped: skip_counts(&scan, &snapshot.catalog),
             missing_sources: scan.missing_sources,
@@ -105,10 +105,9 @@ impl Index {
             absolute = given.canonicalize().unwrap_or(absolute);
         }
         let path = self.workspace.display(&absolute);
-        let current =
-            snapshot.catalog.files.iter().zip(&view.outdated).filter(|(_, is_outdated)| !**is_outdated);
-        let files = current
-            .filter(|(entry, _)| {
+        let files = view
+            .current_files()
+            .filter(|entry| {
                 entry.skip.is_none() && self.workspace.absolute(&entry.path).starts_with(&absolute)
             })
             .count();
@@ -144,7 +143,7 @@ fn why_absent(path: &str, scan: &Scan, view: &View) -> Skip {
     let catalog = &view.snapshot.catalog;
     let is_within = |file: &&SourceFile| path == "." || Path::new(&file.path).starts_with(path);
     if scan.is_in_missing_source(path) {
-        Reason::Behind.because("is a source that is empty, as if its disk were not mounted")
+        Reason::Behind.because("is empty, as if its disk were not mounted")
     } else if view.is_behind && Changes::between(scan, catalog).to_read.iter().any(is_within) {
         Reason::Behind.because("is new or has changed, and the index cannot be written now")
     } else {

@@ -8,11 +8,10 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use notify::RecommendedWatcher;
-
 use super::Index;
-use super::events::Targets;
+use super::events::{Subscription, Targets};
 use crate::store::{Patience, Upkeep};
+use crate::workspace::Workspace;
 
 /// A save or a checkout is a burst of events, with gaps shorter than this.
 const QUIET: Duration = Duration::from_millis(100);
@@ -26,7 +25,7 @@ const DOUBT_AFTER: Duration = Duration::from_secs(20);
 /// Whether a query has to scan. It does, unless a watcher vouches that nothing has happened.
 #[derive(Default)]
 pub struct Freshness {
-    is_watched: AtomicBool,
+    subscription: Mutex<Option<Subscription>>,
     /// How many times a change has been suspected.
     suspicions: AtomicU64,
     /// Held while catching up, so that the threads of one process do that work once between them.
@@ -51,16 +50,33 @@ impl Freshness {
         self.settled.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The count of suspicions so far, and whether they call for a scan.
-    pub(super) fn doubt(&self, settled: &Settled) -> (u64, bool) {
+    fn subscription(&self) -> MutexGuard<'_, Option<Subscription>> {
+        self.subscription.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The count of suspicions, with every write that has ended in it, and whether they call for a scan.
+    pub(super) fn doubt(&self, workspace: &Workspace, settled: &Settled) -> (u64, bool) {
+        let mut subscription = self.subscription();
+        let mut flush = || subscription.as_mut().is_some_and(Subscription::flush);
+        let is_heard = flush();
         let suspicions = self.suspicions.load(Ordering::SeqCst);
-        (suspicions, !self.is_watched.load(Ordering::SeqCst) || settled.suspicions < suspicions)
+        if settled.suspicions < suspicions {
+            // A new folder that was just counted must have its watch before the scan looks into it.
+            flush();
+            return (suspicions, true);
+        }
+        (suspicions, !is_heard || !subscription.as_ref().is_some_and(|watch| watch.is_intact(workspace)))
+    }
+
+    /// The follower, unlike a query, can wait for events that are still on their way.
+    fn calls_for_background_scan(&self) -> bool {
+        let is_suspected = self.settled().suspicions < self.suspicions.load(Ordering::SeqCst);
+        is_suspected || !self.subscription().as_ref().is_some_and(Subscription::tells_all)
     }
 }
 
 /// Keeps the index current until it is dropped.
 pub struct Watcher {
-    index: Arc<Index>,
     is_running: Arc<AtomicBool>,
     wake: Sender<()>,
 }
@@ -69,14 +85,14 @@ impl Watcher {
     pub(crate) fn start(index: Arc<Index>, embeds: bool) -> Self {
         let is_running = Arc::new(AtomicBool::new(true));
         let ((wake, events), (updated, updates)) = (mpsc::channel(), mpsc::channel());
-        let follower = Follower { index: index.clone(), is_running: is_running.clone() };
+        let follower = Follower { index, is_running: is_running.clone() };
         let (embedder, sender) = (follower.clone(), wake.clone());
         // Neither thread is waited for: each ends after its step, and an exit that cuts one short breaks nothing.
         std::thread::spawn(move || follower.follow_files(&sender, &events, &updated));
         if embeds {
             std::thread::spawn(move || embedder.follow_keywords(&updates));
         }
-        Self { index, is_running, wake }
+        Self { is_running, wake }
     }
 }
 
@@ -84,7 +100,6 @@ impl Drop for Watcher {
     fn drop(&mut self) {
         self.is_running.store(false, Ordering::SeqCst);
         let _ = self.wake.send(());
-        self.index.freshness.is_watched.store(false, Ordering::SeqCst);
     }
 }
 
@@ -101,22 +116,23 @@ impl Follower {
 
     fn follow_files(&self, sender: &Sender<()>, events: &Receiver<()>, updated: &Sender<()>) {
         let freshness = &self.index.freshness;
-        let mut watched = None;
+        let mut tried = None;
         let (mut has_news, mut announced, mut scanned) = (true, None, Instant::now());
         while self.is_running() {
             let targets = Targets::of(&self.index.workspace);
-            if watched.as_ref().is_none_or(|(watched, _)| *watched != targets) {
-                let subscription = self.subscribe(&targets, sender.clone());
+            let is_intact =
+                freshness.subscription().as_ref().map(|watch| watch.is_intact(&self.index.workspace));
+            // What could not be watched is not tried again until it changes.
+            if !is_intact.unwrap_or(tried.as_ref() == Some(&targets)) {
+                let renewed = self.subscribe(targets.clone(), sender.clone());
+                let mut subscription = freshness.subscription();
                 freshness.suspect();
-                let vouches = subscription.is_some() && targets.tell_all && self.is_running();
-                freshness.is_watched.store(vouches, Ordering::SeqCst);
-                (watched, has_news) = (Some((targets, subscription)), true);
+                (*subscription, tried, has_news) = (renewed, Some(targets), true);
             }
             if scanned.elapsed() > DOUBT_AFTER {
                 freshness.suspect();
             }
-            let (_, is_in_doubt) = freshness.doubt(&freshness.settled());
-            if has_news || is_in_doubt {
+            if has_news || freshness.calls_for_background_scan() {
                 scanned = Instant::now();
                 match self.index.view() {
                     Ok(view) if view.snapshot.commit == announced => {}
@@ -132,9 +148,10 @@ impl Follower {
                 (0..MOST_QUIET_WAITS).find(|_| events.recv_timeout(QUIET).is_err());
             }
         }
+        freshness.subscription().take();
     }
 
-    fn subscribe(&self, targets: &Targets, wake: Sender<()>) -> Option<RecommendedWatcher> {
+    fn subscribe(&self, targets: Targets, wake: Sender<()>) -> Option<Subscription> {
         let index = self.index.clone();
         let subscription = targets.subscribe(&self.index.workspace, move || {
             index.freshness.suspect();

@@ -1,51 +1,40 @@
 //! Which files a search may draw on. This is settled before any list is cut short.
 
 use std::collections::HashSet;
+use std::path::Path;
 
-use anyhow::{Context, Result};
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use anyhow::Result;
 
+use crate::confined::resolve;
+use crate::glob::{Globs, exactly};
 use crate::index::View;
 use crate::store::FileEntry;
+use crate::workspace::Workspace;
 
-/// Globs as in `.gitignore` and ripgrep: one without a slash matches a name at any depth, one that
-/// matches a folder takes all that is in it, and a leading `!` excludes.
 pub struct Filter {
-    included: GlobSet,
-    excluded: GlobSet,
+    globs: Globs,
+    folder: Option<String>,
 }
 
 impl Filter {
-    pub fn new(globs: &[String]) -> Result<Self> {
-        let (mut included, mut excluded) = (GlobSetBuilder::new(), GlobSetBuilder::new());
-        for given in globs {
-            let (set, glob) = match given.strip_prefix('!') {
-                Some(glob) => (&mut excluded, glob),
-                None => (&mut included, given.as_str()),
-            };
-            let glob = glob.trim_end_matches('/');
-            let glob = if glob.contains('/') {
-                glob.trim_start_matches("./").to_owned()
-            } else {
-                format!("**/{glob}")
-            };
-            // A leading slash may mean the workspace, as in `.gitignore`, or start the path of a source outside it.
-            let readings = [glob.trim_start_matches('/'), &glob];
-            for pattern in readings.into_iter().flat_map(|glob| [format!("{glob}/**"), glob.to_owned()]) {
-                let built = GlobBuilder::new(&pattern).literal_separator(true).build();
-                set.add(
-                    built
-                        .map_err(|error| anyhow::anyhow!("{}", error.kind()))
-                        .with_context(|| format!("the glob {given:?} is not valid"))?,
-                );
-            }
+    pub fn new(workspace: &Workspace, globs: &[String]) -> Result<Self> {
+        let respelled = globs.iter().filter_map(|glob| as_shown(workspace, glob));
+        Ok(Self { globs: Globs::new(globs.iter().cloned().chain(respelled))?, folder: None })
+    }
+
+    /// Narrows it to what is also in this folder.
+    pub fn within(self, folder: Option<&str>) -> Self {
+        Self {
+            folder: folder
+                .map(|folder| folder.trim_start_matches("./").to_owned())
+                .filter(|folder| folder != "."),
+            ..self
         }
-        Ok(Self { included: included.build()?, excluded: excluded.build()? })
     }
 
     pub fn matches(&self, path: &str) -> bool {
-        (self.included.is_empty() || self.included.is_match(path))
-            && (self.excluded.is_empty() || !self.excluded.is_match(path))
+        self.folder.as_ref().is_none_or(|folder| Path::new(path).starts_with(folder))
+            && self.globs.matches(path)
     }
 
     /// By position in the catalog. `stale` holds the paths and digests of files known to have changed.
@@ -56,4 +45,16 @@ impl Filter {
         let files = view.snapshot.catalog.files.iter().zip(&view.outdated);
         files.map(|(file, is_outdated)| !is_outdated && !is_stale(file) && self.matches(&file.path)).collect()
     }
+}
+
+/// A glob that starts with a path such as `../vault` or `~/notes`, with that path as kb shows it.
+fn as_shown(workspace: &Workspace, glob: &str) -> Option<String> {
+    let (negation, glob) = glob.strip_prefix('!').map_or(("", glob), |glob| ("!", glob));
+    let path_end = match glob.find(['*', '?', '[', '{', '\\']) {
+        Some(wildcard) => glob[..wildcard].rfind('/')?,
+        None => glob.len(),
+    };
+    let (path, rest) = glob.split_at(path_end);
+    let shown = workspace.display(&resolve(&workspace.absolute(path)).ok()?);
+    (!path.is_empty() && shown != path).then(|| format!("{negation}{}{rest}", exactly(&shown)))
 }

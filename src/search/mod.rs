@@ -63,11 +63,20 @@ pub struct SearchOptions {
     pub globs: Vec<String>,
     /// Give each hit the signals behind its score.
     pub explain: bool,
+    /// Only files that are also in this folder.
+    pub(crate) folder: Option<String>,
 }
 
 impl Default for SearchOptions {
     fn default() -> Self {
-        Self { limit: 10, mode: Mode::default(), reranker: None, globs: Vec::new(), explain: false }
+        Self {
+            limit: 10,
+            mode: Mode::default(),
+            reranker: None,
+            globs: Vec::new(),
+            explain: false,
+            folder: None,
+        }
     }
 }
 
@@ -105,7 +114,7 @@ pub struct Found {
 pub fn search(index: &Index, text: &str, options: &SearchOptions, purpose: Purpose) -> Result<Found> {
     ensure!((1..=MOST_HITS).contains(&options.limit), "the number of hits must be from 1 to {MOST_HITS}");
     let mut query = Query::parse(text)?;
-    let filter = Filter::new(&options.globs)?;
+    let filter = Filter::new(&index.workspace, &options.globs)?.within(options.folder.as_deref());
     let reranker = rerank::choose(index, options)?;
     let embedding = meaning::QueryEmbedding::of(&query);
 

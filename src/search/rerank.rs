@@ -23,7 +23,7 @@ const LEAST_LATIN_SHARE: f32 = 0.8;
 
 /// The reranker that the options or settings ask for.
 pub fn choose(index: &Index, options: &SearchOptions) -> Result<Option<ModelName>> {
-    let name = match (&options.reranker, index.workspace.reranker()) {
+    let name = match (&options.reranker, index.reranker_setting()) {
         (Some(named), _) => (named != "none").then(|| ModelName::parse(named, ".".as_ref())),
         _ if options.mode != Mode::Hybrid => None,
         (None, Some(setting)) => {

@@ -2,11 +2,12 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::ops::Range;
 
 use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 
-use super::{FileType, Reason, Skip, formats};
+use super::{FileType, Reason, Skip, formats, private_key};
 use crate::text::{count_newlines, digest};
 use crate::workspace::Workspace;
 
@@ -34,6 +35,8 @@ pub struct Document {
     pub misfit_encoding: Option<&'static str>,
     /// The numbers of the pages that could not be parsed.
     pub unread_pages: Vec<usize>,
+    /// Where private keys stood. The text is blank there, and so not the file's own.
+    pub withheld: Vec<Range<usize>>,
 }
 
 /// The page of a PDF or the cell of a notebook, counted from 1.
@@ -65,9 +68,18 @@ pub fn read_document(workspace: &Workspace, path: &str) -> Result<Document, Skip
         digest,
         misfit_encoding: None,
         unread_pages: Vec::new(),
+        withheld: Vec::new(),
     };
     let mut decoded = || {
-        let (text, used, is_malformed) = encoding.decode(&bytes);
+        let (text, used, is_malformed) = match encoding.decode(&bytes) {
+            (_, used, true)
+                if used == encoding_rs::UTF_8
+                    && let Some(meant) = workspace.settings().encodings.likely_meant_for(path) =>
+            {
+                meant.decode(&bytes)
+            }
+            decoded => decoded,
+        };
         document.misfit_encoding = is_malformed.then_some(used.name());
         with_plain_line_ends(text.into_owned())
     };
@@ -80,6 +92,7 @@ pub fn read_document(workspace: &Workspace, path: &str) -> Result<Document, Skip
         _ => document.text = decoded(),
     }
     check_text(&document.text, file_type)?;
+    document.withheld = private_key::withhold(&mut document.text);
     Ok(document)
 }
 
@@ -144,7 +157,7 @@ fn check_text(text: &str, file_type: FileType) -> Result<(), Skip> {
     let first_line =
         text.trim_start().lines().next().ok_or_else(|| Reason::Empty.because("holds no text"))?;
     let opens_key = |line: &str| line.starts_with("-----BEGIN") && line.contains("PRIVATE KEY");
-    // Manuals and code show sample keys among much else that is worth finding.
+    // In a file with much else that is worth finding, only the key is withheld.
     let is_key = opens_key(first_line)
         || (file_type == FileType::Text && text.lines().take(KEY_PREAMBLE_LINES).any(opens_key));
     let is_cloud_account = first_line.starts_with('{') && text.contains("\"-----BEGIN PRIVATE KEY-----\\n");

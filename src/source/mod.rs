@@ -3,6 +3,7 @@
 mod document;
 mod file_type;
 mod formats;
+mod private_key;
 mod rules;
 mod scan;
 mod skip;
@@ -11,7 +12,7 @@ mod web_page;
 pub use document::{Division, Document, content_digest, read_document};
 pub use file_type::{FileType, Language};
 pub use formats::{EXTRACT_COMMAND, isolate_parsers_with, serve_extraction};
-pub use rules::{Rules, is_ignore_file, is_secret, top_of_rules, why_excluded};
-pub use scan::{Scan, SourceFile, scan, scan_under};
+pub use rules::{Rules, exclude_file, is_ignore_file, is_secret, top_of_rules, why_excluded};
+pub use scan::{Scan, SourceFile, scan, scan_under, stamp_of};
 pub use skip::{Reason, Skip};
 pub use web_page::{address_of, forget_web_page, save_web_page, saved_web_page};

@@ -13,7 +13,7 @@ use crate::workspace::Workspace;
 
 const KB_IGNORE: &str = ".kbignore";
 const GIT_IGNORE: &str = ".gitignore";
-const GIT_EXCLUDE: &str = ".git/info/exclude";
+const GIT_EXCLUDE: &str = "info/exclude";
 const LOCK_FILES: &[&str] =
     &["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "go.sum", "packages.lock.json"];
 const GENERATED_FOLDERS: &[&str] = &["node_modules", "__pycache__"];
@@ -73,6 +73,17 @@ pub fn top_of_rules(workspace: &Workspace, source: &Path) -> PathBuf {
     let repository = source.ancestors().find(|folder| folder.join(".git").exists());
     let enclosing = [repository, source.starts_with(&workspace.root).then_some(&*workspace.root)];
     enclosing.into_iter().flatten().min().unwrap_or(source).to_owned()
+}
+
+/// A repository's own ignore file. In a submodule `.git` is a file that names git's folder, and a worktree's
+/// folder in turn names the one that it shares with the main repository.
+pub fn exclude_file(repository: &Path) -> PathBuf {
+    let named_in = |file: PathBuf, label: &str| {
+        let named = read_lines(&file).first()?.strip_prefix(label)?.trim().to_owned();
+        file.parent()?.join(named).canonicalize().ok()
+    };
+    let own = named_in(repository.join(".git"), "gitdir:").unwrap_or_else(|| repository.join(".git"));
+    named_in(own.join("commondir"), "").unwrap_or(own).join(GIT_EXCLUDE)
 }
 
 pub fn is_ignore_file(path: &Path) -> bool {
@@ -167,7 +178,7 @@ impl Rules {
         let is_repository = folder.join(".git").exists();
         let mut git = vec![folder.join(GIT_IGNORE)];
         if is_repository {
-            git.extend([folder.join(GIT_EXCLUDE)].into_iter().chain(GLOBAL.clone()));
+            git.extend([exclude_file(folder)].into_iter().chain(GLOBAL.clone()));
         }
         let files = Arc::new(IgnoreFiles {
             kb: parse_ignore_file(folder, &folder.join(KB_IGNORE)),
@@ -184,11 +195,14 @@ impl Rules {
         let mut place = file.strip_prefix(&self.root).unwrap_or(file).display().to_string();
         if self.names_lines {
             // Of two equal lines the later one decides.
-            let lines = read_lines(file);
+            let lines = read_patterns(file);
             let index = lines.iter().rposition(|line| line.trim_end() == rule.original().trim_end());
             place += &index.map(|index| format!(":{}", index + 1)).unwrap_or_default();
         }
-        Reason::Ignored.because(format!("is ignored by `{}` at {place}", rule.original()))
+        Reason::Ignored.because(format!(
+            "is ignored by `{}` at {place}",
+            rule.original().replace(r"\{", "{").replace(r"\}", "}")
+        ))
     }
 }
 
@@ -216,11 +230,21 @@ fn first_match<'a>(
 
 fn parse_ignore_file(folder: &Path, file: &Path) -> Gitignore {
     let mut builder = GitignoreBuilder::new(folder);
-    for line in read_lines(file) {
+    for line in read_patterns(file) {
         // Git passes over a line that is no pattern, and so must kb to agree with it.
         let _ = builder.add_line(Some(file.to_owned()), &line);
     }
     builder.build().unwrap_or_else(|_| Gitignore::empty())
+}
+
+/// To git a brace is a plain character. In `.kbignore` it is syntax, as in kb's other globs.
+fn read_patterns(file: &Path) -> Vec<String> {
+    let escaped = |line: String| {
+        let unescaped = line.replace(r"\{", "{").replace(r"\}", "}");
+        unescaped.replace('{', r"\{").replace('}', r"\}")
+    };
+    let lines = read_lines(file);
+    if file.ends_with(KB_IGNORE) { lines } else { lines.into_iter().map(escaped).collect() }
 }
 
 fn read_lines(file: &Path) -> Vec<String> {

@@ -20,8 +20,10 @@ pub struct Scan {
     pub files: Vec<SourceFile>,
     /// Sorted by path. A skipped folder stands for all that is in it.
     pub skipped: Vec<(String, Skip)>,
-    /// Sources that are not on the disk now.
+    /// Sources, and disks that were mounted in them, that are not there now.
     pub missing_sources: Vec<String>,
+    /// Sources that wait for trust, and what could not be looked into.
+    pub unseen: Vec<String>,
 }
 
 pub struct SourceFile {
@@ -36,23 +38,40 @@ pub struct SourceFile {
 
 impl Scan {
     pub fn is_in_missing_source(&self, path: &str) -> bool {
-        self.missing_sources.iter().any(|source| Path::new(path).starts_with(source))
+        is_under(path, &self.missing_sources)
+    }
+
+    /// Whether a file that the scan did not find may still exist, so that its index is worth keeping.
+    pub fn may_have_missed(&self, path: &str) -> bool {
+        self.is_in_missing_source(path) || is_under(path, &self.unseen)
     }
 }
 
+fn is_under(path: &str, folders: &[String]) -> bool {
+    let path = Path::new(path);
+    folders.iter().any(|folder| path.starts_with(folder) || (folder == "." && path.is_relative()))
+}
+
 pub fn scan(workspace: &Workspace) -> Result<Scan> {
-    Ok(scan_under(workspace, workspace.sources()?))
+    let mut scan = scan_under(workspace, workspace.sources()?);
+    scan.unseen.extend(workspace.untrusted_sources()?.iter().map(|source| workspace.display(source)));
+    Ok(scan)
 }
 
 pub fn scan_under(workspace: &Workspace, sources: Vec<PathBuf>) -> Scan {
     let mut scan = Scan::default();
     let (sender, receiver) = mpsc::channel();
-    let settings = workspace.settings();
+    let (settings, mount_points) = (workspace.settings(), workspace.mount_points().unwrap_or_default());
     for source in sources {
-        if is_missing(workspace, &source) {
+        // An unmounted disk leaves its mount point behind, empty, or not at all.
+        let is_outside = !source.starts_with(&workspace.root);
+        if !source.exists() || ((is_outside || mount_points.contains(&source)) && is_empty(&source)) {
             scan.missing_sources.push(workspace.display(&source));
             continue;
         }
+        let within = mount_points.iter().filter(|folder| folder.starts_with(&source));
+        let unmounted = within.filter(|folder| !folder.exists() || is_empty(folder));
+        scan.missing_sources.extend(unmounted.map(|folder| workspace.display(folder)));
         let rules = Rules::new(workspace, &source);
         let mut walk = WalkBuilder::new(&source);
         walk.standard_filters(false).follow_links(workspace.follows_links()).build_parallel().run(|| {
@@ -92,13 +111,16 @@ pub fn scan_under(workspace: &Workspace, sources: Vec<PathBuf>) -> Scan {
     scan.skipped.sort_unstable_by(|a, b| a.0.cmp(&b.0));
     scan.skipped.dedup_by(|a, b| a.0 == b.0);
     scan.skipped.retain(|(path, _)| scan.files.binary_search_by(|file| file.path.cmp(path)).is_err());
+    let unseen =
+        scan.skipped.iter().filter(|(_, skip)| matches!(skip.reason, Reason::Unreadable | Reason::Behind));
+    scan.unseen.extend(unseen.map(|(path, _)| path.clone()));
+    scan.missing_sources.sort();
+    scan.missing_sources.dedup();
     scan
 }
 
-/// An unmounted disk leaves its mount point behind, empty.
-fn is_missing(workspace: &Workspace, source: &Path) -> bool {
-    let is_empty = source.read_dir().is_ok_and(|mut entries| entries.next().is_none());
-    !source.exists() || (is_empty && workspace.may_be_mount_point(source))
+fn is_empty(folder: &Path) -> bool {
+    folder.read_dir().is_ok_and(|mut entries| entries.next().is_none())
 }
 
 /// A file's metadata, or nothing for a folder to enter.
@@ -133,8 +155,14 @@ fn describe_failure<'a, T>(error: &'a ignore::Error, path: &'a Path) -> (&'a Pat
             (child, Err(Reason::Link.because("is a link to a folder above it")))
         }
         _ if path.is_symlink() => (path, Err(Reason::Link.because("is a link that leads nowhere"))),
+        ignore::Error::Io(error) => (path, Err(error.into())),
         error => (path, Err(Reason::Unreadable.because(format!("cannot be read: {error}")))),
     }
+}
+
+/// The stamp that a scan would give this file now.
+pub fn stamp_of(workspace: &Workspace, path: &str) -> Option<u64> {
+    stamp(&workspace.absolute(path).metadata().ok()?, workspace.settings().encodings.of(path).name())
 }
 
 fn stamp(metadata: &Metadata, encoding: &str) -> Option<u64> {

@@ -53,7 +53,21 @@ impl Reason {
 
 impl From<std::io::Error> for Skip {
     fn from(error: std::io::Error) -> Self {
-        Reason::Unreadable.because(format!("cannot be read: {error}"))
+        Self::from(&error)
+    }
+}
+
+impl From<&std::io::Error> for Skip {
+    fn from(error: &std::io::Error) -> Self {
+        use libc::{EAGAIN, EHOSTDOWN, EIO, EMFILE, ENFILE, ENOMEM, ENOTCONN, ESTALE, ETIMEDOUT};
+        // These tell of the disk, the network or the machine, and not of the file.
+        let may_pass = [EAGAIN, EHOSTDOWN, EIO, EMFILE, ENFILE, ENOMEM, ENOTCONN, ESTALE, ETIMEDOUT];
+        let reason = if error.raw_os_error().is_some_and(|code| may_pass.contains(&code)) {
+            Reason::Behind
+        } else {
+            Reason::Unreadable
+        };
+        reason.because(format!("cannot be read: {error}"))
     }
 }
 

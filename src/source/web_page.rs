@@ -8,8 +8,9 @@ use encoding_rs::Encoding;
 use reqwest::Url;
 
 use super::document::LARGEST_TEXT;
+use crate::confined::Confined;
 use crate::workspace::Workspace;
-use crate::{atomic, net, text};
+use crate::{net, text};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const LONGEST_NAME: usize = 80;
@@ -39,49 +40,53 @@ pub fn save_web_page(workspace: &Workspace, address: &str) -> Result<PathBuf> {
         None => body,
     };
     workspace.create_data_folder()?;
-    let path = saved_path(workspace, &url, extension);
-    atomic::write(&path, &contents)?;
-    atomic::write(&path.with_extension(ADDRESS_EXTENSION), url.as_str().as_bytes())?;
+    let page = saved_file(workspace, &url, extension);
+    page.write(&contents)?;
+    saved_file(workspace, &url, ADDRESS_EXTENSION).write(url.as_str().as_bytes())?;
     // The address may have held another kind of file before.
     saved_copies(workspace, &url)
-        .filter(|copy| *copy != path)
+        .filter(|copy| copy.path() != page.path())
         .try_for_each(|copy| discard(workspace, &copy))?;
-    Ok(path)
+    Ok(page.path())
 }
 
 /// The file that holds the page.
 pub fn saved_web_page(workspace: &Workspace, address: &str) -> Result<PathBuf> {
+    Ok(saved_copy(workspace, address)?.path())
+}
+
+fn saved_copy(workspace: &Workspace, address: &str) -> Result<Confined> {
     let saved = saved_copies(workspace, &parse(address)?).next();
     saved.with_context(|| format!("{address} is not a saved page; `kb status` lists the sources"))
 }
 
 /// Where a file came from, if it is a saved page.
 pub fn address_of(workspace: &Workspace, path: &Path) -> Option<String> {
-    let is_saved = path.starts_with(folder(workspace));
-    is_saved.then(|| std::fs::read_to_string(path.with_extension(ADDRESS_EXTENSION)).ok())?
+    let folder = folder(workspace);
+    let name = path.strip_prefix(folder.path()).ok()?.with_extension(ADDRESS_EXTENSION);
+    String::from_utf8(folder.join(name).read().ok()??).ok()
 }
 
 /// Deletes the saved copy of a page, and stops indexing it.
 pub fn forget_web_page(workspace: &Workspace, address: &str) -> Result<()> {
-    let path = saved_web_page(workspace, address)?;
-    discard(workspace, &path)?;
-    let _ = std::fs::remove_file(path.with_extension(ADDRESS_EXTENSION));
-    Ok(())
+    discard(workspace, &saved_copy(workspace, address)?)?;
+    saved_file(workspace, &parse(address)?, ADDRESS_EXTENSION).remove()
 }
 
-fn discard(workspace: &Workspace, copy: &Path) -> Result<()> {
-    if workspace.listed_sources()?.iter().any(|source| source == copy) {
-        workspace.forget_source(copy)?;
+fn discard(workspace: &Workspace, copy: &Confined) -> Result<()> {
+    if workspace.listed_sources()?.contains(&copy.path()) {
+        workspace.forget_source(&copy.path())?;
     }
-    Ok(std::fs::remove_file(copy)?)
+    copy.remove()
 }
 
-fn saved_copies(workspace: &Workspace, url: &Url) -> impl Iterator<Item = PathBuf> + use<> {
-    EXTENSIONS.map(|extension| saved_path(workspace, url, extension)).into_iter().filter(|path| path.exists())
+fn saved_copies(workspace: &Workspace, url: &Url) -> impl Iterator<Item = Confined> + use<> {
+    let files = EXTENSIONS.map(|extension| saved_file(workspace, url, extension));
+    files.into_iter().filter(|file| file.exists().unwrap_or(false))
 }
 
-fn folder(workspace: &Workspace) -> PathBuf {
-    workspace.data_folder().join("web")
+fn folder(workspace: &Workspace) -> Confined {
+    workspace.data_entry("web")
 }
 
 fn parse(address: &str) -> Result<Url> {
@@ -107,7 +112,7 @@ async fn download(url: &Url) -> Result<(String, Vec<u8>)> {
 }
 
 /// A name that a person recognises in a citation, and that no other address shares.
-fn saved_path(workspace: &Workspace, url: &Url, extension: &str) -> PathBuf {
+fn saved_file(workspace: &Workspace, url: &Url, extension: &str) -> Confined {
     let readable = format!("{}{}", url.host_str().unwrap_or_default(), url.path());
     let words: Vec<_> =
         readable.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();

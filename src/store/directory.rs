@@ -1,7 +1,7 @@
-//! Tantivy's folder, with files that other users can read.
+//! Tantivy's folder, which it cannot leave, with files that other users can read.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use tantivy::directory::error::{DeleteError, LockError, OpenReadError, OpenWriteError};
@@ -9,22 +9,25 @@ use tantivy::directory::{
     Directory, DirectoryLock, FileHandle, Lock, MmapDirectory, WatchCallback, WatchHandle, WritePtr,
 };
 
-/// As [`MmapDirectory`], which however writes `meta.json` for its owner alone, whatever the umask.
+use crate::confined::Confined;
+
+/// As [`MmapDirectory`], which however writes `meta.json` for its owner alone, whatever the umask, and
+/// deletes any path that its list of its own files names.
 #[derive(Clone, Debug)]
 pub(super) struct SharedDirectory {
     inner: MmapDirectory,
-    folder: PathBuf,
+    folder: Confined,
 }
 
 impl SharedDirectory {
-    pub fn open(folder: &Path) -> tantivy::Result<Self> {
-        Ok(Self { inner: MmapDirectory::open(folder)?, folder: folder.to_owned() })
+    pub fn open(folder: &Confined) -> anyhow::Result<Self> {
+        Ok(Self { inner: MmapDirectory::open(folder.lend()?)?, folder: folder.clone() })
     }
 }
 
 impl Directory for SharedDirectory {
     fn atomic_write(&self, path: &Path, data: &[u8]) -> io::Result<()> {
-        crate::atomic::replace(&self.folder.join(path), data)
+        self.folder.join(path).write(data).map_err(|error| io::Error::other(format!("{error:#}")))
     }
 
     fn get_file_handle(&self, path: &Path) -> Result<Arc<dyn FileHandle>, OpenReadError> {
@@ -32,6 +35,9 @@ impl Directory for SharedDirectory {
     }
 
     fn delete(&self, path: &Path) -> Result<(), DeleteError> {
+        if path.file_name() != Some(path.as_os_str()) {
+            return Err(DeleteError::FileDoesNotExist(path.to_owned()));
+        }
         self.inner.delete(path)
     }
 

@@ -1,34 +1,29 @@
 //! One complete index: keywords, and the vectors of one model.
 
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
 
 use anyhow::Result;
 
-use super::failure::damaged;
-use super::{EmbedLock, Snapshot, VectorTable, Vectors, WriteLock};
-
-/// A reader takes no lock, so a writer may prune a file between its being named and being opened.
-/// That never happens this often in a row.
-const READ_ATTEMPTS: u32 = 5;
+use super::failure::patiently;
+use super::{EmbedLock, Snapshot, VectorTable, Vectors, WriteLock, salvage, vector_table};
+use crate::confined::Confined;
 
 pub struct Generation {
-    folder: PathBuf,
+    folder: Confined,
     snapshot: Mutex<Option<Arc<Snapshot>>>,
     vectors: Mutex<Option<Arc<Vectors>>>,
 }
 
 impl Generation {
-    pub(super) fn at(folder: PathBuf) -> Self {
+    pub(super) fn at(folder: Confined) -> Self {
         Self { folder, snapshot: Mutex::default(), vectors: Mutex::default() }
     }
 
-    pub(super) fn exists(&self) -> bool {
-        self.folder.exists()
+    pub(super) fn is_gone(&self) -> bool {
+        self.folder.exists().is_ok_and(|exists| !exists)
     }
 
-    pub(super) fn keywords_folder(&self) -> PathBuf {
+    pub(super) fn keywords_folder(&self) -> Confined {
         self.folder.join("keywords")
     }
 
@@ -46,48 +41,44 @@ impl Generation {
         Ok(cached.clone())
     }
 
+    /// In doubt it has, since a generation without vectors is lightly replaced.
     pub fn has_vectors(&self) -> bool {
-        VectorTable::exists(&self.folder)
+        let is_empty = |names: Result<Vec<String>>| names.is_ok_and(|names| names.is_empty());
+        !is_empty(vector_table::versions(&self.folder)) || !is_empty(salvage::waiting(&self.folder))
     }
 
+    /// Fails with the damage that a reader or a writer came upon earlier, if one did.
+    pub fn reported_damage(&self) -> Result<()> {
+        salvage::reported_damage(&self.folder)
+    }
+
+    /// The table, with all that is sound in those that were set aside.
     pub fn vector_table<'a>(&self, lock: &'a EmbedLock) -> Result<VectorTable<'a>> {
-        VectorTable::open(&self.folder, lock).map_err(damaged)
-    }
-
-    pub fn discard_keywords(&self, _: &WriteLock) -> Result<()> {
-        *self.snapshot.lock().unwrap_or_else(PoisonError::into_inner) = None;
-        discard(self.keywords_folder())
-    }
-
-    pub fn discard_vectors(&self, _: &EmbedLock) -> Result<()> {
-        *self.vectors.lock().unwrap_or_else(PoisonError::into_inner) = None;
-        discard(VectorTable::folder(&self.folder))
-    }
-}
-
-/// Renames first, so that a kill cannot leave half of a store where a whole one is expected.
-fn discard(folder: PathBuf) -> Result<()> {
-    let doomed = folder.with_file_name("discarded");
-    let _ = std::fs::remove_dir_all(&doomed);
-    if folder.exists() {
-        std::fs::rename(folder, &doomed)?;
-        std::fs::remove_dir_all(doomed)?;
-    }
-    Ok(())
-}
-
-fn patiently<T>(read: impl Fn() -> Result<T>) -> Result<T> {
-    // Both libraries trust their own files, and panic on some that are corrupt.
-    let attempt = || {
-        std::panic::catch_unwind(std::panic::AssertUnwindSafe(&read))
-            .unwrap_or_else(|_| Err(anyhow::anyhow!("a file is corrupt")))
-    };
-    let mut outcome = attempt();
-    for failures in 1..READ_ATTEMPTS {
-        if outcome.is_err() {
-            std::thread::sleep(Duration::from_millis(10) * failures);
-            outcome = attempt();
+        // A writer that was killed before its first commit leaves a folder with no version in it.
+        if vector_table::versions(&self.folder)?.is_empty() {
+            salvage::set_aside(&self.folder)?;
         }
+        let mut table = patiently(|| VectorTable::open(&self.folder, lock))?;
+        if !salvage::waiting(&self.folder)?.is_empty() {
+            let stored = self.vectors()?;
+            salvage::recover(&self.folder, stored.as_deref().map_or(&[], Vectors::keys), &mut table)?;
+        }
+        Ok(table)
     }
-    outcome.map_err(damaged)
+
+    pub fn set_vectors_aside(&self, _: &EmbedLock) -> Result<()> {
+        *self.vectors.lock().unwrap_or_else(PoisonError::into_inner) = None;
+        salvage::set_aside(&self.folder)
+    }
+
+    /// Renames first, so that a kill cannot leave half of a store where a whole one is expected.
+    pub fn discard_keywords(&self, _: &WriteLock) -> Result<()> {
+        const DISCARDED: &str = "discarded";
+        *self.snapshot.lock().unwrap_or_else(PoisonError::into_inner) = None;
+        self.folder.join(DISCARDED).remove()?;
+        if self.keywords_folder().exists()? {
+            self.keywords_folder().rename(DISCARDED)?;
+        }
+        self.folder.join(DISCARDED).remove()
+    }
 }

@@ -38,9 +38,7 @@ impl Store {
     }
 
     fn lock(&self, name: &str, patience: Patience) -> Result<Option<File>> {
-        let file = std::fs::create_dir_all(&self.folder)
-            .and_then(|()| File::options().create(true).append(true).open(self.folder.join(name)))
-            .with_context(|| format!("cannot write to the index in {}", self.folder.display()))?;
+        let file = self.folder.join(name).open_lock()?;
         let wait = match patience {
             Patience::None => Duration::ZERO,
             Patience::Moment => Duration::from_millis(500),

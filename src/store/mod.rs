@@ -6,6 +6,7 @@
 //!
 //! ```text
 //! kb-index.json       the format, and which generation answers
+//! kb-index.copy       the same, for when that is damaged
 //! *.lock              who may write keywords, and who may embed
 //! generation-N/       one model's index; a rebuild fills the next one
 //!     keywords/       tantivy, and the catalog of files that its last commit names
@@ -18,44 +19,46 @@ mod failure;
 mod generation;
 mod lock;
 mod manifest;
+mod salvage;
 mod schema;
 mod snapshot;
 mod vector_table;
 mod vectors;
 mod writer;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 
 pub use catalog::{Catalog, FileEntry};
-pub use failure::Damaged;
+pub use failure::{Damaged, expects_panics};
 pub use generation::Generation;
 pub use lock::{EmbedLock, Patience, WriteLock};
 pub use manifest::{Manifest, ModelChoice, Plan};
 pub use schema::Field;
 pub use snapshot::{ChunkId, Posting, Snapshot};
-pub use vector_table::{Upkeep, VectorTable};
+pub use vector_table::{MOST_ROWS_WITHOUT_INDEX, Upkeep, VectorTable};
 pub use vectors::{Vectors, dot};
 pub use writer::FileUpdate;
+
+use crate::confined::Confined;
 
 const GENERATION_PREFIX: &str = "generation-";
 
 pub struct Store {
-    folder: PathBuf,
+    folder: Confined,
     /// Generations keep what they have loaded, for a process that answers many queries.
     open: Mutex<Vec<(String, Arc<Generation>)>>,
 }
 
 impl Store {
-    pub fn at(folder: PathBuf) -> Self {
+    pub fn at(folder: Confined) -> Self {
         Self { folder, open: Mutex::default() }
     }
 
-    pub fn folder(&self) -> &Path {
-        &self.folder
+    pub fn folder(&self) -> PathBuf {
+        self.folder.path()
     }
 
     pub fn generation(&self, plan: &Plan) -> Arc<Generation> {
@@ -63,36 +66,43 @@ impl Store {
         if let Some((_, generation)) = open.iter().find(|(id, _)| *id == plan.id) {
             return generation.clone();
         }
-        open.retain(|(_, generation)| generation.exists());
-        let generation =
-            Arc::new(Generation::at(self.folder.join(format!("{GENERATION_PREFIX}{}", plan.id))));
+        open.retain(|(_, generation)| !generation.is_gone());
+        let generation = Arc::new(Generation::at(self.generation_folder(&plan.id)));
         open.push((plan.id.clone(), generation.clone()));
         generation
+    }
+
+    fn generation_folder(&self, id: &str) -> Confined {
+        self.folder.join(format!("{GENERATION_PREFIX}{id}"))
+    }
+
+    /// Of the generations that are on the disk.
+    fn generation_ids(&self) -> Result<Vec<String>> {
+        let names = self.folder.list()?;
+        let ids = names.iter().filter_map(|name| name.strip_prefix(GENERATION_PREFIX));
+        Ok(ids.filter(|id| Plan::is_id(id)).map(str::to_owned).collect())
     }
 
     /// Deletes the generations that the manifest no longer names. Their readers keep the files
     /// that they have open, and move to the current one at their next query.
     fn prune(&self, manifest: &Manifest) -> Result<()> {
-        for entry in fs::read_dir(&self.folder)?.flatten() {
-            let name = entry.file_name();
-            let id = name
-                .to_str()
-                .and_then(|name| name.strip_prefix(GENERATION_PREFIX))
-                .filter(|id| Plan::is_id(id));
-            if id.is_some_and(|id| manifest.plans().all(|plan| plan.id != id)) {
-                // What cannot go now goes at the next change of the manifest.
-                let _ = fs::remove_dir_all(entry.path());
-            }
+        for id in self.generation_ids()?.iter().filter(|id| !manifest.names(id)) {
+            // What cannot go now goes at the next change of the manifest.
+            let _ = self.generation_folder(id).remove();
         }
         Ok(())
     }
 
     pub fn bytes_on_disk(&self) -> u64 {
-        let entries = ignore::WalkBuilder::new(&self.folder).standard_filters(false).build().flatten();
-        entries
-            .filter_map(|entry| entry.metadata().ok())
-            .filter(|found| found.is_file())
-            .map(|file| file.len())
-            .sum()
+        bytes_under(&self.folder())
     }
+}
+
+fn bytes_under(folder: &Path) -> u64 {
+    let entries = ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten();
+    entries
+        .filter_map(|entry| entry.metadata().ok())
+        .filter(|found| found.is_file())
+        .map(|file| file.len())
+        .sum()
 }

@@ -1,6 +1,5 @@
 //! One commit of the keyword index, which later commits do not disturb.
 
-use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, ensure};
@@ -9,9 +8,12 @@ use tantivy::schema::{IndexRecordOption, Value};
 use tantivy::store::StoreReader;
 use tantivy::{Index, SegmentReader, TantivyDocument, Term};
 
+use super::directory::SharedDirectory;
+use super::failure::patiently;
 use super::schema::{CHUNK, Field, file_id, schema};
 use super::{Catalog, Damaged};
 use crate::chunk::Chunk;
+use crate::confined::Confined;
 
 /// An index this small is checksummed whenever it is opened, in about the time of a scan. A larger
 /// one is checksummed by `kb index`.
@@ -65,18 +67,22 @@ pub struct Posting {
 }
 
 impl Snapshot {
-    pub(super) fn latest(folder: &Path, cached: Option<&Arc<Self>>) -> Result<Arc<Self>> {
-        if !folder.join("meta.json").exists() {
-            return Ok(Arc::default());
+    pub(super) fn latest(folder: &Confined, cached: Option<&Arc<Self>>) -> Result<Arc<Self>> {
+        #[derive(serde::Deserialize)]
+        struct Meta {
+            payload: Option<String>,
         }
-        let index = Index::open_in_dir(folder)?;
+        let Some(meta) = folder.join("meta.json").read()? else { return Ok(Arc::default()) };
+        let Meta { payload } = serde_json::from_slice(&meta)?;
+        if let Some(cached) = cached.filter(|cached| cached.commit == payload) {
+            return Ok(cached.clone());
+        }
+        let index = Index::open(SharedDirectory::open(folder)?)?;
         let meta = index.load_metas()?;
         ensure!(meta.schema == schema(), "its fields are not kb's");
         let Some(commit) = meta.payload else { return Ok(Arc::default()) };
-        if let Some(cached) = cached.filter(|cached| cached.commit.as_ref() == Some(&commit)) {
-            return Ok(cached.clone());
-        }
-        let catalog: Catalog = serde_json::from_slice(&std::fs::read(folder.join(&commit))?)?;
+        let catalog: Catalog =
+            serde_json::from_slice(&folder.join(&commit).read()?.context("it has no catalog")?)?;
         let file_lengths = vec![0; catalog.files.len()];
         let mut snapshot = Self {
             catalog,
@@ -128,7 +134,7 @@ impl Snapshot {
     /// Checks what opening did not. No commit may run meanwhile.
     pub fn verify(&self, _: &super::WriteLock) -> Result<()> {
         if self.catalog.chunk_count() > MOST_CHUNKS_ALWAYS_VERIFIED {
-            self.verify_checksums().map_err(|error| Damaged(error.to_string()))?;
+            patiently(|| self.verify_checksums())?;
         }
         Ok(())
     }

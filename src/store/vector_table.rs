@@ -1,7 +1,6 @@
 //! Adding to the LanceDB table of vectors, and keeping it small and quick.
 
 use std::marker::PhantomData;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -9,6 +8,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::UInt64Type;
 use arrow_array::{ArrayRef, FixedSizeListArray, Float32Array, RecordBatch, UInt64Array};
 use arrow_schema::{DataType, Field};
+use chrono::{DateTime, Utc};
 use futures::TryStreamExt;
 use lancedb::expr::{col, is_in, lit};
 use lancedb::index::Index;
@@ -17,16 +17,17 @@ use lancedb::query::{ExecutableQuery, QueryBase, Select};
 use lancedb::table::{CompactionOptions, Duration, OptimizeAction, OptimizeOptions};
 use lancedb::{Connection, DistanceType, Session, Table};
 
-use super::EmbedLock;
-use super::failure::plainly;
+use super::failure::{diagnosed, guarded};
 use super::vectors::is_unit;
+use super::{EmbedLock, salvage};
+use crate::confined::Confined;
 use crate::net::block_on;
 
 const TABLE: &str = "vectors";
 pub(super) const KEY: &str = "key";
 pub(super) const VECTOR: &str = "vector";
 /// Up to here, reading every vector is about as quick as opening an index, and exact.
-pub(super) const MOST_ROWS_WITHOUT_INDEX: usize = 50_000;
+pub const MOST_ROWS_WITHOUT_INDEX: usize = 50_000;
 /// Every vector is of unit length, so this ranks as the cosine does.
 pub(super) const METRIC: DistanceType = DistanceType::L2;
 
@@ -58,6 +59,7 @@ pub enum Upkeep {
 }
 
 pub struct VectorTable<'a> {
+    generation: Confined,
     database: Connection,
     table: Option<Table>,
     rows_when_tidied: usize,
@@ -65,27 +67,18 @@ pub struct VectorTable<'a> {
 }
 
 impl<'a> VectorTable<'a> {
-    pub(super) fn folder(generation: &Path) -> PathBuf {
-        generation.join(format!("{TABLE}.lance"))
-    }
-
-    /// A writer that was killed before its first commit leaves a folder with no version in it.
-    pub(super) fn exists(generation: &Path) -> bool {
-        let versions =
-            std::fs::read_dir(Self::folder(generation).join("_versions")).into_iter().flatten().flatten();
-        versions
-            .into_iter()
-            .any(|entry| entry.path().extension().is_some_and(|extension| extension == "manifest"))
-    }
-
-    pub(super) fn open(generation: &Path, _: &'a EmbedLock) -> Result<Self> {
-        if !Self::exists(generation) {
-            let _ = std::fs::remove_dir_all(Self::folder(generation));
-        }
+    pub(super) fn open(generation: &Confined, _: &'a EmbedLock) -> Result<Self> {
+        let exists = !versions(generation)?.is_empty();
         block_on(async {
             let database = connect(generation, 0).await?;
-            let table = if Self::exists(generation) { Some(open_table(&database).await?) } else { None };
-            Ok(Self { database, table, rows_when_tidied: 0, _lock: PhantomData })
+            let table = if exists { Some(open_table(&database).await?) } else { None };
+            Ok(Self {
+                generation: generation.clone(),
+                database,
+                table,
+                rows_when_tidied: 0,
+                _lock: PhantomData,
+            })
         })
     }
 
@@ -106,29 +99,31 @@ impl<'a> VectorTable<'a> {
             Arc::new(FixedSizeListArray::try_new(item, width as i32, Arc::new(values), None)?);
         let keys: ArrayRef = Arc::new(UInt64Array::from_iter_values(rows().map(|(key, _)| key)));
         let batch = RecordBatch::try_from_iter([(KEY, keys), (VECTOR, vectors)])?;
-        block_on(async {
+        change(&self.generation, async {
             match &self.table {
                 Some(table) => _ = table.add(batch).write_parallelism(1).execute().await?,
                 None => self.table = Some(self.database.create_table(TABLE, batch).execute().await?),
             }
-            anyhow::Ok(())
+            Ok(())
         })
-        .map_err(plainly)
         .context("cannot write the vectors")
     }
 
     pub fn remove(&self, keys: &[u64]) -> Result<()> {
         let Some(table) = &self.table else { return Ok(()) };
-        for keys in keys.chunks(KEYS_PER_DELETE) {
-            block_on(table.delete(&is_in(col(KEY), keys.iter().map(|&key| lit(key)).collect())))?;
-        }
-        Ok(())
+        change(&self.generation, async {
+            for keys in keys.chunks(KEYS_PER_DELETE) {
+                table.delete(&is_in(col(KEY), keys.iter().map(|&key| lit(key)).collect())).await?;
+            }
+            Ok(())
+        })
+        .context("cannot write the vectors")
     }
 
     /// Joins small fragments, keeps the index current, and deletes old versions.
     pub fn tidy(&mut self, upkeep: Upkeep) -> Result<()> {
         let Some(table) = &self.table else { return Ok(()) };
-        block_on(async {
+        change(&self.generation, async {
             let rows = table.count_rows(None).await?;
             let is_large = rows > MOST_ROWS_WITHOUT_INDEX;
             let can_wait = upkeep == Upkeep::Midway && rows < self.rows_when_tidied + rows / GROWTH_SHARE;
@@ -151,19 +146,35 @@ impl<'a> VectorTable<'a> {
             if is_large {
                 update_index(table, rows).await?;
             }
-            // Unverified files are those of a killed writer: the embed lock rules out a running one.
-            let older_than = Some(if is_large { READERS_GRACE } else { Duration::zero() });
-            let prune = OptimizeAction::Prune {
-                older_than,
-                delete_unverified: Some(true),
-                error_if_tagged_old_versions: None,
-            };
-            table.optimize(prune).await?;
-            anyhow::Ok(())
+            prune(table, Utc::now() - if is_large { READERS_GRACE } else { Duration::zero() }).await
         })
-        .map_err(plainly)
         .context("cannot tidy the vectors")
     }
+}
+
+pub(super) fn folder_in(generation: &Confined) -> Confined {
+    generation.join(format!("{TABLE}.lance"))
+}
+
+/// The names of the table's commits.
+pub(super) fn versions(generation: &Confined) -> Result<Vec<String>> {
+    let names = folder_in(generation).join("_versions").list()?;
+    Ok(names.into_iter().filter(|name| name.ends_with(".manifest")).collect())
+}
+
+fn change(generation: &Confined, work: impl Future<Output = Result<()>>) -> Result<()> {
+    guarded(|| block_on(work)).map_err(diagnosed).inspect_err(|error| salvage::report(generation, error))
+}
+
+/// Deletes the versions that had been replaced by `cutoff`. Lance goes by when a version was made, and so
+/// would delete yesterday's under its readers the moment that it is replaced.
+async fn prune(table: &Table, cutoff: DateTime<Utc>) -> Result<()> {
+    let made = table.list_versions().await?.into_iter().map(|version| version.timestamp);
+    if let Some(current_at_cutoff) = made.filter(|made| *made <= cutoff).max() {
+        // Unverified files are those of a killed writer: the embed lock rules out a running one.
+        table.optimize_prune_before(current_at_cutoff, Some(true), None).await?;
+    }
+    Ok(())
 }
 
 /// The number of partitions at which probing centroids and scanning a partition cost alike.
@@ -200,17 +211,16 @@ async fn update_index(table: &Table, rows: usize) -> Result<()> {
     Ok(())
 }
 
-async fn connect(generation: &Path, index_cache_bytes: usize) -> Result<Connection> {
+async fn connect(generation: &Confined, index_cache_bytes: usize) -> Result<Connection> {
     let session = Session::new(index_cache_bytes, METADATA_CACHE_BYTES, Arc::default());
-    let folder = generation.to_str().context("the index's path is not UTF-8")?;
+    let table = folder_in(generation).lend()?;
+    let folder =
+        table.parent().and_then(|folder| folder.to_str()).context("the index's path is not UTF-8")?;
     Ok(lancedb::connect(folder).session(Arc::new(session)).execute().await?)
 }
 
-pub(super) async fn open_to_read(generation: &Path) -> Result<Option<Table>> {
-    if !VectorTable::exists(generation) {
-        return Ok(None);
-    }
-    open_table(&connect(generation, READERS_CACHE_BYTES).await?).await.map(Some)
+pub(super) async fn open_to_read(generation: &Confined) -> Result<Table> {
+    open_table(&connect(generation, READERS_CACHE_BYTES).await?).await
 }
 
 async fn open_table(database: &Connection) -> Result<Table> {
@@ -229,4 +239,26 @@ pub(super) async fn read_keys(table: &Table) -> Result<Vec<u64>> {
 pub(super) fn keys_of(batch: &RecordBatch) -> Result<&[u64]> {
     let keys = batch.column_by_name(KEY).and_then(|keys| keys.as_primitive_opt::<UInt64Type>());
     Ok(keys.context("the vector table has no keys")?.values())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::{Patience, Plan, Store};
+
+    #[test]
+    fn a_version_is_kept_by_when_it_was_replaced() -> Result<()> {
+        let folder = tempfile::tempdir()?;
+        let store = Store::at(Confined::to(folder.path().canonicalize()?));
+        let lock = store.lock_for_embedding(Patience::None)?.unwrap();
+        let mut writer = store.generation(&Plan::new(None)).vector_table(&lock)?;
+        let mut commit = |key| writer.append(&[(key, vec![vec![1.0, 0.0]])]).map(|()| Utc::now());
+        let (_, while_second_was_current, _) = (commit(1)?, commit(2)?, commit(3)?);
+
+        let table = writer.table.unwrap();
+        block_on(prune(&table, while_second_was_current))?;
+        let kept: Vec<_> = block_on(table.list_versions())?.iter().map(|kept| kept.version).collect();
+        assert_eq!(kept, [2, 3]);
+        Ok(())
+    }
 }

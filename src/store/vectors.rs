@@ -1,7 +1,6 @@
 //! Finding the nearest vectors in one commit of the table.
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
@@ -13,11 +12,12 @@ use lancedb::Table;
 use lancedb::query::{ExecutableQuery, QueryBase, Select};
 use rustc_hash::FxHashMap;
 
-use super::failure::damaged;
+use super::failure::patiently;
 use super::vector_table::{
-    KEY, METRIC, MOST_ROWS_WITHOUT_INDEX, VECTOR, keys_of, open_to_read, partitions, read_keys,
+    KEY, METRIC, MOST_ROWS_WITHOUT_INDEX, VECTOR, keys_of, open_to_read, partitions, read_keys, versions,
 };
-use super::{Snapshot, VectorTable};
+use super::{Damaged, Snapshot, salvage};
+use crate::confined::Confined;
 use crate::net::block_on;
 
 /// A query looks into one partition in this many.
@@ -25,9 +25,10 @@ const PARTITIONS_PER_PROBE: usize = 16;
 const FEWEST_PROBES: usize = 16;
 
 pub struct Vectors {
+    generation: Confined,
     table: Table,
     /// The names of the table's versions when it was read. A new commit changes them.
-    versions: Vec<std::ffi::OsString>,
+    versions: Vec<String>,
     /// The key of each row.
     keys: Vec<u64>,
     first_rows: FxHashMap<u64, usize>,
@@ -38,17 +39,16 @@ pub struct Vectors {
 }
 
 impl Vectors {
-    pub(super) fn latest(generation: &Path, cached: Option<&Arc<Self>>) -> Result<Option<Arc<Self>>> {
-        let listed = std::fs::read_dir(VectorTable::folder(generation).join("_versions"))
-            .into_iter()
-            .flatten()
-            .flatten();
-        let versions: Vec<_> = listed.map(|entry| entry.file_name()).collect();
+    pub(super) fn latest(generation: &Confined, cached: Option<&Arc<Self>>) -> Result<Option<Arc<Self>>> {
+        let versions = versions(generation)?;
+        if versions.is_empty() {
+            return Ok(None);
+        }
         if let Some(cached) = cached.filter(|cached| cached.versions == versions) {
             return Ok(Some(cached.clone()));
         }
         block_on(async {
-            let Some(table) = open_to_read(generation).await? else { return Ok(None) };
+            let table = open_to_read(generation).await?;
             let (keys, resident) = if table.count_rows(None).await? <= MOST_ROWS_WITHOUT_INDEX {
                 let batches: Vec<RecordBatch> = table.query().execute().await?.try_collect().await?;
                 batches.iter().try_for_each(verify)?;
@@ -58,6 +58,7 @@ impl Vectors {
             };
             let first_rows = keys.iter().enumerate().rev().map(|(row, &key)| (key, row)).collect();
             Ok(Some(Arc::new(Self {
+                generation: generation.clone(),
                 table,
                 versions,
                 keys,
@@ -95,14 +96,13 @@ impl Vectors {
     /// The cosines of at least the `count` nearest keys. A key with several vectors has that of its nearest.
     pub fn nearest(&self, query: &[f32], count: usize, widening: usize) -> Result<HashMap<u64, f32>> {
         if let Some(batches) = &self.resident {
-            return cosines(batches, query);
+            return cosines(batches, query, |_| true);
         }
         let probes = (partitions(self.keys.len()) / PARTITIONS_PER_PROBE).max(FEWEST_PROBES) * widening;
         let search = self.table.vector_search(query)?.distance_type(METRIC).nprobes(probes)?;
         // The index holds rounded vectors, so the cosines are taken from the rows that it finds.
         let search = search.limit(count * widening).select(Select::columns(&[KEY, VECTOR]));
-        let batches = block_on(async { search.execute().await?.try_collect::<Vec<_>>().await });
-        read_cosines(batches.map_err(Into::into), query)
+        self.read_cosines(query, async || Ok(search.execute().await?.try_collect().await?))
     }
 
     /// The cosines of those of the keys that have a vector.
@@ -117,25 +117,34 @@ impl Vectors {
         }
         rows.sort_unstable();
         // LanceDB's own `take_offsets` plans a query with a condition for each row, which takes longer than reading.
-        let batches = block_on(async {
+        self.read_cosines(query, async || {
             let dataset =
                 self.table.dataset().context("the vector table is not on this machine")?.get().await?;
             Ok(vec![dataset.take(&rows, dataset.schema().clone()).await?])
-        });
-        read_cosines(batches, query)
+        })
+    }
+
+    /// The cosines of rows that were not checked when the table was opened. Corrupt ones are passed over.
+    fn read_cosines(
+        &self,
+        query: &[f32],
+        read: impl AsyncFn() -> Result<Vec<RecordBatch>>,
+    ) -> Result<HashMap<u64, f32>> {
+        let report = |error: &anyhow::Error| salvage::report(&self.generation, error);
+        let batches = patiently(|| block_on(read())).inspect_err(report)?;
+        batches.iter().try_for_each(verify).unwrap_or_else(|error| report(&error));
+        cosines(&batches, query, is_unit)
     }
 }
 
-/// The cosines of rows that were not checked when the table was opened.
-fn read_cosines(batches: Result<Vec<RecordBatch>>, query: &[f32]) -> Result<HashMap<u64, f32>> {
-    let batches = batches.and_then(|batches| batches.iter().try_for_each(verify).map(|()| batches));
-    cosines(&batches.map_err(damaged)?, query)
-}
-
-fn cosines(batches: &[RecordBatch], query: &[f32]) -> Result<HashMap<u64, f32>> {
+fn cosines(
+    batches: &[RecordBatch],
+    query: &[f32],
+    counts: impl Fn(&[f32]) -> bool,
+) -> Result<HashMap<u64, f32>> {
     let mut best = HashMap::with_capacity(batches.iter().map(RecordBatch::num_rows).sum());
     for batch in batches {
-        for (&key, vector) in keys_of(batch)?.iter().zip(vectors_of(batch)?) {
+        for (&key, vector) in keys_of(batch)?.iter().zip(vectors_of(batch)?).filter(|row| counts(row.1)) {
             ensure!(vector.len() == query.len(), "the index's vectors are not of this model's width");
             let cosine = dot(vector, query);
             best.entry(key).and_modify(|best: &mut f32| *best = best.max(cosine)).or_insert(cosine);
@@ -144,7 +153,7 @@ fn cosines(batches: &[RecordBatch], query: &[f32]) -> Result<HashMap<u64, f32>> 
     Ok(best)
 }
 
-fn vectors_of(batch: &RecordBatch) -> Result<impl Iterator<Item = &[f32]>> {
+pub(super) fn vectors_of(batch: &RecordBatch) -> Result<impl Iterator<Item = &[f32]>> {
     let read = || {
         let lists = batch.column_by_name(VECTOR)?.as_fixed_size_list_opt()?;
         let values = lists.values().as_primitive_opt::<Float32Type>()?.values();
@@ -155,7 +164,7 @@ fn vectors_of(batch: &RecordBatch) -> Result<impl Iterator<Item = &[f32]>> {
 
 /// Lance keeps no checksums, but a vector that has been overwritten is seldom of unit length.
 fn verify(batch: &RecordBatch) -> Result<()> {
-    ensure!(vectors_of(batch)?.all(is_unit), "a vector is corrupt");
+    ensure!(vectors_of(batch)?.all(is_unit), Damaged("a vector is corrupt".to_owned()));
     Ok(())
 }
 
@@ -190,7 +199,7 @@ mod tests {
     #[test]
     fn a_large_table_finds_rows_in_its_index_and_beside_it_but_not_removed_ones() -> Result<()> {
         let folder = tempfile::tempdir()?;
-        let store = Store::at(folder.path().into());
+        let store = Store::at(Confined::to(folder.path().canonicalize()?));
         let (generation, lock) =
             (store.generation(&Plan::new(None)), store.lock_for_embedding(Patience::None)?);
         let mut table = generation.vector_table(lock.as_ref().unwrap())?;
@@ -215,5 +224,35 @@ mod tests {
             }
         }
         Ok(())
+    }
+
+    #[test]
+    fn a_corrupt_vector_in_a_large_table_is_passed_over_and_then_left_behind() -> Result<()> {
+        let folder = tempfile::tempdir()?;
+        let store = Store::at(Confined::to(folder.path().canonicalize()?));
+        let (generation, lock) =
+            (store.generation(&Plan::new(None)), store.lock_for_embedding(Patience::None)?.unwrap());
+        let rows = MOST_ROWS_WITHOUT_INDEX as u64 + 1;
+        generation
+            .vector_table(&lock)?
+            .append(&Vec::from_iter((0..rows).map(|key| (key, vec![vector_of(key)]))))?;
+        let data =
+            crate::store::vector_table::folder_in(&generation.vectors()?.unwrap().generation).join("data");
+        let file = data.join(&data.list()?[0]);
+        let (mut bytes, victim) = (
+            file.read()?.unwrap(),
+            vector_of(7)[..2].iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<_>>(),
+        );
+        let at = bytes.windows(victim.len()).position(|window| window == victim).unwrap();
+        bytes[at..at + victim.len()].fill(0x7F);
+        std::fs::write(file.path(), bytes)?;
+
+        let cosines = generation.vectors()?.unwrap().compare(&vector_of(7), &[6, 7].into())?;
+        assert_eq!(Vec::from_iter(cosines.into_keys()), [6]);
+        assert!(generation.reported_damage().unwrap_err().is::<Damaged>());
+        generation.set_vectors_aside(&lock)?;
+        generation.vector_table(&lock)?;
+        assert!(generation.vectors()?.unwrap().keys().iter().copied().eq((0..rows).filter(|&key| key != 7)));
+        generation.reported_damage()
     }
 }

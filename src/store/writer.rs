@@ -1,7 +1,6 @@
 //! Committing changed files to the keyword index.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use anyhow::{Context, Result};
 use tantivy::indexer::{LogMergePolicy, MergeCandidate, MergePolicy};
@@ -12,6 +11,7 @@ use super::failure::plainly;
 use super::schema::{ANALYZER, CHUNK, FILE, Field, LINE, TantivyAnalyzer, VECTOR_KEY, file_id, schema};
 use super::{Catalog, FileEntry, Generation, WriteLock};
 use crate::chunk::Chunk;
+use crate::confined::{Confined, DRAFT_PREFIX};
 use crate::text::symbol_key;
 
 const CATALOG_PREFIX: &str = "catalog-";
@@ -63,11 +63,11 @@ impl Generation {
         let folder = self.keywords_folder();
         commit(&folder, &before.catalog, updates)
             .map_err(plainly)
-            .with_context(|| format!("cannot write the index in {}", folder.display()))
+            .with_context(|| format!("cannot write the index in {}", folder.path().display()))
     }
 }
 
-fn commit(folder: &Path, before: &Catalog, updates: Vec<FileUpdate>) -> Result<()> {
+fn commit(folder: &Confined, before: &Catalog, updates: Vec<FileUpdate>) -> Result<()> {
     let count = |update: &FileUpdate| {
         if let FileUpdate::Replace(_, documents) = update { documents.len() } else { 0 }
     };
@@ -79,7 +79,12 @@ fn commit(folder: &Path, before: &Catalog, updates: Vec<FileUpdate>) -> Result<(
         match update {
             FileUpdate::Replace(entry, documents) => {
                 files.insert(entry.path.clone(), entry).inspect(|old| _ = delete(&old.path));
-                documents.into_iter().try_for_each(|document| writer.add_document(document).map(drop))?;
+                if let Err(error) =
+                    documents.into_iter().try_for_each(|one| writer.add_document(one).map(drop))
+                {
+                    // This only says that a worker has died. Waiting for the worker says of what.
+                    return Err(writer.prepare_commit().err().unwrap_or(error).into());
+                }
             }
             FileUpdate::Restamp(entry) => {
                 // A rival may have committed other contents since this file was looked at.
@@ -92,10 +97,7 @@ fn commit(folder: &Path, before: &Catalog, updates: Vec<FileUpdate>) -> Result<(
     }
     // The catalog is on disk before the commit that names it, so the two appear as one.
     let name = format!("{CATALOG_PREFIX}{:016x}.json", fastrand::u64(..));
-    crate::atomic::write(
-        &folder.join(&name),
-        &serde_json::to_vec(&Catalog { files: files.into_values().collect() })?,
-    )?;
+    folder.join(&name).write(&serde_json::to_vec(&Catalog { files: files.into_values().collect() })?)?;
     let mut commit = writer.prepare_commit()?;
     commit.set_payload(&name);
     commit.commit()?;
@@ -103,8 +105,8 @@ fn commit(folder: &Path, before: &Catalog, updates: Vec<FileUpdate>) -> Result<(
     remove_leftovers(folder, &name)
 }
 
-fn open_writer(folder: &Path, chunks: usize) -> Result<IndexWriter> {
-    std::fs::create_dir_all(folder)?;
+fn open_writer(folder: &Confined, chunks: usize) -> Result<IndexWriter> {
+    folder.create_folder()?;
     let index = Index::open_or_create(SharedDirectory::open(folder)?, schema())?;
     index.tokenizers().register(ANALYZER, TantivyAnalyzer::default());
     let threads = chunks.div_ceil(CHUNKS_PER_THREAD).clamp(1, rayon::current_num_threads().min(MOST_THREADS));
@@ -137,11 +139,10 @@ impl MergePolicy for Merging {
 }
 
 /// Removes older catalogs, and the drafts of writers that were killed.
-fn remove_leftovers(folder: &Path, catalog: &str) -> Result<()> {
-    for entry in std::fs::read_dir(folder)?.flatten() {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        if (name.starts_with(CATALOG_PREFIX) && name != catalog) || name.starts_with(".tmp") {
-            let _ = std::fs::remove_file(entry.path());
+fn remove_leftovers(folder: &Confined, catalog: &str) -> Result<()> {
+    for name in folder.list()? {
+        if (name.starts_with(CATALOG_PREFIX) && name != catalog) || name.starts_with(DRAFT_PREFIX) {
+            let _ = folder.join(name).remove();
         }
     }
     Ok(())

@@ -31,7 +31,10 @@ pub async fn document(State(site): Shared, parameters: Parameters<Wanted>) -> Re
     blocking(move || {
         let absent = |why: &str| Refusal::new(StatusCode::NOT_FOUND, format!("{path} {why}"));
         let view = site.kb.index.view()?;
-        let entry = view.snapshot.catalog.get(&path).ok_or_else(|| absent("is not in the index"))?;
+        let entry = view
+            .current_files()
+            .find(|file| file.path == path)
+            .ok_or_else(|| absent("is not in the index"))?;
         if let Some(skip) = &entry.skip {
             return Err(absent(&skip.detail));
         }

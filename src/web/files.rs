@@ -14,7 +14,8 @@ const MOST_SKIPPED_LISTED: usize = 1000;
 pub async fn indexed(State(site): Shared) -> Result<Response, Refusal> {
     blocking(move || {
         let view = site.kb.index.view()?;
-        let paths: Vec<_> = view.snapshot.catalog.indexed().map(|file| &file.path).collect();
+        let paths: Vec<_> =
+            view.current_files().filter(|file| file.skip.is_none()).map(|file| &file.path).collect();
         Ok(Json(json!({"files": paths})))
     })
     .await

@@ -37,16 +37,16 @@ struct MarkedHit {
 
 pub async fn search(State(site): Shared, parameters: Parameters<Search>) -> Result<Response, Refusal> {
     let Search { q, n, mode, glob, folder } = parameters?.0;
-    let in_folder = folder.map(|folder| format!("./{}/**", globset::escape(folder.trim_end_matches('/'))));
     let defaults = SearchOptions::default();
     let options = SearchOptions {
         limit: n.unwrap_or(defaults.limit),
         mode,
-        globs: glob.into_iter().chain(in_folder).collect(),
+        globs: glob.into_iter().collect(),
+        folder,
         ..defaults
     };
     let query = Query::parse(&q).map_err(Refusal::bad_request)?;
-    Filter::new(&options.globs).map_err(Refusal::bad_request)?;
+    Filter::new(site.kb.workspace(), &options.globs).map_err(Refusal::bad_request)?;
     if !(1..=MOST_HITS).contains(&options.limit) {
         return Err(Refusal::new(StatusCode::BAD_REQUEST, format!("n must be from 1 to {MOST_HITS}")));
     }

@@ -26,6 +26,11 @@ pub fn models_folder() -> Result<PathBuf> {
     }
 }
 
+/// What plugins keep for themselves, which outlasts their updates.
+pub fn plugin_data_folder() -> Result<PathBuf> {
+    Ok(base()?.data_dir().join("kb/plugins"))
+}
+
 fn base() -> Result<impl BaseStrategy> {
     etcetera::choose_base_strategy().context("cannot find your home folder; set HOME")
 }

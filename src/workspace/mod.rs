@@ -1,5 +1,6 @@
 //! Where are we, and with which settings?
 
+mod folders;
 mod home;
 mod settings;
 mod sources;
@@ -10,7 +11,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use anyhow::{Context, Result};
 
-pub use home::{cache_folder, config_folder, models_folder};
+pub use home::{cache_folder, config_folder, models_folder, plugin_data_folder};
 pub use settings::{Encodings, Prices, UserConfig, load_toml};
 pub use trust::{Grant, Trust};
 
@@ -87,29 +88,7 @@ impl Workspace {
 
     /// False for a plain folder that `kb index` has yet to make a workspace of.
     pub fn exists(&self) -> bool {
-        self.settings_file().is_file() || self.data_folder().is_dir()
-    }
-
-    /// The folder for what the user would miss: sources, saved pages, conversations, notes.
-    pub fn data_folder(&self) -> PathBuf {
-        self.data_folder.clone()
-    }
-
-    /// Makes the data folder, which git is told to ignore, and returns it.
-    pub fn create_data_folder(&self) -> Result<PathBuf> {
-        let folder = self.data_folder();
-        if !folder.join(".gitignore").exists() {
-            crate::atomic::write(&folder.join(".gitignore"), b"*\n")?;
-        }
-        Ok(folder)
-    }
-
-    pub fn index_folder(&self) -> PathBuf {
-        self.settings()
-            .config
-            .index
-            .as_ref()
-            .map_or_else(|| self.data_folder().join("index"), |path| self.absolute(path))
+        self.settings_file().is_file() || self.data_folder.is_dir()
     }
 
     /// The embedding model that the settings ask for.
@@ -119,6 +98,12 @@ impl Workspace {
 
     pub fn reranker(&self) -> Option<String> {
         self.setting("KB_RERANKER", &self.settings().config.reranker, &self.user.reranker)
+    }
+
+    /// The models that the user has named outside the workspace.
+    pub fn users_models(&self) -> impl Iterator<Item = String> {
+        let (user, variables) = (&self.user, ["KB_MODEL", "KB_RERANKER"]);
+        variables.map(environment).into_iter().chain([user.model.clone(), user.reranker.clone()]).flatten()
     }
 
     pub fn follows_links(&self) -> bool {

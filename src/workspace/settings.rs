@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use encoding_rs::Encoding;
-use globset::{Glob, GlobMatcher};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use crate::glob::Globs;
 use crate::text::count_newlines;
 
 const FORMAT: i64 = 1;
@@ -101,26 +101,32 @@ pub fn load_toml<T: DeserializeOwned + Default>(path: &Path, refused_keys: &[&st
 }
 
 /// The `encoding` setting: which files are not UTF-8.
-pub struct Encodings(Vec<(GlobMatcher, &'static Encoding)>);
+pub struct Encodings(Vec<(String, Globs, &'static Encoding)>);
 
 impl Encodings {
     pub(super) fn new<'a>(settings: impl Iterator<Item = (&'a String, &'a String)>) -> Result<Self> {
         let mut rules = Vec::new();
         for (glob, label) in settings {
-            let matcher = Glob::new(glob).context("in the `encoding` setting")?.compile_matcher();
+            let matcher = Globs::new([glob]).context("in the `encoding` setting")?;
             let encoding = Encoding::for_label_no_replacement(label.as_bytes()).with_context(|| {
                 format!("the `encoding` setting names {label:?}, which is not an encoding; try gbk, big5 or windows-1252")
             })?;
-            rules.push((matcher, encoding));
+            rules.push((glob.clone(), matcher, encoding));
         }
         // The longest glob is the most specific one.
-        rules.sort_by_key(|(matcher, _)| std::cmp::Reverse(matcher.glob().glob().len()));
+        rules.sort_by_key(|(glob, ..)| std::cmp::Reverse(glob.len()));
         Ok(Self(rules))
     }
 
     pub fn of(&self, path: &str) -> &'static Encoding {
-        let name = path.rsplit('/').next().unwrap_or(path);
-        let rule = self.0.iter().find(|(glob, _)| glob.is_match(path) || glob.is_match(name));
-        rule.map_or(encoding_rs::UTF_8, |(_, encoding)| encoding)
+        let rule = self.0.iter().find(|(_, globs, _)| globs.matches(path));
+        rule.map_or(encoding_rs::UTF_8, |(.., encoding)| encoding)
+    }
+
+    /// For a file that has no encoding set and is not UTF-8. Settings exist that count on `*` crossing folders.
+    pub fn likely_meant_for(&self, path: &str) -> Option<&'static Encoding> {
+        let is_match =
+            |glob: &str| globset::Glob::new(glob).is_ok_and(|glob| glob.compile_matcher().is_match(path));
+        self.0.iter().find(|(glob, ..)| is_match(glob)).map(|(.., encoding)| *encoding)
     }
 }

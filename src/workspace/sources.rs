@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{CONFIG_FILE, Workspace};
+use crate::confined::Confined;
 
 const FORMAT: u32 = 1;
 
@@ -16,7 +17,7 @@ struct Remembered {
     version: u32,
     #[serde(default)]
     sources: BTreeSet<String>,
-    /// The sources on which a disk has been seen mounted.
+    /// The folders, in the sources, on which a disk has been seen mounted.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     mount_points: BTreeSet<String>,
 }
@@ -37,13 +38,13 @@ impl Workspace {
     }
 
     /// The file that remembers the sources added by command.
-    pub fn list_of_sources(&self) -> PathBuf {
-        self.data_folder().join("sources.json")
+    pub fn list_of_sources(&self) -> Confined {
+        self.data_entry("sources.json")
     }
 
     /// Whether it has never had a source.
     pub fn is_new(&self) -> Result<bool> {
-        Ok(self.listed_sources()?.is_empty() && !self.list_of_sources().exists())
+        Ok(self.listed_sources()?.is_empty() && !self.list_of_sources().exists()?)
     }
 
     /// Remembers all of the paths, or none if one of them does not exist.
@@ -59,25 +60,35 @@ impl Workspace {
             named.push(source);
         }
         self.trust_sources(&named)?;
-        let mounted = known.iter().chain(&named).filter(|source| is_mount_point(source));
-        let mount_points: BTreeSet<_> = mounted.map(|source| self.display(source)).collect();
-        if added.is_empty() && mount_points.is_subset(&self.remembered()?.mount_points) {
-            return Ok(());
+        if added.is_empty() {
+            Ok(())
+        } else {
+            self.change_remembered(|remembered| remembered.sources.extend(added))
         }
-        self.change_remembered(|remembered| {
-            remembered.sources.extend(added);
-            remembered.mount_points.extend(mount_points);
-        })
     }
 
-    /// Whether this source, found empty, has more likely lost its disk than had its files deleted.
-    pub fn may_be_mount_point(&self, source: &Path) -> bool {
-        !source.starts_with(&self.root)
-            || self
-                .remembered()
-                .is_ok_and(|remembered| remembered.mount_points.contains(&self.display(source)))
+    /// The folders that, found empty or gone, have more likely lost their disk than had their files deleted.
+    pub fn mount_points(&self) -> Result<Vec<PathBuf>> {
+        Ok(self.remembered()?.mount_points.iter().map(|shown| self.absolute(shown)).collect())
     }
 
+    /// Remembers the disks that these files are on, which are named as kb shows them.
+    pub fn note_mount_points<'a>(&self, files: impl Iterator<Item = &'a str>) -> Result<()> {
+        let (sources, known) = (self.sources()?, self.mount_points()?);
+        let folders: BTreeSet<_> = files.flat_map(|file| Path::new(file).ancestors().skip(1)).collect();
+        let found: Vec<_> = (folders.into_iter().map(|folder| self.absolute(folder)))
+            .filter(|folder| *folder != self.root && sources.iter().any(|source| folder.starts_with(source)))
+            .filter(|folder| !known.contains(folder) && is_mount_point(folder))
+            .map(|folder| self.display(&folder))
+            .collect();
+        if found.is_empty() {
+            Ok(())
+        } else {
+            self.change_remembered(|remembered| remembered.mount_points.extend(found))
+        }
+    }
+
+    /// Forgets a source, or a disk that was mounted in one.
     pub fn forget_source(&self, path: &Path) -> Result<()> {
         // A source that is gone from the disk can still be forgotten.
         let source = path.canonicalize().unwrap_or_else(|_| self.absolute(path));
@@ -85,8 +96,9 @@ impl Workspace {
         if self.settings().config.sources.iter().any(|listed| self.absolute(listed) == source) {
             bail!("{shown} is listed in {CONFIG_FILE}; remove it there");
         }
+        let Remembered { sources, mount_points, .. } = self.remembered()?;
         ensure!(
-            self.remembered()?.sources.contains(&shown),
+            sources.contains(&shown) || mount_points.contains(&shown),
             "{shown} is not a source; `kb status` lists them"
         );
         self.change_remembered(|remembered| {
@@ -96,11 +108,9 @@ impl Workspace {
     }
 
     fn remembered(&self) -> Result<Remembered> {
-        let path = self.list_of_sources();
-        let bytes = match std::fs::read(&path) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Remembered::default()),
-            read => read.with_context(|| format!("cannot read {}", path.display()))?,
-        };
+        let file = self.list_of_sources();
+        let Some(bytes) = file.read()? else { return Ok(Remembered::default()) };
+        let path = file.path();
         let remembered: Remembered = serde_json::from_slice(&bytes).ok().with_context(|| {
             format!(
                 "{} is damaged; delete it, and add your sources again with `kb index PATH`",
@@ -112,18 +122,38 @@ impl Workspace {
     }
 
     fn change_remembered(&self, change: impl FnOnce(&mut Remembered)) -> Result<()> {
-        let folder = self.create_data_folder()?;
+        self.create_data_folder()?;
         // Two commands that each add a source must both be heard.
-        let lock = std::fs::File::create(folder.join("sources.lock"))
-            .with_context(|| format!("cannot write in {}", folder.display()))?;
+        let lock = self.data().join("sources.lock").open_lock()?;
         lock.lock()?;
         let mut remembered = Remembered { version: FORMAT, ..self.remembered()? };
         change(&mut remembered);
-        crate::atomic::write(&self.list_of_sources(), &serde_json::to_vec_pretty(&remembered)?)
+        self.list_of_sources().write(&serde_json::to_vec_pretty(&remembered)?)
     }
 }
 
 fn is_mount_point(folder: &Path) -> bool {
     let device = |folder: &Path| folder.metadata().ok().map(|found| found.dev());
     device(folder).zip(folder.parent().and_then(device)).is_some_and(|(own, outer)| own != outer)
+        || is_bind_mount(folder)
+}
+
+/// A folder that is mounted from elsewhere on the same disk, as containers do, keeps its device.
+fn is_bind_mount(folder: &Path) -> bool {
+    cfg_select! {
+        all(target_os = "linux", target_env = "gnu") => {
+            std::ffi::CString::new(folder.as_os_str().as_encoded_bytes()).is_ok_and(|path| {
+                // SAFETY: `statx` is plain data, for which zeros are valid, and both pointers outlive the call.
+                unsafe {
+                    let mut found: libc::statx = std::mem::zeroed();
+                    libc::statx(libc::AT_FDCWD, path.as_ptr(), 0, 0, &mut found) == 0
+                        && found.stx_attributes & libc::STATX_ATTR_MOUNT_ROOT as u64 != 0
+                }
+            })
+        }
+        _ => {
+            let _ = folder;
+            false
+        }
+    }
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::{CONFIG_FILE, Workspace, config_folder};
+use crate::confined::Escape;
 
 /// The folder's name carries the format's version.
 const FOLDER: &str = "trust-1";
@@ -61,15 +62,28 @@ impl Trust {
 }
 
 impl Workspace {
-    /// What its settings ask to read outside itself.
+    /// What its files ask to read or write outside itself.
     pub fn grants(&self) -> Result<Vec<Grant>> {
-        let sources = self.listed_sources()?;
-        Ok(sources.iter().filter_map(|source| self.source_grant(source)).chain(self.links_grant()).collect())
+        let sources = match self.listed_sources() {
+            // The list lies behind one of the links that are about to be shown.
+            Err(error) if error.is::<Escape>() => Vec::new(),
+            sources => sources?,
+        };
+        let of_sources = sources.iter().filter_map(|source| self.source_grant(source));
+        Ok(of_sources.chain(self.links_grant()).chain(self.place_grants()).collect())
+    }
+
+    pub fn untrusted_sources(&self) -> Result<Vec<PathBuf>> {
+        Ok(self.listed_sources()?.into_iter().filter(|source| !self.trusts_source(source)).collect())
     }
 
     pub fn untrusted_sources_notice(&self) -> Result<Option<String>> {
-        let sources = self.listed_sources()?.into_iter().filter(|source| !self.trusts_source(source));
-        let names = sources.map(|source| self.display(&source)).collect::<Vec<_>>().join(", ");
+        let names = self
+            .untrusted_sources()?
+            .into_iter()
+            .map(|source| self.display(&source))
+            .collect::<Vec<_>>()
+            .join(", ");
         let notice =
             format!("sources outside the workspace are off until you agree with `kb trust`: {names}");
         Ok((!names.is_empty()).then_some(notice))
@@ -82,7 +96,7 @@ impl Workspace {
             .is_some_and(|grant| link.canonicalize().is_ok_and(leads_out) && !self.trusts(&grant))
     }
 
-    pub(super) fn trusts_source(&self, source: &Path) -> bool {
+    pub fn trusts_source(&self, source: &Path) -> bool {
         self.source_grant(source).is_none_or(|grant| self.trusts(&grant))
     }
 
@@ -92,7 +106,7 @@ impl Workspace {
         if grants.is_empty() { Ok(()) } else { Trust::of(&self.root)?.add(&grants) }
     }
 
-    fn trusts(&self, grant: &Grant) -> bool {
+    pub fn trusts(&self, grant: &Grant) -> bool {
         Trust::of(&self.root).is_ok_and(|trust| trust.covers(grant))
     }
 

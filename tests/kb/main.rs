@@ -3,11 +3,14 @@
 mod agent;
 mod bad_input;
 mod claims;
+mod clones;
 mod dialects;
 mod evaluation;
+mod faults;
 mod formats;
 mod freshness;
 mod generated;
+mod globs;
 mod harness;
 mod indexing;
 mod mcp;

@@ -203,6 +203,7 @@ fn search_and_ask_have_the_shapes_of_the_command_line() {
     let snippet = found["hits"][0].as_object_mut().unwrap().remove("snippet").unwrap();
     assert_eq!(snippet[1], "Refunds");
     assert_eq!(found["hits"], json!(project.search("refund", &["--mode", "keyword", "-g", "billing.md"])));
+    assert_eq!(served.json("/api/search?q=refund&mode=keyword&folder=a&glob=billing.md")["hits"], json!([]));
     assert_eq!(
         served.json("/api/search?q=耗尽")["hits"][0]["snippet"],
         json!(["连接池", "耗尽", "后 refunds 暂停"])

@@ -171,7 +171,7 @@ impl Tool for ListDir {
 
 /// The files of the workspace and its sources that the index would take by their names.
 fn files_matching(scope: &Scope, glob: Option<String>) -> Result<Vec<String>> {
-    let filter = Filter::new(glob.filter(|glob| !glob.is_empty()).as_slice())?;
+    let filter = Filter::new(scope.workspace(), glob.filter(|glob| !glob.is_empty()).as_slice())?;
     let files = scan_under(scope.workspace(), roots(scope.workspace())?).files;
     Ok(files.into_iter().map(|file| file.path).filter(|path| filter.matches(path)).collect())
 }
