@@ -9,7 +9,8 @@ use serde_json::Value;
 
 use super::plugins;
 use crate::source::is_secret;
-use crate::workspace::{Workspace, config_folder};
+use crate::text::digest;
+use crate::workspace::{Workspace, config_folder, plugin_data_folder};
 
 /// Far above any published rule or skill, and small enough to refuse a stray data file at once.
 const LARGEST_FILE: u64 = 1 << 20;
@@ -58,7 +59,13 @@ impl Bundle {
         let paths = |names: &[&str]| names.iter().map(|name| root.join(name)).collect::<Vec<_>>();
         let mut bundles = vec![Self {
             origin: origin(root, true).into(),
-            instructions: paths(&["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", ".cursorrules"]),
+            instructions: paths(&[
+                "AGENTS.md",
+                "CLAUDE.md",
+                ".claude/CLAUDE.md",
+                "CLAUDE.local.md",
+                ".cursorrules",
+            ]),
             rules: paths(&[".agents/rules", ".claude/rules", ".cursor/rules"]),
             skills: paths(&[".agents/skills", ".claude/skills", ".cursor/skills"]),
             commands: paths(&[".agents/commands", ".claude/commands", ".cursor/commands"]),
@@ -154,7 +161,8 @@ impl Origin {
     pub fn read(&self, path: &Path) -> Result<String> {
         let name = self.show(path);
         let resolved = path.canonicalize().with_context(|| format!("cannot open {name}"))?;
-        ensure!(!self.is_left_by(path), "{name} is a link that leads out of {}", self.folder.display());
+        let fault = if path.is_symlink() { "is a link that leads out of" } else { "is outside" };
+        ensure!(!self.is_left_by(path), "{name} {fault} {}", self.folder.display());
         ensure!(!is_secret(&resolved), "{name} is a secret file, which kb does not open");
         let metadata = resolved.metadata()?;
         ensure!(metadata.is_file(), "{name} is not a regular file");
@@ -177,14 +185,30 @@ impl Origin {
     }
 
     /// What commands and servers may call the workspace and their plugin, in kb's words and in others'.
-    pub fn variables(&self) -> Vec<(&'static str, &Path)> {
+    pub fn variables(&self) -> Vec<(&'static str, PathBuf)> {
         let of_workspace = ["KB_WORKSPACE", "CLAUDE_PROJECT_DIR", "CURSOR_PROJECT_DIR"];
-        let mut variables = Vec::from(of_workspace.map(|name| (name, self.workspace.as_path())));
+        let mut variables = Vec::from(of_workspace.map(|name| (name, self.workspace.clone())));
         if self.plugin.is_some() {
             let of_plugin = ["PLUGIN_ROOT", "CLAUDE_PLUGIN_ROOT", "CURSOR_PLUGIN_ROOT"];
-            variables.extend(of_plugin.map(|name| (name, self.folder.as_path())));
+            variables.extend(of_plugin.map(|name| (name, self.folder.clone())));
+        }
+        if let Some(data) = self.plugin_data() {
+            variables.extend(["PLUGIN_DATA", "CLAUDE_PLUGIN_DATA"].map(|name| (name, data.clone())));
         }
         variables
+    }
+
+    /// The variables for a program that is about to run, with the folders that they name made.
+    pub fn environment(&self) -> Vec<(&'static str, PathBuf)> {
+        // A program that needs the folder will say so itself.
+        let _ = self.plugin_data().map(std::fs::create_dir_all);
+        self.variables()
+    }
+
+    /// Outside the plugin, where a change would need trust again, and apart from its namesakes' elsewhere.
+    fn plugin_data(&self) -> Option<PathBuf> {
+        let place = digest(&[self.folder.as_os_str().as_encoded_bytes()]) as u32;
+        Some(plugin_data_folder().ok()?.join(format!("{}-{place:08x}", self.plugin.as_ref()?)))
     }
 
     /// `text` with those variables filled in.

@@ -12,6 +12,8 @@ use crate::text::lines_with_ranges;
 /// The fields whose values kb reads as YAML lists or blocks.
 const STRUCTURED_FIELDS: &[&str] = &["name", "description", "paths", "keywords", "tools", "disallowedTools"];
 
+const UNSUPPORTED_FIELDS: &[&str] = &["hooks", "mcpServers", "permissionMode", "isolation"];
+
 /// Each field's scalars: one, or the items of a list.
 type Fields = HashMap<String, Vec<String>>;
 
@@ -50,6 +52,13 @@ impl Page {
     pub fn required(&self, field: &str, origin: &Origin, path: &Path) -> Result<String> {
         self.text(field)
             .with_context(|| format!("{}, line 1: the front matter has no `{field}`", origin.show(path)))
+    }
+
+    /// A warning if it sets something that may be a guard or a need, and that kb does not act on.
+    pub fn unsupported(&self, origin: &Origin, path: &Path) -> Option<String> {
+        let found = UNSUPPORTED_FIELDS.iter().filter(|field| self.fields.contains_key(**field));
+        let names = found.map(|field| format!("`{field}`")).collect::<Vec<_>>().join(", ");
+        (!names.is_empty()).then(|| format!("{}: kb ignores {names} in front matter", origin.show(path)))
     }
 
     pub fn flag(&self, field: &str) -> Option<bool> {

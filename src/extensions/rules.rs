@@ -1,11 +1,11 @@
 //! Rules: standing instructions that apply always, to certain files, to certain requests, or when named.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use pulldown_cmark::{Event, Parser, Tag, TagEnd, TextMergeStream};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -13,11 +13,16 @@ use super::bundle::{Bundle, Origin, is_markdown, stem};
 use super::front_matter::Page;
 use crate::agent::tools::{Effect, Output, Scope, Tool, parse, spec};
 use crate::agent::{Call, Extension, Loaded, clip, locate, mentions};
+use crate::glob::Globs;
 use crate::llm::ToolSpec;
 use crate::text::{Analyzer, estimate_tokens, is_stop_word, normalize};
 
 /// Files that are rules for the folder that they are in.
 const FOLDER_RULES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
+/// The user's own additions to those.
+const LOCAL_RULES: &str = "CLAUDE.local.md";
+/// As in Claude Code.
+const MOST_IMPORT_HOPS: usize = 4;
 
 #[derive(Clone)]
 pub struct Rules {
@@ -32,7 +37,7 @@ struct Rule {
     body: String,
     is_always_on: bool,
     globs: Vec<String>,
-    matcher: GlobSet,
+    matcher: Globs,
     description: Option<String>,
     keywords: Vec<String>,
 }
@@ -43,27 +48,44 @@ impl Rule {
         Ok(Self { name: file.clone(), file, body, is_always_on: true, ..Self::default() })
     }
 
+    /// The file, and then those that a file of Claude Code's imports with `@path`.
+    fn with_imports(origin: &Origin, path: &Path) -> Vec<Result<Self>> {
+        let is_claudes = stem(path).starts_with("CLAUDE");
+        let (mut files, mut rules) = (vec![(path.to_owned(), 0)], Vec::new());
+        while let Some((file, hops)) = files.get(rules.len()).cloned() {
+            let rule = Self::always(origin, &file);
+            let body = rule
+                .as_ref()
+                .ok()
+                .filter(|_| is_claudes && hops < MOST_IMPORT_HOPS)
+                .map_or("", |rule| &rule.body);
+            for imported in imports(body, file.parent().unwrap_or(&file)) {
+                if !files.iter().any(|(known, _)| *known == imported) {
+                    files.push((imported, hops + 1));
+                }
+            }
+            rules.push(rule);
+        }
+        rules
+    }
+
     fn read(origin: &Origin, path: &Path) -> Result<Self> {
         let (page, file) = (Page::read(origin, path)?, origin.show(path));
         let globs = [page.list("globs"), page.list("paths")].concat();
-        let mut matcher = GlobSetBuilder::new();
-        for glob in &globs {
-            // As in .gitignore, a glob without a slash holds in every folder.
-            let anchored =
-                if glob.contains('/') { glob.trim_start_matches("./").into() } else { format!("**/{glob}") };
-            let parsed = GlobBuilder::new(&anchored).literal_separator(true).build();
-            matcher.add(parsed.with_context(|| {
-                let line =
-                    origin.read(path).ok().and_then(|text| text.lines().position(|line| line.contains(glob)));
-                format!("{file}, line {}", line.unwrap_or(0) + 1)
-            })?);
-        }
+        let matcher = Globs::new(&globs).with_context(|| {
+            let faulty = globs.iter().find(|glob| Globs::new([glob]).is_err());
+            let line = origin
+                .read(path)
+                .ok()
+                .zip(faulty)
+                .and_then(|(text, glob)| text.lines().position(|line| line.contains(glob)));
+            format!("{file}, line {}", line.unwrap_or(0) + 1)
+        })?;
         let (description, keywords) = (page.text("description"), page.list("keywords"));
         // With nothing to say when it applies, Cursor's kind of file waits to be named, and Claude Code's is always on.
         let is_unconditional = globs.is_empty() && description.is_none() && keywords.is_empty();
         let is_cursors = path.extension().is_some_and(|extension| extension == "mdc");
         let is_always_on = page.flag("alwaysApply").unwrap_or(is_unconditional && !is_cursors);
-        let matcher = matcher.build().with_context(|| file.clone())?;
         Ok(Self {
             name: stem(path),
             file,
@@ -107,13 +129,31 @@ impl Rule {
     }
 }
 
+/// The files that `@path` names outside code. Anything else after an `@` is a person or a package.
+fn imports(markdown: &str, folder: &Path) -> Vec<PathBuf> {
+    let (mut files, mut is_code) = (Vec::new(), false);
+    for event in TextMergeStream::new(Parser::new(markdown)) {
+        match event {
+            Event::Start(Tag::CodeBlock(_)) => is_code = true,
+            Event::End(TagEnd::CodeBlock) => is_code = false,
+            Event::Text(text) if !is_code => files.extend(mentions(&text).into_iter().filter_map(|name| {
+                let in_home = name.strip_prefix("~/").zip(std::env::home_dir());
+                let file = in_home.map_or_else(|| folder.join(name), |(rest, home)| home.join(rest));
+                file.canonicalize().ok().filter(|file| file.is_file())
+            })),
+            _ => {}
+        }
+    }
+    files
+}
+
 impl Rules {
     pub fn load(bundles: &[Bundle], warn: &mut dyn FnMut(String)) -> Self {
         let mut rules: Vec<Rule> = Vec::new();
         for bundle in bundles {
             let stronger = rules.len();
             let present = bundle.instructions.iter().filter(|path| path.symlink_metadata().is_ok());
-            let always = present.map(|path| Rule::always(&bundle.origin, path));
+            let always = present.flat_map(|path| Rule::with_imports(&bundle.origin, path));
             let files = bundle.origin.files_under(&bundle.rules, is_markdown);
             for rule in always.chain(files.iter().map(|path| Rule::read(&bundle.origin, path))) {
                 match rule {
@@ -206,11 +246,14 @@ impl Extension for Rules {
         let is_below_root = |folder: &&Path| folder.starts_with(&origin.folder) && *folder != origin.folder;
         let folders = place.absolute.ancestors().skip(1).take_while(is_below_root);
         let of_folders: Vec<Rule> = folders
-            .filter_map(|folder| {
-                FOLDER_RULES.iter().find_map(|name| Rule::always(origin, &folder.join(name)).ok())
+            .flat_map(|folder| {
+                let shared = FOLDER_RULES.iter().map(|name| folder.join(name)).find(|file| file.exists());
+                [folder.join(LOCAL_RULES)].into_iter().chain(shared)
             })
+            .flat_map(|file| Rule::with_imports(origin, &file).into_iter().flatten().rev())
             .collect();
-        let matching = self.conditional().filter(|rule| rule.matcher.is_match(&place.path));
+        let matching =
+            self.conditional().filter(|rule| !rule.globs.is_empty() && rule.matcher.matches(&place.path));
         Self::unseen(of_folders.iter().rev().chain(matching), scope)
     }
 }

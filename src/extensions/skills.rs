@@ -13,7 +13,7 @@ use super::front_matter::Page;
 use crate::agent::tools::{Effect, Output, Scope, Tool, parse, spec};
 use crate::agent::{Extension, Loaded, shorten, slash_command, start_within};
 use crate::llm::ToolSpec;
-use crate::text::{count_newlines, estimate_tokens};
+use crate::text::{count_newlines, estimate_tokens, single_spaced};
 
 /// The limit of the Agent Skills specification.
 const DESCRIPTION_CHARACTERS: usize = 1_024;
@@ -32,9 +32,16 @@ struct Skill {
 }
 
 impl Skill {
-    fn read(origin: &Arc<Origin>, file: PathBuf) -> Result<Self> {
+    fn read(origin: &Arc<Origin>, file: PathBuf, warn: &mut dyn FnMut(String)) -> Result<Self> {
         let page = Page::read(origin, &file)?;
-        let description = page.required("description", origin, &file)?;
+        page.unsupported(origin, &file).into_iter().for_each(warn);
+        let first_paragraph = || {
+            page.body
+                .split("\n\n")
+                .find(|block| !block.starts_with('#') || block.contains('\n'))
+                .map(single_spaced)
+        };
+        let description = page.text("description").or_else(first_paragraph).unwrap_or_default();
         let folder = file.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
         // The specification wants the two to be the same, but published skills have titles for names.
         let name = page.text("name").filter(|name| !name.contains([' ', '/'])).unwrap_or(folder.into_owned());
@@ -66,16 +73,9 @@ impl Skill {
     }
 
     fn instructions(&self, arguments: &str) -> String {
-        static ARGUMENT: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"\$ARGUMENTS(?:\[(\d+)\])?").unwrap());
         let folder = self.folder().to_string_lossy();
         let body = self.origin.expand(&self.body).replace("${CLAUDE_SKILL_DIR}", &folder);
-        let body = ARGUMENT.replace_all(&body, |found: &Captures| match found.get(1) {
-            Some(index) => {
-                index.as_str().parse().ok().and_then(|n| arguments.split_whitespace().nth(n)).unwrap_or("")
-            }
-            None => arguments,
-        });
+        let body = with_arguments(&body, arguments);
         format!(
             "Skill `{}`, to be followed. Its files are in {folder}; load one with the skill tool.\n{body}",
             self.name
@@ -83,16 +83,34 @@ impl Skill {
     }
 }
 
+/// Fills in `$ARGUMENTS`, and `$N` or `$ARGUMENTS[N]` counted from 0. One with no argument, or after a backslash, stays.
+fn with_arguments(body: &str, arguments: &str) -> String {
+    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        [r"(\\)?\$(?:ARGUMENTS\[(\d+)\]|(\d+)|ARGUMENTS)", r#""([^"]*)"|'([^']*)'|(\S+)"#]
+            .map(|pattern| Regex::new(pattern).unwrap())
+    });
+    let [placeholder, word] = &*PATTERNS;
+    let words: Vec<_> = word.captures_iter(arguments).map(|found| found.extract::<1>().1[0]).collect();
+    let filled = placeholder.replace_all(body, |found: &Captures| {
+        let nth = |index: regex::Match| words.get(index.as_str().parse::<usize>().ok()?).copied();
+        match (found.get(1), found.get(2).or(found.get(3))) {
+            (Some(_), _) => &found[0][1..],
+            (None, Some(index)) => nth(index).unwrap_or(&found[0]),
+            (None, None) => arguments,
+        }
+        .to_owned()
+    });
+    filled.into_owned()
+}
+
 impl Skills {
     pub fn load(bundles: &[Bundle], warn: &mut dyn FnMut(String)) -> Self {
         let mut skills: Vec<Skill> = Vec::new();
         for Bundle { origin, skills: folders, commands, .. } in bundles {
-            let read = origin
-                .files_under(folders, |name| name == "SKILL.md")
-                .into_iter()
-                .map(|file| Skill::read(origin, file));
+            let files = origin.files_under(folders, |name| name == "SKILL.md");
+            let read: Vec<_> = files.into_iter().map(|file| Skill::read(origin, file, warn)).collect();
             let commands = origin.files_under(commands, is_markdown).into_iter();
-            for skill in read.chain(commands.map(|file| Skill::read_command(origin, file))) {
+            for skill in read.into_iter().chain(commands.map(|file| Skill::read_command(origin, file))) {
                 match skill {
                     Err(error) => warn(format!("{error:#}; this skill is skipped")),
                     Ok(skill) => match (skills.iter().find(|known| known.name == skill.name), &origin.plugin)

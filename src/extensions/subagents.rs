@@ -45,8 +45,9 @@ impl Subagent {
         Self { name, description, instructions, file, is_read_only: true, ..Self::default() }
     }
 
-    fn read(origin: &Origin, path: &Path) -> Result<Self> {
+    fn read(origin: &Origin, path: &Path, warn: &mut dyn FnMut(String)) -> Result<Self> {
         let page = Page::read(origin, path)?;
+        page.unsupported(origin, path).into_iter().for_each(warn);
         Ok(Self {
             name: page.text("name").unwrap_or_else(|| stem(path)),
             description: page.required("description", origin, path)?,
@@ -107,13 +108,11 @@ pub fn with_places(text: &str, citations: &[Citation]) -> String {
 
 impl Subagents {
     pub fn load(bundles: &[Bundle], offers_review: bool, warn: &mut dyn FnMut(String)) -> Self {
-        let defined = bundles.iter().flat_map(|bundle| {
-            bundle
-                .origin
-                .files_under(&bundle.agents, is_markdown)
-                .into_iter()
-                .map(|path| Subagent::read(&bundle.origin, &path))
-        });
+        let mut defined = Vec::new();
+        for Bundle { origin, agents, .. } in bundles {
+            let files = origin.files_under(agents, is_markdown);
+            defined.extend(files.iter().map(|path| Subagent::read(origin, path, warn)));
+        }
         let built_in = [
             Subagent::built_in("explore", "finds things out", include_str!("prompts/explore.txt")),
             Subagent::built_in(
@@ -123,7 +122,7 @@ impl Subagents {
             ),
         ];
         let mut all: Vec<Subagent> = Vec::new();
-        for subagent in defined.chain(built_in.map(Ok)) {
+        for subagent in defined.into_iter().chain(built_in.map(Ok)) {
             match subagent {
                 Err(error) => warn(format!("{error:#}; this sub-agent is skipped")),
                 Ok(subagent) if all.iter().any(|known| known.name == subagent.name) => {}

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use regex::Regex;
 use serde_json::Value;
 
+use super::condition::Condition;
 use crate::extensions::bundle::{Bundle, Origin};
 use crate::extensions::tool_names::{Dialect, built_in_tools, names_of};
 
@@ -22,6 +23,12 @@ pub enum Moment {
     BeforeCompaction,
     Stop,
     ChildStop,
+}
+
+impl Moment {
+    pub fn is_about_a_tool(self) -> bool {
+        matches!(self, Self::BeforeTool | Self::AfterTool | Self::AfterFailure)
+    }
 }
 
 /// Some of Cursor's events are about one kind of tool, and have an input of their own.
@@ -68,6 +75,9 @@ pub struct Hook {
     /// As written; empty for a hook that takes everything.
     pub matcher: String,
     pattern: Regex,
+    pub condition: Option<Condition>,
+    /// Nothing waits for it, so it decides nothing.
+    pub is_async: bool,
     pub command: String,
     pub timeout: Duration,
     pub file: String,
@@ -78,10 +88,11 @@ impl Hook {
     /// A file that cannot be understood is an error rather than a warning, since it may hold a guard.
     pub fn read_all(bundle: &Bundle, warn: &mut dyn FnMut(String)) -> Result<Vec<Self>> {
         let stop = |error: anyhow::Error| anyhow!("{error:#}; mend or remove it, since it may hold a guard");
-        let mut hooks = Vec::new();
+        let (mut hooks, mut is_disabled) = (Vec::new(), false);
         for source in &bundle.hooks {
             let Some(settings) = source.read(&bundle.origin).map_err(stop)? else { continue };
             let file = bundle.origin.show(&source.file);
+            is_disabled = settings["disableAllHooks"].as_bool().unwrap_or(is_disabled);
             if settings["permissions"]["deny"].as_array().is_some_and(|rules| !rules.is_empty()) {
                 warn(format!("{file}: kb does not apply `permissions.deny`; use a PreToolUse hook"));
             }
@@ -102,6 +113,8 @@ impl Hook {
                 }
             }
         }
+        // It holds for this bundle alone, since a clone must not turn off the user's own guards.
+        hooks.retain(|hook| !is_disabled || hook.dialect != Dialect::Claude);
         Ok(hooks)
     }
 
@@ -139,7 +152,14 @@ impl Hook {
                     never_fires(format!("kb runs only hooks of type `command`, not `{kind}`"));
                     continue;
                 }
+                let condition = entry["if"].as_str().map(Condition::parse).transpose().context("in `if`")?;
+                if condition.is_some() && !moment.is_about_a_tool() {
+                    never_fires("`if` holds only for the events of a tool".to_owned());
+                    continue;
+                }
                 let hook = Self {
+                    condition,
+                    is_async: entry["async"] == true || entry["asyncRewake"] == true,
                     event,
                     moment,
                     subject,
@@ -170,7 +190,7 @@ impl Hook {
     }
 
     fn awaits_unknown_tool(&self) -> bool {
-        matches!(self.moment, Moment::BeforeTool | Moment::AfterTool | Moment::AfterFailure)
+        self.moment.is_about_a_tool()
             && !matches!(self.subject, Subject::Shell | Subject::Mcp)
             && !self.matcher.to_lowercase().contains("mcp")
             && built_in_tools().all(|tool| self.name_for(tool).is_none())

@@ -1,7 +1,7 @@
 //! Runs one hook: JSON goes in on stdin, and a verdict comes back by exit status or as JSON on stdout.
 
 use std::io::Write;
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
@@ -11,6 +11,7 @@ use crate::agent::process::{Drain, ProcessGroup, shell};
 use crate::agent::tools::Scope;
 use crate::agent::{Call, locate, shorten};
 use crate::extensions::tool_names::{Dialect, renamed_arguments, server_and_tool};
+use crate::llm::CancellationToken;
 use crate::source::read_document;
 
 /// A hook that rewrites a call may repeat a whole file.
@@ -23,6 +24,8 @@ pub struct Verdict {
     pub block: Option<String>,
     /// Why the user must approve it.
     pub ask: Option<String>,
+    /// Why the whole turn must end, whatever else any hook says.
+    pub halt: Option<String>,
     pub updated_input: Option<Value>,
     /// For the model.
     pub context: Option<String>,
@@ -30,8 +33,12 @@ pub struct Verdict {
     pub message: Option<String>,
 }
 
-/// An error means that the hook crashed, timed out or wrote nonsense.
-pub fn run(hook: &Hook, mut input: Value, scope: &Scope) -> Result<Verdict> {
+/// Starts the hook, and returns the wait for its verdict. An error means that it crashed, timed out or wrote nonsense.
+pub fn start(
+    hook: &Hook,
+    mut input: Value,
+    scope: &Scope,
+) -> Result<impl FnOnce(&CancellationToken) -> Result<Verdict> + Send + use<>> {
     let root = &scope.workspace().root;
     let id = &scope.conversation.id;
     input["hook_event_name"] = hook.event.into();
@@ -46,7 +53,7 @@ pub fn run(hook: &Hook, mut input: Value, scope: &Scope) -> Result<Verdict> {
     let mut command = shell(&hook.command, &scope.agent.llm().key_variables());
     // Cursor runs the hooks of a plugin, and the user's own, from the folder that holds them.
     let folder = if hook.dialect == Dialect::Cursor { &hook.origin.folder } else { root };
-    command.current_dir(folder).envs(hook.origin.variables());
+    command.current_dir(folder).envs(hook.origin.environment());
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let group = ProcessGroup::around(&mut command)?;
     let mut child = command.spawn().context("could not be started")?;
@@ -59,10 +66,17 @@ pub fn run(hook: &Hook, mut input: Value, scope: &Scope) -> Result<Verdict> {
     std::thread::spawn(move || writeln!(stdin, "{}", input.to_string().as_str()).ok());
     let keep = |kept: &mut Vec<u8>, bytes: &[u8]| kept.extend(bytes.iter().take(MOST_OUTPUT - kept.len()));
     let drains = [Drain::new(stdout, keep), Drain::new(stderr, keep)];
-    let status = group.wait(child, hook.timeout, scope.controls.cancel)?;
-    let status = status.with_context(|| format!("timed out after {} s", hook.timeout.as_secs_f64()))?;
-    let [stdout, stderr] = drains.map(|drain| String::from_utf8_lossy(&drain.finish()).trim().to_owned());
-    let stderr = shorten(&stderr, REASON_CHARACTERS);
+    let Hook { timeout, moment, .. } = *hook;
+    Ok(move |cancel: &CancellationToken| {
+        let status = group.wait(child, timeout, cancel)?;
+        let status = status.with_context(|| format!("timed out after {} s", timeout.as_secs_f64()))?;
+        let [stdout, stderr] = drains.map(|drain| String::from_utf8_lossy(&drain.finish()).trim().to_owned());
+        verdict(moment, status, stdout, &stderr)
+    })
+}
+
+fn verdict(moment: Moment, status: ExitStatus, stdout: String, stderr: &str) -> Result<Verdict> {
+    let stderr = shorten(stderr, REASON_CHARACTERS);
 
     // Scripts print chatter before their decision often enough that the last line is tried too.
     let decision = [stdout.as_str(), stdout.lines().last().unwrap_or_default()]
@@ -75,7 +89,7 @@ pub fn run(hook: &Hook, mut input: Value, scope: &Scope) -> Result<Verdict> {
         _ if verdict.block.is_some() => {}
         Some(0) if decision.is_some() => {}
         Some(0) if stdout.starts_with('{') => bail!("wrote a decision that is not valid JSON"),
-        Some(0) if matches!(hook.moment, Moment::Start | Moment::Request) => {
+        Some(0) if matches!(moment, Moment::Start | Moment::Request) => {
             verdict.context = Some(stdout).filter(|text| !text.is_empty());
         }
         Some(0) => {}
@@ -104,6 +118,7 @@ fn read_decision(decision: &Value) -> Verdict {
     let blocks = matches!(&*permission, "deny" | "block" | "defer") || decision["continue"] == false;
     Verdict {
         block: blocks.then(reason).or_else(|| first(&["followup_message"])),
+        halt: (decision["continue"] == false).then(|| first(&["stopReason"]).unwrap_or_else(reason)),
         ask: (permission == "ask").then(reason),
         updated_input: [&specific["updatedInput"], &decision["updated_input"]]
             .into_iter()
@@ -132,19 +147,22 @@ fn tool_input(call: &Call, scope: &Scope) -> Value {
 
 /// What a hook is told of a call, and of its result if it has run. `None` if the hook is not for this call.
 pub fn input_for_call(hook: &Hook, call: &Call, result: Option<&str>, scope: &Scope) -> Option<Value> {
+    if hook.condition.as_ref().is_some_and(|condition| !condition.holds_for(call, scope.workspace())) {
+        return None;
+    }
     let input = tool_input(call, scope);
     match (hook.subject, call.name.as_str()) {
         (Subject::Any, tool) => {
             let mut about =
                 json!({"tool_name": hook.name_for(tool)?, "tool_input": input, "tool_use_id": call.id});
-            let field = match (hook.moment, hook.dialect) {
+            let (field, value) = match (hook.moment, hook.dialect) {
                 (Moment::BeforeTool, _) => return Some(about),
-                (Moment::AfterFailure, Dialect::Claude) => "error",
-                (Moment::AfterFailure, Dialect::Cursor) => "error_message",
-                (_, Dialect::Claude) => "tool_response",
-                (_, Dialect::Cursor) => "tool_output",
+                (Moment::AfterFailure, Dialect::Claude) => ("error", result.into()),
+                (Moment::AfterFailure, Dialect::Cursor) => ("error_message", result.into()),
+                (_, Dialect::Claude) => ("tool_response", tool_response(tool, &input, result)),
+                (_, Dialect::Cursor) => ("tool_output", result.into()),
             };
-            about[field] = result.into();
+            about[field] = value;
             Some(about)
         }
         (Subject::Shell, "bash") => {
@@ -174,6 +192,20 @@ pub fn input_for_call(hook: &Hook, call: &Call, result: Option<&str>, scope: &Sc
             Some(json!({"file_path": input["path"], "edits": [edit]}))
         }
         _ => None,
+    }
+}
+
+/// Claude Code gives an object, whose fields depend on the tool. kb adds `output` for them all.
+fn tool_response(tool: &str, input: &Value, output: Option<&str>) -> Value {
+    match tool {
+        // kb keeps a command's two streams together, after a line with its exit status.
+        "bash" => {
+            let printed =
+                output.and_then(|output| output.split_once('\n')).map_or("", |(_, printed)| printed);
+            json!({"output": output, "stdout": printed, "stderr": "", "interrupted": false})
+        }
+        "read" | "write" | "edit" => json!({"output": output, "filePath": input["path"], "success": true}),
+        _ => json!({"output": output}),
     }
 }
 

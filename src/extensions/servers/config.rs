@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use regex::{Captures, Regex};
@@ -30,6 +31,7 @@ pub struct Settings {
     pub cwd: Option<String>,
     pub url: Option<String>,
     pub headers: BTreeMap<String, String>,
+    timeout: Value,
 }
 
 impl Server {
@@ -111,6 +113,11 @@ impl Server {
 }
 
 impl Settings {
+    /// In milliseconds. Claude Code passes over less than a second, which other programs mean as seconds.
+    pub fn call_timeout(&self) -> Option<Duration> {
+        self.timeout.as_u64().filter(|&timeout| timeout >= 1000).map(Duration::from_millis)
+    }
+
     fn read(value: &Value) -> Result<Self> {
         let settings = Self::deserialize(value)?;
         ensure!(settings.command.is_some() != settings.url.is_some(), "it needs either `command` or `url`");

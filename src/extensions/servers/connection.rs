@@ -33,6 +33,7 @@ pub struct Connection {
     process: Option<Process>,
     /// The address as used and as written. Errors repeat the first, which may hold a key.
     address: Option<(String, String)>,
+    call_timeout: Duration,
 }
 
 struct Process {
@@ -70,7 +71,11 @@ impl Connection {
             Ok((service, tools))
         });
         match opened {
-            Ok((service, tools)) => Ok((Self { service, process, address }, tools)),
+            Ok((service, tools)) => {
+                let call_timeout =
+                    settings.call_timeout().unwrap_or_else(|| limit("MCP_TOOL_TIMEOUT", CALL_TIMEOUT));
+                Ok((Self { service, process, address, call_timeout }, tools))
+            }
             Err(error) => {
                 let last_words = process.map(|process| process.end(Duration::ZERO)).unwrap_or_default();
                 bail!("{} {last_words}", describe(&error, address.as_ref()))
@@ -85,7 +90,7 @@ impl Connection {
         cancel: &CancellationToken,
     ) -> Result<CallToolResult> {
         let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
-        let called = within(limit("MCP_TOOL_TIMEOUT", CALL_TIMEOUT), cancel, async {
+        let called = within(self.call_timeout, cancel, async {
             self.service.call_tool(request).await.map_err(|error| match error {
                 ServiceError::TransportClosed => {
                     anyhow!("it has stopped, and its tools are gone until kb is restarted")
@@ -118,7 +123,7 @@ impl Process {
         for variable in key_variables {
             command.env_remove(variable);
         }
-        command.args(&settings.args).envs(origin.variables()).envs(&settings.env);
+        command.args(&settings.args).envs(origin.environment()).envs(&settings.env);
         command.current_dir(origin.workspace.join(settings.cwd.as_deref().unwrap_or_default()));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let group = ProcessGroup::around(&mut command)?;

@@ -2,12 +2,13 @@
 
 mod config;
 mod connection;
+mod schema;
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use rmcp::model::ContentBlock;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 pub use self::config::Server;
 use self::connection::Connection;
@@ -90,12 +91,7 @@ impl Extension for Servers {
 
 impl ServerTool {
     fn new(server: &Server, tool: &rmcp::model::Tool, connection: &Arc<Connection>) -> Self {
-        let mut parameters = tool.schema_as_json_value();
-        // A tool without arguments may say nothing of them, which some providers refuse.
-        parameters["type"] = "object".into();
-        if parameters["properties"].is_null() {
-            parameters["properties"] = json!({});
-        }
+        let parameters = schema::as_plain_object(&tool.schema_as_json_value());
         let description = tool.description.as_deref().unwrap_or_default().to_owned();
         Self {
             spec: ToolSpec { name: qualified_name(&server.name, &tool.name), description, parameters },

@@ -61,7 +61,7 @@ fn claude_codes_hooks_get_its_names_and_give_its_decisions() {
     assert_eq!(before["tool_input"]["file_path"], project.path(BILLING.0).to_str().unwrap());
     assert_eq!(before["tool_input"]["old_string"], "14");
     assert_has(&project.read(BILLING.0), &["21 days"]);
-    assert_has(logged(&project, "after.json")["tool_response"].as_str().unwrap(), &["edited"]);
+    assert_has(logged(&project, "after.json")["tool_response"]["output"].as_str().unwrap(), &["edited"]);
     for (told, expected) in
         told.iter().zip(["lint fails", "--allow write", "needs the user's approval", "no globbing"])
     {

@@ -86,7 +86,7 @@ fn a_malformed_file_is_named_with_its_line_and_skipped() {
         (".agents/rules/glob.md", "---\nalwaysApply: true\nglobs: \"src/{a\"\n---\nBROKEN"),
         (".agents/rules/good.md", "GOOD"),
         (".agents/skills/a/SKILL.md", "---\nname: a\ndescription: [BROKEN\n---\n"),
-        (".agents/skills/b/SKILL.md", "BROKEN"),
+        (".agents/skills/b/SKILL.md", "---\nBROKEN"),
         (".agents/plugins/p/plugin.json", "{\n\"name\": p}"),
         (".mcp.json", "{\n\n oops"),
         ("../diary.md", "BROKEN"),

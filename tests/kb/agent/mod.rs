@@ -3,6 +3,7 @@
 mod bounds;
 mod chat;
 mod citations;
+mod claude_code;
 mod context;
 mod hooks;
 mod instructions;
