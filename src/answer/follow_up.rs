@@ -1,15 +1,51 @@
-//! Searching for a question that may lean on the ones before it.
+//! Reading a question in the light of those before it, with no language model.
+//!
+//! The earlier questions always count for a little, which settles "how big can the teams be?" and
+//! loses against a new subject. They count for much where the question's words point back to them.
+
+use std::sync::LazyLock;
 
 use anyhow::Result;
+use regex::Regex;
 
-use crate::index::Index;
-use crate::search::{self, Found, Purpose, SearchOptions};
+use crate::search::{Context, Query};
 
-pub fn search(
-    index: &Index,
-    question: &str,
-    _history: &[(String, String)],
-    options: &SearchOptions,
-) -> Result<Found> {
-    search::search(index, question, options, Purpose::Evidence)
+/// A subject seldom lasts through more follow-ups than this without being named again.
+const MOST_EARLIER_QUESTIONS: usize = 3;
+/// What the earlier questions count for, where the question's own words count for 1.
+const WEIGHT_IF_POINTED_TO: f32 = 0.7;
+const WEIGHT_OTHERWISE: f32 = 0.25;
+/// In tokens. A longer question names its own subject, and its pronouns stand for that.
+const LONGEST_FOLLOW_UP: usize = 18;
+
+/// An opening that goes on from something, or a pronoun.
+static POINTS_BACK: LazyLock<Regex> = LazyLock::new(|| {
+    let english = r"^(and|but|or|also|then|what about|how about|what if)\b|\b(it|its|they|them|their|those|these|ones?)\b|\b(that|this|there)\W*$";
+    let chinese = r"^(那|还有|另外)|呢\W*$|它|[他她]们?的|[这那][个些种样]|该|其中";
+    Regex::new(&format!("(?i){english}|{chinese}")).expect("the pattern is valid")
+});
+
+pub fn query(question: &str, history: &[(String, String)]) -> Result<Query> {
+    let query = Query::parse(question)?;
+    let earlier = history.iter().rev().map(|(question, _)| question.as_str()).take(MOST_EARLIER_QUESTIONS);
+    let mut thread = Vec::new();
+    for question in earlier {
+        thread.insert(0, question);
+        if !points_back(question) {
+            break;
+        }
+    }
+    // A blank or endless earlier question gives no context, and does not fail this one.
+    let Ok(earlier) = Query::parse(&thread.join(" ")) else { return Ok(query) };
+    let is_needed = points_back(question);
+    let weight = if is_needed { WEIGHT_IF_POINTED_TO } else { WEIGHT_OTHERWISE };
+    let weight = std::env::var(if is_needed { "KB_X_W1" } else { "KB_X_W0" })
+        .ok()
+        .and_then(|w| w.parse().ok())
+        .unwrap_or(weight);
+    Ok(query.in_context(earlier.terms, Context { text: earlier.text, weight, is_needed }))
+}
+
+fn points_back(question: &str) -> bool {
+    crate::text::estimate_tokens(question) <= LONGEST_FOLLOW_UP && POINTS_BACK.is_match(question.trim())
 }

@@ -30,7 +30,7 @@ use crate::chunk::Chunk;
 use crate::index::Index;
 use crate::llm::{CancellationToken, Llm, LlmOptions, Usage};
 use crate::location::Location;
-use crate::search::{Found, Hit, SearchOptions};
+use crate::search::{self, Found, Hit, Purpose, SearchOptions};
 use crate::source::Division;
 
 /// The passages that an answer may be drawn from.
@@ -204,10 +204,10 @@ pub fn ask(index: &Index, question: &str, options: &AskOptions) -> Result<Answer
 fn find(index: &Index, question: &str, options: &AskOptions) -> Result<Found> {
     let searching =
         SearchOptions { limit: PASSAGES, globs: options.globs.clone(), ..SearchOptions::default() };
-    follow_up::search(index, question, &options.history, &searching)
+    search::search_for(index, follow_up::query(question, &options.history)?, &searching, Purpose::Evidence)
 }
 
 fn quote(index: &Index, question: &str, options: &AskOptions) -> Result<Answer> {
     let found = find(index, question, options)?;
-    Ok(quoted::answer(index, question, &found, options)?.after_search(&found))
+    Ok(quoted::answer(index, question, &found, options).after_search(&found))
 }

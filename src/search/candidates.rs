@@ -81,7 +81,6 @@ pub fn gather(
             keyword: keywords.of_chunk(id),
             file_keyword: keywords.of_file(file_of(id)),
             cosine: cosines.of(snapshot, id),
-            closeness: closeness(id),
             meaning: closeness(id).map(|own| own / closest),
             file_meaning: closest_in_file.get(&file_of(id)).map(|best| best / closest),
             definition: definition(id),

@@ -103,7 +103,7 @@ fn bm25(snapshot: &Snapshot, query: &mut Query) -> Result<(Vec<f32>, Vec<f32>)> 
         }
         term.is_known = !chunks.holders.is_empty();
         term.rarity = rarity(chunks.holders.len(), chunk_count);
-        let weight = if term.form == Form::Part { PART_WEIGHT } else { 1.0 };
+        let weight = term.weight * if term.form == Form::Part { PART_WEIGHT } else { 1.0 };
         chunks.end_term(weight * term.rarity);
         files.end_term(weight * rarity(files.holders.len(), file_count));
     }

@@ -5,9 +5,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Result, bail};
 
-use super::{Mode, Query};
+use super::{Context, Mode, Query};
 use crate::index::{Index, View};
-use crate::store::{ChunkId, ModelChoice, Snapshot, Vectors};
+use crate::models::Embedder;
+use crate::store::{ChunkId, ModelChoice, Snapshot, Vectors, dot};
 
 /// Under a filter this narrow, comparing every allowed chunk is quicker than asking the index for more.
 const MOST_COMPARED_DIRECTLY: usize = 5000;
@@ -15,13 +16,15 @@ const MOST_COMPARED_DIRECTLY: usize = 5000;
 const WIDENINGS: [usize; 4] = [1, 4, 16, 64];
 /// An English model makes only noise of a query that has less English than this.
 const LEAST_READABLE_SHARE: f32 = 0.3;
+/// Below this trust, it has read some names in the query, and not what is asked of them.
+const LEAST_TRUST_TO_UNDERSTAND: f32 = 0.5;
+const ONLY_ENGLISH: &str = "the index's model reads only English; to search this language by meaning, run `kb index --model multilingual`";
 
 pub struct Meaning {
-    pub query_vector: Vec<f32>,
+    query_vector: Vec<f32>,
     /// How far the model can read the query, from 0 to 1.
     pub trust: f32,
-    pub is_multilingual: bool,
-    unrelated_cosine: f32,
+    pub model: ModelChoice,
     vectors: Arc<Vectors>,
 }
 
@@ -33,9 +36,15 @@ pub fn trust(query: &Query, model: &ModelChoice) -> f32 {
     }
 }
 
+/// How to switch models, if this one cannot understand the query.
+pub fn unread(query: &Query, model: &ModelChoice) -> Option<&'static str> {
+    (trust(query, model) < LEAST_TRUST_TO_UNDERSTAND).then_some(ONLY_ENGLISH)
+}
+
 /// Embeds a query once, whichever thread or round of a search asks first.
 pub struct QueryEmbedding {
     text: String,
+    context: Option<Context>,
     /// With the model that made it. A failure is kept too, so that a server is not waited for twice.
     made: Mutex<Option<(ModelChoice, Outcome)>>,
 }
@@ -44,17 +53,29 @@ type Outcome = Result<Vec<f32>, String>;
 
 impl QueryEmbedding {
     pub fn of(query: &Query) -> Self {
-        Self { text: query.text.clone(), made: Mutex::default() }
+        Self { text: query.text.clone(), context: query.context.clone(), made: Mutex::default() }
     }
 
     pub fn by(&self, index: &Index, model: &ModelChoice) -> Result<Vec<f32>> {
         let mut made = self.made.lock().unwrap_or_else(PoisonError::into_inner);
         made.take_if(|(maker, _)| maker.fingerprint != model.fingerprint);
         let (_, vector) = made.get_or_insert_with(|| {
-            let vector = index.embedder(model).and_then(|embedder| embedder.embed_query(&self.text));
+            let vector = index.embedder(model).and_then(|embedder| self.embed(&embedder));
             (model.clone(), vector.map_err(|error| format!("{error:#}")))
         });
         vector.clone().map_err(anyhow::Error::msg)
+    }
+
+    fn embed(&self, embedder: &Embedder) -> Result<Vec<f32>> {
+        let own = embedder.embed_query(&self.text)?;
+        let Some(Context { text, weight, .. }) = &self.context else { return Ok(own) };
+        let sum: Vec<_> = own
+            .iter()
+            .zip(embedder.embed_query(text)?)
+            .map(|(own, earlier)| own + weight * earlier)
+            .collect();
+        let length = dot(&sum, &sum).sqrt();
+        Ok(sum.iter().map(|part| part / length).collect())
     }
 }
 
@@ -72,20 +93,15 @@ pub fn prepare(
         };
         let trust = trust(query, &model);
         if trust == 0.0 {
-            bail!(
-                "the index's model reads only English; to search this language by meaning, run `kb index --model multilingual`"
-            );
+            bail!(ONLY_ENGLISH);
         }
         let Some(vectors) = index.vectors(view)? else {
             bail!("the index's vectors are damaged; run `kb index`")
         };
-        Ok(Meaning {
-            query_vector: embedding.by(index, &model)?,
-            trust,
-            is_multilingual: model.is_multilingual,
-            unrelated_cosine: model.unrelated_cosine,
-            vectors,
-        })
+        if let Some(advice) = unread(query, &model) {
+            index.add_caveat(view, advice.to_owned());
+        }
+        Ok(Meaning { query_vector: embedding.by(index, &model)?, trust, model, vectors })
     };
     match mode {
         Mode::Keyword => Ok(None),
@@ -110,7 +126,15 @@ impl Cosines {
 impl Meaning {
     /// A cosine on a scale that all models share: 0 for unrelated texts, 1 for the same text.
     pub fn closeness(&self, cosine: f32) -> f32 {
-        ((cosine - self.unrelated_cosine) / (1.0 - self.unrelated_cosine)).max(0.0)
+        let unrelated = self.model.unrelated_cosine;
+        ((cosine - unrelated) / (1.0 - unrelated)).max(0.0)
+    }
+
+    /// The closeness of short texts that are not in the index.
+    pub fn closeness_of(&self, index: &Index, texts: &[String]) -> Result<Vec<f32>> {
+        let texts: Vec<_> = texts.iter().map(String::as_str).collect();
+        let vectors = index.embedder(&self.model)?.embed_sentences(&texts)?;
+        Ok(vectors.iter().map(|vector| self.closeness(dot(vector, &self.query_vector))).collect())
     }
 
     /// At least the `count` nearest chunks of the allowed files, in no order.

@@ -23,7 +23,7 @@ use anyhow::{Result, ensure};
 pub use candidates::NOMINEES;
 pub use filter::Filter;
 pub use hit::Hit;
-pub use query::Query;
+pub use query::{Context, Query};
 pub use rerank::choose as choose_reranker;
 pub use signals::Signals;
 
@@ -104,7 +104,9 @@ pub struct Found {
     /// Best first. Each was on the disk a moment ago, exactly as it is here.
     pub ranked: Vec<Ranked>,
     /// The query's vector, if one was made.
-    pub vector: Option<Vec<f32>>,
+    pub meaning: Option<meaning::Meaning>,
+    /// How to switch models, if the index's cannot read the query.
+    pub unread: Option<&'static str>,
     /// The reranker whose logits the passages have.
     pub reranker: Option<Arc<Reranker>>,
     /// What the search may have missed, and why.
@@ -112,8 +114,16 @@ pub struct Found {
 }
 
 pub fn search(index: &Index, text: &str, options: &SearchOptions, purpose: Purpose) -> Result<Found> {
+    search_for(index, Query::parse(text)?, options, purpose)
+}
+
+pub fn search_for(
+    index: &Index,
+    mut query: Query,
+    options: &SearchOptions,
+    purpose: Purpose,
+) -> Result<Found> {
     ensure!((1..=MOST_HITS).contains(&options.limit), "the number of hits must be from 1 to {MOST_HITS}");
-    let mut query = Query::parse(text)?;
     let filter = Filter::new(&index.workspace, &options.globs)?.within(options.folder.as_deref());
     let reranker = rerank::choose(index, options)?;
     let embedding = meaning::QueryEmbedding::of(&query);
@@ -147,11 +157,7 @@ pub fn search(index: &Index, text: &str, options: &SearchOptions, purpose: Purpo
             if let Some(reranker) = &reranker {
                 judge = rerank::rerank(index, reranker, &query, wording, &mut candidates, purpose)?;
             }
-            ranked = if std::env::var("KB_X_ALL").is_ok() {
-                candidates
-            } else {
-                rank::select(candidates, options.limit, wording, purpose)
-            };
+            ranked = rank::select(candidates, options.limit, wording, purpose);
 
             let mut files: HashSet<_> = ranked.iter().map(|hit| (hit.path.clone(), hit.digest)).collect();
             files.retain(|(path, digest)| !index.is_unchanged(path, *digest));
@@ -162,12 +168,7 @@ pub fn search(index: &Index, text: &str, options: &SearchOptions, purpose: Purpo
             stale.extend(files);
             index.freshness.suspect();
         }
-        Ok(Found {
-            query,
-            ranked,
-            vector: meaning.map(|meaning| meaning.query_vector),
-            reranker: judge,
-            caveats,
-        })
+        let unread = index.likely_model().and_then(|model| meaning::unread(&query, &model));
+        Ok(Found { query, ranked, meaning, unread, reranker: judge, caveats })
     })
 }

@@ -51,7 +51,18 @@ pub struct Query {
     pub latin_share: f32,
     /// It is put as a question, and not as a few keywords or a name.
     pub is_question: bool,
+    pub(super) context: Option<Context>,
     positions: HashMap<String, usize>,
+}
+
+/// The earlier questions that a query follows up.
+#[derive(Clone)]
+pub struct Context {
+    pub text: String,
+    /// What it counts for, where the query's own words count for 1.
+    pub weight: f32,
+    /// The query cannot be understood without it.
+    pub is_needed: bool,
 }
 
 pub struct Term {
@@ -61,6 +72,8 @@ pub struct Term {
     pub rarity: f32,
     /// Whether any chunk has it.
     pub is_known: bool,
+    /// 1, or less for a term of the context.
+    pub weight: f32,
 }
 
 impl Query {
@@ -77,6 +90,7 @@ impl Query {
             terms = terms_of(&mut analyzer, &text, |_| false);
         }
         Ok(Self {
+            context: None,
             words: analyzer.words(&text),
             symbols: symbols(&text),
             latin_share: latin_share(&text),
@@ -85,6 +99,25 @@ impl Query {
             terms,
             text,
         })
+    }
+
+    /// Lets the context and its terms count too.
+    pub fn in_context(mut self, terms: Vec<Term>, context: Context) -> Self {
+        for term in terms {
+            if !self.positions.contains_key(&term.text) {
+                self.positions.insert(term.text.clone(), self.terms.len());
+                self.terms.push(Term { weight: context.weight, ..term });
+            }
+        }
+        Self { is_question: true, context: Some(context), ..self }
+    }
+
+    /// What a reranker or a reader is asked.
+    pub fn for_models(&self) -> String {
+        match &self.context {
+            Some(context) if context.is_needed => format!("{} {}", context.text, self.text),
+            _ => self.text.clone(),
+        }
     }
 
     pub fn term(&self, text: &str) -> Option<&Term> {
@@ -113,8 +146,9 @@ impl Query {
         // A pair that no chunk has most likely straddles two words.
         let counts = |term: &Term| term.is_known || !matches!(term.form, Form::Pair | Form::Compound);
         let weights = || self.terms.iter().zip(&is_found).filter(|(term, _)| counts(term));
-        let found: f32 = weights().filter(|(_, is_found)| **is_found).map(|(term, _)| term.rarity).sum();
-        found / weights().map(|(term, _)| term.rarity).sum::<f32>().max(f32::MIN_POSITIVE)
+        let weight = |(term, _): (&Term, _)| term.weight * term.rarity;
+        let found: f32 = weights().filter(|(_, is_found)| **is_found).map(weight).sum();
+        found / weights().map(weight).sum::<f32>().max(f32::MIN_POSITIVE)
     }
 
     /// Where the query's terms stand in a text, in order and without overlaps.
@@ -148,7 +182,13 @@ fn terms_of(analyzer: &mut Analyzer, text: &str, is_dropped: impl Fn(&str) -> bo
         let is_measure = before.eq_ignore_ascii_case("how") && MEASURES.contains(&written);
         before = written;
         if (is_acronym || !(is_measure || is_dropped(written))) && seen.insert(term.text.to_owned()) {
-            terms.push(Term { text: term.text.to_owned(), form: term.form, rarity: 1.0, is_known: true });
+            terms.push(Term {
+                text: term.text.to_owned(),
+                form: term.form,
+                rarity: 1.0,
+                is_known: true,
+                weight: 1.0,
+            });
         }
     });
     terms

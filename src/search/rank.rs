@@ -98,7 +98,7 @@ impl Wording {
     }
 
     fn meaning_share(self, meaning: &Meaning) -> f32 {
-        let share = match meaning.is_multilingual {
+        let share = match meaning.model.is_multilingual {
             _ if self.is_across_languages => MEANING_SHARE_ACROSS_LANGUAGES,
             true => self.pick(MULTILINGUAL_MEANING_SHARE),
             false => self.pick(MEANING_SHARE),

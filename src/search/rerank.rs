@@ -73,7 +73,7 @@ pub fn rerank(
         return Ok(None);
     };
 
-    let logits = reranker.score(&query.text, &passages)?;
+    let logits = reranker.score(&query.for_models(), &passages)?;
     // Centred, so that being judged is neither a gain nor a loss against what is not.
     let mean = logits.iter().sum::<f32>() / logits.len() as f32;
     for (candidate, logit) in judged.iter_mut().zip(logits) {

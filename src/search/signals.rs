@@ -15,9 +15,7 @@ pub struct Signals {
     pub file_keyword: f32,
     /// From -1 to 1. Absent where the chunk or the query has no vector.
     pub cosine: Option<f32>,
-    /// Its cosine, on a scale from that of unrelated texts to that of the same text.
-    pub closeness: Option<f32>,
-    /// Its closeness, against the best chunk's.
+    /// Its cosine, on a scale from that of unrelated texts to the best chunk's.
     pub meaning: Option<f32>,
     /// The best `meaning` in its file.
     pub file_meaning: Option<f32>,

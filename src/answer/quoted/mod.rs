@@ -1,42 +1,96 @@
-//! Answering with the files' own words.
+//! Answering with the files' own words: surely, unsurely, or not at all.
+//!
+//! Small models can tell whether the files are on a question's subject, and which sentences come
+//! nearest. They can seldom tell an answer from a near miss, so kb says when it is not sure.
 
+mod judge;
 mod layout;
 mod quote;
 mod signals;
 
-use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Answer, AnswerMode, AskOptions, Confidence};
 use crate::index::Index;
 use crate::search::Found;
+use judge::{Judge, Judgement};
 use layout::lay_out;
 use quote::Quote;
+use signals::Signals;
 
-const PASSAGES_READ: usize = 6;
-const MOST_QUOTES: usize = 3;
+/// The answer is seldom further down, and each passage costs a pass of the models over its sentences.
+const PASSAGES_READ: usize = 4;
+/// A passage that scores less than this against the best is not worth that pass.
+const LEAST_RELATIVE_SCORE: f32 = 0.6;
+/// In characters: a short paragraph. The best quote is given whole, however long it is.
+const LONGEST_ANSWER: usize = 590;
 
-pub fn answer(index: &Index, question: &str, found: &Found, options: &AskOptions) -> Result<Answer> {
-    let quotes: Vec<_> = found.ranked.iter().take(PASSAGES_READ).flat_map(Quote::all_in).collect();
-    let signals = signals::of_quotes(index, found, &quotes)?;
-    let score = |at: usize| signals[at].get("logit").copied().unwrap_or(signals[at]["coverage"]);
-    let mut order: Vec<_> = (0..quotes.len()).collect();
-    order.sort_by(|&a, &b| score(b).total_cmp(&score(a)));
-    let is_sure = order.first().is_some_and(|&best| score(best) > 3.0);
-    let taken = if options.sure && !is_sure { 0 } else { MOST_QUOTES };
-    let (text, citations) = lay_out(&order.iter().take(taken).map(|&at| &quotes[at]).collect::<Vec<_>>());
-    let answer = Answer::new(question, AnswerMode::Quoted, text, citations);
-    let explain = |(quote, signals): (&Quote, &signals::Signals)| {
-        let (text, citations) = lay_out(&[quote]);
-        let places: Vec<_> = citations.iter().map(|citation| citation.location().to_string()).collect();
-        let passage = found.ranked.iter().position(|passage| std::ptr::eq(passage, quote.passage));
-        json!({"text": text, "places": places, "passage": passage, "signals": signals})
+/// How many quotes an answer has at most, and the least share of a further one against the best's.
+struct Breadth {
+    quotes: usize,
+    relative_share: f32,
+}
+
+const IF_SURE: Breadth = Breadth { quotes: 3, relative_share: 0.15 };
+/// The first five hold the answer half as often again as the first does.
+const IF_UNSURE: Breadth = Breadth { quotes: 5, relative_share: 0.04 };
+
+pub fn answer(index: &Index, question: &str, found: &Found, options: &AskOptions) -> Answer {
+    let least_score = found.ranked.first().map_or(0.0, |best| best.score * LEAST_RELATIVE_SCORE);
+    let promising = found.ranked.iter().filter(|passage| passage.score >= least_score);
+    let by_passage = promising.map(Quote::all_in).filter(|quotes| !quotes.is_empty());
+    let quotes: Vec<_> = by_passage.take(PASSAGES_READ).flatten().collect();
+    let signals = signals::measure(index, found, &quotes);
+    let judgement = Judge::able_to_weigh(&signals, found.reranker.as_ref().map(|reranker| reranker.name()))
+        .weigh(&quotes, &signals);
+
+    // A model that cannot read the question is no witness that the files are on other subjects.
+    let is_on_subject = judgement.subject >= 0.0 || found.unread.is_some();
+    let is_sure = judgement.sure >= 0.0 && judgement.subject >= 0.0;
+    let chosen = match is_sure {
+        true => choose(&quotes, &judgement.shares, IF_SURE),
+        false if is_on_subject && !options.sure => choose(&quotes, &judgement.shares, IF_UNSURE),
+        false => Vec::new(),
     };
-    Ok(Answer {
-        confidence: answer.confidence.map(|high| if is_sure { high } else { Confidence::Low }),
-        explain: options
-            .explain
-            .then(|| json!({"quotes": quotes.iter().zip(&signals).map(explain).collect::<Vec<_>>()})),
-        ..answer
+    let (text, citations) = lay_out(&chosen);
+    let withheld = (is_on_subject && !quotes.is_empty())
+        .then(|| "kb is not sure that its best quotes answer this".to_owned());
+    Answer {
+        confidence: chosen.first().map(|_| if is_sure { Confidence::High } else { Confidence::Low }),
+        note: found.unread.map(str::to_owned).or(withheld).filter(|_| chosen.is_empty()),
+        explain: options.explain.then(|| explain(found, &quotes, &signals, &judgement)),
+        ..Answer::new(question, AnswerMode::Quoted, text, citations)
+    }
+}
+
+/// The best quote, and those after it that fit and say something new.
+fn choose<'a, 'b>(quotes: &'b [Quote<'a>], shares: &[f32], breadth: Breadth) -> Vec<&'b Quote<'a>> {
+    let mut ranked: Vec<_> = quotes.iter().zip(shares).collect();
+    ranked.sort_by(|a, b| b.1.total_cmp(a.1));
+    let least_share = ranked.first().map_or(0.0, |(_, best)| *best * breadth.relative_share);
+    let mut chosen: Vec<&Quote> = Vec::new();
+    for (quote, _) in ranked.into_iter().take_while(|(_, share)| **share >= least_share) {
+        let is_new =
+            chosen.iter().flat_map(|earlier| &earlier.parts).all(|said| said.text() != quote.core.text());
+        let fits = || lay_out(&[&chosen[..], &[quote]].concat()).0.chars().count() <= LONGEST_ANSWER;
+        if chosen.is_empty() || (chosen.len() < breadth.quotes && is_new && fits()) {
+            chosen.push(quote);
+        }
+    }
+    chosen
+}
+
+fn explain(found: &Found, quotes: &[Quote], signals: &[Signals], judgement: &Judgement) -> Value {
+    let explain = |((quote, signals), share): ((&Quote, &Signals), &f32)| {
+        let (text, citations) = lay_out(&[quote]);
+        let places: Vec<_> = citations.iter().map(|citation| json!({"path": citation.path, "start_line": citation.start_line, "end_line": citation.end_line})).collect();
+        let passage = found.ranked.iter().position(|passage| std::ptr::eq(passage, quote.passage));
+        json!({"text": text, "places": places, "passage": passage, "share": share, "signals": signals})
+    };
+    json!({
+        "reranker": found.reranker.as_ref().map(|reranker| reranker.name()),
+        "subject": judgement.subject,
+        "sure": judgement.sure,
+        "quotes": quotes.iter().zip(signals).zip(&judgement.shares).map(explain).collect::<Vec<_>>(),
     })
 }
