@@ -65,8 +65,13 @@ fn in_use(kb: &Kb) -> Result<Vec<ModelName>> {
     let embedder =
         kb.index.likely_model().map(|model| model.name).or(configured).unwrap_or_else(ModelName::english);
     kb.index.ensure_trusted(&embedder)?;
-    let names = [embedder].into_iter().chain(choose_reranker(&kb.index, &SearchOptions::default())?);
-    Ok(names.filter(|name| !matches!(name, ModelName::Server(_))).collect())
+    let mut names = vec![embedder.clone()];
+    names.extend(choose_reranker(&kb.index, &SearchOptions::default())?);
+    if names.contains(&ModelName::default_reranker()) {
+        names.push(ModelName::reader());
+        names.extend((embedder == ModelName::multilingual()).then(ModelName::multilingual_reranker));
+    }
+    Ok(names.into_iter().filter(|name| !matches!(name, ModelName::Server(_))).collect())
 }
 
 fn list(models: &Models) -> Result<()> {

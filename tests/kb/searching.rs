@@ -146,6 +146,31 @@ fn variety_does_not_starve_a_manual_whose_sections_match_best() {
 }
 
 #[test]
+fn a_page_comes_before_the_lists_of_links_and_the_changelogs_that_mention_it() {
+    let project = Project::indexed_by_keyword(&[
+        ("contents.md", "# Contents\n\n- [Proxy login](guide.md)\n- [Proxy login errors](errors.md)\n"),
+        ("CHANGELOG.md", "# 1.2\n\nFixed the proxy login. This version adds a proxy login prompt.\n"),
+        ("guide.md", "# Guide\n\nPut the proxy login in the address. The proxy checks it first.\n"),
+    ]);
+    assert_eq!(project.find("login for proxy")[0], "guide.md");
+    assert_eq!(project.find("version for proxy login")[0], "CHANGELOG.md");
+}
+
+#[test]
+fn an_english_question_finds_chinese_prose_before_the_english_words_of_its_examples() {
+    let example = "# 日志示例\n\n发送请求：\n\n```\ncurl /traffic -d 'happens: server, down: false, when: every'\n```\n";
+    let project = Project::indexed(&[
+        ("健康检查.md", "# 健康检查\n\n如果所有服务器都宕机了，流量会被转发到备用机房。\n"),
+        ("日志.md", example),
+        ("证书.md", "# 证书\n\n证书每九十天自动续期一次，无需人工操作。\n"),
+    ]);
+    assert_eq!(
+        project.search("What happens to traffic when every server is down?", &[])[0]["path"],
+        "健康检查.md"
+    );
+}
+
+#[test]
 fn a_batch_answers_every_line_in_order() {
     let project = Project::indexed_by_keyword(&[("a.md", "alpha")]);
     let replies = project
