@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use crate::answer::{self, Answer, AskOptions};
+use crate::answer::{self, Answer, AskOptions, Verification, VerifyOptions};
 use crate::index::{Index, IndexOptions, IndexReport, Status, Watcher};
+use crate::llm::Llm;
 use crate::notice::{Notice, Notifier};
 use crate::search::{self, Hit, Purpose, SearchOptions};
 use crate::workspace::Workspace;
@@ -46,6 +47,12 @@ impl Kb {
     /// An answer with citations, or word that the files do not tell.
     pub fn ask(&self, question: &str, options: &AskOptions) -> Result<Answer> {
         answer::ask(&self.index, question, options)
+    }
+
+    /// Splits a text into claims, and says of each whether the files support or contradict it.
+    pub fn verify(&self, text: &str, options: &VerifyOptions) -> Result<Verification> {
+        let llm = options.llm.as_ref().map(|llm| Llm::connect(llm, &self.workspace().root)).transpose()?;
+        answer::verify(&self.index, text, options, llm.as_ref(), &mut |_| Ok(()))
     }
 
     pub fn status(&self) -> Result<Status> {

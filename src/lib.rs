@@ -44,7 +44,10 @@ mod workspace;
 
 pub use anyhow::Error;
 
-pub use answer::{Answer, AnswerMode, AnswerStatus, AskOptions, Citation, Confidence, Rejected};
+pub use answer::{
+    Answer, AnswerMode, AnswerStatus, AskOptions, CheckedClaim, Citation, Confidence, Rejected, Verdict,
+    Verification, VerifyOptions,
+};
 pub use handle::Kb;
 pub use index::{IndexOptions, IndexReport, Status};
 pub use llm::{LlmOptions, Usage};

@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::answer::Progress;
 use crate::llm::CancellationToken;
 
 /// Its serialised form is a line of `kb agent --json`.
@@ -16,9 +17,11 @@ pub enum Event {
     Reasoning {
         text: String,
     },
-    /// The next piece of the model's reply. It has passed the citation check.
+    /// The next piece of the model's reply. It has passed the citation check, unless it says otherwise.
     Text {
         text: String,
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        unchecked: bool,
     },
     /// A claim that failed the check, and is left out.
     Rejected {
@@ -53,6 +56,18 @@ pub enum Event {
         agent: String,
         event: Box<Event>,
     },
+}
+
+impl From<Progress<'_>> for Event {
+    fn from(progress: Progress) -> Self {
+        match progress {
+            Progress::Text { text, is_checked } => {
+                Self::Text { text: text.to_owned(), unchecked: !is_checked }
+            }
+            Progress::Reasoning(text) => Self::Reasoning { text: text.to_owned() },
+            Progress::Retry(text) | Progress::Warning(text) => Self::Notice { text: text.to_owned() },
+        }
+    }
 }
 
 pub struct Approval<'a> {

@@ -9,25 +9,31 @@ use crate::llm::{CancellationToken, Request, ToolSpec};
 /// Less than this cannot hold a request, a call and its result.
 const LEAST_ROOM: usize = 400;
 /// Even in a large window, more than this at once buries what the model was looking for.
-const MOST_OUTPUT: usize = 12_000;
+pub const MOST_OUTPUT: usize = 12_000;
 const LEAST_OUTPUT: usize = 120;
 
 /// What starts every request of a turn.
 pub struct Preamble {
     pub system: String,
     pub tools: Vec<ToolSpec>,
+    /// What of `system` is fact or the user's own: the folder, the date, rules, skills and notes.
+    pub given: String,
     tokens: usize,
 }
 
 pub fn base_prompt(agent: &Agent) -> String {
     let prompt = include_str!("prompts/system.txt")
         .replace("{os}", std::env::consts::OS)
-        .replace("{date}", &chrono::Local::now().format("%Y-%m-%d, %A").to_string())
+        .replace("{date}", &today())
         .replace("{folder}", &agent.kb.workspace().root.to_string_lossy());
     match &agent.role {
         Some((_, instructions)) => format!("{prompt}\n{}\n", instructions.trim()),
         None => prompt,
     }
+}
+
+fn today() -> String {
+    chrono::Local::now().format("%Y-%m-%d, %A").to_string()
 }
 
 impl Preamble {
@@ -45,7 +51,8 @@ impl Preamble {
         }
         let (system, tools) = (base_prompt(agent) + &fitted, agent.specs(mode));
         let tokens = Request { system: &system, tools: &tools, ..Request::default() }.estimate_tokens();
-        Self { system, tools, tokens }
+        let given = format!("{}\n{}\n{fitted}", agent.kb.workspace().root.display(), today());
+        Self { system, tools, given, tokens }
     }
 
     /// The tokens that are left for the history.

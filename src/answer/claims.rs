@@ -1,4 +1,4 @@
-//! Splitting a model's prose into claims while it is still being written.
+//! Splitting prose into claims: a model's while it is still being written, or a whole document.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -6,9 +6,13 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::evidence::Marker;
-use crate::text::{lines_with_ranges, sentences};
+use crate::chunk::{BlockKind, Chunk};
+use crate::location::Location;
+use crate::text::{estimate_tokens, lines_with_ranges, sentences, single_spaced};
 
 const STOPS: [char; 6] = ['.', '!', '?', '。', '！', '？'];
+/// "To rotate the key, follow these steps:" fits. Anything longer is a claim of its own.
+const MOST_INTRODUCTION_TOKENS: usize = 20;
 
 static MARKERS: LazyLock<Regex> = LazyLock::new(|| {
     let number = r"[0-9]{1,4}(?:\.[0-9]{1,4})?";
@@ -39,6 +43,64 @@ pub enum ClaimKind {
     Heading,
     Row,
     Code,
+}
+
+impl Claim {
+    /// A short heading or line that ends in a colon, or a bare yes or no.
+    pub fn introduces(&self) -> bool {
+        static INTRODUCTION: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?i)[:：]\**$|^\**(yes|no|是的?|不是|不?可以|不?能)\W*$")
+                .expect("the pattern is valid")
+        });
+        (self.kind == ClaimKind::Heading || INTRODUCTION.is_match(&self.text))
+            && (estimate_tokens(&self.text) <= MOST_INTRODUCTION_TOKENS || self.is_table_head())
+    }
+
+    /// The names of a table's columns, with the rule under them.
+    pub fn is_table_head(&self) -> bool {
+        self.kind == ClaimKind::Heading && self.text.contains('\n')
+    }
+
+    /// Without fences, emphasis or the addresses of links.
+    pub fn plain_text(&self) -> String {
+        static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"!?\[(?<label>[^\]]*)\]\([^)]*\)|\*\*|`").expect("the pattern is valid")
+        });
+        match self.kind {
+            ClaimKind::Code => self.text.split_once('\n').map_or("", |(_, code)| code).to_owned(),
+            _ => MARKUP.replace_all(&self.text, "$label").into_owned(),
+        }
+    }
+}
+
+/// The claims of a text in Markdown, each with the heading above it. Markers in it cite nothing.
+pub fn of_document(text: &str) -> Vec<(String, Claim)> {
+    let text = text.trim_start_matches('\u{FEFF}').replace("\r\n", "\n");
+    let chunk = Chunk::of_text(&Location::parse("text.md"), "", &text);
+    let (mut heading, mut claims) = (String::new(), Vec::new());
+    for excerpt in chunk.excerpts() {
+        let claim = |text, kind| Claim { lead: String::new(), text, markers: Vec::new(), kind };
+        // Backticks say what is an identifier, so the text is taken as written unless some is struck out.
+        let written = match excerpt.text() == excerpt.standing_text() {
+            true => single_spaced(&excerpt.source().replace("\n>", "\n")),
+            false => excerpt.standing_text(),
+        };
+        let own = match excerpt.kind() {
+            BlockKind::Field | BlockKind::Header => continue,
+            BlockKind::Heading => {
+                heading = excerpt.standing_text();
+                vec![claim(heading.clone(), ClaimKind::Heading)]
+            }
+            BlockKind::Code => vec![claim(format!("```\n{}\n```", excerpt.source()), ClaimKind::Code)],
+            BlockKind::Row => {
+                vec![claim(MARKERS.replace_all(&excerpt.as_prose(), "").into_owned(), ClaimKind::Row)]
+            }
+            _ => claims_on(&written),
+        };
+        let says_something = |claim: &Claim| claim.text.contains(char::is_alphanumeric);
+        claims.extend(own.into_iter().filter(says_something).map(|claim| (heading.clone(), claim)));
+    }
+    claims
 }
 
 /// Gives the same claims however the text is cut into pieces.

@@ -1,28 +1,45 @@
 //! An answer as it grows: prose goes in, and only the claims that hold come out.
+//!
+//! In a conversation, a sentence need not cite. Then each figure and identifier in it must come from
+//! the user or from a tool's result, and it is shown as unchecked.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::check::{Checker, Fault};
+use super::check::{CheckedClaim, Checker, Haystack, Literals, Verdict};
 use super::claims::{Claim, ClaimKind, Splitter};
 use super::evidence::{Evidence, Marker};
 use super::{Citation, Rejected};
 use crate::index::Index;
-use crate::text::estimate_tokens;
 
 /// What a model is told to reply when the evidence does not answer.
 const NOT_FOUND: &str = "NOT_FOUND";
-/// "To rotate the key, follow these steps:" fits. Anything longer is checked as a claim.
-const MOST_INTRODUCTION_TOKENS: usize = 20;
 
-/// What became of a claim.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Verdict {
-    /// The text that it added to the answer, with its markers.
-    Kept(String),
-    Rejected(Rejected),
+/// The same in a model's own words. It decides the answer's status, and excuses no figure.
+static ADMISSION: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r"(?ix)^\W*(?:(?:sorry|unfortunately|抱歉)\W*)?(?:
+            i\ (?:found\ no|(?:could|did|can|do)\ ?n?[o'’]t\ (?:find|see)|was\ unable\ to\ find)
+          | (?:the|your|these)\ (?:files|docs|documents|passages|sources|evidence)\ (?:do(?:es)?\ ?n[o'’]t|says?\ nothing|ha(?:s|ve)\ no)
+          | (?:我|文件|文档|资料)?在?(?:文件|文档|资料)?[中里]?(?:没有?|未|无法)能?(?:找到|查到|提到|提及) | 我?找不到 )",
+    )
+    .expect("the pattern is valid")
+});
+
+/// What a claim added to the answer, with its markers.
+pub struct Piece {
+    pub text: String,
+    pub is_checked: bool,
+}
+
+/// What a conversation allows beside cited claims.
+pub struct Latitude {
+    /// All that the user and the tools have said, apart from the passages.
+    pub given: String,
+    /// The steps of a plan propose what does not exist yet, and the user must see all of them.
+    pub is_plan: bool,
 }
 
 pub struct Draft<'a> {
@@ -30,76 +47,76 @@ pub struct Draft<'a> {
     pub text: String,
     pub citations: Vec<Citation>,
     pub rejected: Vec<Rejected>,
+    /// The sentences of `text` that have citations, and those that have none.
+    pub supported: Vec<String>,
+    pub unchecked: Vec<String>,
     /// Whether the model said that the evidence does not answer.
     pub says_not_found: bool,
-    checker: Checker<'a>,
-    needs_no_citation: Box<dyn Fn(&Claim) -> bool + 'a>,
+    pub checker: Checker<'a>,
+    evidence: &'a Evidence,
+    /// Only in a conversation.
+    given: Option<Haystack>,
+    is_plan: bool,
     splitter: Splitter,
     /// Claims without markers that may yet share those of a later one: a list, and what introduces it.
     held: Vec<Claim>,
     /// The markers that a list or a block of code takes from the sentence before it.
     inherited: Vec<Marker>,
-    /// That sentence introduces them, so they are held to its markers even if they need none.
-    is_introduced: bool,
     /// The line break or bullet of a claim that was left out, which the next on its line takes over.
     unused_lead: String,
-    /// A model that loops, or that repeats itself in a repair, is heard once.
-    kept: HashSet<String>,
-    /// How much of `text` is from replies that have ended.
-    finished: usize,
-    verdicts: Vec<Verdict>,
+    /// What earlier replies have shown, which a repair often repeats.
+    shown_before: HashSet<String>,
+    pieces: Vec<Piece>,
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(index: &'a Index, evidence: &'a Evidence) -> Self {
-        Self::exempting(index, evidence, |_| false)
-    }
-
-    /// A claim without markers that `needs_no_citation` accepts is kept unchecked.
-    pub fn exempting(
-        index: &'a Index,
-        evidence: &'a Evidence,
-        needs_no_citation: impl Fn(&Claim) -> bool + 'a,
-    ) -> Self {
+    /// Without `latitude`, every claim must cite.
+    pub fn new(index: &'a Index, evidence: &'a Evidence, latitude: Option<Latitude>) -> Self {
         Self {
             text: String::new(),
             citations: Vec::new(),
             rejected: Vec::new(),
+            supported: Vec::new(),
+            unchecked: Vec::new(),
             says_not_found: false,
             checker: Checker::new(index, evidence),
-            needs_no_citation: Box::new(needs_no_citation),
+            evidence,
+            is_plan: latitude.as_ref().is_some_and(|latitude| latitude.is_plan),
+            given: latitude.map(|latitude| Haystack::new(&latitude.given)),
             splitter: Splitter::default(),
             held: Vec::new(),
             inherited: Vec::new(),
-            is_introduced: false,
             unused_lead: String::new(),
-            kept: HashSet::new(),
-            finished: 0,
-            verdicts: Vec::new(),
+            shown_before: HashSet::new(),
+            pieces: Vec::new(),
         }
     }
 
-    /// Takes the next piece of a reply, and returns the verdicts that it has made possible.
-    pub fn push(&mut self, piece: &str) -> Vec<Verdict> {
-        let claims = self.splitter.push(piece);
+    pub fn is_conversation(&self) -> bool {
+        self.given.is_some()
+    }
+
+    /// Takes the next piece of a reply, and returns what can be shown because of it.
+    pub fn push(&mut self, text: &str) -> Vec<Piece> {
+        let claims = self.splitter.push(text);
         self.add(claims)
     }
 
     /// Ends a reply. What is pushed after this starts a new paragraph.
-    pub fn finish(&mut self) -> Vec<Verdict> {
+    pub fn finish(&mut self) -> Vec<Piece> {
         let claims = self.splitter.finish();
         claims.into_iter().for_each(|claim| self.take(claim));
-        self.give_up_held();
+        self.release_held();
         self.inherited.clear();
-        self.finished = self.text.len();
+        self.shown_before.extend(self.unchecked.iter().cloned());
         self.unused_lead = "\n\n".to_owned();
-        std::mem::take(&mut self.verdicts)
+        std::mem::take(&mut self.pieces)
     }
 
     /// Takes claims that are already split.
-    pub(super) fn add(&mut self, claims: Vec<Claim>) -> Vec<Verdict> {
+    pub(super) fn add(&mut self, claims: Vec<Claim>) -> Vec<Piece> {
         claims.into_iter().for_each(|claim| self.take(claim));
-        std::mem::take(&mut self.verdicts)
+        std::mem::take(&mut self.pieces)
     }
 
     fn take(&mut self, mut claim: Claim) {
@@ -108,113 +125,133 @@ impl<'a> Draft<'a> {
             return;
         }
         let is_in_block = matches!(claim.kind, ClaimKind::Item | ClaimKind::Row | ClaimKind::Code);
-        if !is_in_block {
-            self.is_introduced = introduces(&claim);
-        }
-        if claim.markers.is_empty() && is_in_block {
-            if self.is_introduced || !(self.needs_no_citation)(&claim) {
-                claim.markers.clone_from(&self.inherited);
-            }
+        let has_own_markers = !claim.markers.is_empty();
+        if is_in_block && !has_own_markers {
+            claim.markers.clone_from(&self.inherited);
         } else if !is_in_block || self.inherited.is_empty() || claim.kind == ClaimKind::Item {
             self.inherited.clone_from(&claim.markers);
         }
-        if !is_in_block {
-            self.give_up_held_unless_they_introduce();
+        if !is_in_block && !self.held.iter().all(|claim| claim.markers.is_empty() && claim.introduces()) {
+            self.release_held();
         }
 
-        if !claim.markers.is_empty() {
-            self.judge_with_held(claim);
-        } else if (self.needs_no_citation)(&claim) {
-            self.give_up_held();
-            if self.text[..self.finished].contains(&claim.text) {
-                self.pass_over(&claim);
-            } else {
-                self.keep(&claim, Vec::new());
-            }
-        } else {
-            let can_wait = is_in_block || introduces(&claim);
+        if claim.markers.is_empty() {
+            let can_wait = is_in_block || claim.introduces();
             self.held.push(claim);
             if !can_wait {
-                self.give_up_held();
+                self.release_held();
             }
+            return;
+        }
+        for mut earlier in std::mem::take(&mut self.held) {
+            earlier.markers.clone_from(&claim.markers);
+            self.judge(earlier, false);
+        }
+        self.judge(claim, has_own_markers);
+    }
+
+    fn judge(&mut self, claim: Claim, has_own_markers: bool) {
+        if self.is_plan && !has_own_markers {
+            return self.take_uncited(claim);
+        }
+        let CheckedClaim { status, reason, citations, .. } = self.checker.check(&claim);
+        match status {
+            Verdict::Supported => {
+                self.show_introductions();
+                self.keep(&claim, citations);
+            }
+            // The model did not say that the markers of its neighbour are for this one too.
+            Verdict::Unsupported if self.is_conversation() && !has_own_markers => {
+                self.show_introductions();
+                self.take_uncited(claim);
+            }
+            Verdict::Unsupported if claim.introduces() => match self.checker.check_introduction(&claim) {
+                Ok(()) => self.held.push(claim),
+                Err(reason) => self.reject(&claim, reason),
+            },
+            _ => self.reject(&claim, reason),
         }
     }
 
-    /// Judges a claim, and by its markers those that waited for it.
-    fn judge_with_held(&mut self, claim: Claim) {
-        let markers = claim.markers.clone();
-        let mut introductions = Vec::new();
-        for mut claim in std::mem::take(&mut self.held).into_iter().chain([claim]) {
-            claim.markers.clone_from(&markers);
-            let outcome = self.checker.check(&claim);
-            if outcome.is_err()
-                && introduces(&claim)
-                && estimate_tokens(&claim.text) <= MOST_INTRODUCTION_TOKENS
-            {
-                match self.checker.check_introduction(&claim.text, &markers) {
-                    Ok(()) => introductions.push(claim),
-                    Err(fault) => self.reject(&claim, fault),
-                }
-                continue;
-            }
-            match outcome {
-                Ok(citations) => {
-                    introductions.drain(..).for_each(|introduction| self.keep(&introduction, Vec::new()));
-                    self.keep(&claim, citations);
-                }
-                Err(fault) => self.reject(&claim, fault),
-            }
-        }
-        // An introduction is shown only before something that held.
-        self.held = introductions;
+    /// An introduction is shown only before something that is.
+    fn show_introductions(&mut self) {
+        std::mem::take(&mut self.held).iter().for_each(|introduction| self.keep(introduction, Vec::new()));
     }
 
-    fn give_up_held_unless_they_introduce(&mut self) {
-        if !self.held.iter().all(|claim| claim.markers.is_empty() && introduces(claim)) {
-            self.give_up_held();
-        }
-    }
-
-    fn give_up_held(&mut self) {
+    fn release_held(&mut self) {
         for claim in std::mem::take(&mut self.held) {
-            let fault = if claim.markers.is_empty() {
-                "it has no citation"
+            match claim.markers.is_empty() {
+                true => self.take_uncited(claim),
+                false => self.reject(&claim, "nothing that it introduces holds".to_owned()),
+            }
+        }
+    }
+
+    fn take_uncited(&mut self, claim: Claim) {
+        let is_admission = ADMISSION.is_match(&claim.text);
+        self.says_not_found |= is_admission;
+        let Some(given) = &self.given else {
+            return if is_admission {
+                self.pass_over(&claim)
             } else {
-                "nothing that it introduces holds"
+                self.reject(&claim, "it has no citation".to_owned())
             };
-            self.reject(&claim, fault.to_owned());
+        };
+        if claim.kind == ClaimKind::Code || (self.is_plan && claim.kind != ClaimKind::Sentence) {
+            return self.keep(&claim, Vec::new());
+        }
+        let from_nowhere =
+            |what| format!("{what} comes from no cited text, no tool's result and not from the user");
+        let literals = Literals::of_prose(&claim.text);
+        if let Some(identifier) = self.checker.unseen_identifier(&literals, given) {
+            return self.reject(&claim, from_nowhere(identifier));
+        }
+        let Some(figure) = literals.numbers.iter().find(|number| !given.has_number(number)) else {
+            return self.keep(&claim, Vec::new());
+        };
+        // A passage has many figures, so one that it gives counts only if the passage bears the sentence out.
+        let checked = self.checker.check(&Claim { markers: self.evidence.markers(), ..claim.clone() });
+        match checked.status {
+            Verdict::Supported => self.keep(&claim, checked.citations),
+            Verdict::Unsupported => {
+                self.reject(&claim, from_nowhere(format!("the figure {}", figure.written)))
+            }
+            Verdict::Contradicted => self.reject(&claim, checked.reason),
         }
     }
 
     fn keep(&mut self, claim: &Claim, citations: Vec<Citation>) {
-        if !citations.is_empty() && !self.kept.insert(claim.text.clone()) {
-            return self.pass_over(claim);
+        let (text, is_cited) = (&claim.text, !citations.is_empty());
+        self.pass_over(claim);
+        // A model that loops, or that repeats itself in a repair, is heard once.
+        if if is_cited { self.supported.contains(text) } else { self.shown_before.contains(text) } {
+            return;
         }
         let markers: String =
             citations.into_iter().map(|citation| format!("[{}]", self.number(citation))).collect();
-        let text = &claim.text;
         let marked = match claim.kind {
-            _ if markers.is_empty() => text.clone(),
+            _ if !is_cited => text.clone(),
             ClaimKind::Code => format!("{text}\n{markers}"),
-            _ if let Some((head, rule)) = text.split_once('\n') => {
-                format!("{}\n{rule}", marked_row(head, &markers))
-            }
             ClaimKind::Row => marked_row(text, &markers),
             _ => format!("{text} {markers}"),
         };
-        self.pass_over(claim);
+        // The names of a table's columns state nothing.
+        let is_checked = is_cited || claim.is_table_head();
+        if is_cited {
+            self.supported.push(text.clone());
+        } else if !is_checked {
+            self.unchecked.push(text.clone());
+        }
         let lead = std::mem::take(&mut self.unused_lead);
-        let piece = if self.text.is_empty() { lead.trim_start() } else { &lead }.to_owned() + &marked;
-        self.text += &piece;
-        self.verdicts.push(Verdict::Kept(piece));
+        let text = if self.text.is_empty() { lead.trim_start() } else { &lead }.to_owned() + &marked;
+        self.text += &text;
+        self.pieces.push(Piece { text, is_checked });
     }
 
-    fn reject(&mut self, claim: &Claim, reason: Fault) {
+    fn reject(&mut self, claim: &Claim, reason: String) {
         self.pass_over(claim);
-        let rejected = Rejected { text: claim.text.clone(), reason };
-        if !self.rejected.contains(&rejected) {
-            self.rejected.push(rejected.clone());
-            self.verdicts.push(Verdict::Rejected(rejected));
+        if self.rejected.iter().all(|known| known.text != claim.text) {
+            self.rejected.push(Rejected { text: claim.text.clone(), reason });
         }
     }
 
@@ -237,12 +274,4 @@ impl<'a> Draft<'a> {
 
 fn marked_row(row: &str, markers: &str) -> String {
     format!("{} {markers} |", row.trim_end_matches('|').trim_end())
-}
-
-/// A heading, a line that ends in a colon, or a bare yes or no.
-fn introduces(claim: &Claim) -> bool {
-    static INTRODUCTION: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)[:：]\**$|^\**(yes|no|是的?|不是|不?可以|不?能)\W*$").expect("the pattern is valid")
-    });
-    claim.kind == ClaimKind::Heading || INTRODUCTION.is_match(&claim.text)
 }

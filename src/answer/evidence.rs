@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::Citation;
 use crate::chunk::{BlockKind, Chunk, Excerpt};
 use crate::location::Location;
 use crate::source::Division;
@@ -52,6 +53,34 @@ impl Evidence {
 
     pub fn passages(&self) -> &[Passage] {
         &self.passages
+    }
+
+    /// One for each passage.
+    pub fn markers(&self) -> Vec<Marker> {
+        (1..=self.passages.len()).map(|passage| Marker { passage, sentence: None }).collect()
+    }
+
+    pub fn chunk_count(&self) -> usize {
+        self.passages.iter().map(|passage| passage.chunks.len()).sum()
+    }
+
+    /// Only the chunks that the citations are from.
+    pub fn around(&self, citations: &[Citation]) -> Self {
+        let narrowed = |Passage { path, chunks }: &Passage| {
+            let is_cited = |chunk: &&Chunk| {
+                let place = chunk.locate(path, 0..chunk.text.len());
+                citations.iter().any(|citation| citation.location().touches(&place))
+            };
+            Passage { path: path.clone(), chunks: chunks.iter().filter(is_cited).cloned().collect() }
+        };
+        Self {
+            passages: self
+                .passages
+                .iter()
+                .map(narrowed)
+                .filter(|passage| !passage.chunks.is_empty())
+                .collect(),
+        }
     }
 
     /// The sentences of a passage; none if there is no such passage.

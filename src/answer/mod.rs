@@ -6,25 +6,27 @@ mod draft;
 mod evidence;
 mod follow_up;
 mod generated;
-mod likeness;
-mod literals;
-mod numbers;
 mod prompt;
 mod quoted;
+mod second_judge;
 mod structured;
+mod unchecked;
+mod verify;
+mod writer;
 
 use std::ops::Range;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
-pub use generated::{Progress, generate, is_restated};
-pub use {
-    claims::{Claim, ClaimKind},
-    draft::{Draft, Verdict},
-    evidence::{Evidence, Passage},
-    literals::Literals,
-};
+pub use check::{CheckedClaim, Verdict};
+pub use draft::{Draft, Latitude};
+pub use evidence::{Evidence, Passage};
+pub use generated::generate;
+pub use prompt::repair as repair_request;
+pub use unchecked::UncheckedMarks;
+pub use verify::{LONGEST_TEXT, Verification, VerifyOptions, verify};
+pub use writer::{Author, Outcome, Progress, Writer};
 
 use crate::chunk::Chunk;
 use crate::index::Index;
@@ -63,10 +65,13 @@ pub struct Answer {
     /// Present if the question is answered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub confidence: Option<Confidence>,
-    /// Only what passed the citation check, with a marker such as `[1]` after each claim.
+    /// What passed the check, with a marker such as `[1]` after each claim, and what is listed as `unchecked`.
     pub answer: String,
     pub citations: Vec<Citation>,
     pub rejected: Vec<Rejected>,
+    /// The sentences of the answer that cite nothing, such as a lead-in or an agent's report of what it did.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unchecked: Vec<String>,
     pub usage: Usage,
     /// How long the model took to start its reply.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -77,6 +82,9 @@ pub struct Answer {
     /// Why a model that was asked did not give the answer, or why kb cannot tell whether the files have one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// How the model failed, if that is an error. Whoever shows the quotes that stand in reports this too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) error: Option<String>,
     /// When there is no answer, the passages that came closest.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub nearest: Vec<Hit>,
@@ -94,7 +102,7 @@ pub struct Answer {
 #[non_exhaustive]
 pub enum Confidence {
     High,
-    /// The files are on the subject, and these are the best that they have. They may not answer.
+    /// The quotes are the best that the files have, and may not answer; or an agent's reply cites nothing.
     Low,
 }
 
@@ -171,6 +179,8 @@ impl Answer {
             answer,
             citations,
             rejected: Vec::new(),
+            unchecked: Vec::new(),
+            error: None,
             usage: Usage::default(),
             first_token_ms: None,
             cost: None,
@@ -181,11 +191,19 @@ impl Answer {
         }
     }
 
+    /// A server's failure is an error, though there are quotes to show before it.
+    pub(crate) fn unless_failed(self) -> Result<Self> {
+        match self.error {
+            Some(error) => bail!(error),
+            None => Ok(self),
+        }
+    }
+
     fn after_search(self, found: &Found) -> Self {
         let shown = if self.status == AnswerStatus::NotFound { NEAREST_SHOWN } else { 0 };
         Self {
             nearest: found.ranked.iter().take(shown).map(|passage| passage.to_hit(false)).collect(),
-            warnings: found.caveats.clone(),
+            warnings: [&found.caveats[..], &self.warnings].concat(),
             ..self
         }
     }
@@ -195,7 +213,7 @@ pub fn ask(index: &Index, question: &str, options: &AskOptions) -> Result<Answer
     match &options.llm {
         Some(llm) => {
             let llm = Llm::connect(llm, &index.workspace.root)?;
-            generate(index, &llm, question, options, &CancellationToken::new(), &mut |_| {})
+            generate(index, &llm, question, options, &CancellationToken::new(), &mut |_| {})?.unless_failed()
         }
         None => quote(index, question, options),
     }

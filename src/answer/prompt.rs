@@ -38,7 +38,7 @@ pub fn tokens(text: &str) -> usize {
 }
 
 /// Neighbours become one passage, which stands where the best of them did.
-fn merged(hits: &[&Ranked]) -> Evidence {
+pub fn merged(hits: &[&Ranked]) -> Evidence {
     let mut by_place: Vec<_> = hits.iter().enumerate().collect();
     by_place.sort_by_key(|(_, hit)| (&hit.path, hit.chunk.start_line));
     let mut runs: Vec<_> = by_place
@@ -55,9 +55,13 @@ fn merged(hits: &[&Ranked]) -> Evidence {
     evidence
 }
 
+pub fn message(question: &str, evidence: &Evidence) -> String {
+    format!("{}\n\nQuestion: {question}", fenced(evidence))
+}
+
 /// Only kb's own markers start a line, so a file cannot pose as another source. The fence is named
 /// after a hash of what it holds, so a file cannot close it.
-pub fn message(question: &str, evidence: &Evidence) -> String {
+pub fn fenced(evidence: &Evidence) -> String {
     let mut body = String::new();
     for (passage, number) in evidence.passages().iter().zip(1..) {
         body += &format!("\n[{number}] {}\n", inert(&passage.path));
@@ -75,7 +79,7 @@ pub fn message(question: &str, evidence: &Evidence) -> String {
         }
     }
     let fence = format!("evidence-{:012x}", digest(&[body.as_bytes()]) >> 16);
-    format!("<{fence}>{body}</{fence}>\n\nQuestion: {question}")
+    format!("<{fence}>{body}</{fence}>")
 }
 
 /// On one line, and with a file's own footnote marks made unlike kb's markers.

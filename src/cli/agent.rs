@@ -11,7 +11,7 @@ use super::{Outcome, ask, notices, terminal};
 use crate::agent::{
     Agent, AgentOptions, Approval, Controls, Conversation, DEFAULT_MAX_STEPS, Mode, PLAN_APPROVED,
 };
-use crate::{Answer, AnswerStatus, Kb, extensions};
+use crate::{Answer, AnswerMode, AnswerStatus, Kb, extensions};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -71,7 +71,7 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
     } else {
         ask::note_usage(&answer);
     }
-    Ok(Outcome::found(answer.status == AnswerStatus::Answered))
+    Ok(Outcome::found(answer.unless_failed()?.status == AnswerStatus::Answered))
 }
 
 /// One turn. After a plan, and the user's approval of it, `mode` changes and a second turn carries it out.
@@ -85,8 +85,10 @@ pub fn converse(
     let answer = attended(look, |controls| agent.run(conversation, request, *mode, controls))?;
     if !look.json {
         print_ending(agent.kb(), &answer)?;
+        answer.clone().unless_failed()?;
     }
-    if *mode == Mode::Plan && answer.status == AnswerStatus::Answered && terminal::is_attended() {
+    let is_plan = *mode == Mode::Plan && answer.mode == AnswerMode::Generated;
+    if is_plan && answer.status == AnswerStatus::Answered && terminal::is_attended() {
         if look.json {
             notices::note(&crate::text::printable(&answer.answer));
         }
@@ -114,18 +116,14 @@ pub fn attended<T>(look: Look, work: impl FnOnce(Controls) -> Result<T>) -> Resu
 
 /// What follows the reply, which has been streamed already.
 fn print_ending(kb: &Kb, answer: &Answer) -> Result<()> {
-    match answer.status {
-        AnswerStatus::StepLimit => {
-            print("The agent ran out of steps before it had finished; --max-steps gives it more.")?
-        }
-        AnswerStatus::NotFound if answer.rejected.is_empty() => print("The files do not answer this.")?,
-        AnswerStatus::NotFound => print("No claim of the model's passed the check.")?,
-        AnswerStatus::Answered => {}
-    }
-    if !answer.citations.is_empty() {
+    if answer.status == AnswerStatus::StepLimit {
+        print("The agent ran out of steps before it had finished; --max-steps gives it more.")?;
+    } else if answer.mode == AnswerMode::Generated && !answer.citations.is_empty() {
         print("")?;
-        ask::print_sources(kb, &answer.citations)?;
     }
-    answer.rejected.iter().for_each(ask::note_rejected);
-    Ok(())
+    if answer.error.is_some() && answer.mode == AnswerMode::Generated {
+        return Ok(());
+    }
+    ask::note_fallback(answer);
+    ask::print_ending(kb, answer)
 }

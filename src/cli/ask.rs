@@ -5,12 +5,13 @@ use std::io::Write;
 use anyhow::{Context, Result};
 use console::style;
 use serde::Deserialize;
+use serde_json::json;
 
 use super::llm_args::LlmArgs;
 use super::output::{link_to, one_line, print, print_json};
 use super::search::print_hits;
 use super::{Outcome, batch, notices};
-use crate::answer::{self, Progress};
+use crate::answer::{self, Progress, UncheckedMarks};
 use crate::llm::CancellationToken;
 use crate::text::printable;
 use crate::{
@@ -84,16 +85,22 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
         }
     };
     if arguments.batch {
-        let empty = |question: &str| serde_json::json!({"question": question, "status": "not_found", "answer": "", "citations": []});
-        return batch::run(empty, |line| {
+        let reply = |line: &str, uses_llm: bool| {
             let FollowUp { question, history } = FollowUp::parse(line)?;
             let history = history.into_iter().map(|earlier| (earlier.question, earlier.answer)).collect();
-            Ok(serde_json::to_string(&ask(
-                &question,
-                &AskOptions { history, ..options.clone() },
-                &mut |_| {},
-            )?)?)
-        });
+            let options = AskOptions { history, ..options.clone() };
+            if uses_llm {
+                ask(&question, &options, &mut |_| {})?.unless_failed()
+            } else {
+                kb.ask(&question, &options)
+            }
+        };
+        // A line on which the model fails has its quotes beside its error.
+        let instead = |line: &str| match llm.as_ref().and_then(|_| reply(line, false).ok()) {
+            Some(quoted) => json!(quoted),
+            None => json!({"question": line, "status": "not_found", "answer": "", "citations": []}),
+        };
+        return batch::run(instead, |line| Ok(serde_json::to_string(&reply(line, true)?)?));
     }
 
     let mut stream =
@@ -102,26 +109,38 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
     let is_shown = outcome.as_ref().is_ok_and(|answer| answer.mode == AnswerMode::Generated);
     stream.end(is_shown)?;
     let answer = outcome?;
-    if let Some(note) = answer.note.as_ref().filter(|_| llm.is_some()) {
-        let instead =
-            if answer.mode == AnswerMode::Quoted { "; looking for sentences to quote instead" } else { "" };
-        notices::show(Notice::Warning(format!("{note}{instead}")));
+    if llm.is_some() {
+        note_fallback(&answer);
     }
     if is_json {
         print_json(&answer)?;
     } else {
-        if is_shown && answer.status == AnswerStatus::Answered {
-            print_sources(kb, &answer.citations)?;
-        } else {
-            print_answer(kb, &answer)?;
-        }
+        print_ending(kb, &answer)?;
         if llm.is_none() && answer.confidence == Some(Confidence::Low) {
             note_llm();
         }
-        answer.rejected.iter().for_each(note_rejected);
         note_usage(&answer);
     }
-    Ok(Outcome::found(answer.status == AnswerStatus::Answered))
+    Ok(Outcome::found(answer.unless_failed()?.status == AnswerStatus::Answered))
+}
+
+/// Says why quotes stand in for a model's answer.
+pub fn note_fallback(answer: &Answer) {
+    if let Some(note) = answer.note.as_ref().filter(|_| answer.mode == AnswerMode::Quoted) {
+        notices::show(Notice::Warning(format!("{note}; looking for sentences to quote instead")));
+    }
+}
+
+/// What is left to show of an answer, once a model's own words have been streamed.
+pub fn print_ending(kb: &Kb, answer: &Answer) -> Result<()> {
+    match (answer.mode, answer.status) {
+        (AnswerMode::Generated, AnswerStatus::Answered | AnswerStatus::StepLimit) => {
+            print_sources(kb, &answer.citations)?
+        }
+        _ => print_answer(kb, answer)?,
+    }
+    answer.rejected.iter().for_each(note_rejected);
+    Ok(())
 }
 
 /// Shows a generated answer claim by claim.
@@ -129,6 +148,7 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
 struct Stream {
     shows_text: bool,
     shows_reasoning: bool,
+    marks: UncheckedMarks,
     has_text: bool,
     is_reasoning: bool,
 }
@@ -137,11 +157,12 @@ impl Stream {
     /// A failure to write is reported by [`Self::end`], which writes too.
     fn show(&mut self, progress: Progress) {
         match progress {
-            Progress::Text(text) if self.shows_text => {
+            Progress::Text { text, is_checked } if self.shows_text => {
                 self.end_reasoning();
                 self.has_text = true;
                 let mut out = std::io::stdout();
-                let _ = write!(out, "{}", printable(text)).and_then(|()| out.flush());
+                let _ = write!(out, "{}", printable(&self.marks.mark(text, is_checked)))
+                    .and_then(|()| out.flush());
             }
             Progress::Reasoning(text) if self.shows_reasoning => {
                 self.is_reasoning = true;
@@ -155,7 +176,7 @@ impl Stream {
         self.end_reasoning();
         match (self.has_text, is_whole) {
             (false, _) => Ok(()),
-            (true, true) => print("\n"),
+            (true, true) => print(format_args!("{}\n", self.marks.finish())),
             (true, false) => print(format_args!(" {}\n", style("[incomplete]").red())),
         }
     }
@@ -176,7 +197,7 @@ pub fn print_answer(kb: &Kb, answer: &Answer) -> Result<()> {
         return print_sources(kb, &answer.citations);
     }
     let verdict = match &answer.note {
-        Some(note) if answer.usage.input_tokens == 0 => format!("No answer: {}.", one_line(note)),
+        Some(note) => format!("No answer: {}.", one_line(note)),
         _ => "The files do not answer this.".to_owned(),
     };
     if answer.nearest.is_empty() {
@@ -196,7 +217,7 @@ pub fn print_sources(kb: &Kb, citations: &[Citation]) -> Result<()> {
     citations.iter().try_for_each(|citation| print(source_line(kb, citation)))
 }
 
-pub fn note_rejected(Rejected { text, reason }: &Rejected) {
+fn note_rejected(Rejected { text, reason }: &Rejected) {
     let label = style("rejected:").for_stderr().yellow().bold();
     notices::note(&format!("{label} {} ({})", one_line(text), one_line(reason)));
 }

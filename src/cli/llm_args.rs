@@ -1,4 +1,4 @@
-//! The flags that name a language model, shared by `ask`, `agent`, `chat` and `serve`.
+//! The flags that name a language model, shared by `ask`, `verify`, `agent`, `chat` and `serve`.
 
 use std::time::Duration;
 

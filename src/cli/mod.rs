@@ -20,6 +20,7 @@ mod status;
 mod terminal;
 mod transcript;
 mod trust;
+mod verify;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -48,11 +49,13 @@ enum Command {
     Search(search::Arguments),
     /// Answer a question, with citations to exact lines
     Ask(ask::Arguments),
+    /// Check each claim of a text against the files
+    Verify(verify::Arguments),
     /// Have a language model search, read and act until a task is done
     Agent(agent::Arguments),
     /// Talk with your files, with or without a language model
     Chat(chat::Arguments),
-    /// Serve search, read, ask and status to other agents, over MCP on stdio
+    /// Serve search, read, ask, verify and status to other agents, over MCP on stdio
     Mcp,
     /// Read, search and ask in a local web page
     Serve(serve::Arguments),
@@ -119,6 +122,7 @@ fn run(arguments: Arguments) -> Result<Outcome> {
         Command::Index(arguments) => index::run(&open()?, arguments),
         Command::Search(arguments) => search::run(&open()?, arguments),
         Command::Ask(arguments) => ask::run(&open()?, arguments),
+        Command::Verify(arguments) => verify::run(&open()?, arguments),
         Command::Agent(arguments) => agent::run(&open()?, arguments),
         Command::Chat(arguments) => chat::run(&open()?, arguments),
         Command::Mcp => crate::mcp::serve(&open()?).map(|()| Outcome::Done),

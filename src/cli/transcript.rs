@@ -12,6 +12,7 @@ use super::output::{one_line, print_json};
 use super::{notices, terminal};
 use crate::Notice;
 use crate::agent::{Approval, Consent, Event, shorten};
+use crate::answer::UncheckedMarks;
 use crate::llm::CancellationToken;
 use crate::text::{counted, printable};
 
@@ -33,6 +34,7 @@ pub struct Transcript<'a> {
 #[derive(Default)]
 struct State {
     markdown: MarkdownStream,
+    marks: UncheckedMarks,
     unfinished_line: Option<Stream>,
     failure: Option<anyhow::Error>,
 }
@@ -91,8 +93,8 @@ impl State {
             Event::Child { agent, event } => {
                 return self.draw(event, &format!("  {}: ", one_line(agent)), look);
             }
-            Event::Text { text } if child.is_empty() => {
-                let styled = self.markdown.style(&printable(text));
+            Event::Text { text, unchecked } if child.is_empty() => {
+                let styled = self.markdown.style(&printable(&self.marks.mark(text, !unchecked)));
                 return self.write(Stream::Reply, &styled, text);
             }
             Event::Reasoning { text } if child.is_empty() && look.shows_reasoning => {
@@ -147,7 +149,7 @@ impl State {
 
     fn end_line(&mut self) -> Result<()> {
         match self.unfinished_line.take() {
-            Some(Stream::Reply) => Stream::Reply.write(&self.markdown.style("\n")),
+            Some(Stream::Reply) => Stream::Reply.write(&self.markdown.style(&(self.marks.finish() + "\n"))),
             Some(stream) => stream.write("\n"),
             None => Ok(()),
         }

@@ -10,9 +10,11 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::agent::locate;
 use crate::agent::tools::{Output, parse, read, search, spec};
 use crate::llm::ToolSpec;
-use crate::{AskOptions, Kb, SearchOptions, net};
+use crate::location::Location;
+use crate::{AskOptions, Kb, SearchOptions, VerifyOptions, net};
 
 /// Claude Code warns of a result above 10,000 tokens.
 const RESULT_TOKENS: usize = 8_000;
@@ -37,7 +39,7 @@ struct Server(Kb);
 
 type Handler = fn(&Kb, &Value) -> Result<CallToolResult>;
 
-fn tools() -> [(ToolSpec, Handler); 4] {
+fn tools() -> [(ToolSpec, Handler); 5] {
     let ask_spec = spec(
         "ask",
         "Answer a question with the files' own sentences and their lines. With confidence \"low\" they are only the \
@@ -46,12 +48,20 @@ fn tools() -> [(ToolSpec, Handler); 4] {
         json!({"question": {"type": "string"}, "glob": {"type": "string"}, "sure": {"type": "boolean", "description": "Answer only with confidence \"high\""}}),
         &["question"],
     );
+    let verify_spec = spec(
+        "verify",
+        "Check a text, such as your own draft, against the files. Each claim is supported, contradicted or \
+         unsupported, with the reason and the deciding lines. Without sources, kb searches for the evidence.",
+        json!({"text": {"type": "string"}, "sources": {"type": "array", "items": {"type": "string"}, "description": "Such as docs/billing.md:12-19"}}),
+        &["text"],
+    );
     [
         (search::spec(), |kb, arguments| {
             search::search(kb, arguments, RESULT_TOKENS, &|_| true).map(as_text)
         }),
         (read::spec(), |kb, arguments| read::read(kb.workspace(), arguments, RESULT_TOKENS).map(as_text)),
         (ask_spec, ask),
+        (verify_spec, verify),
         (spec("status", "Show what is indexed, and what is left out.", json!({}), &[]), |kb, _| {
             as_json(kb.status()?)
         }),
@@ -69,6 +79,20 @@ fn ask(kb: &Kb, arguments: &Value) -> Result<CallToolResult> {
     let Arguments { question, glob, sure } = parse(arguments)?;
     let globs = glob.into_iter().filter(|glob| !glob.is_empty()).collect();
     as_json(kb.ask(&question, &AskOptions { globs, sure: sure == Some(true), ..AskOptions::default() })?)
+}
+
+fn verify(kb: &Kb, arguments: &Value) -> Result<CallToolResult> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Arguments {
+        text: String,
+        sources: Option<Vec<String>>,
+    }
+    let Arguments { text, sources } = parse(arguments)?;
+    let sources = sources.unwrap_or_default();
+    // A verdict quotes its source, so a source must be one that `read` would open.
+    sources.iter().try_for_each(|source| locate(kb.workspace(), &Location::parse(source).path).map(drop))?;
+    as_json(kb.verify(&text, &VerifyOptions { sources, ..VerifyOptions::default() })?)
 }
 
 fn as_text(output: Output) -> CallToolResult {

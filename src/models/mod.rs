@@ -4,6 +4,7 @@ mod bert;
 mod cache;
 mod checkpoint;
 mod embedder;
+mod entailment;
 mod hub;
 mod name;
 mod onnx;
@@ -19,10 +20,11 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 
 pub use cache::Cache;
 pub use embedder::{Embedder, Passage};
+pub use entailment::{Entailment, Inference};
 pub use name::ModelName;
 pub use reader::Reader;
 pub use reranker::Reranker;
@@ -42,6 +44,9 @@ pub struct Models {
     pub cache: Cache,
     pub runtime: Runtime,
     embeddings_url: Option<String>,
+    /// The user's name for the entailment model.
+    checker: Option<String>,
+    entailers: Loaded<Entailment>,
     embedders: Loaded<Embedder>,
     rerankers: Loaded<Reranker>,
     readers: Loaded<Reader>,
@@ -56,6 +61,8 @@ impl Models {
                 notifier,
             ),
             embeddings_url: environment("KB_EMBEDDINGS_URL").or(user.embeddings_url.clone()),
+            checker: environment("KB_CHECKER").or(user.checker.clone()),
+            entailers: Loaded::default(),
             embedders: Loaded::default(),
             rerankers: Loaded::default(),
             readers: Loaded::default(),
@@ -71,6 +78,24 @@ impl Models {
 
     pub fn reranker(&self, name: &ModelName) -> Result<Arc<Reranker>> {
         self.rerankers.get(name, || Reranker::new(self.cache.prepare(name)?, self.runtime.load()?))
+    }
+
+    /// The entailment model that the settings ask for, unless that is `none`.
+    pub fn entailment_name(&self) -> Result<Option<ModelName>> {
+        match self.checker.as_deref() {
+            None => Ok(Some(ModelName::entailment())),
+            Some("none") => Ok(None),
+            Some(name) => ModelName::parse(name, ".".as_ref()).map(Some).context("in the `checker` setting"),
+        }
+    }
+
+    /// The entailment model, if there is one that reads the language. The default is not fetched in vain.
+    pub fn entailment(&self, is_english: bool) -> Result<Option<Arc<Entailment>>> {
+        let name = self.entailment_name()?.filter(|name| is_english || *name != ModelName::entailment());
+        let load = |name| {
+            self.entailers.get(name, || Entailment::new(self.cache.prepare(name)?, self.runtime.load()?))
+        };
+        Ok(name.as_ref().map(load).transpose()?.filter(|model| is_english || model.is_multilingual()))
     }
 
     pub fn reader(&self) -> Result<Arc<Reader>> {

@@ -11,14 +11,16 @@ const MULTILINGUAL: &str = "sentence-transformers/paraphrase-multilingual-MiniLM
 const RERANKER: &str = "cross-encoder/ms-marco-MiniLM-L6-v2";
 const MULTILINGUAL_RERANKER: &str = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1";
 const READER: &str = "deepset/tinyroberta-squad2";
+const ENTAILMENT: &str = "cross-encoder/nli-MiniLM2-L6-H768";
 
 /// The default models never change under an index.
-pub(super) const PINNED_REVISIONS: [(&str, &str); 5] = [
+pub(super) const PINNED_REVISIONS: [(&str, &str); 6] = [
     (ENGLISH, "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"),
     (MULTILINGUAL, "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"),
     (RERANKER, "233902d25c440f23af6f7d6e94d2946bac0bee0a"),
     (MULTILINGUAL_RERANKER, "1427fd652930e4ba29e8149678df786c240d8825"),
     (READER, "12b287c9df677e28b07f0a023850dba68c997dbf"),
+    (ENTAILMENT, "b95119ce93d3e065de6214e38cd4a97b0f2f2c6d"),
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -45,6 +47,10 @@ impl ModelName {
 
     pub fn multilingual_reranker() -> Self {
         Self::Hub(MULTILINGUAL_RERANKER.to_owned())
+    }
+
+    pub fn entailment() -> Self {
+        Self::Hub(ENTAILMENT.to_owned())
     }
 
     pub fn reader() -> Self {

@@ -16,7 +16,7 @@ use super::reply::Refusal;
 use super::{Shared, markdown};
 use crate::agent::journal::Exchange;
 use crate::agent::{Agent, Controls, Conversation, Event, Mode};
-use crate::answer::{self, Progress};
+use crate::answer::{self, UncheckedMarks};
 use crate::llm::CancellationToken;
 use crate::search::Query;
 use crate::{Answer, AnswerMode, AskOptions, Kb};
@@ -37,6 +37,19 @@ pub struct Question {
     conversation: Option<String>,
     /// Whether the model may search and read for itself. It may by default.
     tools: Option<bool>,
+}
+
+/// A model's words so far, with a mark on what was not checked.
+#[derive(Default)]
+struct Written {
+    text: String,
+    marks: UncheckedMarks,
+}
+
+impl Written {
+    fn html(&self) -> String {
+        markdown::answer(&format!("{}{}", self.text, self.marks.pending()))
+    }
 }
 
 impl Assistant {
@@ -64,12 +77,7 @@ impl Assistant {
                 &question,
                 &options,
                 controls.cancel,
-                &mut |progress| {
-                    controls.emit(match progress {
-                        Progress::Text(text) => Event::Text { text: text.to_owned() },
-                        Progress::Reasoning(text) => Event::Reasoning { text: text.to_owned() },
-                    });
-                },
+                &mut |progress| controls.emit(progress.into()),
             )?,
         };
         let (reply, citations) = (answer.answer.clone(), answer.citations.clone());
@@ -104,17 +112,18 @@ pub async fn ask(
     tokio::task::spawn_blocking(move || {
         // A client that has gone needs no more events.
         let send = |event| drop(sender.unbounded_send(event));
-        let written = Mutex::new(String::new());
+        let written = Mutex::new(Written::default());
         let on_event = |event: Event| {
             let (mut sent, mut written) =
                 (json!(event), written.lock().unwrap_or_else(PoisonError::into_inner));
             match event {
-                Event::Text { text } => {
-                    *written += &text;
-                    sent["html"] = markdown::answer(&written).into();
+                Event::Text { text, unchecked } => {
+                    let marked = written.marks.mark(&text, !unchecked);
+                    written.text += &marked;
+                    sent["html"] = written.html().into();
                 }
-                // What was said before a call is no part of the answer.
-                Event::ToolCall { .. } => written.clear(),
+                // What was said in an earlier step is no part of the answer.
+                Event::Step { .. } => *written = Written::default(),
                 _ => {}
             }
             send(sent);
@@ -122,10 +131,15 @@ pub async fn ask(
         let controls = Controls { on_event: &on_event, approve: None, cancel: &cancel };
         send(match site.assistant.answer(&site.kb, asked, controls) {
             Ok(answer) => {
-                let render =
-                    if answer.mode == AnswerMode::Quoted { markdown::quoted } else { markdown::answer };
-                let mut sent = json!(answer);
-                (sent["type"], sent["html"]) = ("answer".into(), render(&answer.answer).into());
+                let html = match answer.mode {
+                    AnswerMode::Generated if !answer.answer.is_empty() => {
+                        written.lock().unwrap_or_else(PoisonError::into_inner).html()
+                    }
+                    _ => markdown::quoted(&answer.answer),
+                };
+                let (mut sent, kind) =
+                    (json!(answer), if answer.error.is_some() { "error" } else { "answer" });
+                (sent["type"], sent["html"]) = (kind.into(), html.into());
                 sent
             }
             Err(error) => json!({"type": "error", "error": format!("{error:#}")}),

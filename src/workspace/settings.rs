@@ -13,7 +13,7 @@ use crate::glob::Globs;
 use crate::text::count_newlines;
 
 const FORMAT: i64 = 1;
-const USER_ONLY_KEYS: &[&str] = &["llm", "base_url", "hub", "runtime", "embeddings_url"];
+const USER_ONLY_KEYS: &[&str] = &["llm", "base_url", "hub", "runtime", "embeddings_url", "checker"];
 
 /// `kb.toml`.
 #[derive(Default, Deserialize)]
@@ -42,6 +42,8 @@ pub struct UserConfig {
     pub hub: Option<String>,
     pub runtime: Option<PathBuf>,
     pub embeddings_url: Option<String>,
+    /// The entailment model, or `none`. A workspace must not weaken the check of its own files.
+    pub checker: Option<String>,
     pub llm: Option<String>,
     pub base_url: Option<String>,
     pub temperature: Option<f64>,

@@ -110,7 +110,7 @@ pageTest("a note that holds a script runs nothing", { [NAME]: SCRIPTED_NOTE }, {
 const invented = "Refunds are granted within 90 days. [1]";
 const replies = [
   { call: "search", arguments: { query: "refunds granted", limit: 1 } },
-  { text: `You have 14 days. [1] ${invented}` },
+  { text: `Sure! You have 14 days. [1] ${invented}` },
   { text: invented },
   { text: "Refunds take 14 days. [1] And then", stalls: true },
 ];
@@ -122,7 +122,8 @@ pageTest("steps and rejected claims are shown, and Stop stops", FILES, { replies
 
   await ask(QUESTION);
   await page.locator(".steps summary", { hasText: "refunds granted" }).waitFor();
-  await page.getByText("the number 90 is not in the cited text").waitFor();
+  await page.getByText("the cited text says 14 days, not 90 days").waitFor();
+  await page.locator(".unchecked").waitFor();
   await page.locator(".marker").click();
   assert.deepEqual(await assertMarkedInView(page, REFUNDS), [125]);
 

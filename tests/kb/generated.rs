@@ -30,7 +30,7 @@ fn answer_to(project: &Project, replies: &[&str]) -> (Value, Scripted) {
 fn a_marker_is_narrowed_to_the_lines_that_bear_its_claim() {
     let project = billing();
     let citation = json!({"id": 1, "path": "billing.md", "start_line": 5, "end_line": 5,
-        "quote": "Refunds are granted within 14 days of purchase."});
+        "title": "Billing", "quote": "Refunds are granted within 14 days of purchase."});
     // The right sentence, the whole passage, and the sentence beside the right one.
     for marker in ["[1.2]", "[1]", "[1.1]"] {
         let (answer, llm) = answer_to(&project, &[&format!("You have 14 days {marker}.")]);
@@ -48,7 +48,7 @@ fn a_failed_claim_gets_one_repair_with_its_reason() {
         answer_to(&project, &[first, "Invoices are sent monthly. [1.1] Refunds take 14 days. [1.2]"]);
     assert_eq!(answer["answer"], "Invoices are sent monthly. [1]\n\nRefunds take 14 days. [2]");
     assert_eq!((&answer["rejected"], &answer["usage"]["input_tokens"]), (&json!([]), &json!(200)));
-    assert!(llm.sent()[1].last().contains("the number 30 is not in the cited text"));
+    assert!(llm.sent()[1].last().contains("the cited text says 14 days, not 30 days"));
 
     // Whether the model insists, gives up, or the server fails, the claim is listed and the rest stands.
     for replies in [&[first, first][..], &[first, "NOT_FOUND"], &[first]] {
@@ -61,11 +61,42 @@ fn a_failed_claim_gets_one_repair_with_its_reason() {
 }
 
 #[test]
+fn a_repair_about_something_else_does_not_stand_in_for_a_claim() {
+    let withheld = "Refunds on invoices are paid to a bank account within 30 days.";
+    let (answer, _) = answer_to(&billing(), &[&format!("{withheld} [1]"), "Invoices are sent monthly. [1]"]);
+    assert_eq!(
+        (&answer["answer"], &answer["rejected"][0]["text"]),
+        (&json!("Invoices are sent monthly. [1]"), &json!(withheld))
+    );
+}
+
+#[test]
+fn when_the_model_fails_ask_and_the_agent_both_quote_the_files() {
+    let project = billing();
+    let failures: [(fn() -> Turn, i32); 3] = [
+        (|| Turn::text("Refunds take 90 days. [1]"), 0),
+        (|| Turn::text("Refunds").cut_at_token_limit(), 0),
+        (|| Turn::text("Refunds").broken_off(), 2),
+    ];
+    for (command, (failure, status)) in
+        ["ask", "agent"].into_iter().flat_map(|command| failures.map(|one| (command, one)))
+    {
+        let llm = Scripted::answering(move |_| failure());
+        let run = project.run(&[command, QUESTION, "--llm", "openai/scripted", "--base-url", &llm.url()]);
+        assert!(
+            run.stdout.contains("within 14 days of purchase. [") && run.stderr.contains("quote instead"),
+            "{run:?}"
+        );
+        assert_eq!(run.status, status, "{run:?}");
+    }
+}
+
+#[test]
 fn when_no_claim_holds_the_files_are_quoted_and_kb_says_why() {
     let invented = "Refunds take 14 days. [7] The policy says \"no questions asked\". [1]";
     let llm = Scripted::answering(move |_| Turn::text(invented));
     let run = ask(&billing(), &llm, "openai", &[]).succeeded();
-    assert!(run.stdout.starts_with("Refunds are granted within 14 days of purchase. [1]"), "{run:?}");
+    assert!(run.stdout.contains("Refunds are granted within 14 days of purchase. ["), "{run:?}");
     for words in ["no claim of the model's passed", "no such source", "`no questions asked` is not in"] {
         assert!(run.stderr.contains(words), "{run:?}");
     }
@@ -74,13 +105,14 @@ fn when_no_claim_holds_the_files_are_quoted_and_kb_says_why() {
 #[test]
 fn the_model_may_say_that_the_files_do_not_answer() {
     let project = billing();
-    for reply in ["NOT_FOUND", r#"{"claims": []}"#] {
+    for reply in ["NOT_FOUND", r#"{"claims": []}"#, "I found nothing on this."] {
         let llm = Scripted::new([Turn::text(reply)]);
         let run = ask(&project, &llm, "openai", &["--json"]);
         assert_eq!(
             (run.status, &run.json()["status"], &run.json()["answer"]),
             (1, &json!("not_found"), &json!(""))
         );
+        assert_eq!(run.json()["rejected"], json!([]));
     }
 }
 
@@ -157,11 +189,14 @@ fn evidence_is_fitted_to_the_window_that_is_in_force() {
         |llm: &Scripted, at: usize| llm.sent()[at].system().len() + llm.sent()[at].conversation().len();
 
     let roomy = Scripted::new([Turn::text(RIGHT)]);
-    ask(&project, &roomy, "openai", &[]).succeeded();
+    assert!(!ask(&project, &roomy, "openai", &[]).succeeded().stderr.contains("is cut"));
     assert!(size(&roomy, 0) > 5000);
 
     let small = Scripted::new([Turn::text("Nonsense. ".repeat(300)), Turn::text(RIGHT)]).like_ollama(1024);
-    ask(&project, &small, "ollama", &["--context-window", "100000"]).succeeded();
+    let run = ask(&project, &small, "ollama", &["--context-window", "100000", "--json"]).succeeded();
+    assert!(
+        run.stderr.contains("is cut to fit") && run.json()["warnings"].to_string().contains("of the 8 best")
+    );
     assert!(size(&small, 0) < 3 * 1024 && size(&small, 1) < 3 * 1024);
 
     let overflow = json!({"error": {"type": "exceed_context_size_error", "n_ctx": 1024}});

@@ -24,4 +24,5 @@ mod resilience;
 mod scripted;
 mod searching;
 mod terminal;
+mod verify;
 mod web;

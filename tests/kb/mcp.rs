@@ -59,7 +59,7 @@ fn every_tool_answers_from_a_cold_start() {
     let tools = listed["result"]["tools"].as_array().unwrap();
     assert_eq!(
         tools.iter().map(|tool| &tool["name"]).collect::<Vec<_>>(),
-        ["search", "read", "ask", "status"]
+        ["search", "read", "ask", "verify", "status"]
     );
     assert!(tools.iter().all(|tool| tool["annotations"]["readOnlyHint"] == true));
 
@@ -68,6 +68,10 @@ fn every_tool_answers_from_a_cold_start() {
     assert_eq!(page["content"][0]["text"], "billing.md:3\n3|Refunds are granted within 14 days of purchase.");
     let answer = client.call("ask", json!({"question": "Within how many days are refunds granted?"}));
     project.assert_in_place(&answer["structuredContent"]["citations"][0], "quote");
+    let verified =
+        client.call("verify", json!({"text": "Refunds take a week.", "sources": ["billing.md:3"]}));
+    assert_eq!(verified["structuredContent"]["status"], "contradicted");
+    assert_eq!(client.call("verify", json!({"text": "TOKEN=x", "sources": [".env:1"]}))["isError"], true);
     assert_eq!(client.call("status", json!({}))["structuredContent"]["files"], 2);
 
     for (tool, arguments) in

@@ -153,7 +153,8 @@ fn what_cannot_get_better_is_not_tried_again_and_never_shows_the_key() {
     ] {
         let llm = Scripted::new([turn]);
         let run = ask(&project, &llm, provider, &[]).failed_with(&[words]);
-        assert!(llm.sent().len() == 1 && run.stdout.is_empty() && !run.stderr.contains(KEY), "{run:?}");
+        assert!(llm.sent().len() == 1 && run.stdout.contains("14 days"), "{run:?}");
+        assert!(!run.stdout.contains(KEY) && !run.stderr.contains(KEY), "{run:?}");
     }
 }
 
@@ -164,8 +165,9 @@ fn a_stream_that_breaks_or_stalls_is_an_error_and_its_text_is_marked() {
         let begun = || Turn::text(format!("{RIGHT} However"));
         let llm = Scripted::new([begun().broken_off(), begun().broken_off(), begun().stalled()]);
         let run = ask(&project, &llm, provider, &[]).failed_with(&["broke off"]);
-        assert_eq!(run.stdout.trim(), format!("{RIGHT} [incomplete]"));
-        assert_eq!(ask(&project, &llm, provider, &["--json"]).failed_with(&["broke off"]).stdout, "");
+        assert!(run.stdout.starts_with(&format!("{RIGHT} [incomplete]")), "{run:?}");
+        let answer = ask(&project, &llm, provider, &["--json"]).failed_with(&["broke off"]).json();
+        assert!(answer["mode"] == "quoted" && answer["error"].as_str().unwrap().contains("broke off"));
         ask(&project, &llm, provider, &["--llm-timeout", "2"]).failed_with(&["timed out"]);
     }
 }

@@ -235,7 +235,9 @@ fn the_assistant_shows_its_steps_only_reads_and_remembers() {
 
     let answer = served.ask(json!({"question": QUESTION, "tools": false})).last().unwrap();
     assert!(answer["answer"] == RIGHT && llm.sent()[3].tool_names().is_empty());
-    assert_eq!(served.ask(json!({"question": QUESTION})).last().unwrap()["type"], "error");
+    // The script has run out, so the server fails.
+    let failure = served.ask(json!({"question": QUESTION})).last().unwrap();
+    assert!(failure["type"] == "error" && failure["html"].as_str().unwrap().contains("14 days"), "{failure}");
 }
 
 #[test]

@@ -15,7 +15,7 @@ use anyhow::{Result, anyhow};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-pub use self::output::{Excerpt, Output};
+pub use self::output::{Excerpt, Output, without_excerpts};
 pub use self::rewind::Return;
 use super::{Agent, Controls, Conversation, Mode};
 use crate::llm::{ToolSpec, Usage};

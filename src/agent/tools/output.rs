@@ -1,5 +1,8 @@
 //! What a tool returns, and how a file's text is set out for a model.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::Return;
@@ -13,6 +16,8 @@ pub struct Output {
     pub excerpts: Vec<Excerpt>,
     pub text: String,
     pub is_error: bool,
+    /// Whether it gives less than was asked for, to stay within its budget.
+    pub is_cut: bool,
     pub rewind: Option<Return>,
 }
 
@@ -30,6 +35,13 @@ impl Output {
         let excerpts = self.excerpts.iter().map(|excerpt| label(excerpt) + &excerpt.render());
         (excerpts.collect::<String>() + &self.text).trim_end().to_owned()
     }
+}
+
+/// A rendered output without its numbered excerpts.
+pub fn without_excerpts(rendered: &str) -> String {
+    static EXCERPT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?m)^\[[0-9]+\] .*(?:\n[0-9]+\|.*)+").expect("the pattern is valid"));
+    EXCERPT.replace_all(rendered, "").into_owned()
 }
 
 /// Some of a document's own text. Its first and last lines may be partial.

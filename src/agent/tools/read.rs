@@ -64,6 +64,7 @@ pub fn read(workspace: &Workspace, arguments: &Value, budget: usize) -> Result<O
 
     let mut room = budget.saturating_sub(FRAME_TOKENS + estimate_tokens(&place.path));
     let (mut excerpts, mut last, mut is_cut) = (Vec::<Excerpt>::new(), first, false);
+    let mut is_full = false;
     let lines =
         lines_with_ranges(&document.text).zip(1..).skip(first - 1).take(limit.unwrap_or(DEFAULT_LINES));
     for ((range, line), number) in lines {
@@ -74,6 +75,7 @@ pub fn read(workspace: &Workspace, arguments: &Value, budget: usize) -> Result<O
         let heading = if continued.is_none() && number > first { FRAME_TOKENS } else { 0 };
         let cost = heading + LINE_NUMBER_TOKENS + estimate_tokens(line);
         if cost > room {
+            is_full = true;
             if number > first {
                 break;
             }
@@ -95,5 +97,5 @@ pub fn read(workspace: &Workspace, arguments: &Value, budget: usize) -> Result<O
     if last < total {
         text += &format!("({total} lines in all; go on with offset {})", last + 1);
     }
-    Ok(Output { excerpts, ..Output::text(text) })
+    Ok(Output { excerpts, is_cut: is_full, ..Output::text(text) })
 }

@@ -54,7 +54,8 @@ pub fn spec() -> ToolSpec {
 pub fn search(kb: &Kb, arguments: &Value, budget: usize, may_read: &dyn Fn(&Path) -> bool) -> Result<Output> {
     let Arguments { query, limit, glob } = parse(arguments)?;
     ensure!(limit != Some(0), "limit must be at least 1");
-    let limit = limit.unwrap_or(DEFAULT_HITS).min(MOST_HITS).min(budget / LEAST_TOKENS_A_HIT).max(1);
+    let wanted = limit.unwrap_or(DEFAULT_HITS).min(MOST_HITS);
+    let limit = wanted.min(budget / LEAST_TOKENS_A_HIT).max(1);
     let globs = glob.into_iter().filter(|glob| !glob.is_empty()).collect();
     // Asking for more leaves some to take the place of those that a guard withholds.
     let options = SearchOptions { limit: (2 * limit).max(10), globs, ..SearchOptions::default() };
@@ -73,6 +74,7 @@ pub fn search(kb: &Kb, arguments: &Value, budget: usize, may_read: &dyn Fn(&Path
     }
 
     let (mut excerpts, mut room) = (Vec::new(), budget.saturating_sub(estimate_tokens(&warnings)));
+    let mut is_cut = hits.len() == limit && limit < wanted;
     for (left, hit) in (1..=hits.len()).rev().zip(hits) {
         let division = Division { page: hit.page, cell: hit.cell };
         let whole = Excerpt {
@@ -82,11 +84,12 @@ pub fn search(kb: &Kb, arguments: &Value, budget: usize, may_read: &dyn Fn(&Path
             title: hit.title,
             text: hit.text,
         };
+        is_cut |= whole.tokens() > room / left;
         let excerpt = narrow(whole, &found.query, room / left);
         room = room.saturating_sub(excerpt.tokens());
         excerpts.push(excerpt);
     }
-    Ok(Output { excerpts, ..Output::text(warnings) })
+    Ok(Output { excerpts, is_cut, ..Output::text(warnings) })
 }
 
 /// Drops lines and sentences from whichever end is farther from the best match, until the excerpt fits.

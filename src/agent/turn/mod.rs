@@ -8,18 +8,17 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, ensure};
 
-use self::reply::Step;
 use super::clip::clip;
 use super::compact::{Depth, compact};
 use super::dispatch::{Dispatched, batch_length, dispatch_together};
-use super::exemption::Doings;
 use super::history::{self, Entry, Kind};
 use super::journal::{Exchange, Record};
 use super::tools::{Effect, Output, Return, Scope};
-use super::window::{Preamble, output_budget};
+use super::window::{MOST_OUTPUT, Preamble, output_budget};
 use super::{Agent, Controls, Conversation, Event, Mode};
+use crate::answer::{Outcome, Progress, Writer};
 use crate::llm::{Cancelled, Message, Request, ToolCall, Usage};
-use crate::{Answer, AnswerMode, AnswerStatus, Rejected};
+use crate::{Answer, AnswerMode, AnswerStatus, AskOptions, Citation, Rejected};
 
 pub struct Turn<'a> {
     agent: &'a Agent,
@@ -30,8 +29,9 @@ pub struct Turn<'a> {
     spent: Mutex<Usage>,
     /// The calls since anything last changed, whose results the model can still see.
     calls_made: HashSet<String>,
-    doings: Doings,
-    first_token_ms: Option<u64>,
+    /// A call that changes something has succeeded.
+    has_acted: bool,
+    has_cut_evidence: bool,
 }
 
 impl<'a> Turn<'a> {
@@ -44,9 +44,18 @@ impl<'a> Turn<'a> {
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         let preamble = Preamble::new(agent, mode, controls);
-        let (spent, calls_made, doings, first_token_ms) = Default::default();
-        let mut turn =
-            Self { agent, conversation, mode, controls, preamble, spent, calls_made, doings, first_token_ms };
+        let (spent, calls_made, has_acted, has_cut_evidence) = Default::default();
+        let mut turn = Self {
+            agent,
+            conversation,
+            mode,
+            controls,
+            preamble,
+            spent,
+            calls_made,
+            has_acted,
+            has_cut_evidence,
+        };
         let outcome = work(&mut turn);
         if turn.usage() != Usage::default() {
             turn.conversation.record(Record::Usage(turn.usage()));
@@ -57,41 +66,66 @@ impl<'a> Turn<'a> {
 
     pub fn run(&mut self, request: &str) -> Result<Answer> {
         self.take_request(request)?;
-        let (mut times_sent_back, mut failed) = (0, Vec::new());
-        let mut answer = Answer::new(request, AnswerMode::Generated, String::new(), Vec::new());
-        answer.status = AnswerStatus::StepLimit;
+        let (agent, controls) = (self.agent, self.controls);
+        let quoting = AskOptions { history: self.conversation.history(), ..AskOptions::default() };
+        let mut on_progress = |progress: Progress| controls.emit(progress.into());
+        // Quotes are for a person. A sub-agent's failure goes back to its parent.
+        let fallback = agent.role.is_none().then_some(&quoting);
+        let mut writer = Writer::new(&agent.kb.index, request, fallback, controls.cancel, &mut on_progress);
+        let answer = self.take_steps(&mut writer)?.unwrap_or_else(|| Answer {
+            status: AnswerStatus::StepLimit,
+            rejected: writer.withheld,
+            warnings: writer.warnings,
+            first_token_ms: writer.first_token_ms,
+            ..Answer::new(request, AnswerMode::Generated, String::new(), Vec::new())
+        });
+        for Rejected { text, reason } in answer.rejected.iter().cloned() {
+            controls.emit(Event::Rejected { text, reason });
+        }
+        let usage = self.usage();
+        Ok(Answer { usage, cost: agent.llm.cost(&usage), ..answer })
+    }
+
+    /// `None` if the steps ran out.
+    fn take_steps(&mut self, writer: &mut Writer) -> Result<Option<Answer>> {
+        let mut times_sent_back = 0;
         for step in 1..=self.agent.max_steps {
             self.controls.emit(Event::Step { step });
-            let reply = match self.step(request, &mut failed, step < self.agent.max_steps)? {
-                Step::Calls(calls) => {
+            writer.may_repair = step < self.agent.max_steps;
+            let answer = match self.step(writer)? {
+                Outcome::Answer(answer) if answer.error.is_some() => return Ok(Some(*answer)),
+                Outcome::Answer(answer) => *answer,
+                Outcome::Calls(calls) => {
                     self.run_calls(&calls)?;
                     continue;
                 }
-                Step::Reply(reply) => reply,
             };
             let scope = self.scope(0);
-            match self
-                .agent
-                .extensions
-                .iter()
-                .find_map(|one| one.on_stop(&reply.answer, times_sent_back, &scope))
-            {
-                Some(objection) => self.conversation.push(Entry::user(Kind::Note, objection)),
-                None => {
-                    answer = *reply;
-                    let (request, reply, citations) =
-                        (request.into(), answer.answer.clone(), answer.citations.clone());
-                    self.conversation.record(Record::Exchange(Exchange { request, reply, citations }));
-                    break;
-                }
-            }
+            let mut extensions = self.agent.extensions.iter();
+            let Some(objection) =
+                extensions.find_map(|one| one.on_stop(&answer.answer, times_sent_back, &scope))
+            else {
+                self.record_exchange(&answer);
+                return Ok(Some(answer));
+            };
+            self.conversation.push(Entry::user(Kind::Note, objection));
             times_sent_back += 1;
         }
-        for Rejected { text, reason } in failed.iter().cloned() {
-            self.controls.emit(Event::Rejected { text, reason });
-        }
-        let (usage, first_token_ms) = (self.usage(), self.first_token_ms);
-        Ok(Answer { rejected: failed, usage, first_token_ms, cost: self.agent.llm.cost(&usage), ..answer })
+        Ok(None)
+    }
+
+    /// A review shows the exchange to the model, so quotes from a file that a guard withholds stay out of it.
+    fn record_exchange(&mut self, answer: &Answer) {
+        let scope = self.scope(0);
+        let is_readable = |citation: &Citation| scope.may_read(&scope.workspace().absolute(&citation.path));
+        let is_safe = answer.mode == AnswerMode::Generated || answer.citations.iter().all(is_readable);
+        let (reply, citations) =
+            if is_safe { (answer.answer.clone(), answer.citations.clone()) } else { Default::default() };
+        self.conversation.record(Record::Exchange(Exchange {
+            request: answer.question.clone(),
+            reply,
+            citations,
+        }));
     }
 
     /// Every call gets a result, even after a stop, since a history without one is refused.
@@ -128,8 +162,8 @@ impl<'a> Turn<'a> {
         let output =
             Output { text: clip(&self.agent.llm.without_key(&output.text), budget).into_owned(), ..output };
         let mut text = output.render(|excerpt| format!("[{}] ", self.conversation.number_of(excerpt)));
-        self.doings.has_read |= !output.excerpts.is_empty();
-        self.doings.has_acted |= ran != Some(Effect::Reads);
+        self.has_acted |= !output.is_error && ran.is_some_and(|effect| effect != Effect::Reads);
+        self.has_cut_evidence |= output.is_cut && budget < MOST_OUTPUT;
         if text.is_empty() {
             text += "(no output)";
         }
@@ -178,6 +212,7 @@ impl<'a> Turn<'a> {
         let (tokens_before, tokens_after) =
             (history::tokens(self.conversation.entries()), history::tokens(&entries));
         self.replace_history(entries);
+        self.has_cut_evidence = true;
         self.controls.emit(Event::Compacted { tokens_before, tokens_after });
         Ok(())
     }

@@ -4,8 +4,9 @@
  * @typedef {{path: string, start_line: number, end_line: number, page?: number, cell?: number}} Place
  * @typedef {Place & {title: string, snippet: string[]}} Hit
  * @typedef {Place & {id: number, quote: string}} Citation
- * @typedef {{type: "answer", status: string, mode: string, confidence?: string, html: string,
+ * @typedef {{type: "answer" | "error", status: string, mode: string, confidence?: string, html: string,
  *   citations: Citation[], rejected: {text: string, reason: string}[], nearest?: Hit[],
+ *   unchecked?: string[], warnings?: string[], error?: string,
  *   note?: string, cost?: number, usage: {input_tokens: number, output_tokens: number}}} Answer
  * @typedef {Answer | {type: "text", html: string} | {type: "reasoning" | "notice", text: string}
  *   | {type: "tool_call", id: string, name: string, arguments: unknown}

@@ -16,6 +16,8 @@ export class Turn {
   /** @type {HTMLElement | undefined} */
   #reasoning;
   #hasModel;
+  /** @type {Set<string>} */
+  #notices = new Set();
   isOver = false;
 
   /** @param {string} question @param {boolean} hasModel */
@@ -42,11 +44,12 @@ export class Turn {
       this.#calls.get(event.id)?.append(make("pre", {}, event.text));
       this.#calls.get(event.id)?.classList.toggle("failed", event.is_error);
     } else if (event.type === "notice") {
+      this.#notices.add(event.text);
       this.#steps.append(make("p", {}, event.text));
+    } else if ("citations" in event) {
+      this.#answer(event);
     } else if (event.type === "error") {
       this.fail("No answer", event.error);
-    } else if (event.type === "answer") {
-      this.#answer(event);
     }
   }
 
@@ -65,10 +68,11 @@ export class Turn {
   }
 
   /** @param {Answer} answer */
-  #answer({ status, mode, confidence, html, citations, rejected, nearest = [], note, usage, cost }) {
+  #answer({ status, mode, confidence, html, citations, rejected, nearest = [], note, usage, cost, ...rest }) {
+    const { unchecked = [], warnings = [], error } = rest;
     const text = fromServer("prose", html);
     linkMarkers(text, citations);
-    const isUnsure = confidence === "low";
+    const isUnsure = confidence === "low" && mode === "quoted";
     const doubt = make("p", { class: "unsure" }, icon("warning"), "kb is not sure that these quotes answer the question.");
     this.#text.replaceChildren(...(isUnsure ? [doubt, text] : [text]));
 
@@ -80,7 +84,7 @@ export class Turn {
     const refusal = status === "step_limit" ? "The model ran out of steps" : noAnswer;
     const faults = rejected.map(({ text, reason }) => make("p", {}, make("s", {}, text), make("small", {}, reason)));
     const facts = [
-      citations.length > 0 && (mode === "quoted" ? "Quoted from the files" : "Checked against the files"),
+      standing(mode, citations.length > 0, unchecked.length > 0),
       usage.input_tokens > 0 && `${counted(usage.input_tokens, "token")} in, ${usage.output_tokens} out`,
       cost !== undefined && `cost ${cost.toFixed(4)}`,
     ];
@@ -89,7 +93,10 @@ export class Turn {
       status !== "answered" &&
         callout("neutral", refusal, near.length > 0 && make("p", {}, "These passages come nearest:"), ...near),
       faults.length > 0 && callout("rejected", `${counted(faults.length, "claim")} failed the check`, ...faults),
-      note && make("p", { class: "facts" }, `Note: ${note}.`),
+      error && callout("error", "The model failed", make("p", {}, error)),
+      ...[!error && note, ...warnings.filter((warning) => !this.#notices.has(warning))].map(
+        (remark) => remark && make("p", { class: "facts" }, `Note: ${remark}.`),
+      ),
       isUnsure && this.#hint(),
       make("p", { class: "facts" }, citations.length > 0 && !isUnsure && icon("check"), facts.filter(Boolean).join(" · ")),
     );
@@ -110,6 +117,13 @@ export class Turn {
   }
 }
 
+/** How far an answer can be trusted. @param {string} mode @param {boolean} isCited @param {boolean} hasUnchecked */
+function standing(mode, isCited, hasUnchecked) {
+  if (!isCited) return hasUnchecked && "Not checked against the files";
+  if (mode === "quoted") return "Quoted from the files";
+  return hasUnchecked ? "Checked against the files, except where marked" : "Checked against the files";
+}
+
 /** @param {string} kind @param {string} title @param {import("./dom.js").Child[]} body */
 function callout(kind, title, ...body) {
   return make(
@@ -126,7 +140,8 @@ function linkMarkers(text, citations) {
   text.normalize();
   const parents = [text, ...text.querySelectorAll(":not(code, code *)")];
   for (const node of parents.flatMap((parent) => [...parent.childNodes]).filter((node) => node instanceof Text)) {
-    const parts = node.data.split(/( ?\[\d+\])/).map((part) => {
+    const parts = node.data.split(/( ?\[\d+\]|\[unchecked\])/).map((part) => {
+      if (part === "[unchecked]") return make("span", { class: "unchecked" }, "unchecked");
       const citation = citations.find(({ id }) => part.trim() === `[${id}]`);
       return citation ? citing(citation, "marker", String(citation.id)) : part;
     });

@@ -1,0 +1,63 @@
+//! Asking a language model about a claim that kb's own check has passed. It sees that one claim and
+//! its evidence, and nothing of how either came about.
+
+use std::sync::LazyLock;
+
+use anyhow::{Result, ensure};
+use regex::Regex;
+
+use super::check::{CheckedClaim, Verdict};
+use super::evidence::Evidence;
+use super::prompt;
+use crate::index::Index;
+use crate::llm::{CancellationToken, Llm, Message, Request, Usage};
+use crate::text::single_spaced;
+
+const SYSTEM: &str = include_str!("prompts/judge.txt");
+/// A sentence or two. The rest of a longer reason would bury the next claim.
+const LONGEST_REASON: usize = 300;
+
+static VERDICT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)\b(?:(?<contradicted>contradicted)|(?<unsupported>unsupported|not[ _]supported)|supported)\b\W*")
+        .expect("the pattern is valid")
+});
+
+/// Changes the claim's verdict if the model fails it.
+pub fn judge(
+    index: &Index,
+    llm: &Llm,
+    evidence: &Evidence,
+    claim: &mut CheckedClaim,
+    warnings: &mut Vec<String>,
+) -> Result<Usage> {
+    let cancel = CancellationToken::new();
+    let message = format!(
+        "{}\n\nClaim: {}",
+        prompt::fenced(&evidence.around(&claim.citations)),
+        single_spaced(&claim.text)
+    );
+    ensure!(
+        prompt::tokens(SYSTEM) + prompt::tokens(&message) <= llm.prompt_budget(&cancel),
+        "the window of {} has no room for a claim with its evidence; raise the window, or lower --max-tokens",
+        llm.name()
+    );
+    let request = Request { system: SYSTEM, messages: &[Message::user(message)], ..Request::default() };
+    let reply = llm.complete(&request, &cancel, &mut |_| {})?;
+    let Some(found) = VERDICT.captures(&reply.text) else {
+        let warning =
+            format!("{} gave no verdict on some claims, which have passed only kb's own check", llm.name());
+        index.notifier.warn(&warning);
+        warnings.push(warning);
+        return Ok(reply.usage);
+    };
+    let (status, finds) = match (found.name("contradicted"), found.name("unsupported")) {
+        (Some(_), _) => (Verdict::Contradicted, "finds it contradicted"),
+        (_, Some(_)) => (Verdict::Unsupported, "finds it unsupported"),
+        _ => return Ok(reply.usage),
+    };
+    let why: String =
+        single_spaced(&reply.text[found.get_match().end()..]).chars().take(LONGEST_REASON).collect();
+    claim.status = status;
+    claim.reason = format!("{} {finds}: {why}", llm.name()).trim_end_matches([':', ' ']).to_owned();
+    Ok(reply.usage)
+}
