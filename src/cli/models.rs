@@ -71,6 +71,7 @@ fn in_use(kb: &Kb) -> Result<Vec<ModelName>> {
         names.push(ModelName::reader());
         names.extend((embedder == ModelName::multilingual()).then(ModelName::multilingual_reranker));
     }
+    names.extend(kb.index.models.entailment_name()?);
     Ok(names.into_iter().filter(|name| !matches!(name, ModelName::Server(_))).collect())
 }
 
