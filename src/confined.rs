@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, Metadata, OpenOptions, OpenOptionsExt};
 
@@ -143,14 +143,11 @@ impl Confined {
     }
 
     fn attempt<T>(&self, verb: &str, operation: impl FnOnce(&Dir) -> io::Result<T>) -> Result<T> {
-        let link = self.folder.ancestors().find(|folder| folder.is_symlink());
-        ensure!(
-            link.is_none(),
-            Escape(format!(
-                "{} is a link, which is off until you agree to it with `kb trust`",
-                link.unwrap_or(&self.folder).display()
-            ))
-        );
+        if let Some(link) = self.folder.ancestors().find(|folder| folder.is_symlink()) {
+            let fault =
+                if link.exists() { "is off until you agree to it with `kb trust`" } else { "leads nowhere" };
+            bail!(Escape(format!("the link {} {fault}", link.display())));
+        }
         match Dir::open_ambient_dir(&self.folder, ambient_authority()).and_then(|folder| operation(&folder)) {
             // The system's own refusals have a code, and cap-std's has none.
             Err(error) if error.kind() == ErrorKind::PermissionDenied && error.raw_os_error().is_none() => {

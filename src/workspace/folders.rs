@@ -63,7 +63,7 @@ impl Workspace {
         ))
     }
 
-    /// One for the `index` setting if it leads elsewhere, and one for the data folder and each of its parts if it is a link.
+    /// One for an `index` setting that leads elsewhere, and one for each link in place of kb's data.
     pub fn place_grants(&self) -> Vec<Grant> {
         let data = resolve(&self.data_folder).unwrap_or_else(|_| self.data_folder.clone());
         let links = MOVABLE.iter().map(|name| data.join(name)).filter(|path| path.is_symlink());
@@ -85,11 +85,13 @@ impl Workspace {
     }
 
     fn place_grant(&self, named: &Path) -> Option<Grant> {
-        let target = resolve(named).ok().filter(|_| !self.is_detached)?;
+        let target = resolve(named).unwrap_or_else(|_| named.to_owned());
         // A place that is named outside, and not by the setting, is in a data folder that has its own grant.
         let is_inside = named.starts_with(&self.root) || self.index_setting().as_deref() != Some(named);
-        let details = || vec![format!("{} for {}", target.display(), self.display(named))];
-        (target != named || !is_inside)
+        let link =
+            if target == named { String::new() } else { format!(", by the link {}", self.display(named)) };
+        let details = || vec![format!("{}{link}", target.display())];
+        (!self.is_detached && (target != named || !is_inside))
             .then(|| Grant::new("a place for kb to read and write".into(), details(), &[]))
     }
 }

@@ -76,6 +76,8 @@ fn a_link_in_the_way_is_named() {
     let project = Project::new(&[NOTE, DIARY]);
     link(&project, ".kb/sources.lock", DIARY.0);
     project.run(&["index", "docs"]).failed_with(&["sources.lock", "remove the link"]);
+    link(&project, ".kb", "../outside");
+    project.run(&["index", "docs"]).failed_with(&[".kb is off", "kb trust"]);
 }
 
 #[test]

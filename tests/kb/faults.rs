@@ -145,11 +145,12 @@ fn a_source_that_waits_for_trust_is_hidden_and_keeps_its_index() {
 
 #[test]
 fn a_rebuild_on_a_full_disk_says_so() {
-    let counted = Counted::new("a.md", 1);
-    counted.project.write("long.txt", prose(&mut fastrand::Rng::with_seed(1), 60_000));
+    // More chunks than tantivy queues, so that its worker dies while they are still being handed over.
+    let counted = Counted::new("long.md", 16_000);
+    counted.project.write("a.md", "A short note.");
     counted.project.run(&["index", "a.md", "--no-embed"]).succeeded();
     let limited = ["sh", "-c", "trap '' XFSZ; ulimit -f 8; exec \"$0\" \"$@\""];
-    run(counted.wrapped(&limited, &["index", "long.txt", "--rebuild", "--no-embed"]))
+    run(counted.wrapped(&limited, &["index", "long.md", "--rebuild", "--no-embed"]))
         .failed_with(&["cannot write", "file too large"]);
 }
 
