@@ -9,7 +9,7 @@ const POLICY: &str = "# Policy
 
 Refunds are granted within 14 days of purchase. Invoices are due after 30 days.
 
-Staff get 3 weeks of vacation. We do not accept cheques.
+Staff get 3 weeks of vacation. We do not accept cheques. Employees (except interns) earn a bonus.
 
 Managers may approve remote work. Students with a valid card get a discount.
 
@@ -45,7 +45,7 @@ const FALSE: &str = "Refunds are granted within a week.";
 type Case = (&'static str, &'static str, &'static str);
 
 /// The rules alone decide these.
-const ENGLISH: [Case; 17] = [
+const ENGLISH: [Case; 18] = [
     (TRUE, "supported", "14 days"),
     ("Staff get 21 days of vacation.", "supported", "3 weeks"),
     ("The Business plan has 50 seats.", "supported", "| Business"),
@@ -58,6 +58,7 @@ const ENGLISH: [Case; 17] = [
     ("At the desk, visitors don't have to sign in.", "unsupported", r#"where the cited text says "must""#),
     ("The Team plan has 50 seats.", "contradicted", "says 25, not 50"),
     ("The Team plan comes with phone support.", "contradicted", "of Business, not of Team"),
+    ("Interns earn a bonus.", "contradicted", "an exception for interns"),
     ("We accept cheques.", "contradicted", "affirms what the cited text denies"),
     ("Refunds are not granted within 14 days.", "contradicted", "denies what the cited text affirms"),
     ("Managers must approve remote work.", "unsupported", r#""must" where the cited text says "may""#),

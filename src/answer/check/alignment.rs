@@ -64,6 +64,10 @@ impl<'p> Alignment<'p> {
         self.total(self.shared[at].0.iter().copied())
     }
 
+    pub fn overlap_without(&self, at: usize, key: &str) -> f32 {
+        self.total(self.shared[at].0.iter().copied().filter(|shared| *shared != key))
+    }
+
     /// The premises by what they share with a stretch of the claim.
     pub fn rank(&self, stretch: Range<usize>) -> Vec<usize> {
         self.scored(stretch).into_iter().map(|(at, _)| at).collect()

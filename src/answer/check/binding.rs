@@ -52,23 +52,30 @@ pub fn misplaced(alignment: &Alignment) -> Option<Fault> {
 
 /// The claim has one figure where the cited text has another.
 fn displaced(alignment: &Alignment, places: &[Place], value: &Term) -> Option<Fault> {
-    let is_version = value
-        .number()
-        .and_then(|number| number.unit)
-        .is_some_and(|unit| unit.dimension == Dimension::Version);
+    let number = value.number()?;
+    // "A year" may be the source's "yearly", which stands in no place.
+    if alignment.premises[alignment.ranking[0]].statement.rates.iter().any(|rate| number.agrees_with(rate)) {
+        return None;
+    }
+    let best = |is_wanted: &dyn Fn(&Place) -> bool| best(alignment, places, value, LEAST_IN_CLAIM, is_wanted);
+    let own = best(&|place| value.is_borne_by(place.term));
+    // A rival's sentence must be as much about the claim as that of the claim's own figure is.
+    let least_overlap = own.map_or(0.0, |(_, place)| alignment.overlap_without(place.at, &value.key));
+    let is_version = number.unit.is_some_and(|unit| unit.dimension == Dimension::Version);
     let is_rival = |place: &Place| {
         value.could_be_mistaken_for(place.term)
             && (is_version || !place.is_in_context)
+            && alignment.overlap_without(place.at, &value.key) >= least_overlap
             && !alignment.claim.values().any(|claimed| claimed.is_borne_by(place.term))
     };
-    let best = |is_wanted: &dyn Fn(&Place) -> bool| best(alignment, places, value, LEAST_IN_CLAIM, is_wanted);
-    // "A year" may be the source's "yearly", which stands in no place.
-    let rates = &alignment.premises[alignment.ranking[0]].statement.rates;
-    let is_rate = value.number().is_some_and(|number| rates.iter().any(|rate| number.agrees_with(rate)));
-    let (rival, place) = best(&is_rival).filter(|_| !is_rate)?;
-    let own = best(&|place| value.is_borne_by(place.term)).map_or(0.0, |(own, _)| own);
-    let reason = format!("the cited text says {}, not {}", place.written, alignment.claim.written(value));
-    wins(rival, own).then(|| Fault::contradiction(reason, vec![place.at]))
+    let has_won = |&(rival, _): &(f32, &Place)| wins(rival, own.map_or(0.0, |(own, _)| own));
+    // One in the claim's own unit is the likelier to have been meant.
+    let in_same_unit =
+        best(&|place| is_rival(place) && place.term.number().is_some_and(|other| other.unit == number.unit));
+    let (_, winner) = best(&is_rival).filter(has_won)?;
+    let place = in_same_unit.filter(|(_, place)| place.at == winner.at).map_or(winner, |(_, place)| place);
+    let reason = format!("the cited text says {}, not {}", place.written, number.written);
+    Some(Fault::contradiction(reason, vec![place.at]))
 }
 
 /// The claim says of one identifier what the cited text says of another. An identifier is often named

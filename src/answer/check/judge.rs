@@ -50,7 +50,7 @@ impl<'a> Judge<'a> {
             alignment.coverage(0..alignment.claim.text.len(), &alignment.ranking) >= PLAIN_COVERAGE;
         let mut loose_negation = None;
         if is_plain {
-            let rules = [binding::misplaced, bounds::reversed, rows::confused];
+            let rules = [binding::misplaced, bounds::reversed, rows::confused, negation::excepted];
             rules.iter().find_map(|rule| rule(alignment)).map_or(Ok(()), Err)?;
             match negation::reversed(alignment) {
                 Some((fault, share)) if share >= SURE_NEGATION => return Err(fault),

@@ -140,7 +140,9 @@ impl<'a> Checker<'a> {
             false if statement.terms.is_empty() || claim.is_table_head() => Err(Fault::unrelated()),
             false => {
                 let mut literals = Literals::of_prose(&claim.text);
-                let unknown_name = self.unknown_name(&mut literals, &alignment);
+                // The names of a table's columns are capitalised, and are its writer's own.
+                let unknown_name =
+                    self.unknown_name(&mut literals, &alignment).filter(|_| claim.kind != ClaimKind::Row);
                 self.judge.support(&mut alignment, &literals, &haystacks, unknown_name)
             }
         };

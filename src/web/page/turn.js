@@ -73,7 +73,12 @@ export class Turn {
     const text = fromServer("prose", html);
     linkMarkers(text, citations);
     const isUnsure = confidence === "low" && mode === "quoted";
-    const doubt = make("p", { class: "unsure" }, icon("warning"), "kb is not sure that these quotes answer the question.");
+    const doubt = make(
+      "p",
+      { class: "unsure" },
+      icon("warning"),
+      "kb is not sure that these quotes answer the question.",
+    );
     this.#text.replaceChildren(...(isUnsure ? [doubt, text] : [text]));
 
     const sources = citations.map((citation) =>
@@ -98,7 +103,12 @@ export class Turn {
         (remark) => remark && make("p", { class: "facts" }, `Note: ${remark}.`),
       ),
       isUnsure && this.#hint(),
-      make("p", { class: "facts" }, citations.length > 0 && !isUnsure && icon("check"), facts.filter(Boolean).join(" · ")),
+      make(
+        "p",
+        { class: "facts" },
+        citations.length > 0 && !isUnsure && icon("check"),
+        facts.filter(Boolean).join(" · "),
+      ),
     );
   }
 
