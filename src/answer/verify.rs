@@ -194,6 +194,8 @@ fn search_evidence(
         .map(|file| format!("!/{}", globset::escape(index.workspace.display(file).trim_start_matches('/'))));
     let options = SearchOptions {
         limit: HITS_WEIGHED,
+        // The reranker learned from questions, and would cost more than the check itself.
+        reranker: Some("none".to_owned()),
         globs: exclusion.into_iter().collect(),
         ..SearchOptions::default()
     };
