@@ -2,11 +2,11 @@
 """Fits the weights with which `kb ask` picks its quotes and decides whether it is sure.
 
     bench/fit.py --kb target/release/kb --off-topic strangers.jsonl \\
-        --fit notes notes.jsonl --fit manual manual.jsonl --check wiki wiki.jsonl > judges.json
+        --hard notes notes.jsonl --fit manual manual.jsonl --check wiki wiki.jsonl > judges.json
 
 Each set is an indexed workspace and a file of questions, as `kb eval` reads them: `places` or
-`answers` say what is right. The off-topic questions are asked in every workspace of a `--fit` set
-that has `places`. The weights go to standard output, for src/answer/quoted/judges.json, and the
+`answers` say what is right. The off-topic questions are asked in the workspace of each `--hard` set,
+whose questions are in a user's own words. The weights go to standard output, for src/answer/quoted/judges.json, and the
 figures of every set to standard error. It needs numpy.
 """
 
@@ -28,29 +28,33 @@ Vector = NDArray[np.float64]
 
 ENGLISH = "cross-encoder/ms-marco-MiniLM-L6-v2"
 MULTILINGUAL = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
+RERANKED = ["passage_logit", "passage_logit_over_0", "logit"]
 # Each judge's reranker and the signals that it has from models, the best informed first.
 JUDGES: list[tuple[str | None, list[str]]] = [
-    (ENGLISH, ["passage_logit", "logit", "closeness", "reader"]),
-    (ENGLISH, ["passage_logit", "logit", "closeness"]),
-    (ENGLISH, ["passage_logit", "logit"]),
-    (MULTILINGUAL, ["passage_logit", "logit", "closeness"]),
-    (MULTILINGUAL, ["passage_logit", "logit"]),
+    (ENGLISH, [*RERANKED, "closeness", "reader"]),
+    (ENGLISH, [*RERANKED, "closeness"]),
+    (ENGLISH, RERANKED),
+    (MULTILINGUAL, [*RERANKED, "closeness"]),
+    (MULTILINGUAL, RERANKED),
     (None, ["closeness"]),
     (None, []),
 ]
 SHAPE = ["rank", "length", "is_code", "is_row", "has_digit", "coverage"]
 
-# kb is sure as often as it can be while, in the mean over sets, this share of its sure answers is right,
-# and in each set this share of the unanswerable questions gets none.
+# kb is sure as often as it can be while this share of its sure answers is right, and this share of the
+# unanswerable questions gets none: each in the mean over sets, and the latter also in the worst set.
 PRECISION = 0.75
 REFUSED = 0.85
+LEAST_REFUSED = 0.74
 # It denies this share of the answerable questions at most, in the mean over sets.
 DENIED = 0.02
+# The stand-in rival is as strong as the other quotes together are in this quantile of the questions.
+RIVAL_QUANTILE = 0.25
 # Holds back weights that only a few questions speak for.
 RIDGE = 1.0
 # As in src/answer/quoted/mod.rs, for a sure answer.
 MOST_QUOTES = 3
-LEAST_RELATIVE_SHARE = 0.15
+LEAST_RELATIVE_SHARE = 0.1
 
 
 @dataclass
@@ -69,25 +73,22 @@ class Case:
     def has(self, reranker: str | None, names: list[str]) -> bool:
         return reranker in (None, self.reranker) and all(name in q["signals"] for q in self.quotes for name in names)
 
-    def shares(self, weights: Weights) -> Vector:
-        scores = self.matrix(list(weights)) @ np.array(list(weights.values()))
-        odds: Vector = np.exp(scores - scores.max())
-        return odds / float(odds.sum())
+    def odds(self, weights: Weights) -> Vector:
+        odds: Vector = np.exp(self.matrix(list(weights)) @ np.array(list(weights.values())))
+        return odds
 
-    def best(self, weights: Weights) -> Weights:
-        """The best quote's signals, and the share of its passage."""
-        shares = self.shares(weights)
-        best = self.quotes[int(shares.argmax())]
-        share = sum(share for share, quote in zip(shares, self.quotes) if quote["passage"] == best["passage"])
-        return {**best["signals"], "share": float(share)}
+    def best(self, weights: Weights, rival: float) -> Weights:
+        """The best quote's signals, and its share."""
+        odds = self.odds(weights)
+        return {**self.quotes[int(odds.argmax())]["signals"], "share": float(odds.max() / (odds.sum() + np.exp(rival)))}
 
     def highest(self, names: list[str]) -> Weights:
         return dict(zip(names, self.matrix(names).max(axis=0)))
 
     def is_answered(self, weights: Weights) -> bool:
-        shares = self.shares(weights)
-        chosen = np.argsort(-shares)[:MOST_QUOTES]
-        return any(self.is_right[at] and shares[at] >= shares.max() * LEAST_RELATIVE_SHARE for at in chosen)
+        odds = self.odds(weights)
+        chosen = np.argsort(-odds)[:MOST_QUOTES]
+        return any(self.is_right[at] and odds[at] >= odds.max() * LEAST_RELATIVE_SHARE for at in chosen)
 
 
 def read_lines(file: Path) -> list[Json]:
@@ -158,11 +159,11 @@ def figures(judge: Json, cases: list[Case]) -> dict[str, Weights]:
     outcomes: dict[str, dict[str, list[bool]]] = {}
     for case in cases:
         is_denied = total(judge["subject"], case.highest([name for name in judge["subject"] if name != "bias"])) < 0
-        is_sure = not is_denied and total(judge["sure"], case.best(judge["quote"])) >= 0
+        is_sure = not is_denied and total(judge["sure"], case.best(judge["quote"], judge["rival"])) >= 0
         is_answered = case.is_answered(judge["quote"])
         counted = {"off_topic": is_denied} if case.kind == "off_topic" else {"refused": not is_sure}
         if case.kind == "answerable":
-            is_first = case.is_right[int(case.shares(judge["quote"]).argmax())]
+            is_first = case.is_right[int(case.odds(judge["quote"]).argmax())]
             counted = {"first": is_first, "sure": is_sure and is_answered, "denied": is_denied}
         if is_sure and case.kind != "off_topic":
             counted["precision"] = is_answered
@@ -182,8 +183,8 @@ def lowest_bar(scored: list[tuple[float, Case, bool]]) -> float:
     for bar in np.sort(scores):
         sure = scores >= bar
         precision = np.mean([rights[sure & own].mean() for own in sets if (sure & own).any()])
-        refused = min(1 - sure[own & absent].mean() for own in sets if (own & absent).any())
-        if precision >= PRECISION and refused >= REFUSED:
+        refused = [1 - sure[own & absent].mean() for own in sets if (own & absent).any()]
+        if precision >= PRECISION and np.mean(refused) >= REFUSED and min(refused) >= LEAST_REFUSED:
             return float(bar)
     return float(scores.max()) + 1
 
@@ -194,8 +195,11 @@ def fit_judge(reranker: str | None, from_models: list[str], cases: list[Case]) -
     solvable = [(case.matrix(names), case.is_right) for case in cases if any(case.is_right)]
     quote = dict(zip(names, fit_choice(solvable)))
 
-    sure = fit_logistic([(c.best(quote), c.is_answered(quote)) for c in on_topic], ["share", "coverage", *from_models])
-    sure["bias"] = -lowest_bar([(total(sure, c.best(quote)), c, c.is_answered(quote)) for c in on_topic])
+    others = [np.sort(case.odds(quote))[:-1].sum() for case in on_topic if len(case.quotes) > 1]
+    rival = float(np.log(np.quantile(others, RIVAL_QUANTILE)))
+    examples = [(case.best(quote, rival), case.is_answered(quote)) for case in on_topic]
+    sure = fit_logistic(examples, ["share", "passage_coverage", *from_models])
+    sure["bias"] = -lowest_bar([(total(sure, best), case, right) for case, (best, right) in zip(on_topic, examples)])
 
     names = ["passage_coverage", *(name for name in from_models if name in ("passage_logit", "closeness"))]
     subject = fit_logistic([(case.highest(names), case.kind != "off_topic") for case in cases], names)
@@ -205,25 +209,25 @@ def fit_judge(reranker: str | None, from_models: list[str], cases: list[Case]) -
 
     parts = {"quote": quote, "sure": sure, "subject": subject}
     rounded = {part: {name: round(float(w), 3) for name, w in weights.items()} for part, weights in parts.items()}
-    return {"reranker": reranker, **rounded}
+    return {"reranker": reranker, "rival": round(rival, 3), **rounded}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     a_set: Json = {"nargs": 2, "action": "append", "default": [], "metavar": ("WORKSPACE", "QUESTIONS")}
     parser.add_argument("--kb", default="kb")
-    parser.add_argument("--fit", **a_set, required=True, help="a set to fit the weights to")
+    parser.add_argument("--hard", **a_set, required=True, help="a set to fit to, which also sets the bar for denying")
+    parser.add_argument("--fit", **a_set, help="another set to fit to")
     parser.add_argument("--check", **a_set, help="a set that is only measured")
     parser.add_argument("--off-topic", type=Path, required=True, help="questions on other subjects")
     parser.add_argument("--keep", type=Path, help="a folder that keeps kb's replies, for fitting again")
     options = parser.parse_args()
 
     fitted: list[Case] = []
-    for workspace, file in options.fit:
-        questions = read_lines(Path(file))
-        fitted += ask(options, workspace, questions)
-        if "places" in questions[0]:
-            fitted += ask(options, workspace, read_lines(options.off_topic), is_off_topic=True)
+    for workspace, file in options.hard + options.fit:
+        fitted += ask(options, workspace, read_lines(Path(file)))
+    for workspace, _ in options.hard:
+        fitted += ask(options, workspace, read_lines(options.off_topic), is_off_topic=True)
     checked = [case for workspace, file in options.check for case in ask(options, workspace, read_lines(Path(file)))]
 
     judges = []

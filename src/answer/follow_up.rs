@@ -39,10 +39,6 @@ pub fn query(question: &str, history: &[(String, String)]) -> Result<Query> {
     let Ok(earlier) = Query::parse(&thread.join(" ")) else { return Ok(query) };
     let is_needed = points_back(question);
     let weight = if is_needed { WEIGHT_IF_POINTED_TO } else { WEIGHT_OTHERWISE };
-    let weight = std::env::var(if is_needed { "KB_X_W1" } else { "KB_X_W0" })
-        .ok()
-        .and_then(|w| w.parse().ok())
-        .unwrap_or(weight);
     Ok(query.in_context(earlier.terms, Context { text: earlier.text, weight, is_needed }))
 }
 

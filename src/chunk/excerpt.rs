@@ -85,6 +85,11 @@ impl Chunk {
         hollow as f32 / body.max(hollow) as f32
     }
 
+    pub fn code_share(&self) -> f32 {
+        let code = self.blocks.iter().filter(|block| block.kind == BlockKind::Code);
+        code.map(|block| block.range.len()).sum::<usize>() as f32 / self.text.len().max(1) as f32
+    }
+
     fn masked(&self) -> &str {
         self.visible.as_deref().unwrap_or(&self.text)
     }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use anyhow::{Result, ensure};
 
 use crate::text::{
-    Analyzer, Form, is_stop_word, latin_share, normalize, single_spaced, symbol_key,
+    Analyzer, Form, is_chatter, is_stop_word, latin_share, normalize, single_spaced, symbol_key,
     without_chinese_question_words,
 };
 
@@ -38,6 +38,8 @@ const QUESTION_OPENINGS: [&str; 20] = [
 ];
 /// Whoever writes these is asking about their own case.
 const FIRST_PERSON: [&str; 4] = ["i", "my", "we", "our"];
+/// Small talk is not dropped, since `get` or 能 may be the very thing that is asked about.
+const CHATTER_WEIGHT: f32 = 0.3;
 
 pub struct Query {
     /// Normalised, on one line.
@@ -72,7 +74,7 @@ pub struct Term {
     pub rarity: f32,
     /// Whether any chunk has it.
     pub is_known: bool,
-    /// 1, or less for a term of the context.
+    /// 1, or less for small talk and for a term of the context.
     pub weight: f32,
 }
 
@@ -84,17 +86,18 @@ impl Query {
             "the query is over the limit of {LONGEST_QUERY} characters; shorten it"
         );
         let text = single_spaced(&normalize(given));
-        let mut analyzer = Analyzer::default();
-        let mut terms = terms_of(&mut analyzer, &without_chinese_question_words(&text), is_stop_word);
+        let (mut analyzer, is_question) = (Analyzer::default(), is_question(&text));
+        let mut terms =
+            terms_of(&mut analyzer, &without_chinese_question_words(&text), is_question, is_stop_word);
         if terms.is_empty() {
-            terms = terms_of(&mut analyzer, &text, |_| false);
+            terms = terms_of(&mut analyzer, &text, false, |_| false);
         }
         Ok(Self {
             context: None,
             words: analyzer.words(&text),
             symbols: symbols(&text),
             latin_share: latin_share(&text),
-            is_question: is_question(&text),
+            is_question,
             positions: terms.iter().map(|term| term.text.clone()).zip(0..).collect(),
             terms,
             text,
@@ -106,7 +109,7 @@ impl Query {
         for term in terms {
             if !self.positions.contains_key(&term.text) {
                 self.positions.insert(term.text.clone(), self.terms.len());
-                self.terms.push(Term { weight: context.weight, ..term });
+                self.terms.push(Term { weight: term.weight * context.weight, ..term });
             }
         }
         Self { is_question: true, context: Some(context), ..self }
@@ -171,7 +174,12 @@ impl Query {
     }
 }
 
-fn terms_of(analyzer: &mut Analyzer, text: &str, is_dropped: impl Fn(&str) -> bool) -> Vec<Term> {
+fn terms_of(
+    analyzer: &mut Analyzer,
+    text: &str,
+    is_question: bool,
+    is_dropped: impl Fn(&str) -> bool,
+) -> Vec<Term> {
     let mut terms = Vec::new();
     let (mut seen, mut before) = (HashSet::new(), "");
     analyzer.analyze(text, |term| {
@@ -182,12 +190,13 @@ fn terms_of(analyzer: &mut Analyzer, text: &str, is_dropped: impl Fn(&str) -> bo
         let is_measure = before.eq_ignore_ascii_case("how") && MEASURES.contains(&written);
         before = written;
         if (is_acronym || !(is_measure || is_dropped(written))) && seen.insert(term.text.to_owned()) {
+            let weight = if is_question && !is_acronym && is_chatter(written) { CHATTER_WEIGHT } else { 1.0 };
             terms.push(Term {
                 text: term.text.to_owned(),
                 form: term.form,
                 rarity: 1.0,
                 is_known: true,
-                weight: 1.0,
+                weight,
             });
         }
     });
@@ -200,8 +209,14 @@ fn is_question(text: &str) -> bool {
         |opening: &&str| text.strip_prefix(opening).is_some_and(|rest| rest.starts_with([' ', '\'', '’']));
     text.ends_with('?')
         || QUESTION_OPENINGS.iter().any(opens_with)
-        || text.split([' ', '\'', '’']).any(|word| FIRST_PERSON.contains(&word))
+        || is_in_first_person(&text)
+        || text.contains(['我', '几'])
         || without_chinese_question_words(&text) != text
+}
+
+pub(super) fn is_in_first_person(text: &str) -> bool {
+    text.split([' ', '\'', '’'])
+        .any(|word| FIRST_PERSON.iter().any(|pronoun| pronoun.eq_ignore_ascii_case(word)))
 }
 
 fn symbols(text: &str) -> Vec<String> {

@@ -36,13 +36,15 @@ const NEAREST_FOR_LANGUAGE: usize = 20;
 // Each pair is for a query in the files' words, and for a question in the asker's own.
 /// At first neither retriever is the better one. Then keywords match mostly by chance.
 const MEANING_SHARE: [f32; 2] = [0.5, 0.8];
-/// The multilingual model is too weak to be followed that far.
-const MULTILINGUAL_MEANING_SHARE: [f32; 2] = [0.5, 0.55];
+/// The multilingual model is too weak to be followed further, however a question is worded.
+const MULTILINGUAL_MEANING_SHARE: f32 = 0.5;
 /// How much a file's evidence counts against its chunk's: a subject runs through its whole file,
 /// while an answer is in one passage.
 const FILE_SHARE: [f32; 2] = [0.5, 0.25];
 /// A page's path mostly repeats its title. But it may hold the only word that a question shares with it.
 const PATH_OF_PROSE: [f32; 2] = [0.0, 0.2];
+/// A manual's examples repeat the names in a question more often than the prose that answers it.
+const EXAMPLE: [f32; 2] = [0.0, 0.15];
 /// Across languages, keywords find only the code examples.
 const MEANING_SHARE_ACROSS_LANGUAGES: f32 = 0.85;
 /// A list of links has the words of the pages that it points to, and should come after them.
@@ -100,7 +102,7 @@ impl Wording {
     fn meaning_share(self, meaning: &Meaning) -> f32 {
         let share = match meaning.model.is_multilingual {
             _ if self.is_across_languages => MEANING_SHARE_ACROSS_LANGUAGES,
-            true => self.pick(MULTILINGUAL_MEANING_SHARE),
+            true => MULTILINGUAL_MEANING_SHARE,
             false => self.pick(MEANING_SHARE),
         };
         share * meaning.trust
@@ -123,14 +125,14 @@ pub fn fuse(
         let weights = if is_code(candidate) && !is_for_manual { &CODE } else { &prose };
         candidate.score = match mode {
             Mode::Vector => candidate.signals.cosine.unwrap_or_default(),
-            _ => score(&candidate.signals, weights, query, meaning_share, wording.pick(FILE_SHARE)),
+            _ => score(&candidate.signals, weights, query, meaning_share, wording),
         };
     }
     sort(candidates);
 }
 
-fn score(signals: &Signals, weights: &Weights, query: &Query, meaning_share: f32, file_share: f32) -> f32 {
-    let text = &signals.text;
+fn score(signals: &Signals, weights: &Weights, query: &Query, meaning_share: f32, wording: Wording) -> f32 {
+    let (text, file_share) = (&signals.text, wording.pick(FILE_SHARE));
     let words = blend(signals.keyword, signals.file_keyword, file_share);
     // A chunk that has no vector yet is taken to mean what it says.
     let meaning =
@@ -141,7 +143,8 @@ fn score(signals: &Signals, weights: &Weights, query: &Query, meaning_share: f32
         + weights.title * text.title
         + weights.name * text.name
         + weights.path * text.path;
-    let substance = 1.0 - HOLLOW * ((text.hollow - USUAL_HOLLOW_SHARE) / (1.0 - USUAL_HOLLOW_SHARE)).max(0.0);
+    let hollow = ((text.hollow - USUAL_HOLLOW_SHARE) / (1.0 - USUAL_HOLLOW_SHARE)).max(0.0);
+    let substance = (1.0 - HOLLOW * hollow) * (1.0 - wording.pick(EXAMPLE) * text.example);
     (blend(words, meaning, meaning_share) + bonus) * substance * signals.role.unwrap_or(1.0)
 }
 

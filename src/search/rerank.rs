@@ -11,11 +11,11 @@ use crate::models::{ModelName, Reranker};
 use crate::text::latin_share;
 
 /// For a query in the files' words, and for a question in its own. Each passage costs about 30 ms of a core.
-const DEPTH: [f32; 2] = [8.0, 10.0];
+const DEPTH: [f32; 2] = [8.0, 13.0];
 /// An answer is worth more time than a list of hits, which its reader goes on to judge.
-const DEPTH_FOR_EVIDENCE: [f32; 2] = [8.0, 14.0];
+const DEPTH_FOR_EVIDENCE: [f32; 2] = [8.0, 16.0];
 /// Blended in, the reranker improves the order. Followed alone, it is worse than the other signals.
-const SCORE_PER_LOGIT: [f32; 2] = [0.015, 0.04];
+const SCORE_PER_LOGIT: [f32; 2] = [0.015, 0.07];
 /// The multilingual reranker triples the time of a search, and helps only a question this far in its own words.
 const OWN_WORDS_FOR_MULTILINGUAL: f32 = 0.5;
 /// An English reranker harms the order of anything with less English in it than this.

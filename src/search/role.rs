@@ -2,6 +2,7 @@
 //! and examples beside the code that they exercise, and code or a changelog beside the manual.
 
 use super::Query;
+use super::query::is_in_first_person;
 use crate::chunk::{Chunk, TITLE_SEPARATOR};
 use crate::source::FileType;
 
@@ -24,7 +25,6 @@ const ASKS_FOR_CODE: &[&str] = &[
     "class",
     "struct",
     "constant",
-    "caller",
     "call",
     "代码",
     "实现",
@@ -87,7 +87,7 @@ pub fn factor(query: &Query, path: &str, chunk: &Chunk, defines_name: bool) -> O
 
 /// A question in plain words, such as "How do I export my data?".
 pub fn is_users_question(query: &Query) -> bool {
-    query.is_question && !mentions(query, ASKS_FOR_CODE)
+    query.is_question && (is_in_first_person(&query.text) || !mentions(query, ASKS_FOR_CODE))
 }
 
 fn mentions(query: &Query, terms: &[&str]) -> bool {

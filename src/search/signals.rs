@@ -5,6 +5,7 @@ use serde_json::{Map, Value};
 
 use super::Query;
 use crate::chunk::Chunk;
+use crate::source::FileType;
 use crate::text::{Analyzer, normalize, single_spaced};
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -48,6 +49,8 @@ pub struct TextSignals {
     pub path: f32,
     /// The share of it that is links or comments.
     pub hollow: f32,
+    /// The share of it that is code, in a file of prose.
+    pub example: f32,
 }
 
 impl Signals {
@@ -70,6 +73,7 @@ impl TextSignals {
             coverage: query.coverage(analyzer, &[&chunk.title, &body, name]),
             exact: f32::from(holds_exactly(&body, &query.text)),
             phrase,
+            example: if FileType::of(path).is_code() { 0.0 } else { chunk.code_share() },
             hollow: chunk.hollow_share(),
             title: spelled_share(query, &analyzer.words(&chunk.title)),
             name: spelled_share(query, &analyzer.words(name)),

@@ -13,7 +13,7 @@ pub use analyzer::{Analyzer, Form, normalize, split_identifiers, symbol_key};
 pub use script::{is_unspaced, latin_share};
 pub use sentences::sentences;
 pub use size::estimate_tokens;
-pub use stop_words::{is_stop_word, without_chinese_question_words};
+pub use stop_words::{is_chatter, is_stop_word, without_chinese_question_words};
 
 /// A stable 64-bit digest, for naming texts and files in the stores.
 pub fn digest(parts: &[&[u8]]) -> u64 {

@@ -16,6 +16,7 @@ const CHINESE: &[&str] = &[
     "有没有",
     "是什么",
     "能不能",
+    "会不会",
     "哪一",
     "什么",
     "甚么",
@@ -37,12 +38,26 @@ const CHINESE: &[&str] = &[
     "几个",
     "几天",
     "多大",
+    "多长",
     "哪",
     "谁",
     "啥",
     "吗",
     "呢",
 ];
+
+/// Common in speech and rare in manuals, so that their rarity there would pass for meaning.
+const ENGLISH_CHATTER: &str = "actually again already also always anything anywhere away even ever exactly fine get gets \
+    getting go goes got here just like m mean need ok okay one out own please put rather really roughly s someone \
+    something still t tell thing things up ve want way while";
+const CHINESE_CHATTER: &str =
+    "的了着过得地啊吧呀嘛我你他她它们想要能会把被给让就也都还又再才很这那个些是在有一不没里话";
+
+/// Whether a word, a Chinese character or a pair of them is the small talk of a question.
+pub fn is_chatter(term: &str) -> bool {
+    ENGLISH_CHATTER.split(' ').any(|word| word.eq_ignore_ascii_case(term))
+        || term.contains(|c| CHINESE_CHATTER.contains(c))
+}
 
 pub fn is_stop_word(word: &str) -> bool {
     ENGLISH.split(' ').any(|stop| stop.eq_ignore_ascii_case(word))

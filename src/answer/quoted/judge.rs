@@ -8,7 +8,6 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use super::quote::Quote;
 use super::signals::Signals;
 
 /// The best informed come first, and the last needs no model.
@@ -21,7 +20,10 @@ pub struct Judge {
     reranker: Option<String>,
     /// Over a quote's signals.
     quote: Weights,
-    /// Over the best quote's signals, and its passage's `share`. Above 0, kb is sure.
+    /// The score of a stand-in for the quotes that a larger workspace would have offered. Without it,
+    /// the only sentence of a small one would always stand out.
+    rival: f32,
+    /// Over the best quote's signals, and its `share`. Above 0, kb is sure.
     sure: Weights,
     /// Over each signal's highest value among the quotes. Below 0, the files are on other subjects.
     subject: Weights,
@@ -36,7 +38,7 @@ struct Weights {
 }
 
 pub struct Judgement {
-    /// For each quote, the chance that it is the one that answers, if one does.
+    /// For each quote, the chance that it is the one that answers.
     pub shares: Vec<f32>,
     pub sure: f32,
     pub subject: f32,
@@ -57,24 +59,22 @@ impl Judge {
         JUDGES.iter().find(is_able).expect("the last judge needs no model")
     }
 
-    pub fn weigh(&self, quotes: &[Quote], signals: &[Signals]) -> Judgement {
-        let scores: Vec<_> = signals.iter().map(|signals| self.quote.sum(signals)).collect();
+    pub fn weigh(&self, quotes: &[Signals]) -> Judgement {
+        let scores: Vec<_> = quotes.iter().map(|signals| self.quote.sum(signals)).collect();
         let best = (0..quotes.len()).rev().max_by(|&a, &b| scores[a].total_cmp(&scores[b]));
         let Some(best) = best else {
             return Judgement { shares: Vec::new(), sure: f32::MIN, subject: f32::MIN };
         };
         let odds = || scores.iter().map(|score| (score - scores[best]).exp());
-        let total: f32 = odds().sum();
+        let total = odds().sum::<f32>() + (self.rival - scores[best]).exp();
         let shares: Vec<_> = odds().map(|odds| odds / total).collect();
 
         let mut highest = Signals::new();
-        for (name, value) in signals.iter().flatten() {
+        for (name, value) in quotes.iter().flatten() {
             highest.entry(name).and_modify(|known| *known = known.max(*value)).or_insert(*value);
         }
-        let neighbours =
-            quotes.iter().zip(&shares).filter(|(quote, _)| std::ptr::eq(quote.passage, quotes[best].passage));
-        let mut of_best = signals[best].clone();
-        of_best.insert("share", neighbours.map(|(_, share)| share).sum());
+        let mut of_best = quotes[best].clone();
+        of_best.insert("share", shares[best]);
         Judgement { shares, sure: self.sure.sum(&of_best), subject: self.subject.sum(&highest) }
     }
 }

@@ -31,7 +31,7 @@ struct Breadth {
     relative_share: f32,
 }
 
-const IF_SURE: Breadth = Breadth { quotes: 3, relative_share: 0.15 };
+const IF_SURE: Breadth = Breadth { quotes: 3, relative_share: 0.1 };
 /// The first five hold the answer half as often again as the first does.
 const IF_UNSURE: Breadth = Breadth { quotes: 5, relative_share: 0.04 };
 
@@ -42,7 +42,7 @@ pub fn answer(index: &Index, question: &str, found: &Found, options: &AskOptions
     let quotes: Vec<_> = by_passage.take(PASSAGES_READ).flatten().collect();
     let signals = signals::measure(index, found, &quotes);
     let judgement = Judge::able_to_weigh(&signals, found.reranker.as_ref().map(|reranker| reranker.name()))
-        .weigh(&quotes, &signals);
+        .weigh(&signals);
 
     // A model that cannot read the question is no witness that the files are on other subjects.
     let is_on_subject = judgement.subject >= 0.0 || found.unread.is_some();
@@ -84,8 +84,7 @@ fn explain(found: &Found, quotes: &[Quote], signals: &[Signals], judgement: &Jud
     let explain = |((quote, signals), share): ((&Quote, &Signals), &f32)| {
         let (text, citations) = lay_out(&[quote]);
         let places: Vec<_> = citations.iter().map(|citation| json!({"path": citation.path, "start_line": citation.start_line, "end_line": citation.end_line})).collect();
-        let passage = found.ranked.iter().position(|passage| std::ptr::eq(passage, quote.passage));
-        json!({"text": text, "places": places, "passage": passage, "share": share, "signals": signals})
+        json!({"text": text, "places": places, "share": share, "signals": signals})
     };
     json!({
         "reranker": found.reranker.as_ref().map(|reranker| reranker.name()),

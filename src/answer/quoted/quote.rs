@@ -1,5 +1,9 @@
 //! What can be quoted from a passage: an excerpt, with those that it cannot be understood without.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use crate::chunk::{BlockKind, Chunk, Excerpt};
 use crate::search::Ranked;
 
@@ -43,7 +47,7 @@ impl<'a> Quote<'a> {
     }
 }
 
-/// Nothing for a heading, a header, or a lead-in to nothing: none of them answers by itself.
+/// Nothing for a heading, a header, filler, or a lead-in to nothing: none of them answers by itself.
 fn parts<'a>(all: &[Excerpt<'a>], at: usize) -> Option<Vec<Excerpt<'a>>> {
     let own = &all[at];
     let parts = match own.kind() {
@@ -56,12 +60,24 @@ fn parts<'a>(all: &[Excerpt<'a>], at: usize) -> Option<Vec<Excerpt<'a>>> {
             [lead_in.map_or(&[][..], |before| whole_lead_in(all, before)), &all[at..=at]].concat()
         }
         BlockKind::Paragraph | BlockKind::Item => match sequel(all, at) {
-            [] if is_lead_in(own) => return None,
+            [] if is_lead_in(own) || is_filler(own) => return None,
             [] => lead_in_of_item(all, at).into_iter().chain([own]).cloned().collect(),
             sequel => [whole_lead_in(all, at), sequel].concat(),
         },
     };
     Some(parts)
+}
+
+/// "See the example code." One that says where to look, with a link or a name, may be the answer.
+fn is_filler(sentence: &Excerpt) -> bool {
+    static FILLER: LazyLock<Regex> = LazyLock::new(|| {
+        let english = r"(?:[Pp]lease )?(?:[Ss]ee|[Rr]efer to|[Ff]or example|[Aa]s follows|[Aa]s shown|[Hh]ere is|[Hh]ere's)(?: [a-z]+){0,5}";
+        Regex::new(&format!(
+            r"^(?:{english}|请?(?:参见|参考|详见|见|如|例如)\p{{Han}}{{0,6}}(?:下|上|文|所示|示例|代码))\W*$"
+        ))
+        .expect("the pattern is valid")
+    });
+    FILLER.is_match(sentence.source())
 }
 
 fn is_lead_in(excerpt: &Excerpt) -> bool {

@@ -34,7 +34,10 @@ pub fn measure(index: &Index, found: &Found, quotes: &[Quote]) -> Vec<Signals> {
                 ("has_digit", f32::from(text.contains(|c: char| c.is_ascii_digit()))),
                 ("passage_coverage", passage.signals.text.coverage),
             ]);
-            signals.extend(passage.signals.reranker.map(|logit| ("passage_logit", logit)));
+            if let Some(logit) = passage.signals.reranker {
+                // Below 0 a logit says little: passages that answer in other words get -9 too.
+                signals.extend([("passage_logit", logit), ("passage_logit_over_0", logit.max(0.0))]);
+            }
             all.push(signals);
             let titled = format!("{}\n{text}", passage.subject());
             texts.push(if passage.chunk.is_code { split_identifiers(&titled) } else { titled });
