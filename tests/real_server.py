@@ -39,7 +39,9 @@ def check_embeddings() -> None:
 
 def check_chat(provider: str) -> None:
     question = "Within how many days are refunds granted?"
-    flags = ["--base-url", URL, "--temperature", "0", "--max-tokens", "120", "--json"]
+    # conda-forge's llama.cpp is many times slower on one thread.
+    most = "120" if SERVER == "ollama" else "16"
+    flags = ["--base-url", URL, "--temperature", "0", "--max-tokens", most, "--json"]
     answer = json.loads(kb("ask", question, "--llm", f"{provider}/smollm2", *flags).stdout)
     usage = answer["usage"]
     assert usage["input_tokens"] > 0 and usage["output_tokens"] > 0 and "estimated" not in usage, answer
