@@ -25,7 +25,7 @@ WARM_UP = 6
 SENTENCE = re.compile(r"(?:^|(?<=\. ))[A-Z][^.|`\[]{40,140}\.(?= |$)")
 
 
-def claims(root: Path, count: int) -> list[dict]:
+def claims(root: Path, count: int) -> list[dict[str, object]]:
     chance = random.Random(1)
     found = []
     for file in sorted(root.glob("files/**/*.md")):
@@ -41,7 +41,7 @@ def claims(root: Path, count: int) -> list[dict]:
     return found[:count]
 
 
-def milliseconds(kb: str, root: Path, lines: list[dict]) -> list[float]:
+def milliseconds(kb: str, root: Path, lines: list[dict[str, object]]) -> list[float]:
     times = []
     with subprocess.Popen(
         [kb, "verify", "--batch"], cwd=root, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
