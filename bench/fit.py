@@ -39,7 +39,7 @@ JUDGES: list[tuple[str | None, list[str]]] = [
     (None, ["closeness"]),
     (None, []),
 ]
-SHAPE = ["rank", "length", "is_code", "is_row", "has_digit", "coverage"]
+SHAPE = ["rank", "length", "is_code", "is_row", "has_digit", "coverage", "literals"]
 
 # kb is sure as often as it can be while this share of its sure answers is right, and this share of the
 # unanswerable questions gets none: each in the mean over sets, and the latter also in the worst set.

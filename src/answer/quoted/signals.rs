@@ -25,9 +25,11 @@ pub fn measure(index: &Index, found: &Found, quotes: &[Quote]) -> Vec<Signals> {
     for (of_passage, rank) in by_passage(quotes).zip(1u8..) {
         for quote in of_passage {
             let (passage, text) = (quote.passage, quote.as_prose());
+            let titled = format!("{}\n{text}", passage.subject());
             let mut signals = Signals::from([
                 ("rank", f32::from(rank).ln()),
-                ("coverage", found.query.coverage(&mut analyzer, &[&text, passage.subject()])),
+                ("coverage", found.query.coverage(&mut analyzer, &[&titled])),
+                ("literals", found.query.literal_coverage(&mut analyzer, &titled)),
                 ("length", (estimate_tokens(&text).max(1) as f32).ln()),
                 ("is_code", f32::from(quote.core.kind() == BlockKind::Code)),
                 ("is_row", f32::from(quote.core.kind() == BlockKind::Row)),
@@ -39,7 +41,6 @@ pub fn measure(index: &Index, found: &Found, quotes: &[Quote]) -> Vec<Signals> {
                 signals.extend([("passage_logit", logit), ("passage_logit_over_0", logit.max(0.0))]);
             }
             all.push(signals);
-            let titled = format!("{}\n{text}", passage.subject());
             texts.push(if passage.chunk.is_code { split_identifiers(&titled) } else { titled });
         }
     }
