@@ -44,10 +44,10 @@ SHAPE = ["rank", "length", "is_code", "is_row", "has_digit", "coverage", "litera
 # kb is sure as often as it can be while this share of its sure answers is right, and this share of the
 # unanswerable questions gets none: each in the mean over sets, and the latter also in the worst set.
 PRECISION = 0.75
-REFUSED = 0.85
-LEAST_REFUSED = 0.74
+REFUSED = 0.87
+LEAST_REFUSED = 0.75
 # It denies this share of the answerable questions at most, in the mean over sets.
-DENIED = 0.02
+DENIED = 0.015
 # The stand-in rival is as strong as the other quotes together are in this quantile of the questions.
 RIVAL_QUANTILE = 0.25
 # Holds back weights that only a few questions speak for.

@@ -31,6 +31,15 @@ impl Location {
         self.path == other.path && self.start_line <= other.end_line && other.start_line <= self.end_line
     }
 
+    /// Its lines of a document's text.
+    pub fn lines_in(&self, text: &str) -> String {
+        text.split('\n')
+            .take(self.end_line)
+            .skip(self.start_line.saturating_sub(1))
+            .collect::<Vec<_>>()
+            .join("\n")
+    }
+
     /// `12-19`, or `12`.
     pub fn lines(&self) -> String {
         match (self.start_line, self.end_line) {

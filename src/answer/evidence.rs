@@ -5,10 +5,9 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::Citation;
-use crate::chunk::{BlockKind, Chunk, Excerpt};
+use crate::chunk::{BlockKind, Chunk, Excerpt, chunks_within};
 use crate::location::Location;
-use crate::source::Division;
-use crate::text::count_newlines;
+use crate::source::Document;
 
 /// Passages count from 1, and keep their numbers as more are added.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -42,13 +41,8 @@ pub(super) struct Sentence<'a> {
 }
 
 impl Evidence {
-    /// Returns the passage's number. A passage that is here already keeps the one that it has.
-    pub fn add(&mut self, passage: Passage) -> usize {
-        let known = self.passages.iter().position(|known| *known == passage);
-        1 + known.unwrap_or_else(|| {
-            self.passages.push(passage);
-            self.passages.len() - 1
-        })
+    pub fn add(&mut self, passage: Passage) {
+        self.passages.push(passage);
     }
 
     pub fn passages(&self) -> &[Passage] {
@@ -109,15 +103,15 @@ impl Evidence {
 }
 
 impl Passage {
-    /// Some lines of a document. `text` is the document's own, and starts on `start_line`.
-    pub fn new(path: &str, start_line: usize, division: Division, title: &str, text: &str) -> Self {
-        let location = Location {
-            path: path.to_owned(),
-            start_line,
-            end_line: start_line + count_newlines(text),
-            division,
+    /// Some lines of a document. They are parsed in their place if the document still has them, so
+    /// that a row has its header and a fence's end is not taken for a start.
+    pub fn new(location: &Location, title: &str, text: &str, document: Option<&Document>) -> Self {
+        let Location { path, start_line, end_line, .. } = location;
+        let chunks = match document.filter(|document| location.lines_in(&document.text).contains(text)) {
+            Some(document) => chunks_within(document, *start_line, *end_line),
+            None => vec![Chunk::of_text(location, title, text)],
         };
-        Self { path: path.to_owned(), chunks: vec![Chunk::of_text(&location, title, text)] }
+        Self { path: path.clone(), chunks }
     }
 }
 

@@ -25,6 +25,12 @@ static POINTS_BACK: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("(?i){english}|{chinese}")).expect("the pattern is valid")
 });
 
+/// What only looks like a pronoun: "is it possible", "how long does it take", IT, 应该.
+static POINTS_NOWHERE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\bIT\b|(?i)\bit('s| is)? (takes?|cost|possible|ok|okay|fine|safe|allowed|necessary|better|true)\b.* (to|that|if)\b|应该|其它")
+        .expect("the pattern is valid")
+});
+
 pub fn query(question: &str, history: &[(String, String)]) -> Result<Query> {
     let query = Query::parse(question)?;
     let earlier = history.iter().rev().map(|(question, _)| question.as_str()).take(MOST_EARLIER_QUESTIONS);
@@ -43,5 +49,23 @@ pub fn query(question: &str, history: &[(String, String)]) -> Result<Query> {
 }
 
 fn points_back(question: &str) -> bool {
-    crate::text::estimate_tokens(question) <= LONGEST_FOLLOW_UP && POINTS_BACK.is_match(question.trim())
+    crate::text::estimate_tokens(question) <= LONGEST_FOLLOW_UP
+        && POINTS_BACK.is_match(&POINTS_NOWHERE.replace_all(question.trim(), ""))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::points_back;
+
+    #[test]
+    fn only_real_pronouns_and_openings_point_back() {
+        for question in ["and the async one?", "How long does it take?", "它解决什么问题？", "被动的呢"]
+        {
+            assert!(points_back(question), "{question}");
+        }
+        for question in ["How long does it take to get a refund?", "Who runs IT?", "我应该怎么申请年假？"]
+        {
+            assert!(!points_back(question), "{question}");
+        }
+    }
 }

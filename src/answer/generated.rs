@@ -101,6 +101,10 @@ fn write(
     cancel: &CancellationToken,
     mut writer: Writer,
 ) -> Result<Answer> {
+    let question = &match &found.query.context {
+        Some(earlier) => format!("{question}\n(The user asked this before it: {})", earlier.text),
+        None => question.to_owned(),
+    };
     let has_schema = llm.enforces_schema(cancel);
     let system = prompt::system(has_schema);
     let share = |share: f64| ((room as f64 * share) as usize).saturating_sub(prompt::tokens(&system));

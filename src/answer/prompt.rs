@@ -65,11 +65,17 @@ pub fn fenced(evidence: &Evidence) -> String {
     let mut body = String::new();
     for (passage, number) in evidence.passages().iter().zip(1..) {
         body += &format!("\n[{number}] {}\n", inert(&passage.path));
-        let mut title = "";
+        let (mut title, mut columns) = ("", String::new());
         for sentence in evidence.sentences(number) {
             if sentence.chunk.title != title {
                 title = &sentence.chunk.title;
                 body += &format!("Section: {}\n", inert(title));
+            }
+            if sentence.excerpt.kind() == BlockKind::Header {
+                columns.clone_from(&sentence.text);
+            } else if let Some(header) = sentence.excerpt.header().filter(|header| header.text() != columns) {
+                columns = header.text();
+                body += &format!("Columns: {}\n", inert(&columns));
             }
             let text = match sentence.excerpt.kind() {
                 BlockKind::Code => sentence.text.lines().flat_map(|line| ["\n    ", line]).collect(),

@@ -1,11 +1,13 @@
 //! A document as typed blocks. It is parsed into these once, and all that quotes, shows or checks
 //! its text works from them.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use super::Chunk;
+use super::visible::CELL;
 use crate::source::Document;
 use crate::text::{count_newlines, lines_with_ranges, trimmed};
 
@@ -13,6 +15,8 @@ use crate::text::{count_newlines, lines_with_ranges, trimmed};
 const MOST_SEQUEL_BYTES: usize = 600;
 /// A chunk leans on no more than the end of a paragraph.
 const MOST_LEAD_IN_BYTES: usize = 400;
+/// Each chunk of a table keeps the header, and counts the cells before its start. Longer rows are not read that way.
+const MOST_ROW_BYTES: usize = 16 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -65,6 +69,8 @@ pub struct Structure {
     pub struck: Vec<Range<usize>>,
     pub links: Vec<Range<usize>>,
     pub tables: Vec<Range<usize>>,
+    /// Found once a chunk needs the line of a block outside it.
+    pub(super) line_ends: OnceCell<Vec<usize>>,
 }
 
 impl Structure {
@@ -96,17 +102,20 @@ impl Structure {
     /// A range of the text as a chunk that has no name yet, with the blocks outside it that it leans on.
     pub fn chunk(&self, document: &Document, range: Range<usize>, start_line: usize) -> Chunk {
         let text = &document.text;
-        let placed = |part: Range<usize>| {
-            let line = match part.start < range.start {
-                true => start_line - count_newlines(&text[part.start..range.start]),
-                false => start_line + count_newlines(&text[range.start..part.start]),
-            };
-            Chunk { division: document.division_at(part.start), ..self.slice(text, part, line) }
+        let placed = |part: Range<usize>, line| Chunk {
+            division: document.division_at(part.start),
+            ..self.slice(text, part, line)
+        };
+        let neighbour = |part: Range<usize>| {
+            let line_ends =
+                self.line_ends.get_or_init(|| text.match_indices('\n').map(|(at, _)| at).collect());
+            let line = 1 + line_ends.partition_point(|&end| end < part.start);
+            overlapping(&document.withheld, |key| key, &part).is_empty().then(|| Box::new(placed(part, line)))
         };
         Chunk {
-            lead: self.lead(text, &range).map(placed).map(Box::new),
-            sequel: self.sequel(text, &range).map(placed).map(Box::new),
-            ..placed(range.clone())
+            lead: self.lead(text, &range).and_then(neighbour),
+            sequel: self.sequel(text, &range).and_then(neighbour),
+            ..placed(range, start_line)
         }
     }
 
@@ -126,11 +135,29 @@ impl Structure {
             text: own.to_owned(),
             visible: visible.filter(|visible| *visible != own).map(str::to_owned),
             blocks: blocks.iter().map(|block| Block { range: clip(&block.range), ..*block }).collect(),
+            first_column: self.first_column(blocks.first(), range.start),
             struck: clipped(&self.struck),
             links: clipped(&self.links),
             is_code: !blocks.is_empty() && blocks.iter().all(|block| block.kind == BlockKind::Code),
             ..Chunk::default()
         }
+    }
+
+    /// The column at `offset`, in a row that was too long for one chunk.
+    fn first_column(&self, block: Option<&Block>, offset: usize) -> usize {
+        let before = || {
+            let start = block.filter(|block| block.kind == BlockKind::Row)?.range.start;
+            let visible = self.visible.as_ref()?;
+            if offset.checked_sub(start)? > MOST_ROW_BYTES {
+                return Some(usize::MAX);
+            }
+            // A cell that starts right at the offset counts, and the row's own first border does not.
+            let next = visible.get(offset..)?.trim_start_matches([' ', '\n']);
+            let before = visible.get(start..offset)?.trim_start_matches([' ', '\n']);
+            let borders = before.strip_prefix(CELL).unwrap_or(before).matches(CELL).count();
+            Some(borders + usize::from(!before.is_empty() && next.starts_with(CELL)))
+        };
+        before().unwrap_or(0)
     }
 
     /// The header of the table that the range starts in, or the paragraph that announces its list or code.
@@ -139,10 +166,12 @@ impl Structure {
         let lead = match self.blocks[at].kind {
             BlockKind::Row => {
                 let table = overlapping(&self.tables, |table| table, &self.blocks[at].range).next()?;
-                let first = overlapping(&self.blocks, |block| &block.range, &self.tables[table]).next()?;
-                return Some(&self.blocks[first])
-                    .filter(|first| first.kind == BlockKind::Header)
-                    .map(|first| first.range.clone());
+                let blocks =
+                    &self.blocks[overlapping(&self.blocks, |block| &block.range, &self.tables[table])];
+                let first =
+                    blocks.iter().find(|block| matches!(block.kind, BlockKind::Header | BlockKind::Row))?;
+                return (first.kind == BlockKind::Header && first.range.len() <= MOST_ROW_BYTES)
+                    .then(|| first.range.clone());
             }
             BlockKind::Item | BlockKind::Code => &self.blocks[at.checked_sub(1)?],
             _ => return None,
@@ -158,9 +187,9 @@ impl Structure {
         let after = overlapping(&self.blocks, |block| &block.range, range).end;
         let (last, next) = (&self.blocks[after.checked_sub(1)?], self.blocks.get(after)?);
         let limit = text.floor_char_boundary(next.range.start + MOST_SEQUEL_BYTES);
-        let run = self.blocks[after..]
-            .iter()
-            .take_while(|block| block.kind == next.kind && block.range.start < limit);
+        let run = self.blocks[after..].iter().take_while(|block| {
+            (block.kind == next.kind || block.kind == BlockKind::Row) && block.range.start < limit
+        });
         let end = match run.last()?.range.end {
             end if end <= limit => end,
             _ => next.range.start + text[next.range.start..limit].rfind('\n')?,
@@ -171,10 +200,11 @@ impl Structure {
 }
 
 impl Block {
-    /// Whether `next` is the code or the list that this block of prose opens.
+    /// Whether `next` is the code, table or list that this block of prose opens.
     pub fn announces(&self, next: &Self) -> bool {
         matches!(self.kind, BlockKind::Paragraph | BlockKind::Item)
-            && (next.kind == BlockKind::Code || (next.kind == BlockKind::Item && next.depth > self.depth))
+            && (matches!(next.kind, BlockKind::Code | BlockKind::Header)
+                || (next.kind == BlockKind::Item && next.depth > self.depth))
     }
 }
 

@@ -45,7 +45,7 @@ impl Chunk {
             }));
         }
         // Rules and lone brackets say nothing.
-        excerpts.retain(|excerpt| excerpt.standing_text().contains(char::is_alphanumeric));
+        excerpts.retain(|excerpt| self.read(excerpt.range.clone(), None).contains(char::is_alphanumeric));
         excerpts
     }
 
@@ -162,10 +162,11 @@ impl<'a> Excerpt<'a> {
     /// The header of a row's table, however far above it is.
     pub fn header(&self) -> Option<Self> {
         let before = self.chunk.blocks.iter().take_while(|block| block.range.start <= self.block.range.start);
-        let (chunk, block) = match before.filter(|block| block.kind != BlockKind::Row).last() {
-            Some(block) => (self.chunk, block),
-            None => self.chunk.lead.as_deref().and_then(|lead| Some((lead, lead.blocks.first()?)))?,
-        };
+        let (chunk, block) =
+            match before.filter(|block| !matches!(block.kind, BlockKind::Row | BlockKind::Comment)).last() {
+                Some(block) => (self.chunk, block),
+                None => self.chunk.lead.as_deref().and_then(|lead| Some((lead, lead.blocks.first()?)))?,
+            };
         (self.kind() == BlockKind::Row && block.kind == BlockKind::Header).then(|| Self {
             chunk,
             block,
@@ -177,7 +178,14 @@ impl<'a> Excerpt<'a> {
     pub fn cells(&self) -> Vec<(String, String)> {
         let cells_of = |row: &Self| cells(&row.chunk.read(row.range.clone(), None));
         let columns = self.header().as_ref().map(cells_of).unwrap_or_default();
-        columns.into_iter().chain(std::iter::repeat_with(String::new)).zip(cells_of(self)).collect()
+        let skipped =
+            if std::ptr::eq(self.block, &self.chunk.blocks[0]) { self.chunk.first_column } else { 0 };
+        columns
+            .into_iter()
+            .skip(skipped)
+            .chain(std::iter::repeat_with(String::new))
+            .zip(cells_of(self))
+            .collect()
     }
 
     fn tidied(&self, text: String) -> String {

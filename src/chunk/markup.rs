@@ -19,7 +19,7 @@ pub const OPTIONS: Options = Options::ENABLE_TABLES
 
 /// The HTML that gives a document structure: a comment, or a tag with its slash and its name.
 static HTML_STRUCTURE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?is)<!--.*?(?:-->|\z)|<(/?)(table|tr|th|td|del|s|strike)(?:\s[^<>]*)?>")
+    Regex::new(r"(?is)<!--.*?(?:-->|\z)|<(/?)(table|tr|th|td|del|s|strike|h[1-6]|summary)(?:\s[^<>]*)?>")
         .expect("the pattern is valid")
 });
 
@@ -41,6 +41,8 @@ struct Reader<'a> {
     open: Option<Block>,
     strike_start: Option<usize>,
     table_start: Option<usize>,
+    /// The open table merges cells, so that a cell's place does not tell its column.
+    has_spans: bool,
 }
 
 pub fn parse(text: &str, front: &FrontMatter) -> (Structure, Outline) {
@@ -54,6 +56,7 @@ pub fn parse(text: &str, front: &FrontMatter) -> (Structure, Outline) {
         open: None,
         strike_start: None,
         table_start: None,
+        has_spans: false,
     };
     for field in &front.fields {
         reader.visible.show(field.clone());
@@ -154,7 +157,7 @@ impl Reader<'_> {
         let mut at = range.start;
         for found in HTML_STRUCTURE.captures_iter(&self.text[range.clone()]) {
             let tag = range.start + found.get_match().start()..range.start + found.get_match().end();
-            self.extend(at..tag.start);
+            self.extend_unless_blank(at..tag.start);
             at = tag.end;
             let Some(name) = found.get(2).map(|name| name.as_str().to_ascii_lowercase()) else {
                 self.add_comment(tag);
@@ -164,6 +167,7 @@ impl Reader<'_> {
             match (name.as_str(), found[1].is_empty()) {
                 ("table", true) => self.begin_table(tag.start),
                 ("table", false) => self.end_table(tag.end),
+                ("tr" | "th" | "td", _) if self.table_start.is_none() => {}
                 ("tr", true) => {
                     self.cut_before(tag.start);
                     self.begin(BlockKind::Header, tag.start);
@@ -177,16 +181,22 @@ impl Reader<'_> {
                     let row =
                         self.open.as_mut().filter(|open| open.kind == BlockKind::Header && name == "td");
                     row.into_iter().for_each(|row| row.kind = BlockKind::Row);
+                    self.has_spans |= found[0].to_ascii_lowercase().contains("span=");
                     self.visible.start_cell(tag.start);
                 }
                 ("th" | "td", false) => {}
-                (_, true) => self.strike_start = Some(tag.start),
-                (_, false) => {
+                ("del" | "s" | "strike", true) => self.strike_start = Some(tag.start),
+                ("del" | "s" | "strike", false) => {
                     self.strike_start.take().into_iter().for_each(|start| self.strike(start..tag.end))
                 }
+                (_, true) if self.open.is_none() => self.begin(BlockKind::Heading, tag.start),
+                (_, false) if self.open.as_ref().is_some_and(|open| open.kind == BlockKind::Heading) => {
+                    self.close()
+                }
+                _ => {}
             }
         }
-        self.extend(at..range.end);
+        self.extend_unless_blank(at..range.end);
     }
 
     /// One that stands by itself is a block. One inside a sentence is left out of it.
@@ -203,6 +213,13 @@ impl Reader<'_> {
         self.close();
         self.open =
             Some(Block { kind, depth: self.lists.try_into().unwrap_or(u8::MAX), range: start..start });
+    }
+
+    /// Tags alone, such as `</thead><tbody>`, are no block.
+    fn extend_unless_blank(&mut self, range: Range<usize>) {
+        if !self.visible.is_blank(range.clone()) {
+            self.extend(range);
+        }
     }
 
     fn extend(&mut self, range: Range<usize>) {
@@ -240,7 +257,15 @@ impl Reader<'_> {
 
     fn end_table(&mut self, end: usize) {
         self.close();
-        self.structure.tables.extend(self.table_start.take().map(|start| start..end));
+        let Some(start) = self.table_start.take() else { return };
+        if std::mem::take(&mut self.has_spans) {
+            let blocks =
+                self.structure.blocks.iter_mut().rev().take_while(|block| block.range.start >= start);
+            blocks
+                .filter(|block| block.kind == BlockKind::Header)
+                .for_each(|block| block.kind = BlockKind::Row);
+        }
+        self.structure.tables.push(start..end);
     }
 
     /// Strikes that overlap become one.

@@ -50,6 +50,9 @@ pub struct Chunk {
     #[serde(skip_serializing_if = "Option::is_none")]
     visible: Option<String>,
     pub blocks: Vec<Block>,
+    /// The column that it starts in, if it starts inside a row.
+    #[serde(skip_serializing_if = "is_zero")]
+    first_column: usize,
     /// What its writer has struck out.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     struck: Vec<Range<usize>>,
@@ -68,6 +71,10 @@ pub struct Chunk {
     /// Its document's tags, which are searched as the title is.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub tags: String,
+}
+
+fn is_zero(number: &usize) -> bool {
+    *number == 0
 }
 
 impl Chunk {

@@ -95,6 +95,37 @@ fn rows_know_their_columns_in_markdown_and_in_html() {
 }
 
 #[test]
+fn html_around_a_table_neither_hides_its_header_nor_gives_a_wrong_one() {
+    let table = |cell| {
+        format!(
+            "<table><caption>Sizes</caption><thead><tr><th>Plan</th><th>Seats</th></tr></thead><tbody><!-- x --><tr>{cell}Team</td><td>5</td></tr></tbody></table>"
+        )
+    };
+    check_excerpts(
+        "a.md",
+        &table("<td>"),
+        &["Paragraph Sizes", "Header | Plan | Seats |", "Row Plan: Team, Seats: 5"],
+    );
+    check_excerpts("a.md", &table("<td colspan=2>"), &["Paragraph Sizes", "Row Plan, Seats", "Row Team, 5"]);
+    check_excerpts(
+        "a.md",
+        "<h2>Rows</h2>\n\nEach <tr> is one.\n\n- [ ] Count them",
+        &["Heading Rows", "Paragraph Each is one.", "Item [ ] Count them"],
+    );
+}
+
+#[test]
+fn a_row_that_is_too_long_for_a_chunk_keeps_its_columns() {
+    let chunks = chunked(
+        "a.md",
+        &format!("| Name | Note | Default |\n|-|-|-|\n| timeout | {} | 60 |\n", "很长。".repeat(150)),
+    );
+    let cells = chunks.last().unwrap().excerpts().last().unwrap().cells();
+    assert!(chunks.len() > 1 && cells[0].0 != "Name", "{cells:?}");
+    assert_eq!(cells.last().unwrap(), &("Default".to_owned(), "60".to_owned()));
+}
+
+#[test]
 fn every_row_of_a_long_table_has_its_own_tables_header() {
     let table =
         |name: &str| format!("| {name} | Seats |\n|-|-|\n") + &"| Some long name | 12345 |\n".repeat(200);
@@ -107,7 +138,7 @@ fn every_row_of_a_long_table_has_its_own_tables_header() {
 
 #[test]
 fn struck_text_does_not_stand() {
-    let text = "Rent is ~~900~~ 950. ~~Pets are fine. Smoking too.~~\n\n<del>\n\nParking is free.\n\n</del>\n\nKeys cost <s>5</s> 8.";
+    let text = "Rent is ~~900~~ 950. ~~Pets are fine. Smoking too.~~\n\n<del>\n\nParking is free.\n\n```\npark --free\n```\n\n</del>\n\nKeys cost <s>5</s> 8.";
     check_excerpts("a.md", text, &["Paragraph Rent is 950.", "Paragraph Keys cost 8."]);
     let shown: Vec<_> = chunked("a.md", text)[0].excerpts().iter().map(Excerpt::text).collect();
     assert_eq!(shown, ["Rent is ~~900~~ 950.", "Keys cost ~~5~~ 8."]);

@@ -14,7 +14,7 @@ pub const CELL: char = '\x1F';
 /// Closing tags, tags with attributes and common bare ones. Others, such as `Vec<String>` or
 /// `<your-name>`, are words that the writer meant to be read.
 static HTML_TAG: LazyLock<Regex> = LazyLock::new(|| {
-    let bare = "a|b|i|u|p|br|hr|em|ul|ol|li|td|th|tr|div|sub|sup|kbd|pre|code|span|table|thead|tbody|strong|details|summary|h[1-6]";
+    let bare = "a|b|i|u|p|br|hr|em|ul|ol|li|td|th|tr|div|sub|sup|kbd|pre|code|span|table|thead|tbody|tfoot|caption|strong|details|summary|h[1-6]";
     Regex::new(&format!(r"(?-u)</[a-zA-Z0-9]+>|<(?:{bare}) ?/?>|<[a-zA-Z0-9]+\s+[a-zA-Z-]+=(?u:[^<>])*>"))
         .expect("the pattern is valid")
 });
@@ -38,7 +38,7 @@ impl<'a> Visible<'a> {
                 self.bytes[range.clone()].fill(MARKUP);
                 self.bytes[range.start..][..text.len()].copy_from_slice(text.as_bytes());
             }
-            Event::Text(_) | Event::Code(_) => self.show(range),
+            Event::Text(_) | Event::Code(_) | Event::TaskListMarker(_) => self.show(range),
             // The parser's own option would also take the `{id}` of `GET /users/{id}` for an anchor.
             Event::End(TagEnd::Heading(_)) => {
                 let heading = self.source[range.clone()].trim_end();
@@ -65,6 +65,10 @@ impl<'a> Visible<'a> {
 
     pub fn blank(&mut self, range: Range<usize>) {
         self.bytes[range].iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
+    }
+
+    pub fn is_blank(&self, range: Range<usize>) -> bool {
+        self.bytes[range].iter().all(u8::is_ascii_whitespace)
     }
 
     /// `offset` is that of the markup that opens the cell.

@@ -7,7 +7,7 @@ use super::metrics::{Latency, mean};
 use super::questions::Question;
 use super::{Miss, WORST_SHOWN, timed};
 use crate::source::read_document;
-use crate::text::single_spaced;
+use crate::text::{count_newlines, single_spaced};
 use crate::{Answer, AnswerStatus, AskOptions, Citation, Confidence, Kb};
 
 /// An answer that quotes a whole page holds the right words by accident.
@@ -123,8 +123,7 @@ fn solid(text: &str) -> String {
 
 fn is_in_place(kb: &Kb, citation: &Citation) -> bool {
     read_document(kb.workspace(), &citation.path).is_ok_and(|document| {
-        let lines = document.text.split('\n').take(citation.end_line);
-        let named: Vec<_> = lines.skip(citation.start_line.saturating_sub(1)).collect();
-        named.len() == citation.quote.split('\n').count() && named.join("\n").contains(&citation.quote)
+        let named = citation.location().lines_in(&document.text);
+        count_newlines(&named) == count_newlines(&citation.quote) && named.contains(&citation.quote)
     })
 }

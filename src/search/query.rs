@@ -53,7 +53,7 @@ pub struct Query {
     pub latin_share: f32,
     /// It is put as a question, and not as a few keywords or a name.
     pub is_question: bool,
-    pub(super) context: Option<Context>,
+    pub context: Option<Context>,
     positions: HashMap<String, usize>,
 }
 
@@ -154,13 +154,18 @@ impl Query {
         found / weights().map(weight).sum::<f32>().max(f32::MIN_POSITIVE)
     }
 
-    /// The share of the query's numbers and identifiers that a text holds, which models hardly tell
+    /// The share of the query's own numbers and identifiers that a text holds, which models hardly tell
     /// from their look-alikes. It is 1 if the query has none.
     pub fn literal_coverage(&self, analyzer: &mut Analyzer, text: &str) -> f32 {
         let is_literal =
             |term: &&Term| term.form == Form::Compound || term.text.contains(|c: char| c.is_ascii_digit());
-        let mut missing: HashSet<_> =
-            self.terms.iter().filter(is_literal).map(|term| term.text.as_str()).collect();
+        let mut missing: HashSet<_> = self
+            .terms
+            .iter()
+            .filter(|term| term.weight == 1.0)
+            .filter(is_literal)
+            .map(|term| term.text.as_str())
+            .collect();
         let wanted = missing.len();
         analyzer.analyze(&normalize(text), |found| _ = missing.remove(found.text));
         1.0 - missing.len() as f32 / wanted.max(1) as f32

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Return;
 use crate::Citation;
+use crate::location::Location;
 use crate::source::Division;
 use crate::text::{count_newlines, estimate_tokens};
 
@@ -67,6 +68,15 @@ impl Excerpt {
         self.start_line + count_newlines(&self.text)
     }
 
+    pub fn location(&self) -> Location {
+        Location {
+            path: self.path.clone(),
+            start_line: self.start_line,
+            end_line: self.end_line(),
+            division: self.division,
+        }
+    }
+
     /// What it takes in a request, with its label.
     pub fn tokens(&self) -> usize {
         estimate_tokens(&self.render()) + 4
@@ -74,15 +84,8 @@ impl Excerpt {
 
     /// Each line of the text is behind its number, so that no line can pass for the heading of another excerpt.
     fn render(&self) -> String {
-        let Self { path, start_line, division, title, text } = self;
-        let mut heading = format!("{path}:{start_line}");
-        if self.end_line() > *start_line {
-            heading += &format!("-{}", self.end_line());
-        }
-        for (name, number) in [("page", division.page), ("cell", division.cell)] {
-            heading.extend(number.map(|number| format!(" ({name} {number})")));
-        }
-        let heading = format!("{heading} {title}").replace(char::is_control, " ");
+        let Self { start_line, title, text, .. } = self;
+        let heading = format!("{} {title}", self.location()).replace(char::is_control, " ");
         let lines = text.split('\n').zip(*start_line..).map(|(line, number)| format!("{number}|{line}\n"));
         format!("{}\n{}", heading.trim_end(), lines.collect::<String>())
     }

@@ -1,5 +1,7 @@
 //! One call to the model, as the author of an answer whose evidence is what its tools have shown it.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 
 use super::Turn;
@@ -8,21 +10,22 @@ use crate::agent::history::{self, Entry, Kind};
 use crate::agent::{Depth, Mode, provenance};
 use crate::answer::{self, Author, Draft, Evidence, Latitude, Outcome, Passage, Writer};
 use crate::llm::{CancellationToken, ContextOverflow, Delta, Message, Reply, Request};
+use crate::source::{FileType, read_document};
 
 /// A server that counts far more tokens than kb estimates is more likely miscounting than kb is.
 const MOST_UNDERCOUNT: f64 = 2.0;
 
 impl Turn<'_> {
     pub(super) fn step(&mut self, writer: &mut Writer) -> Result<Outcome> {
-        let mut evidence = Evidence::default();
+        let (mut evidence, mut documents) = (Evidence::default(), HashMap::new());
         for excerpt in self.conversation.excerpts() {
-            evidence.add(Passage::new(
-                &excerpt.path,
-                excerpt.start_line,
-                excerpt.division,
-                &excerpt.title,
-                &excerpt.text,
-            ));
+            // Only rows and fences read differently out of their place, and reading a document again takes time.
+            let needs_place = !FileType::of(&excerpt.path).is_code()
+                && ["|", "```", "~~~", "<t"].iter().any(|mark| excerpt.text.contains(mark));
+            let read = || read_document(self.agent.kb.workspace(), &excerpt.path).ok();
+            let document =
+                if needs_place { documents.entry(&excerpt.path).or_insert_with(read).as_ref() } else { None };
+            evidence.add(Passage::new(&excerpt.location(), &excerpt.title, &excerpt.text, document));
         }
         let latitude = Latitude {
             given: provenance::given(self.agent, &self.preamble.given, self.conversation.entries()),

@@ -1,5 +1,6 @@
 //! The numbers in a text, however they are written: 14, fourteen and 十四 are one number.
 
+use std::mem::discriminant;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -69,6 +70,13 @@ impl Number {
                 let mut readings = [self.value, self.amount()].into_iter().chain(milliseconds);
                 readings.any(|reading| is_within(reading, source.value, 0.0))
             }
+            // Python 3.1 is not 3.10.
+            (None, None)
+                if self.value >= 1.0 && [self, source].iter().all(|bare| bare.written.contains('.')) =>
+            {
+                self.value == source.value
+                    && self.written.rsplit('.').next() == source.written.rsplit('.').next()
+            }
             _ => is_within(self.value, source.value, 0.0),
         }
     }
@@ -83,7 +91,10 @@ impl Number {
         let shape = |bare: &Self| (bare.written.contains('.'), YEARS.contains(&bare.value));
         match (self.unit, other.unit) {
             (None, None) => shape(self) == shape(other),
-            (own, other) => own.map(|unit| unit.dimension) == other.map(|unit| unit.dimension),
+            (own, other) => {
+                own.map(|unit| discriminant(&unit.dimension))
+                    == other.map(|unit| discriminant(&unit.dimension))
+            }
         }
     }
 
@@ -159,8 +170,8 @@ fn measured(text: &str, numeral: Range<usize>, parts: &[Part]) -> Number {
     let in_date = |dimension| (Some(Unit::one(dimension)), start..text.len() - rest.len() + '月'.len_utf8());
     let (unit, span) = match Unit::at_start_of(&text[end..]) {
         _ if before.ends_with("百分之") => (Some(Unit::PERCENT), start - "百分之".len()..end),
-        _ if let Some(rest) = before.strip_suffix(CURRENCIES) => {
-            (Some(Unit::one(Dimension::Money)), rest.len()..end)
+        _ if let Some(sign) = before.chars().next_back().filter(|sign| CURRENCIES.contains(sign)) => {
+            (Some(Unit::one(Dimension::Money(sign))), start - sign.len_utf8()..end)
         }
         _ if rest.starts_with('年') && value > 1000.0 => in_date(Dimension::Year),
         _ if rest.starts_with('月') => in_date(Dimension::Month),
@@ -347,6 +358,9 @@ mod tests {
             ("14 weeks", "14 days"),
             ("61 months", "5 years"),
             ("$5", "5 days"),
+            ("€50", "$50"),
+            ("50 美元", "50 元"),
+            ("3.1", "3.10"),
             ("1.4.2", "1.4.3"),
             ("3月", "3个月"),
             ("30 days", "monthly"),

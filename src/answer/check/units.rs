@@ -10,7 +10,7 @@ const QUALIFIERS: [&str; 8] =
     ["business", "working", "calendar", "consecutive", "contiguous", "full", "paid", "more"];
 
 /// Each unit's spellings, with its size in seconds, bytes or wholes.
-const UNITS: [(&str, Dimension, f64); 15] = [
+const UNITS: [(&str, Dimension, f64); 18] = [
     ("millisecond ms 毫秒", Dimension::Duration, 0.001),
     ("second sec s 秒", Dimension::Duration, 1.0),
     ("minute min 分钟", Dimension::Duration, 60.0),
@@ -20,7 +20,10 @@ const UNITS: [(&str, Dimension, f64); 15] = [
     ("month 个月", Dimension::Duration, MONTH),
     ("year 年", Dimension::Duration, 12.0 * MONTH),
     ("% percent", Dimension::Share, 0.01),
-    ("dollar euro usd eur 元 美元 欧元", Dimension::Money, 1.0),
+    ("dollar usd 美元", Dimension::Money('$'), 1.0),
+    ("euro eur 欧元", Dimension::Money('€'), 1.0),
+    ("gbp 英镑", Dimension::Money('£'), 1.0),
+    ("yuan rmb cny 元", Dimension::Money('¥'), 1.0),
     ("byte octet 字节", Dimension::Bytes, 1.0),
     ("kilobyte kb kib", Dimension::Bytes, 1024.0),
     ("megabyte mb mib", Dimension::Bytes, (1u64 << 20) as f64),
@@ -33,7 +36,8 @@ pub enum Dimension {
     Duration,
     Bytes,
     Share,
-    Money,
+    /// With the currency's sign.
+    Money(char),
     Version,
     /// The parts of a date.
     Year,

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::{Answer, AnswerMode, AskOptions, Confidence};
 use crate::index::Index;
-use crate::search::Found;
+use crate::search::{Found, Ranked};
 use judge::{Judge, Judgement};
 use layout::lay_out;
 use quote::Quote;
@@ -37,7 +37,8 @@ const IF_UNSURE: Breadth = Breadth { quotes: 5, relative_share: 0.04 };
 
 pub fn answer(index: &Index, question: &str, found: &Found, options: &AskOptions) -> Answer {
     let least_score = found.ranked.first().map_or(0.0, |best| best.score * LEAST_RELATIVE_SCORE);
-    let promising = found.ranked.iter().filter(|passage| passage.score >= least_score);
+    let is_reranked = |passage: &&Ranked| found.reranker.is_none() || passage.signals.reranker.is_some();
+    let promising = found.ranked.iter().filter(is_reranked).filter(|passage| passage.score >= least_score);
     let by_passage = promising.map(Quote::all_in).filter(|quotes| !quotes.is_empty());
     let quotes: Vec<_> = by_passage.take(PASSAGES_READ).flatten().collect();
     let signals = signals::measure(index, found, &quotes);

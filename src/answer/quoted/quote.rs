@@ -52,6 +52,7 @@ fn parts<'a>(all: &[Excerpt<'a>], at: usize) -> Option<Vec<Excerpt<'a>>> {
     let own = &all[at];
     let parts = match own.kind() {
         BlockKind::Heading | BlockKind::Header | BlockKind::Comment => return None,
+        _ if is_title(own) => return None,
         BlockKind::Field => vec![own.clone()],
         BlockKind::Row => own.header().into_iter().chain([own.clone()]).collect(),
         BlockKind::Code => {
@@ -60,7 +61,10 @@ fn parts<'a>(all: &[Excerpt<'a>], at: usize) -> Option<Vec<Excerpt<'a>>> {
             [lead_in.map_or(&[][..], |before| whole_lead_in(all, before)), &all[at..=at]].concat()
         }
         BlockKind::Paragraph | BlockKind::Item => match sequel(all, at) {
-            [] if is_lead_in(own) || is_filler(own) => return None,
+            // A lead-in to a picture may still give a figure itself.
+            [] if (is_lead_in(own) && !own.text().contains(char::is_numeric)) || is_filler(own) => {
+                return None;
+            }
             [] => lead_in_of_item(all, at).into_iter().chain([own]).cloned().collect(),
             sequel => [whole_lead_in(all, at), sequel].concat(),
         },
@@ -68,10 +72,22 @@ fn parts<'a>(all: &[Excerpt<'a>], at: usize) -> Option<Vec<Excerpt<'a>>> {
     Some(parts)
 }
 
-/// "See the example code." One that says where to look, with a link or a name, may be the answer.
+/// The `title` of front matter, or a line in bold that serves as a heading.
+fn is_title(excerpt: &Excerpt) -> bool {
+    let source = excerpt.source();
+    let in_bold = source.strip_prefix("**").and_then(|rest| rest.strip_suffix("**"));
+    match excerpt.kind() {
+        BlockKind::Field => source.split([':', '=']).next().is_some_and(|key| key.trim() == "title"),
+        BlockKind::Paragraph if excerpt.range == excerpt.block.range => in_bold
+            .is_some_and(|text| !text.contains("**") && !text.ends_with(['.', '!', '。', '！', ':', '：'])),
+        _ => false,
+    }
+}
+
+/// "See the example code." One that says where else to look, or whom to see, may be the answer.
 fn is_filler(sentence: &Excerpt) -> bool {
     static FILLER: LazyLock<Regex> = LazyLock::new(|| {
-        let english = r"(?:[Pp]lease )?(?:[Ss]ee|[Rr]efer to|[Ff]or example|[Aa]s follows|[Aa]s shown|[Hh]ere is|[Hh]ere's)(?: [a-z]+){0,5}";
+        let english = r"(?:[Pp]lease )?(?:[Ss]ee|[Rr]efer to|[Ff]or|[Aa]s|[Hh]ere is|[Hh]ere's)(?: [a-z]+){0,3} (?:below|above|examples?|follows|following)(?: [a-z]+){0,2}";
         Regex::new(&format!(
             r"^(?:{english}|请?(?:参见|参考|详见|见|如|例如)\p{{Han}}{{0,6}}(?:下|上|文|所示|示例|代码))\W*$"
         ))

@@ -57,12 +57,14 @@ pub fn measure(index: &Index, found: &Found, quotes: &[Quote]) -> Vec<Signals> {
     if let Some(meaning) = &found.meaning {
         add("closeness", meaning.closeness_of(index, &texts));
     }
-    if let Some(reranker) = &found.reranker {
+    // The judges know the logits of kb's own rerankers. The reader knows English, and is weighed beside closeness.
+    let is = |name: ModelName| found.reranker.as_ref().filter(|reranker| reranker.name() == name.to_string());
+    let english = is(ModelName::default_reranker());
+    if let Some(reranker) = english.or(is(ModelName::multilingual_reranker())) {
         add("logit", reranker.score(question, &texts));
-        // The reader knows English, which is what this reranker is chosen for.
-        if reranker.name() == ModelName::default_reranker().to_string() {
-            add("reader", margins(index, question, quotes));
-        }
+    }
+    if english.is_some() && found.meaning.is_some() {
+        add("reader", margins(index, question, quotes));
     }
     all
 }
