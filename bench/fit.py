@@ -46,7 +46,8 @@ SHAPE = ["rank", "length", "is_code", "is_row", "has_digit", "coverage", "litera
 PRECISION = 0.75
 REFUSED = 0.87
 LEAST_REFUSED = 0.75
-# It denies this share of the answerable questions at most, in the mean over sets.
+# The bar for denying lies midway between those that deny these shares of the off-topic and the answerable questions.
+OFF_TOPIC = 0.95
 DENIED = 0.015
 # The stand-in rival is as strong as the other quotes together are in this quantile of the questions.
 RIVAL_QUANTILE = 0.25
@@ -205,7 +206,10 @@ def fit_judge(reranker: str | None, from_models: list[str], cases: list[Case]) -
     subject = fit_logistic([(case.highest(names), case.kind != "off_topic") for case in cases], names)
     asked_elsewhere = {case.source for case in cases if case.kind == "off_topic"}
     answerable = [case for case in cases if case.kind == "answerable" and case.source in asked_elsewhere]
-    subject["bias"] = -float(np.quantile([total(subject, case.highest(names)) for case in answerable], DENIED))
+    off_topic = [case for case in cases if case.kind == "off_topic"]
+    limits = ((answerable, DENIED), (off_topic, OFF_TOPIC))
+    bars = [np.quantile([total(subject, case.highest(names)) for case in own], share) for own, share in limits]
+    subject["bias"] = -float(np.mean(bars))
 
     parts = {"quote": quote, "sure": sure, "subject": subject}
     rounded = {part: {name: round(float(w), 3) for name, w in weights.items()} for part, weights in parts.items()}

@@ -17,9 +17,9 @@ const SYSTEM: &str = include_str!("prompts/judge.txt");
 /// A sentence or two. The rest of a longer reason would bury the next claim.
 const LONGEST_REASON: usize = 300;
 
-/// Only at the start of a reply: further on, it may be the "supported" of "not fully supported".
+/// A pass counts only at the start of a reply: further on, it may be the end of "not fully supported".
 static VERDICT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)^\W*(?:verdict\W+)?(?:(?<contradicted>contradicted)|(?<unsupported>unsupported|not[ _]supported)|supported)\b\W*")
+    Regex::new(r"(?i)(?:^\W*(?:supported|not contradicted)|\b(?<contradicted>contradicted)|(?<unsupported>\bunsupported|(?:\bnot|n't)[ _](?:\w+ )?supported))\b\W*")
         .expect("the pattern is valid")
 });
 

@@ -179,7 +179,13 @@ fn place(document: &Document, structure: &Structure, pieces: Vec<Piece>) -> Vec<
     let place = |(range, Names { title, symbols, tags }): Piece| {
         line += count_newlines(&document.text[counted_to..range.start]);
         counted_to = range.start;
-        Chunk { title, symbols, tags, ..structure.chunk(document, range, line) }
+        let mut chunk = structure.chunk(document, range, line);
+        chunk
+            .lead
+            .iter_mut()
+            .chain(&mut chunk.sequel)
+            .for_each(|neighbour| neighbour.title.clone_from(&title));
+        Chunk { title, symbols, tags, ..chunk }
     };
     pieces.into_iter().flat_map(|piece| without_withheld(document, piece)).map(place).collect()
 }

@@ -76,10 +76,6 @@ pub struct Wording {
 impl Wording {
     pub fn of(query: &Query, candidates: &[Ranked]) -> Self {
         let coverage = candidates.iter().map(|candidate| candidate.signals.text.coverage).fold(0.0, f32::max);
-        let Range { start, end } = COVERAGE_IN_OWN_WORDS;
-        let own_words =
-            if query.is_question { ((end - coverage) / (end - start)).clamp(0.0, 1.0) } else { 0.0 };
-
         let mut nearest: Vec<_> =
             candidates.iter().filter_map(|one| Some((one.signals.cosine?, &one.chunk))).collect();
         nearest.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -88,10 +84,15 @@ impl Wording {
         let foreign = nearest.iter().filter(|(_, chunk)| {
             (chunk.title.contains(is_unspaced) || chunk.text.contains(is_unspaced)) != is_chinese
         });
-        Self {
-            own_words,
-            is_across_languages: coverage < LEAST_TELLING_COVERAGE || foreign.count() * 2 > nearest.len(),
-        }
+        let is_across_languages = coverage < LEAST_TELLING_COVERAGE || foreign.count() * 2 > nearest.len();
+
+        let Range { start, end } = COVERAGE_IN_OWN_WORDS;
+        let own_words = match query.is_question {
+            false => 0.0,
+            true if is_across_languages => 1.0,
+            true => ((end - coverage) / (end - start)).clamp(0.0, 1.0),
+        };
+        Self { own_words, is_across_languages }
     }
 
     /// The value for this query, of a pair of weights.

@@ -212,11 +212,9 @@ impl<'a> Checker<'a> {
         literals.retain_names_missing_from("").map(|name| format!("the name {name}"))
     }
 
-    fn is_on_disk(&mut self, Citation { path, start_line, end_line, quote, .. }: &Citation) -> bool {
-        self.document(path).is_some_and(|document| {
-            let lines = document.text.split('\n').take(*end_line).skip(start_line.saturating_sub(1));
-            lines.collect::<Vec<_>>().join("\n").contains(quote)
-        })
+    fn is_on_disk(&mut self, citation: &Citation) -> bool {
+        self.document(&citation.path)
+            .is_some_and(|document| citation.location().lines_in(&document.text).contains(&citation.quote))
     }
 
     /// The file as it is now.

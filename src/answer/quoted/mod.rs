@@ -11,8 +11,10 @@ mod signals;
 use serde_json::{Value, json};
 
 use super::{Answer, AnswerMode, AskOptions, Confidence};
+use crate::chunk::BlockKind;
 use crate::index::Index;
-use crate::search::{Found, Ranked};
+use crate::search::{Found, Query, Ranked};
+use crate::text::Analyzer;
 use judge::{Judge, Judgement};
 use layout::lay_out;
 use quote::Quote;
@@ -40,7 +42,7 @@ pub fn answer(index: &Index, question: &str, found: &Found, options: &AskOptions
     let is_reranked = |passage: &&Ranked| found.reranker.is_none() || passage.signals.reranker.is_some();
     let promising = found.ranked.iter().filter(is_reranked).filter(|passage| passage.score >= least_score);
     let by_passage = promising.map(Quote::all_in).filter(|quotes| !quotes.is_empty());
-    let quotes: Vec<_> = by_passage.take(PASSAGES_READ).flatten().collect();
+    let quotes = without_look_alikes(&found.query, by_passage.take(PASSAGES_READ).flatten().collect());
     let signals = signals::measure(index, found, &quotes);
     let judgement = Judge::able_to_weigh(&signals, found.reranker.as_ref().map(|reranker| reranker.name()))
         .weigh(&signals);
@@ -62,6 +64,22 @@ pub fn answer(index: &Index, question: &str, found: &Found, options: &AskOptions
         explain: options.explain.then(|| explain(found, &quotes, &signals, &judgement)),
         ..Answer::new(question, AnswerMode::Quoted, text, citations)
     }
+}
+
+/// Once a row has the number or identifier that was asked about, the rows for its look-alikes only mislead.
+fn without_look_alikes<'a>(query: &Query, quotes: Vec<Quote<'a>>) -> Vec<Quote<'a>> {
+    let mut analyzer = Analyzer::default();
+    let of_row = |quote: &Quote| {
+        let titled = || format!("{} {}", quote.passage.subject(), quote.as_prose());
+        (quote.core.kind() == BlockKind::Row).then(|| query.literal_coverage(&mut analyzer, &titled()))
+    };
+    let coverages: Vec<_> = quotes.iter().map(of_row).collect();
+    let is_named = coverages.contains(&Some(1.0));
+    let kept = quotes
+        .into_iter()
+        .zip(coverages)
+        .filter(|(_, coverage)| !is_named || coverage.is_none_or(|share| share == 1.0));
+    kept.map(|(quote, _)| quote).collect()
 }
 
 /// The best quote, and those after it that fit and say something new.
