@@ -5,6 +5,7 @@ mod html;
 mod isolation;
 mod notebook;
 mod pdf;
+mod table;
 
 pub use isolation::{EXTRACT_COMMAND, isolate_parsers_with, serve_extraction};
 

@@ -1,0 +1,115 @@
+//! Tables as Markdown, with every value under the header that it had.
+
+use crate::text::single_spaced;
+
+/// A label is repeated in every row and column that it is merged over. Longer text stands once.
+const LONGEST_REPEATED: usize = 400;
+/// How many places a table may have for each cell that it spells out, so that spans cannot inflate it.
+const MOST_PLACES_PER_CELL: usize = 64;
+/// A cell with more bytes than this holds a page's text, and not a value.
+const LONGEST_VALUE: usize = 2000;
+
+/// A cell as HTML, Word and PDF have it. The places that it is merged over have no cell of their own.
+pub struct Cell {
+    pub markdown: String,
+    pub columns: usize,
+    pub rows: usize,
+    pub is_header: bool,
+}
+
+/// Rows of Markdown cells as a table, one line each. `header` is empty where the columns have no names.
+pub fn markdown(header: &[String], rows: &[Vec<String>]) -> String {
+    let width = rows.iter().map(Vec::len).fold(header.len(), usize::max);
+    let mut header = header.to_vec();
+    header.resize(width, String::new());
+    let mut table = line(&header) + &"| --- ".repeat(width) + "|\n";
+    table.extend(rows.iter().map(|row| line(row)));
+    table
+}
+
+/// A table of data as one in Markdown, and a table that only lays out a page as its cells' own blocks.
+pub fn from_cells(rows: &[Vec<Cell>]) -> String {
+    let is_header = |row: &&Vec<Cell>| row.iter().all(|cell| cell.is_header || cell.markdown.is_empty());
+    // A lone cell above the others is a caption.
+    let is_caption = |row: &&Vec<Cell>| row.len() <= 1 && row.iter().all(|cell| cell.rows <= 1);
+    let (captions, rows) = rows.split_at(rows.iter().take_while(is_caption).count());
+    let marked = rows.iter().take_while(is_header).count();
+    let blocks = |rows: &[Vec<Cell>]| -> String {
+        rows.iter().flatten().map(|cell| format!("{}\n\n", cell.markdown)).collect()
+    };
+    if rows.is_empty() || (marked == 0 && rows.iter().flatten().any(holds_blocks)) {
+        return blocks(captions) + &blocks(rows);
+    }
+    let mut grid = unmerged(rows);
+    let header_rows = match marked {
+        0 => usize::from(opens_with_names(&grid)),
+        all if all == rows.len() => 1,
+        marked => marked,
+    };
+    let mut body = grid.split_off(header_rows);
+    body.retain(|row| row.iter().any(|cell| !cell.is_empty()));
+    blocks(captions) + &markdown(&column_names(grid), &body)
+}
+
+fn holds_blocks(cell: &Cell) -> bool {
+    cell.markdown.len() > LONGEST_VALUE
+        || cell
+            .markdown
+            .lines()
+            .any(|line| ["# ", "## ", "### ", "| ", "```"].iter().any(|mark| line.starts_with(mark)))
+}
+
+/// The text at each place of the grid.
+fn unmerged(rows: &[Vec<Cell>]) -> Vec<Vec<String>> {
+    let mut spare_places = MOST_PLACES_PER_CELL * rows.iter().map(Vec::len).sum::<usize>();
+    let mut grid: Vec<Vec<Option<&str>>> = vec![Vec::new(); rows.len()];
+    for (top, row) in rows.iter().enumerate() {
+        let mut left = 0;
+        for cell in row {
+            left += grid[top].iter().skip(left).take_while(|place| place.is_some()).count();
+            let (mut width, mut height) = (cell.columns.max(1), cell.rows.clamp(1, rows.len() - top));
+            let places = width.saturating_add(left).saturating_mul(height) - left;
+            match spare_places.checked_sub(places) {
+                Some(rest) => spare_places = rest,
+                None => (width, height) = (1, 1),
+            }
+            // A cell that is its whole row is a subheading or a remark, and no column's value.
+            let is_remark = row.len() == 1 && left == 0 && height == 1;
+            let repeated =
+                if is_remark || cell.markdown.len() > LONGEST_REPEATED { "" } else { &cell.markdown };
+            for covered in &mut grid[top..top + height] {
+                covered.resize(covered.len().max(left + width), None);
+                covered[left..left + width].fill(Some(repeated));
+            }
+            grid[top][left] = Some(&cell.markdown);
+            left += width;
+        }
+    }
+    grid.iter().map(|row| row.iter().map(|place| place.unwrap_or_default().to_owned()).collect()).collect()
+}
+
+/// Whether a first row that is not marked as a header reads as one. Two columns are as often labels and values.
+fn opens_with_names(grid: &[Vec<String>]) -> bool {
+    let has_digit = |cell: &String| cell.contains(|c: char| c.is_ascii_digit());
+    let [first, rest @ ..] = grid else { return false };
+    let has_numbers_below = || rest.iter().all(|row| row.iter().any(has_digit));
+    !rest.is_empty() && !first.iter().any(has_digit) && (first.len() > 2 || has_numbers_below())
+}
+
+/// "2024" merged over "Q1" and "Q2" names the columns "2024 Q1" and "2024 Q2".
+fn column_names(header_rows: Vec<Vec<String>>) -> Vec<String> {
+    let mut columns = vec![Vec::new(); header_rows.iter().map(Vec::len).max().unwrap_or(0)];
+    for row in header_rows {
+        for (names, name) in columns.iter_mut().zip(row) {
+            if names.last() != Some(&name) {
+                names.push(name);
+            }
+        }
+    }
+    columns.iter().map(|names| names.join(" ")).collect()
+}
+
+fn line(cells: &[String]) -> String {
+    let cells = cells.iter().map(|cell| single_spaced(cell).replace("\\|", "|").replace('|', "\\|"));
+    cells.map(|cell| format!("| {cell} ")).collect::<String>() + "|\n"
+}
