@@ -71,7 +71,9 @@ pub fn read_document(workspace: &Workspace, path: &str) -> Result<Document, Skip
         withheld: Vec::new(),
     };
     let mut decoded = || {
-        let (text, used, is_malformed) = match encoding.decode(&bytes) {
+        let is_unset_html = file_type == FileType::Html && encoding == encoding_rs::UTF_8;
+        let declared = is_unset_html.then(|| formats::declared_encoding(&bytes)).flatten();
+        let (text, used, is_malformed) = match declared.unwrap_or(encoding).decode(&bytes) {
             (_, used, true)
                 if used == encoding_rs::UTF_8
                     && let Some(meant) = workspace.settings().encodings.likely_meant_for(path) =>

@@ -77,6 +77,6 @@ impl FileType {
 
     /// Whether the text that kb shows is Markdown.
     pub fn reads_as_markdown(self) -> bool {
-        matches!(self, Self::Markdown | Self::Html | Self::Docx | Self::Notebook)
+        matches!(self, Self::Markdown | Self::Html | Self::Pdf | Self::Docx | Self::Notebook)
     }
 }

@@ -36,6 +36,8 @@ pub fn save_web_page(workspace: &Workspace, address: &str) -> Result<PathBuf> {
     let charset =
         parameters.split_once("charset=").map_or("", |(_, label)| label.trim_matches(['"', ' ', ';']));
     let contents = match Encoding::for_label(charset.as_bytes()).filter(|_| extension != "pdf") {
+        // The server's word counts for more than the page's own, and so does a byte order mark.
+        Some(encoding) if extension == "html" => format!("\u{FEFF}{}", encoding.decode(&body).0).into_bytes(),
         Some(encoding) => encoding.decode(&body).0.into_owned().into_bytes(),
         None => body,
     };

@@ -14,6 +14,7 @@ mod globs;
 mod harness;
 mod indexing;
 mod mcp;
+mod misreadings;
 mod model_services;
 mod models;
 mod providers;

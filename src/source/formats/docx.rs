@@ -1,9 +1,19 @@
 //! Word documents, as Markdown.
 
-use std::io::Cursor;
+mod body;
+mod equation;
+mod numbering;
+mod styles;
+mod symbol;
+mod xml;
 
-use office_oxide::{Document, DocumentFormat};
+use std::collections::BTreeSet;
+use std::io::{Cursor, Read};
 
+use anyhow::{Context, Result};
+use zip::ZipArchive;
+
+use self::xml::Element;
 use super::broken;
 use crate::source::{Reason, Skip};
 
@@ -12,12 +22,23 @@ const LARGEST_UNPACKED: u64 = 256 << 20;
 /// Word wraps an encrypted document in its older container, which starts with these bytes.
 const COMPOUND_FILE: &[u8] = b"\xD0\xCF\x11\xE0";
 
+/// The parts of the file that its text depends on. One that it lacks is empty.
+struct Package {
+    document: Element,
+    relationships: Element,
+    styles: Element,
+    numbering: Element,
+    notes: Vec<Element>,
+    /// Headers and footers.
+    margins: Vec<Element>,
+}
+
 pub fn markdown(bytes: &[u8]) -> Result<String, Skip> {
     if bytes.starts_with(COMPOUND_FILE) {
         return Err(Reason::Encrypted
             .because("is encrypted or in Word's old format; save it as DOCX without a password"));
     }
-    let archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(|error| broken("DOCX", error))?;
+    let archive = ZipArchive::new(Cursor::new(bytes)).map_err(|error| broken("DOCX", error))?;
     if archive
         .decompressed_size()
         .is_some_and(|size| size > u128::from(LARGEST_UNPACKED + bytes.len() as u64))
@@ -26,6 +47,54 @@ pub fn markdown(bytes: &[u8]) -> Result<String, Skip> {
             Reason::TooLarge.because(format!("unpacks to over the limit of {} MB", LARGEST_UNPACKED >> 20))
         );
     }
-    let document = Document::from_reader(Cursor::new(bytes.to_vec()), DocumentFormat::Docx);
-    Ok(document.map_err(|error| broken("DOCX", error))?.to_markdown())
+    let package = Package::read(archive).map_err(|error| broken("DOCX", error))?;
+    let mut writer = body::Writer::new(&package);
+    let body = writer.story(&package.document);
+    // Each once, and before the first heading, since they belong under none.
+    let margins: BTreeSet<_> = package.margins.iter().map(|part| writer.story(part)).collect();
+    Ok(margins.into_iter().filter(|text| text.contains(char::is_alphabetic)).chain([body]).collect())
+}
+
+impl Package {
+    fn read(mut archive: ZipArchive<Cursor<&[u8]>>) -> Result<Self> {
+        let mut read = |path: &str| -> Result<Option<Element>> {
+            let Some(index) = archive.index_for_name(path.trim_start_matches('/')) else { return Ok(None) };
+            let (part, mut bytes) = (archive.by_index(index)?, Vec::new());
+            // The limit was checked against the size that the part claims.
+            let size = part.size();
+            part.take(size).read_to_end(&mut bytes)?;
+            Element::parse(&encoding_rs::UTF_8.decode(&bytes).0).map(Some)
+        };
+        let root = read("_rels/.rels")?.unwrap_or_default();
+        let main = targets(&root, &["officeDocument"]).pop_first().unwrap_or("word/document.xml");
+        let (folder, name) = main.rsplit_once('/').unwrap_or(("", main));
+        let document =
+            read(main)?.filter(|part| part.name == "document").context("it holds no Word document")?;
+        let relationships = read(&format!("{folder}/_rels/{name}.rels"))?.unwrap_or_default();
+        let mut parts = |kinds: &[&str]| -> Result<Vec<Element>> {
+            let path = |target: &str| {
+                if target.starts_with('/') { target.to_owned() } else { format!("{folder}/{target}") }
+            };
+            targets(&relationships, kinds)
+                .into_iter()
+                .filter_map(|target| read(&path(target)).transpose())
+                .collect()
+        };
+        Ok(Self {
+            document,
+            styles: parts(&["styles"])?.pop().unwrap_or_default(),
+            numbering: parts(&["numbering"])?.pop().unwrap_or_default(),
+            notes: parts(&["footnotes", "endnotes", "comments"])?,
+            margins: parts(&["header", "footer"])?,
+            relationships,
+        })
+    }
+}
+
+fn targets<'a>(relationships: &'a Element, kinds: &[&str]) -> BTreeSet<&'a str> {
+    let target = |link: &'a Element| {
+        let (_, kind) = link.attribute("Type")?.rsplit_once('/')?;
+        link.attribute("Target").filter(|_| kinds.contains(&kind))
+    };
+    relationships.children.iter().filter_map(target).collect()
 }

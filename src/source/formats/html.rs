@@ -1,20 +1,23 @@
 //! The main content of a web page, as Markdown.
 
+mod convert;
+mod encoding;
+
+use dom_query::Document;
 use dom_smoothie::Readability;
-use htmd::HtmlToMarkdown;
 use regex::Regex;
 
+pub use self::encoding::declared_encoding;
 use super::broken;
 use crate::source::{Reason, Skip};
 use crate::text::single_spaced;
 
 /// Browsers flatten what is nested deeper than this.
 const DEEPEST_NESTING: usize = 512;
-const NEVER_CONTENT: &str =
-    "script, style, noscript, template, svg, nav, [role=navigation], body > footer, main[hidden]";
+const NEVER_CONTENT: &str = "script, style, noscript, template, svg, nav, [role=navigation], body > footer, main[hidden], .katex-html";
 const HEADINGS: &str = "h1, h2, h3, h4, h5, h6";
-/// A table of data, as against one that lays out a page, in which no cell is marked as a header.
-const HEADLESS_TABLE: &str = "table:not(:has(th, table, h1, h2, h3, h4, h5, h6, p, ul, ol, pre))";
+/// A row of data, as against one of a menu or of a table that lays out the page.
+const DATA_ROW: &str = "tr:has(> * + td):not(:has(a, table))";
 
 pub fn markdown(html: &str) -> Result<String, Skip> {
     let too_deep =
@@ -35,11 +38,9 @@ pub fn markdown(html: &str) -> Result<String, Skip> {
     }
     let title = page.get_article_title().trim().to_owned();
     page.doc.select(NEVER_CONTENT).remove();
-    page.doc.select(HEADLESS_TABLE).select("tr:first-child > td").rename("th");
-    page.doc.select("del, s").after_html(" ");
+    convert::name_marks(&page.doc);
     let content = main_content(&mut page);
-    let converter = HtmlToMarkdown::builder().skip_tags(vec!["img"]).build();
-    let markdown = converter.convert(&content).map_err(|error| broken("HTML", error))?;
+    let markdown = convert::markdown(&content).map_err(|error| broken("HTML", error))?;
     let lacks_title = !title.is_empty() && !content.contains("<h1");
     Ok(if lacks_title { format!("# {title}\n\n{markdown}") } else { markdown })
 }
@@ -56,9 +57,13 @@ fn main_content(page: &mut Readability) -> String {
         (page.doc.select("body").html().to_string(), page.doc.select("h1").length() <= 1);
     let subheadings = page.doc.select(HEADINGS).filter(":not(h1):has(+ p, + pre, + table, + dl)");
     let sections: Vec<_> = subheadings.iter().map(|heading| single_spaced(&heading.text())).collect();
+    // It also drops tables, and takes apart one that is the whole page.
+    let rows = page.doc.select(DATA_ROW).length();
     let article = page.parse().ok().filter(|article| {
         let text = single_spaced(&article.text_content);
-        is_one_story && sections.iter().all(|heading| text.contains(heading))
+        is_one_story
+            && sections.iter().all(|heading| text.contains(heading))
+            && (rows == 0 || Document::from(&*article.content).select(DATA_ROW).length() >= rows)
     });
     article.map_or(body, |article| article.content.to_string())
 }

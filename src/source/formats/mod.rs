@@ -3,10 +3,12 @@
 mod docx;
 mod html;
 mod isolation;
+mod marks;
 mod notebook;
 mod pdf;
 mod table;
 
+pub(super) use html::declared_encoding;
 pub use isolation::{EXTRACT_COMMAND, isolate_parsers_with, serve_extraction};
 
 use super::{FileType, Reason, Skip};

@@ -1,25 +1,40 @@
-//! PDF, page by page.
+//! PDF as Markdown, page by page. The parser says what text stands where, and the rest follows from that.
+
+mod form;
+mod hyphens;
+mod layout;
+mod lines;
+mod running;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use pdf_extract::{Document, PlainTextOutput};
-use unicode_normalization::UnicodeNormalization;
+use unpdf::parser::backend::{PdfBackend, RawBackend};
+use unpdf::parser::{LayoutAnalyzer, TextSpan};
 
 use super::{Parts, broken};
 use crate::source::{Reason, Skip};
 
 pub fn pages(bytes: &[u8]) -> Result<Parts, Skip> {
-    let mut document = Document::load_mem(bytes).map_err(|error| broken("PDF", error))?;
-    // Many files are encrypted with an empty password, only to forbid printing.
-    if document.is_encrypted() && document.decrypt("").is_err() {
-        return Err(Reason::Encrypted.because("is encrypted; save a copy without its password"));
-    }
-    let mut pages: Vec<_> = document.get_pages().into_keys().map(|number| page(&document, number)).collect();
-    if pages.contains(&None) {
-        read_again(bytes, &mut pages);
-    }
+    let document = RawBackend::load_bytes(bytes).map_err(|error| match error {
+        unpdf::Error::Encrypted | unpdf::Error::InvalidPassword => {
+            Reason::Encrypted.because("is encrypted; save a copy without its password")
+        }
+        error => broken("PDF", error),
+    })?;
+    let mut entries =
+        if document.acroform_fields().is_empty() { Default::default() } else { form::entries(bytes) };
+    let read = |number| {
+        let mut spans = spans(&document, number)?;
+        spans.extend(entries.remove(&number).unwrap_or_default());
+        Some(lines::by_direction(spans))
+    };
+    let mut pages: Vec<_> = document.pages().into_keys().map(read).collect();
+    running::remove_repeats(pages.iter_mut().map(|page| page.as_mut()?.first_mut()).collect());
+    let markdown = |directions: Vec<_>| directions.into_iter().map(layout::markdown).collect::<String>();
+    let mut pages: Parts = pages.into_iter().map(|page| page.map(markdown)).collect();
+    hyphens::join_broken_words(&mut pages);
     if pages.iter().flatten().any(|text| !text.trim().is_empty()) {
-        Ok(pages.into_iter().map(|text| text.as_deref().map(as_typed)).collect())
+        Ok(pages)
     } else if pages.is_empty() || pages.contains(&None) {
         Err(broken("PDF", "none of its pages can be parsed"))
     } else {
@@ -28,34 +43,10 @@ pub fn pages(bytes: &[u8]) -> Result<Parts, Skip> {
 }
 
 /// A page that cannot be parsed does not cost the others.
-fn page(document: &Document, number: u32) -> Option<String> {
-    let mut text = String::new();
-    let extract = || pdf_extract::output_doc_page(document, &mut PlainTextOutput::new(&mut text), number);
-    catch_unwind(AssertUnwindSafe(extract)).ok()?.ok()?;
-    Some(text)
-}
-
-/// Many Chinese files name one of Adobe's character maps, which only this second parser has. It is
-/// not the first because it drops the brackets of formulas, and takes some prose for tables.
-fn read_again(bytes: &[u8], pages: &mut [Option<String>]) {
-    let parse = || unpdf::parse_bytes_with_options(bytes, unpdf::ParseOptions::new().sequential());
-    let Ok(Ok(document)) = catch_unwind(parse) else { return };
-    for page in document.pages {
-        if let Some(unread @ None) = pages.get_mut((page.number as usize).wrapping_sub(1)) {
-            *unread = Some(page.plain_text()).filter(|text| !text.trim().is_empty());
-        }
-    }
-}
-
-fn as_typed(text: &str) -> String {
-    text.chars().fold(String::new(), |mut plain, c| {
-        match c {
-            // Fonts map ligatures and common Chinese characters to look-alikes that nobody types.
-            '\u{FB00}'..='\u{FB06}' | '\u{2E80}'..='\u{2FDF}' | '\u{F900}'..='\u{FAFF}' => {
-                plain.extend(std::iter::once(c).nfkc())
-            }
-            c => plain.push(c),
-        }
-        plain
-    })
+fn spans(document: &RawBackend, number: u32) -> Option<Vec<TextSpan>> {
+    let analyzer = LayoutAnalyzer::new(document).with_ocr_suppression(false);
+    let spans = catch_unwind(AssertUnwindSafe(|| analyzer.extract_page_spans(number))).ok()?.ok()?;
+    let lost = analyzer.suppressed_text_runs() + analyzer.undecodable_content_streams();
+    // A few symbols in an unknown font are no reason to give up the rest.
+    (lost == 0 || lost < spans.len()).then_some(spans)
 }

@@ -1,0 +1,33 @@
+//! Words that a typesetter broke at the end of a line.
+
+use std::collections::HashSet;
+
+use regex::{Captures, Regex};
+
+/// "reim-" and "bursement" become one word. The document's other words tell when the hyphen is the word's own.
+pub fn join_broken_words(pages: &mut [Option<String>]) {
+    let broken = Regex::new(r"(\p{L}+)([-\u{AD}\u{2010}])\n+(\p{Ll}+)").expect("the pattern is valid");
+    let mut words = HashSet::new();
+    for page in pages.iter().flatten() {
+        let whole = broken.replace_all(page, " ").to_lowercase();
+        words.extend(whole.split(|c: char| !c.is_alphabetic() && c != '-').map(str::to_owned));
+    }
+    let is_known = |word: &str| words.contains(&word.to_lowercase());
+    let join = |found: &Captures| {
+        let (head, tail) = (&found[1], &found[3]);
+        let (closed, hyphenated) = (format!("{head}{tail}"), format!("{head}-{tail}"));
+        // Short words such as "in" and "for" are also syllables.
+        let is_compound =
+            is_known(&hyphenated) || [head, tail].iter().all(|half| half.len() > 3 && is_known(half));
+        let is_name = head.chars().all(char::is_uppercase);
+        if &found[2] != "\u{AD}" && (is_compound || is_name) && !is_known(&closed) {
+            hyphenated
+        } else {
+            closed
+        }
+    };
+    for page in pages.iter_mut().flatten() {
+        // Some fonts give every hyphen that they show as a soft one.
+        *page = broken.replace_all(page, join).replace('\u{AD}', "-");
+    }
+}

@@ -1,0 +1,215 @@
+//! What a document says must be what kb quotes: its tables, its marks, and its words in their order.
+
+use std::io::{Cursor, Write};
+
+use lopdf::{Dictionary, Document, Object, Stream, dictionary};
+
+use crate::harness::{Project, serve};
+
+fn indexed(name: &str, content: impl AsRef<[u8]>) -> Project {
+    let project = Project::new(&[]);
+    project.write(name, content);
+    project.run(&["index", "--no-embed"]).succeeded();
+    project
+}
+
+/// The hits for each query hold the text beside it, however they are spaced.
+#[track_caller]
+fn check(project: &Project, expected: &[(&str, &str)]) {
+    for (query, text) in expected {
+        let hits = project.search(query, &["--mode", "keyword"]);
+        let words = hits.iter().flat_map(|hit| hit["text"].as_str().unwrap().split_whitespace());
+        let found = words.collect::<Vec<_>>().join(" ");
+        assert!(found.contains(text), "{query}: {found}");
+    }
+}
+
+/// `parts` are named for their kind, such as "numbering".
+fn docx(body: &str, parts: &[(&str, &str)]) -> Vec<u8> {
+    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    let mut add = |path: &str, root: &str, xml: &str| {
+        archive.start_file(format!("word/{path}"), zip::write::SimpleFileOptions::default()).unwrap();
+        write!(archive, "<{root}>{xml}</{root}>").unwrap();
+    };
+    add("document.xml", "document", &format!("<body>{body}</body>"));
+    let link = |(kind, _): &(&str, &str)| format!("<Relationship Type='office/{kind}' Target='{kind}.xml'/>");
+    add("_rels/document.xml.rels", "Relationships", &parts.iter().map(link).collect::<String>());
+    parts.iter().for_each(|(kind, xml)| add(&format!("{kind}.xml"), kind, xml));
+    archive.finish().unwrap().into_inner()
+}
+
+/// In Courier, whose letters are 0.6 em wide. The first page has the form's `field`.
+fn pdf(pages: &[String], field: Option<Dictionary>) -> Vec<u8> {
+    let mut document = Document::with_version("1.5");
+    let tree = document.new_object_id();
+    let font =
+        document.add_object(dictionary! {"Type" => "Font", "Subtype" => "Type1", "BaseFont" => "Courier"});
+    let fields = Vec::from_iter(field.map(|field| Object::from(document.add_object(field))));
+    let mut kids = Vec::<Object>::new();
+    for content in pages {
+        let page = dictionary! {
+            "Type" => "Page",
+            "Parent" => tree,
+            "MediaBox" => [0, 0, 600, 800].map(Object::from).to_vec(),
+            "Resources" => dictionary! {"Font" => dictionary! {"C" => font}},
+            "Contents" => document.add_object(Stream::new(dictionary! {}, content.clone().into_bytes())),
+            "Annots" => if kids.is_empty() { fields.clone() } else { Vec::new() },
+        };
+        kids.push(document.add_object(page).into());
+    }
+    document.set_object(tree, dictionary! {"Type" => "Pages", "Count" => kids.len() as i64, "Kids" => kids});
+    let catalog =
+        dictionary! {"Type" => "Catalog", "Pages" => tree, "AcroForm" => dictionary! {"Fields" => fields}};
+    let catalog = document.add_object(catalog);
+    document.trailer.set("Root", catalog);
+    let mut bytes = Vec::new();
+    document.save_to(&mut bytes).unwrap();
+    bytes
+}
+
+fn drawn(texts: &[(i32, i32, &str)]) -> String {
+    texts.iter().map(|(x, y, text)| format!("BT /C 10 Tf {x} {y} Td ({text}) Tj ET\n")).collect()
+}
+
+#[test]
+fn html_values_stay_under_their_headers() {
+    let fares = "<table><tr><th rowspan=2>Route<th colspan=2>Fare<tr><th>Adult<th>Child\
+        <tr><th rowspan=2>Skerry<td>12<td>6<tr><td colspan=2><p>free | on Sundays</table>";
+    let header = "| Route | Fare Adult | Fare Child |";
+    let rows = "| Skerry | 12 | 6 | | Skerry | free \\| on Sundays | free \\| on Sundays |";
+    check(&indexed("fares.html", fares), &[("skerry", header), ("skerry", rows)]);
+
+    let rows: String =
+        (700..800).map(|part| format!("<tr><td>{part}<td>brass cleat, polished, with two screws")).collect();
+    check(&indexed("parts.html", format!("<table>{rows}</table>")), &[("750", "| 750 | brass cleat")]);
+
+    let inflated = "<tr><td colspan=999999999 rowspan=0>buoy<td>1".repeat(500);
+    check(&indexed("spans.html", format!("<table>{inflated}</table>")), &[("buoy", "| buoy | 1 |")]);
+}
+
+#[test]
+fn html_marks_reach_the_quote() {
+    let page = "<title>Tank</title><p>The tank holds <s>4</s>2×10<sup>3</sup> litres of H<sub>2</sub>O.</p>\
+        <del><p>Drain it weekly.</p><p>Scrub it.</p></del><ol type=i start=4><li>Close the lid.</ol>\
+        <p>Salinity is <math><mfrac><mn>7</mn><mn>200</mn></mfrac></math>.</p>";
+    let project = Project::indexed(&[("tank.html", page)]);
+    check(
+        &project,
+        &[
+            ("drain", "~~Drain it weekly.~~ ~~Scrub it.~~"),
+            ("lid", "(iv) Close"),
+            ("salinity", "7/200"),
+            ("H2O", "H₂O"),
+        ],
+    );
+    let answer = project.run(&["ask", "How many litres does the tank hold?", "--json"]).succeeded().json();
+    assert!(answer["answer"].as_str().unwrap().contains("2×10^3 litres of H₂O"), "{answer}");
+}
+
+#[test]
+fn html_is_read_in_the_encoding_that_it_declares_unless_its_server_names_one() {
+    let page = "<!-- <meta charset=big5> --><meta http-equiv=Content-Type content='text/html; charset=koi8-r'><p>маяк горит";
+    check(&indexed("light.html", encoding_rs::KOI8_R.encode(page).0), &[("маяк", "маяк горит")]);
+
+    let site = serve(move |_, _| (200, "text/html; charset=utf-8", page.into()));
+    let project = Project::new(&[]);
+    project.run(&["index", &site, "--no-embed"]).succeeded();
+    check(&project, &[("маяк", "маяк горит")]);
+}
+
+#[test]
+fn word_keeps_its_marks_numbers_notes_and_merged_cells() {
+    let item = |level, text| {
+        format!("<p><pPr><numPr><ilvl val='{level}'/><numId val='5'/></numPr></pPr><r><t>{text}</t></r></p>")
+    };
+    let cell = |merge, text| format!("<tc><tcPr>{merge}</tcPr><p><r><t>{text}</t></r></p></tc>");
+    let body = [
+        "<p><r><t>A berth costs </t></r><del><r><delText>30</delText></r></del><ins><r><t>35 per m</t></r></ins>\
+         <r><rPr><vertAlign val='superscript'/></rPr><t>2</t></r><r><footnoteReference id='9'/></r></p>\
+         <p><r><t>Add </t></r><oMath><f><num><r><t>a+1</t></r></num><den><r><t>3</t></r></den></f></oMath>\
+         <r><sym font='Symbol' char='F06D'/><t>g of dye</t></r></p>"
+            .to_owned(),
+        item(0, "Mooring") + &item(1, "Use two lines.") + &item(0, "Fuel") + &item(1, "No smoking.") + &item(1, "Report spills."),
+        format!("<tbl><tr>{}{}</tr>", cell("<vMerge val='restart'/>", "Pontoon"), cell("", "8 m")),
+        format!("<tr>{}{}</tr></tbl>", cell("<vMerge/>", ""), cell("", "11 m")),
+    ];
+    let numbering = "<abstractNum abstractNumId='2'>\
+        <lvl ilvl='0'><start val='3'/><numFmt val='upperRoman'/><lvlText val='Part %1'/></lvl>\
+        <lvl ilvl='1'><start val='1'/><numFmt val='lowerLetter'/><lvlText val='%1(%2)'/></lvl>\
+        </abstractNum><num numId='5'><abstractNumId val='2'/></num>";
+    let notes = "<footnote id='9'><p><r><t>Tax &amp; water included.</t></r></p></footnote>";
+    let project =
+        indexed("rules.docx", docx(&body.concat(), &[("numbering", numbering), ("footnotes", notes)]));
+    check(
+        &project,
+        &[
+            ("berth", "costs ~~30~~ 35 per m^2 [note 1]"),
+            ("tax", "[note 1] Tax & water"),
+            ("dye", "(a+1)/3 μg"),
+            ("spills", "IV(b) Report spills."),
+            ("pontoon", "| Pontoon | 8 m | | Pontoon | 11 m |"),
+        ],
+    );
+}
+
+#[test]
+fn a_pdf_is_read_by_column_and_its_tables_by_row() {
+    let columns = drawn(&[
+        (50, 700, "Ferries leave the quay at"),
+        (320, 700, "Divers must carry a flag"),
+        (50, 688, "dawn unless the harbour-"),
+        (320, 688, "and stay clear of the main"),
+        (50, 676, "master has closed the bar."),
+        (320, 676, "channel until it is dusk."),
+    ]);
+    let table = drawn(&[
+        (50, 700, "Boat"),
+        (150, 700, "Crew"),
+        (250, 700, "Draught"),
+        (50, 685, "Petrel"),
+        (250, 685, "2.4"),
+    ]);
+    let turned =
+        format!("0 1 -1 0 800 0 cm {}", drawn(&[(50, 700, "Anchors drag"), (50, 688, "in soft mud.")]));
+    check(
+        &indexed("notices.pdf", pdf(&[columns, table, turned], None)),
+        &[
+            ("harbourmaster", "quay at dawn unless the harbourmaster has closed the bar. Divers"),
+            ("petrel", "| Boat | Crew | Draught | | --- | --- | --- | | Petrel | | 2.4 |"),
+            ("anchors", "Anchors drag in soft mud."),
+        ],
+    );
+}
+
+#[test]
+fn a_pdf_keeps_scripts_and_entries_and_loses_what_it_only_repeats() {
+    let page = |number, text: &str| {
+        drawn(&[(50, 770, &format!("Almanac, page {number}")), (50, 700, "Notes for skippers.")]) + text
+    };
+    let overprinted = drawn(&[(50, 688, "Keep left."), (50, 688, "Keep left.")]);
+    let raised = drawn(&[(50, 688, "Candela: 10")])
+        + "BT /C 7 Tf 116 692 Td (5) Tj -66 -50 Td (1) Tj /C 10 Tf 4.2 -4 Td (1998 survey) Tj ET";
+    let field = dictionary! {
+        "Subtype" => "Widget", "FT" => "Tx", "T" => Object::string_literal("vessel"),
+        "V" => Object::string_literal("Marigold"), "Rect" => [96, 684, 300, 698].map(Object::from).to_vec(),
+    };
+    let pages = [page(1, &drawn(&[(50, 688, "Vessel:")])), page(2, &overprinted), page(3, &raised)];
+    let project = indexed("almanac.pdf", pdf(&pages, Some(field)));
+    check(
+        &project,
+        &[
+            ("marigold", "Vessel: Marigold"),
+            ("left", "skippers. Keep left."),
+            ("candela", "10^5 ^1 1998 survey"),
+        ],
+    );
+    assert!(!project.search("left", &["--mode", "keyword"])[0]["text"].to_string().contains("left. Keep"));
+    assert_eq!(
+        project
+            .search("almanac page", &["--mode", "keyword"])
+            .iter()
+            .filter(|hit| hit["text"].to_string().contains("Almanac"))
+            .count(),
+        1
+    );
+}
