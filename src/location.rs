@@ -47,19 +47,10 @@ impl Location {
             (start, end) => format!("{start}-{end}"),
         }
     }
-
-    /// ` (page 3)`, ` (cell 3)`, or nothing.
-    pub fn division_note(&self) -> String {
-        match self.division {
-            Division { page: Some(page), .. } => format!(" (page {page})"),
-            Division { cell: Some(cell), .. } => format!(" (cell {cell})"),
-            _ => String::new(),
-        }
-    }
 }
 
 impl fmt::Display for Location {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{}:{}{}", self.path, self.lines(), self.division_note())
+        write!(formatter, "{}:{}{}", self.path, self.lines(), self.division.note())
     }
 }

@@ -139,6 +139,13 @@ pub struct Citation {
     pub page: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cell: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slide: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sheet: Option<String>,
+    /// The row of a spreadsheet that it starts in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub row: Option<usize>,
     /// The headings or definitions that enclose it.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub title: String,
@@ -151,11 +158,18 @@ impl Citation {
     pub(crate) fn of(id: usize, path: &str, chunk: &Chunk, range: Range<usize>) -> Self {
         let Location { path, start_line, end_line, division } = chunk.locate(path, range.clone());
         let (title, quote) = (chunk.title.clone(), chunk.text[range].to_owned());
-        Self { id, path, start_line, end_line, page: division.page, cell: division.cell, title, quote }
+        let Division { page, cell, slide, sheet, row } = division;
+        Self { id, path, start_line, end_line, page, cell, slide, sheet, row, title, quote }
     }
 
     pub(crate) fn location(&self) -> Location {
-        let division = Division { page: self.page, cell: self.cell };
+        let division = Division {
+            page: self.page,
+            cell: self.cell,
+            slide: self.slide,
+            sheet: self.sheet.clone(),
+            row: self.row,
+        };
         Location { path: self.path.clone(), start_line: self.start_line, end_line: self.end_line, division }
     }
 }

@@ -15,7 +15,7 @@ const LARGEST_PARSED: usize = 2 << 20;
 /// the same chunks, and still stops a parse that is lost in error recovery.
 const BYTES_PER_PROGRESS_REPORT: usize = 10;
 /// Below this depth, which only generated code reaches, lines serve as well as syntax.
-const DEEPEST_CUT: usize = 40;
+pub const DEEPEST_CUT: usize = 40;
 const MOST_NAMES_IN_TITLE: usize = 4;
 
 pub fn pieces(text: &str, language: Language) -> Vec<Piece> {
@@ -34,10 +34,15 @@ pub fn pieces(text: &str, language: Language) -> Vec<Piece> {
             }
         }
     }
+    titled(text, &cuts, &defined)
+}
+
+/// Divides the text at the cuts, and names each piece after the definitions in and around it.
+pub fn titled(text: &str, cuts: &[Cut], defined: &[Definition]) -> Vec<Piece> {
     let mut unseen = defined.iter().peekable();
     let mut open: Vec<&Definition> = Vec::new();
     let ranges =
-        pack(text, 0..text.len(), &cuts, CODE_TOKENS).into_iter().filter_map(|range| tidy(text, range));
+        pack(text, 0..text.len(), cuts, CODE_TOKENS).into_iter().filter_map(|range| tidy(text, range));
     let name = |range: Range<usize>| {
         open.retain(|definition| definition.range.end > range.start);
         open.extend(std::iter::from_fn(|| unseen.next_if(|definition| definition.range.start < range.end)));
@@ -86,7 +91,7 @@ impl Language {
     }
 }
 
-fn is_too_large(text: &str, range: Range<usize>) -> bool {
+pub fn is_too_large(text: &str, range: Range<usize>) -> bool {
     range.len() > CODE_TOKENS && text.get(range).is_some_and(|code| size(code) > CODE_TOKENS)
 }
 

@@ -35,6 +35,10 @@ impl Chunk {
                 BlockKind::Comment => continue,
                 BlockKind::Code => code_runs(text),
                 BlockKind::Paragraph | BlockKind::Item => statements(text),
+                // Tabs at the start of a row are empty cells.
+                BlockKind::Header | BlockKind::Row if text.starts_with('\t') => {
+                    std::iter::once(0..text.trim_end().len()).collect()
+                }
                 _ => vec![trimmed(text, 0..text.len())],
             };
             let start = block.range.start;
@@ -90,7 +94,7 @@ impl Chunk {
         code.map(|block| block.range.len()).sum::<usize>() as f32 / self.text.len().max(1) as f32
     }
 
-    fn masked(&self) -> &str {
+    pub(super) fn masked(&self) -> &str {
         self.visible.as_deref().unwrap_or(&self.text)
     }
 

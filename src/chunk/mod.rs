@@ -1,13 +1,17 @@
 //! Where does a document divide, and what is each part called? Knows nothing of the disk or stores.
 
+mod base64;
 mod block;
 mod code;
 mod definitions;
 mod excerpt;
 mod front_matter;
+mod key_path;
+mod light_markup;
 mod markdown;
 mod markup;
 mod pack;
+mod sheet;
 mod visible;
 
 use std::borrow::Cow;
@@ -81,12 +85,14 @@ impl Chunk {
     /// Some text whose document is not at hand, parsed by itself.
     pub fn of_text(location: &Location, title: &str, text: &str) -> Self {
         let structure = match FileType::of(&location.path) {
-            FileType::Code(_) => Structure::of_code(text),
+            FileType::Code(_) | FileType::Data(_) => Structure::of_code(text),
+            FileType::Delimited | FileType::Xlsx => sheet::parse(text, location),
+            FileType::Markup(syntax) => light_markup::parse(text, syntax).0,
             file_type if file_type.reads_as_markdown() => markup::parse(text, &front_matter(text)).0,
             _ => Structure::of_plain_text(text),
         };
         let chunk = structure.slice(text, 0..text.len(), location.start_line);
-        Self { division: location.division, title: title.to_owned(), ..chunk }
+        Self { division: location.division.clone(), title: title.to_owned(), ..chunk }
     }
 
     /// Gives blocks to a chunk that was stored without them, in an index that cannot be written.
@@ -101,8 +107,18 @@ impl Chunk {
     /// Where a range of its text is.
     pub fn locate(&self, path: &str, range: Range<usize>) -> Location {
         let start_line = self.start_line + count_newlines(&self.text[..range.start]);
+        // A line break inside a cell is masked, so those that are left part rows.
+        let row = self
+            .division
+            .row
+            .map(|row| row + count_newlines(self.masked().get(..range.start).unwrap_or_default()));
         let end_line = start_line + count_newlines(&self.text[range]);
-        Location { path: path.to_owned(), start_line, end_line, division: self.division }
+        Location {
+            path: path.to_owned(),
+            start_line,
+            end_line,
+            division: Division { row, ..self.division.clone() },
+        }
     }
 
     /// The text that is searched.
@@ -161,9 +177,31 @@ struct Names {
     tags: String,
 }
 
-fn divide(Document { text, file_type, division_starts, .. }: &Document) -> (Structure, Vec<Piece>) {
+fn divide(document: &Document) -> (Structure, Vec<Piece>) {
+    let (mut structure, mut pieces) = divide_by_type(document);
+    let encoded = base64::runs(&document.text);
+    if !encoded.is_empty() {
+        structure.visible =
+            visible::mask(structure.visible.unwrap_or_else(|| document.text.clone()), &encoded);
+        let visible = structure.visible.as_deref().unwrap_or(&document.text);
+        pieces.retain(|(range, _)| {
+            visible.get(range.clone()).is_none_or(|seen| seen.contains(char::is_alphanumeric))
+        });
+    }
+    (structure, pieces)
+}
+
+fn divide_by_type(document: &Document) -> (Structure, Vec<Piece>) {
+    let Document { text, file_type, division_starts, .. } = document;
     match *file_type {
         FileType::Code(language) => (Structure::of_code(text), code::pieces(text, language)),
+        FileType::Data(syntax) => (Structure::of_code(text), key_path::pieces(text, syntax)),
+        FileType::Delimited | FileType::Xlsx => sheet::divide(document),
+        FileType::Markup(syntax) => {
+            let (structure, outline) = light_markup::parse(text, syntax);
+            let pieces = markdown::pieces(text, &[], &Default::default(), &structure, &outline);
+            (structure, pieces)
+        }
         _ if file_type.reads_as_markdown() => {
             let front = front_matter(text);
             let (structure, outline) = markup::parse(text, &front);
@@ -176,10 +214,11 @@ fn divide(Document { text, file_type, division_starts, .. }: &Document) -> (Stru
 
 fn place(document: &Document, structure: &Structure, pieces: Vec<Piece>) -> Vec<Chunk> {
     let (mut line, mut counted_to) = (1, 0);
-    let place = |(range, Names { title, symbols, tags }): Piece| {
-        line += count_newlines(&document.text[counted_to..range.start]);
-        counted_to = range.start;
-        Chunk { title, symbols, tags, ..structure.chunk(document, range, line) }
+    let place = |(range, Names { title, symbols, tags }): Piece| Chunk {
+        title,
+        symbols,
+        tags,
+        ..structure.chunk(document, range, &line_starts)
     };
     pieces.into_iter().flat_map(|piece| without_withheld(document, piece)).map(place).collect()
 }

@@ -8,6 +8,7 @@ fn chunked(path: &str, text: &str) -> Vec<Chunk> {
         file_type,
         text: text.to_owned(),
         division_starts: Vec::new(),
+        row_starts: Vec::new(),
         digest: 0,
         misfit_encoding: None,
         unread_pages: Vec::new(),

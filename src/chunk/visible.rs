@@ -10,6 +10,8 @@ use regex::Regex;
 const MARKUP: u8 = 0x7F;
 /// Stands at the start of each cell of a table.
 pub const CELL: char = '\x1F';
+/// Stands for two of [`CELL`], where a row without borders opens with an empty cell.
+const EMPTY_FIRST_CELL: char = '\x1E';
 
 /// Closing tags, tags with attributes and common bare ones. Others, such as `Vec<String>` or
 /// `<your-name>`, are words that the writer meant to be read.
@@ -76,6 +78,19 @@ impl<'a> Visible<'a> {
         self.bytes[offset] = CELL as u8;
     }
 
+    /// `offset` is that of the delimiter after it.
+    pub fn end_empty_first_cell(&mut self, offset: usize) {
+        self.bytes[offset] = EMPTY_FIRST_CELL as u8;
+    }
+
+    /// Shows a quoted cell of CSV on one line, with each doubled quote as one.
+    pub fn show_quoted(&mut self, range: Range<usize>) {
+        self.show(range.clone());
+        let (cell, bytes) = (&self.source[range.clone()], &mut self.bytes[range]);
+        cell.match_indices('\n').for_each(|(at, _)| bytes[at] = b' ');
+        cell.match_indices("\"\"").for_each(|(at, _)| bytes[at] = MARKUP);
+    }
+
     pub fn finish(self) -> String {
         // Should a parser's ranges ever overlap inside a character, the source is still true text.
         String::from_utf8(self.bytes).unwrap_or_else(|_| self.source.to_owned())
@@ -87,5 +102,21 @@ pub fn without_markup(visible: &str, between_cells: char) -> String {
     let mut kept = Vec::with_capacity(visible.len());
     kept.extend(visible.bytes().filter(|&byte| byte != MARKUP));
     kept.iter_mut().filter(|byte| **byte == CELL as u8).for_each(|byte| *byte = between_cells as u8);
-    String::from_utf8(kept).expect("only ASCII was changed")
+    let kept = String::from_utf8(kept).expect("only ASCII was changed");
+    match kept.contains(EMPTY_FIRST_CELL) {
+        true => kept.replace(EMPTY_FIRST_CELL, &String::from_iter([between_cells; 2])),
+        false => kept,
+    }
+}
+
+/// Masks some more of a text or of its finished [`Visible`] form.
+pub fn mask(visible: String, ranges: &[Range<usize>]) -> Option<String> {
+    let mut bytes = visible.into_bytes();
+    for range in ranges {
+        bytes[range.clone()]
+            .iter_mut()
+            .filter(|byte| byte.is_ascii_graphic())
+            .for_each(|byte| *byte = MARKUP);
+    }
+    String::from_utf8(bytes).ok()
 }

@@ -37,5 +37,5 @@ pub fn link_to(kb: &Kb, location: &Location) -> String {
         Some(url) => format!("\x1b]8;;{url}\x1b\\{path}:{lines}\x1b]8;;\x1b\\"),
         None => format!("{path}:{lines}"),
     };
-    link + &location.division_note()
+    link + &location.division.note()
 }

@@ -157,9 +157,11 @@ impl Index {
             ));
         }
         if let [first, ..] = document.unread_pages[..] {
-            let pages = counted(document.unread_pages.len(), "page");
-            self.notifier
-                .warn(format!("{path} is indexed without {pages} that cannot be parsed, from page {first}"));
+            let part = document.file_type.part_name().unwrap_or("page");
+            let parts = counted(document.unread_pages.len(), part);
+            self.notifier.warn(format!(
+                "{path} is indexed without {parts} that cannot be parsed, from {part} {first}"
+            ));
         }
     }
 }

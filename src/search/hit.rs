@@ -19,6 +19,13 @@ pub struct Hit {
     pub page: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cell: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slide: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sheet: Option<String>,
+    /// The row of a spreadsheet that it starts in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub row: Option<usize>,
     /// The enclosing headings or definitions, or else the file's name.
     pub title: String,
     /// The file's own text, from the first line named to the last.
@@ -35,7 +42,13 @@ pub struct Hit {
 
 impl Hit {
     pub(crate) fn location(&self) -> Location {
-        let division = Division { page: self.page, cell: self.cell };
+        let division = Division {
+            page: self.page,
+            cell: self.cell,
+            slide: self.slide,
+            sheet: self.sheet.clone(),
+            row: self.row,
+        };
         Location { path: self.path.clone(), start_line: self.start_line, end_line: self.end_line, division }
     }
 }
@@ -50,6 +63,9 @@ impl Ranked {
             end_line: chunk.end_line,
             page: chunk.division.page,
             cell: chunk.division.cell,
+            slide: chunk.division.slide,
+            sheet: chunk.division.sheet.clone(),
+            row: chunk.division.row,
             title: if chunk.title.is_empty() { file_name() } else { &chunk.title }.to_owned(),
             text: chunk.text.clone(),
             body_lines: chunk.body_lines(),

@@ -7,14 +7,14 @@ use std::ops::Range;
 use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 
-use super::{FileType, Reason, Skip, formats, private_key};
-use crate::text::{count_newlines, digest};
+use super::{Dialect, FileType, Reason, Skip, formats, private_key, unsupported};
+use crate::text::{count_newlines, digest, printable};
 use crate::workspace::Workspace;
 
 const MB: u64 = 1 << 20;
 /// About ten times the longest novels.
 pub(super) const LARGEST_TEXT: u64 = 32 * MB;
-/// PDF, DOCX, HTML and notebooks carry pictures beside their text.
+/// The formats that need a parser carry pictures beside their text.
 pub(super) const LARGEST_CONTAINER: u64 = 256 * MB;
 /// How much of a file is looked at to call it binary, as in git.
 const HEAD: u64 = 8 << 10;
@@ -22,37 +22,93 @@ const HEAD: u64 = 8 << 10;
 const MINIFIED_LINE: usize = 1000;
 /// Tools write comments and attributes above a key.
 const KEY_PREAMBLE_LINES: usize = 20;
+/// Stands before the name of each sheet, in the text of a workbook.
+pub(super) const SHEET_MARK: &str = "# ";
 
 pub struct Document {
     pub file_type: FileType,
     /// With `\n` for every kind of line end.
     pub text: String,
-    /// The offset at which each page or cell starts. Empty for other files.
+    /// The offset at which each page, cell, sheet, slide or chapter starts. Empty for other files.
     pub division_starts: Vec<usize>,
+    /// The offset at which each row of a spreadsheet starts, empty or not.
+    pub row_starts: Vec<usize>,
     /// Changes whenever the text may have.
     pub digest: u64,
     /// The encoding that the file was read in, if some of its bytes did not fit it.
     pub misfit_encoding: Option<&'static str>,
-    /// The numbers of the pages that could not be parsed.
+    /// The numbers of the pages, slides or chapters that could not be parsed.
     pub unread_pages: Vec<usize>,
     /// Where private keys stood. The text is blank there, and so not the file's own.
     pub withheld: Vec<Range<usize>>,
 }
 
-/// The page of a PDF or the cell of a notebook, counted from 1.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// A place as the file's own program names it. Numbers count from 1.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Division {
     pub page: Option<usize>,
     pub cell: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slide: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sheet: Option<String>,
+    /// The first, where there are several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub row: Option<usize>,
+}
+
+impl Division {
+    /// Whether text that starts here can run on to `later`, and still be cited rightly.
+    pub fn runs_on_to(&self, later: &Self) -> bool {
+        self.row.is_some() == later.row.is_some() && *self == Self { row: self.row, ..later.clone() }
+    }
+
+    /// ` (page 3)`, ` (sheet Costs, row 7)`, or nothing.
+    pub fn note(&self) -> String {
+        let numbers = [("page", self.page), ("cell", self.cell), ("slide", self.slide), ("row", self.row)];
+        let numbers = numbers.into_iter().filter_map(|(name, number)| Some(format!("{name} {}", number?)));
+        let sheet = self.sheet.iter().map(|sheet| format!("sheet {}", printable(sheet)));
+        let parts: Vec<_> = sheet.chain(numbers).collect();
+        if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
+    }
 }
 
 impl Document {
     pub fn division_at(&self, offset: usize) -> Division {
         let number = self.division_starts.partition_point(|&start| start <= offset);
+        let sheet =
+            number.checked_sub(1).filter(|_| self.file_type == FileType::Xlsx).map(|at| self.sheet(at));
+        let rows_before = |end: usize| self.row_starts.partition_point(|&start| start < end);
+        let row = rows_before(offset + 1)
+            .saturating_sub(sheet.as_ref().map_or(0, |(_, rows)| rows_before(rows.start)));
         Division {
             page: (self.file_type == FileType::Pdf).then_some(number),
             cell: (self.file_type == FileType::Notebook).then_some(number),
+            slide: (self.file_type == FileType::Pptx).then_some(number),
+            sheet: sheet.map(|(name, _)| name.to_owned()),
+            row: (row > 0).then_some(row),
         }
+    }
+
+    /// The name of each sheet, and where its rows are. A CSV file is one sheet without a name.
+    pub fn sheets(&self) -> Vec<(&str, Range<usize>)> {
+        match self.file_type {
+            FileType::Xlsx => (0..self.division_starts.len()).map(|index| self.sheet(index)).collect(),
+            FileType::Delimited => vec![("", 0..self.text.len())],
+            _ => Vec::new(),
+        }
+    }
+
+    fn sheet(&self, index: usize) -> (&str, Range<usize>) {
+        let start = self.division_starts[index];
+        let end = self.division_starts.get(index + 1).copied().unwrap_or(self.text.len());
+        let (heading, rows) = self.text[start..end].split_once('\n').unwrap_or_default();
+        (heading.strip_prefix(SHEET_MARK).unwrap_or(heading), end - rows.len()..end)
+    }
+
+    fn find_rows(&self) -> Vec<usize> {
+        let records = |(_, rows)| Dialect::of(&self.text, self.file_type).records(&self.text, rows);
+        self.sheets().into_iter().flat_map(records).map(|record| record.range.start).collect()
     }
 }
 
@@ -65,6 +121,7 @@ pub fn read_document(workspace: &Workspace, path: &str) -> Result<Document, Skip
         file_type,
         text: String::new(),
         division_starts: Vec::new(),
+        row_starts: Vec::new(),
         digest,
         misfit_encoding: None,
         unread_pages: Vec::new(),
@@ -84,7 +141,7 @@ pub fn read_document(workspace: &Workspace, path: &str) -> Result<Document, Skip
         with_plain_line_ends(text.into_owned())
     };
     match file_type {
-        FileType::Pdf | FileType::Docx => document.add_parts(formats::extract(file_type, &bytes)?),
+        _ if file_type.is_binary() => document.add_parts(formats::extract(file_type, &bytes)?),
         FileType::Html | FileType::Notebook => {
             let parts = formats::extract(file_type, decoded().as_bytes())?;
             document.add_parts(parts);
@@ -93,6 +150,7 @@ pub fn read_document(workspace: &Workspace, path: &str) -> Result<Document, Skip
     }
     check_text(&document.text, file_type)?;
     document.withheld = private_key::withhold(&mut document.text);
+    document.row_starts = document.find_rows();
     Ok(document)
 }
 
@@ -105,7 +163,7 @@ impl Document {
     fn add_parts(&mut self, parts: formats::Parts) {
         for (part, number) in parts.into_iter().zip(1..) {
             self.unread_pages.extend(part.is_none().then_some(number));
-            if matches!(self.file_type, FileType::Pdf | FileType::Notebook) {
+            if self.file_type.part_name().is_some() {
                 self.division_starts.push(self.text.len());
             }
             self.text += with_plain_line_ends(part.unwrap_or_default()).replace('\0', "").trim();
@@ -125,10 +183,11 @@ fn read_bytes(workspace: &Workspace, path: &str) -> Result<Vec<u8>, Skip> {
     let mut file = File::open(absolute)?;
     let mut bytes = Vec::new();
     (&mut file).take(HEAD).read_to_end(&mut bytes)?;
-    if !matches!(file_type, FileType::Pdf | FileType::Docx)
-        && is_binary(&bytes, workspace.settings().encodings.of(path))
-    {
-        return Err(Reason::Binary.because("is binary: it holds NUL bytes"));
+    if bytes.starts_with(unsupported::RTF_SIGNATURE) {
+        return Err(unsupported::rtf());
+    }
+    if !file_type.is_binary() && is_binary(&bytes, workspace.settings().encodings.of(path)) {
+        return Err(unsupported::binary(path));
     }
     let limit = if file_type.is_extracted() { LARGEST_CONTAINER } else { LARGEST_TEXT };
     if metadata.len() > limit {
@@ -153,6 +212,10 @@ fn with_plain_line_ends(text: String) -> String {
     }
 }
 
+pub(super) fn too_much_text() -> Skip {
+    Reason::TooLarge.because(format!("holds over {} MB of text", LARGEST_TEXT / MB))
+}
+
 fn check_text(text: &str, file_type: FileType) -> Result<(), Skip> {
     let first_line =
         text.trim_start().lines().next().ok_or_else(|| Reason::Empty.because("holds no text"))?;
@@ -165,7 +228,7 @@ fn check_text(text: &str, file_type: FileType) -> Result<(), Skip> {
         return Err(Reason::Secret.because("holds a private key"));
     }
     if text.len() as u64 > LARGEST_TEXT {
-        return Err(Reason::TooLarge.because(format!("holds over {} MB of text", LARGEST_TEXT / MB)));
+        return Err(too_much_text());
     }
     if file_type.is_code() && text.len() / (count_newlines(text.trim_end()) + 1) > MINIFIED_LINE {
         return Err(Reason::Minified

@@ -4,14 +4,17 @@ mod document;
 mod file_type;
 mod formats;
 mod private_key;
+mod records;
 mod rules;
 mod scan;
 mod skip;
+mod unsupported;
 mod web_page;
 
 pub use document::{Division, Document, content_digest, read_document};
-pub use file_type::{FileType, Language};
+pub use file_type::{DataSyntax, FileType, Language, MarkupSyntax};
 pub use formats::{EXTRACT_COMMAND, isolate_parsers_with, serve_extraction};
+pub use records::{Dialect, Record};
 pub use rules::{Rules, exclude_file, is_ignore_file, is_secret, top_of_rules, why_excluded};
 pub use scan::{Scan, SourceFile, scan, scan_under, stamp_of};
 pub use skip::{Reason, Skip};

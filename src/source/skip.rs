@@ -26,6 +26,8 @@ pub enum Reason {
     Broken,
     /// The index cannot follow it for now.
     Behind,
+    /// A document in a format that kb does not read.
+    Unsupported,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,7 +44,15 @@ impl Reason {
 
     /// Whether the user probably expected to find this file, and should hear about it by name.
     pub fn is_surprising(self) -> bool {
-        matches!(self, Self::TooLarge | Self::Unreadable | Self::Scanned | Self::Encrypted | Self::Broken)
+        matches!(
+            self,
+            Self::TooLarge
+                | Self::Unreadable
+                | Self::Scanned
+                | Self::Encrypted
+                | Self::Broken
+                | Self::Unsupported
+        )
     }
 
     /// The name in JSON.

@@ -5,12 +5,12 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::links::Links;
 use super::reply::{Parameters, Refusal, blocking};
 use super::{Shared, highlight, markdown};
-use crate::source::{FileType, read_document};
+use crate::source::{Division, read_document};
 use crate::text::count_newlines;
 
 /// A browser lays out this many lines at once without a pause.
@@ -52,11 +52,10 @@ pub async fn document(State(site): Shared, parameters: Parameters<Wanted>) -> Re
         let starts = document.division_starts.iter().scan((0, 1), |(counted, line), &start| {
             let start = start.min(text.len());
             (*line, *counted) = (*line + count_newlines(&text[*counted..start]), start);
-            Some(*line)
+            Some((*line, document.division_at(start)))
         });
-        let name = if file_type == FileType::Pdf { "page" } else { "cell" };
         let divisions: Vec<_> =
-            starts.zip(1..).map(|(line, number)| json!({"line": line, name: number})).collect();
+            starts.filter(|(_, division)| *division != Division::default()).map(labelled).collect();
         Ok(Json(json!({
             "path": path,
             "revision": format!("{:016x}", document.digest),
@@ -71,4 +70,12 @@ pub async fn document(State(site): Shared, parameters: Parameters<Wanted>) -> Re
         })))
     })
     .await
+}
+
+/// The division's first line, beside those of its fields that it has.
+fn labelled((line, division): (usize, Division)) -> Value {
+    let mut fields = json!(division);
+    fields["line"] = line.into();
+    fields.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+    fields
 }

@@ -118,10 +118,7 @@ impl Edited {
         let place = locate(workspace, path)?;
         ensure!(place.absolute.exists(), "{path} does not exist; create it with write");
         ensure!(!place.absolute.metadata()?.permissions().readonly(), "{path} is read-only");
-        ensure!(
-            !matches!(FileType::of(&place.path), FileType::Pdf | FileType::Docx),
-            "{path} is not a text file"
-        );
+        ensure!(!FileType::of(&place.path).is_binary(), "{path} is not a text file");
         match read_document(workspace, &place.path) {
             Err(skip) if skip.reason != Reason::Empty => bail!("{path} {skip}"),
             _ => {}

@@ -100,7 +100,7 @@ impl Tool for Grep {
 /// Matches in the text that `read` shows, so that the line numbers agree. `None` if there are none.
 fn matches_in(scope: &Scope, path: &str, matcher: &RegexMatcher) -> Option<Vec<Excerpt>> {
     // Parsing every such file would take minutes, and `search` covers them.
-    if matches!(FileType::of(path), FileType::Pdf | FileType::Docx) {
+    if FileType::of(path).is_binary() {
         return None;
     }
     let document = read_document(scope.workspace(), path).ok()?;

@@ -58,8 +58,8 @@ pub struct Excerpt {
 
 impl From<&Citation> for Excerpt {
     fn from(citation: &Citation) -> Self {
-        let Citation { path, start_line, page, cell, quote, .. } = citation.clone();
-        Self { path, start_line, division: Division { page, cell }, title: String::new(), text: quote }
+        let Location { path, start_line, division, .. } = citation.location();
+        Self { path, start_line, division, title: String::new(), text: citation.quote.clone() }
     }
 }
 

@@ -70,8 +70,8 @@ pub fn read(workspace: &Workspace, arguments: &Value, budget: usize) -> Result<O
     for ((range, line), number) in lines {
         let mut line = line.trim_end_matches('\n');
         let division = document.division_at(range.start);
-        // Each page or cell is an excerpt of its own, so that a citation names the right one.
-        let continued = excerpts.last_mut().filter(|excerpt| excerpt.division == division);
+        // Each page, cell, slide or sheet is an excerpt of its own, so that a citation names the right one.
+        let continued = excerpts.last_mut().filter(|excerpt| excerpt.division.runs_on_to(&division));
         let heading = if continued.is_none() && number > first { FRAME_TOKENS } else { 0 };
         let cost = heading + LINE_NUMBER_TOKENS + estimate_tokens(line);
         if cost > room {

@@ -12,7 +12,6 @@ use crate::agent::bounds::resolve;
 use crate::agent::clip::start_within;
 use crate::llm::ToolSpec;
 use crate::search::{self, Purpose, Query};
-use crate::source::Division;
 use crate::text::{estimate_tokens, sentences};
 use crate::{Kb, SearchOptions};
 
@@ -76,7 +75,7 @@ pub fn search(kb: &Kb, arguments: &Value, budget: usize, may_read: &dyn Fn(&Path
     let (mut excerpts, mut room) = (Vec::new(), budget.saturating_sub(estimate_tokens(&warnings)));
     let mut is_cut = hits.len() == limit && limit < wanted;
     for (left, hit) in (1..=hits.len()).rev().zip(hits) {
-        let division = Division { page: hit.page, cell: hit.cell };
+        let division = hit.location().division;
         let whole = Excerpt {
             path: hit.path,
             start_line: hit.start_line,
@@ -115,6 +114,8 @@ fn narrow(whole: Excerpt, query: &Query, budget: usize) -> Excerpt {
         let (start, end) = (pieces[first].start, pieces[last].end);
         let start_line = whole.start_line + crate::text::count_newlines(&whole.text[..start]);
         let mut excerpt = Excerpt { start_line, text: whole.text[start..end].to_owned(), ..whole.clone() };
+        // A row may have several lines, so its number is not known once lines above it are gone.
+        excerpt.division.row.take_if(|_| start_line > whole.start_line);
         let excess = excerpt.tokens().saturating_sub(budget);
         if excess == 0 || first == last {
             let kept =

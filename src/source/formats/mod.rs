@@ -1,16 +1,20 @@
 //! The text of formats that need a parser.
 
 mod docx;
+mod epub;
 mod html;
 mod isolation;
 mod notebook;
+mod package;
 mod pdf;
+mod pptx;
+mod xlsx;
 
 pub use isolation::{EXTRACT_COMMAND, isolate_parsers_with, serve_extraction};
 
 use super::{FileType, Reason, Skip};
 
-/// The text of each page or cell, or of the whole file where it has neither. A page that cannot be
+/// The text of each page, cell, sheet, slide or chapter, or else of the whole file. A part that cannot be
 /// parsed has none.
 pub(super) type Parts = Vec<Option<String>>;
 
@@ -21,6 +25,9 @@ pub(super) fn extract(file_type: FileType, bytes: &[u8]) -> Result<Parts, Skip> 
     let format = match file_type {
         FileType::Pdf => "pdf",
         FileType::Docx => "docx",
+        FileType::Xlsx => "xlsx",
+        FileType::Pptx => "pptx",
+        FileType::Epub => "epub",
         FileType::Notebook => "notebook",
         _ => "html",
     };
@@ -31,6 +38,9 @@ fn parse(format: &str, bytes: &[u8]) -> Result<Parts, Skip> {
     let parse = || match format {
         "pdf" => pdf::pages(bytes),
         "docx" => docx::markdown(bytes).map(|text| vec![Some(text)]),
+        "xlsx" => xlsx::sheets(bytes),
+        "pptx" => pptx::slides(bytes),
+        "epub" => epub::chapters(bytes),
         "notebook" => notebook::cells(&String::from_utf8_lossy(bytes)),
         _ => html::markdown(&String::from_utf8_lossy(bytes)).map(|text| vec![Some(text)]),
     };

@@ -1,7 +1,8 @@
 // The server's API, and the shapes that it speaks in.
 
 /**
- * @typedef {{path: string, start_line: number, end_line: number, page?: number, cell?: number}} Place
+ * @typedef {{path: string, start_line: number, end_line: number, page?: number, cell?: number,
+ *   slide?: number, sheet?: string, row?: number}} Place
  * @typedef {Place & {title: string, snippet: string[]}} Hit
  * @typedef {Place & {id: number, quote: string}} Citation
  * @typedef {{type: "answer" | "error", status: string, mode: string, confidence?: string, html: string,
@@ -13,7 +14,7 @@
  *   | {type: "tool_result", id: string, is_error: boolean, text: string}
  *   | {type: "error", error: string}} AskEvent
  * @typedef {{level: number, text: string, slug: string, line: number}} Heading
- * @typedef {{line: number, page?: number, cell?: number}} Division
+ * @typedef {{line: number, page?: number, cell?: number, slide?: number, sheet?: string}} Division
  * @typedef {{path: string, revision: string, is_code: boolean, is_extracted: boolean, line_count: number,
  *   first_line: number, lines: string[], html: string | null, outline: Heading[], divisions: Division[]}} Doc
  * @typedef {{workspace: string, llm: string | null, files?: number, listing?: string, revision?: string,

@@ -72,15 +72,15 @@ function draw(doc, wantsSource) {
       make("a", { href: addressOf(doc.path, { heading: slug }), "data-depth": level - top }, text),
     );
   const pages = doc.divisions
-    .filter(({ page }) => page)
+    .filter((division) => division.page || division.sheet)
     .map((page) => make("a", { href: addressOf(doc.path, { lines: String(page.line) }) }, nameOf(page)));
   outline.replaceChildren(make("h2", {}, "Outline"), ...headings, ...pages);
   outline.hidden = headings.length + pages.length < 2;
 }
 
 /** @param {Division} division */
-function nameOf({ page, cell }) {
-  return page ? `Page ${page}` : `Cell ${cell}`;
+function nameOf({ page, cell, slide, sheet: name }) {
+  return name ?? (page ? `Page ${page}` : slide ? `Slide ${slide}` : `Cell ${cell}`);
 }
 
 /** @param {Doc} doc @param {string} html */

@@ -32,8 +32,9 @@ export function addressOfPlace(place) {
 }
 
 /** @param {import("./api.js").Place} place */
-export function nameOfPlace({ path, start_line, end_line, page, cell }) {
-  return `${path}:${lineRange(start_line, end_line)}${page ? `, page ${page}` : cell ? `, cell ${cell}` : ""}`;
+export function nameOfPlace({ path, start_line, end_line, page, cell, slide, sheet, row }) {
+  const known = Object.entries({ page, cell, slide, sheet, row }).filter(([, value]) => value);
+  return [`${path}:${lineRange(start_line, end_line)}`, ...known.map((pair) => pair.join(" "))].join(", ");
 }
 
 /** Going where the page already is shows that place again. @param {string} address */

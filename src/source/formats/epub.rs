@@ -1,0 +1,120 @@
+//! EPUB books, each chapter as Markdown, in reading order.
+
+use std::collections::HashMap;
+use std::error::Error;
+use std::io::Read;
+use std::sync::LazyLock;
+
+use percent_encoding::percent_decode_str;
+use regex::Regex;
+use serde::Deserialize;
+
+use super::package::{self, Package};
+use super::{Parts, broken, html};
+use crate::source::{Reason, Skip};
+
+type Fallible<T> = Result<T, Box<dyn Error>>;
+
+/// `META-INF/container.xml`
+#[derive(Deserialize)]
+struct Container {
+    rootfiles: List,
+}
+
+/// The package document, which the container names.
+#[derive(Deserialize)]
+struct Publication {
+    manifest: List,
+    spine: List,
+}
+
+#[derive(Deserialize)]
+struct List {
+    #[serde(rename = "$value", default)]
+    entries: Vec<Entry>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Entry {
+    Rootfile {
+        #[serde(rename = "@full-path")]
+        path: String,
+    },
+    Item {
+        #[serde(rename = "@id")]
+        id: String,
+        #[serde(rename = "@href")]
+        href: String,
+        #[serde(rename = "@media-type", default)]
+        media_type: String,
+    },
+    Itemref {
+        #[serde(rename = "@idref")]
+        id: String,
+    },
+    #[serde(other)]
+    Other,
+}
+
+pub fn chapters(bytes: &[u8]) -> Result<Parts, Skip> {
+    let mut book = package::open("EPUB", bytes)?;
+    let paths = spine(&mut book).map_err(|error| broken("EPUB", error))?;
+    // Books without DRM have this file too, for their fonts.
+    let encrypted = read(&mut book, "META-INF/encryption.xml").unwrap_or_default();
+    let encrypted = percent_decode_str(&encrypted).decode_utf8_lossy();
+    if paths.iter().any(|path| encrypted.contains(path)) {
+        return Err(Reason::Encrypted.because("is encrypted: its chapters are locked by DRM"));
+    }
+    Ok(paths.iter().map(|path| html::markdown(&as_html(&read(&mut book, path).ok()?)).ok()).collect())
+}
+
+/// The paths of the chapters in the archive.
+fn spine(book: &mut Package) -> Fallible<Vec<String>> {
+    let container: Container = quick_xml::de::from_str(&read(book, "META-INF/container.xml")?)?;
+    let Some(Entry::Rootfile { path: root }) = container.rootfiles.entries.first() else {
+        return Err("it names no package document".into());
+    };
+    let Publication { manifest, spine } = quick_xml::de::from_str(&read(book, root)?)?;
+    let (mut hrefs, mut paths) = (HashMap::new(), Vec::new());
+    for entry in manifest.entries.into_iter().chain(spine.entries) {
+        match entry {
+            Entry::Item { id, href, media_type } if !media_type.starts_with("image/") => {
+                hrefs.insert(id, href);
+            }
+            Entry::Itemref { id } => paths.extend(hrefs.remove(&id).map(|href| resolve(root, &href))),
+            _ => {}
+        }
+    }
+    Ok(paths)
+}
+
+fn resolve(base: &str, href: &str) -> String {
+    let href = percent_decode_str(href).decode_utf8_lossy();
+    let mut path: Vec<_> = base.split('/').collect();
+    path.pop();
+    for segment in href.split('/') {
+        match segment {
+            "." => {}
+            ".." => path.truncate(path.len().saturating_sub(1)),
+            name => path.push(name),
+        }
+    }
+    path.join("/")
+}
+
+fn read(book: &mut Package, path: &str) -> Fallible<String> {
+    let mut bytes = Vec::new();
+    book.by_name(path).map_err(|error| format!("{path}: {error}"))?.read_to_end(&mut bytes)?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+/// To an HTML parser, XHTML's `<a id="p12"/>` stays open. And all of a chapter is its main content.
+fn as_html(xhtml: &str) -> String {
+    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        [r"<(a|span|div|p|i|b|em|s|del|sup|sub|h[1-6])(\s[^<>]*)?/>", r"<body(?:\s[^<>]*)?>"]
+            .map(|pattern| Regex::new(pattern).expect("the pattern is valid"))
+    });
+    let [self_closed, body] = &*PATTERNS;
+    body.replace(&self_closed.replace_all(xhtml, "<$1$2></$1>"), "$0<main>").into_owned()
+}

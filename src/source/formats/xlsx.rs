@@ -1,0 +1,113 @@
+//! Excel workbooks. A sheet is a line with its name, then one line for each row, with tabs between cells.
+
+use std::collections::{BTreeMap, HashSet};
+use std::io::Cursor;
+
+use office_oxide::xlsx::{Cell, CellRef, CellValue, Worksheet, XlsxDocument};
+
+use super::{Parts, broken, package};
+use crate::source::Skip;
+use crate::source::document::{LARGEST_TEXT, SHEET_MARK, too_much_text};
+use crate::text::single_spaced;
+
+/// The cells that show something, by row and column, both from 0.
+type Grid = BTreeMap<(u32, u32), String>;
+
+pub fn sheets(bytes: &[u8]) -> Result<Parts, Skip> {
+    package::open("XLSX", bytes)?;
+    let workbook = XlsxDocument::from_reader(Cursor::new(bytes)).map_err(|error| broken("XLSX", error))?;
+    // Half a sheet would pass for the whole, and its totals for wrong.
+    let damaged = workbook.worksheets.iter().find_map(|sheet| Some((&sheet.name, sheet.damage.as_ref()?)));
+    if let Some((name, cause)) = damaged.or(workbook.unreadable_sheets.first().map(|(name, why)| (name, why)))
+    {
+        return Err(broken("XLSX", format!("sheet {name}: {cause}")));
+    }
+    let (date_styles, mut room) = (workbook.date_style_indices(), LARGEST_TEXT as usize);
+    let mut parts = Vec::new();
+    for sheet in &workbook.worksheets {
+        let mut grid = Grid::new();
+        for cell in sheet.rows.iter().flat_map(|row| &row.cells) {
+            let text = shown(&workbook, cell, &date_styles);
+            if !text.is_empty() {
+                room = room.checked_sub(text.len()).ok_or_else(too_much_text)?;
+                grid.insert((cell.reference.row, cell.reference.col), text);
+            }
+        }
+        fill_merged(sheet, &mut grid, &mut room)?;
+        if !grid.is_empty() {
+            parts.push(Some(lines(&sheet.name, &grid)?));
+        }
+    }
+    Ok(parts)
+}
+
+/// As Excel shows it, but with dates in ISO 8601, which no reader can take for another day.
+fn shown(workbook: &XlsxDocument, cell: &Cell, date_styles: &HashSet<u32>) -> String {
+    let styles = workbook.styles.as_ref().zip(cell.style_index);
+    let is_date = cell.style_index.is_some_and(|style| date_styles.contains(&style));
+    let counts_hours = || {
+        let format = styles.and_then(|(styles, style)| styles.number_format_for(style));
+        format.is_some_and(|format| format.contains("[h"))
+    };
+    let mut text = String::new();
+    match cell.value {
+        CellValue::Number(days) if is_date && days >= 0.0 && (days < 1.0 || counts_hours()) => {
+            text = time_of(days);
+        }
+        // A sum such as 0.1 + 0.2 is stored with more digits than the 15 that Excel shows.
+        CellValue::Number(number) if !is_date => {
+            let rounded = CellValue::Number(format!("{number:.14e}").parse().unwrap_or(number));
+            let cell = Cell::new(cell.reference.clone(), rounded, cell.style_index);
+            workbook.write_cell_value_fast(&cell, &mut text, date_styles);
+        }
+        _ => workbook.write_cell_value_fast(cell, &mut text, date_styles),
+    }
+    let text = single_spaced(&text);
+    let is_struck = styles.and_then(|(styles, style)| styles.font_for(style)).is_some_and(|font| font.strike);
+    if is_struck && !text.is_empty() { format!("~~{text}~~") } else { text }
+}
+
+/// A time of day or a duration, which has no date.
+fn time_of(days: f64) -> String {
+    let seconds = (days * 86_400.0).round() as u64;
+    format!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)
+}
+
+/// A cell that is merged downward holds for each row beside it, and a row is quoted alone.
+fn fill_merged(sheet: &Worksheet, grid: &mut Grid, room: &mut usize) -> Result<(), Skip> {
+    let last_row = grid.last_key_value().map_or(0, |(&(row, _), _)| row);
+    let corners = sheet.merged_cells.iter().filter_map(|range| range.split_once(':'));
+    for (first, last) in corners.filter_map(|(first, last)| CellRef::parse(first).zip(CellRef::parse(last))) {
+        let Some(text) = grid.get(&(first.row, first.col)).cloned() else { continue };
+        for row in first.row + 1..=last.row.min(last_row) {
+            *room = room.checked_sub(text.len()).ok_or_else(too_much_text)?;
+            if grid.range((row, 0)..(row + 1, 0)).next().is_some() {
+                grid.insert((row, first.col), text.clone());
+            }
+        }
+    }
+    Ok(())
+}
+
+/// An empty row is an empty line, so rows are counted as lines are. Columns that are empty throughout are left out.
+fn lines(name: &str, grid: &Grid) -> Result<String, Skip> {
+    let mut columns: Vec<_> = grid.keys().map(|&(_, column)| column).collect();
+    columns.sort_unstable();
+    columns.dedup();
+    let mut text = format!("{SHEET_MARK}{}\n", single_spaced(name));
+    let (mut at_row, mut at_column) = (0, 0);
+    for (&(row, column), cell) in grid {
+        if row > at_row {
+            text.extend((at_row..row).map(|_| '\n'));
+            (at_row, at_column) = (row, 0);
+        }
+        let column = columns.partition_point(|&other| other < column);
+        text.extend((at_column..column).map(|_| '\t'));
+        at_column = column;
+        text += cell;
+        if text.len() as u64 > LARGEST_TEXT {
+            return Err(too_much_text());
+        }
+    }
+    Ok(text)
+}
