@@ -196,8 +196,10 @@ fn first_table(rows: &VecDeque<Row>) -> (usize, bool) {
     // "Exported: | 5 March" is as full as a narrow table, but a gap parts it from the real header.
     let next = (above + 1..rows.len().min(above + 4)).find(|&at| rows[at].follows_gap);
     let is_header = |at: usize| rows.get(at + 1).is_some_and(|below| rows[at].can_head(below));
+    let is_remark =
+        |row: &Row| row.cells[0].ends_with([':', '：']) || (row.filled() < usual && !is_header(above));
     match next {
-        Some(next) if !is_header(above) && is_header(next) && rows[next].filled() >= usual => (next, true),
+        Some(next) if is_remark(&rows[above]) && is_header(next) => (next, true),
         _ => (above, usual > 1 && is_header(above)),
     }
 }

@@ -21,6 +21,82 @@ fn check_titles(path: &str, text: &str, expected: &[&str]) {
     assert_eq!(chunked(path, text).iter().map(|chunk| chunk.title.as_str()).collect::<Vec<_>>(), expected);
 }
 
+/// Each row or other excerpt, as a model reads it.
+#[track_caller]
+fn check_prose(path: &str, text: &str, expected: &[&str]) {
+    let chunks = chunked(path, text);
+    let excerpts = chunks.iter().flat_map(Chunk::excerpts).filter(|part| part.kind() != BlockKind::Header);
+    assert_eq!(excerpts.map(|excerpt| excerpt.as_prose()).collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn a_value_is_named_after_its_own_column_or_none() {
+    check_prose("a.csv", "sep=;\nItem;Price\nTea;1,5\n", &["Item: Tea, Price: 1,5"]);
+    check_prose("a.csv", "Tea,2026-01-05\nRice,2026-01-06\n", &["Tea, 2026-01-05", "Rice, 2026-01-06"]);
+    check_prose("a.tsv", "\t2025\t2026\nTea\t\t7\n", &["Tea, 2026: 7"]);
+    check_prose("a.csv", "Owner:,Li\n\nItem,Price\nTea,3\n", &["Owner: Li", "Item: Tea, Price: 3"]);
+    check_prose("a.csv", "Item,Price\nTea,3\n\nRice,4\n", &["Item: Tea, Price: 3", "Item: Rice, Price: 4"]);
+    check_prose(
+        "a.csv",
+        "Name,City\nLi,Wuhan\n\nAnn,Oslo\nBo,Lund",
+        &["Name: Li, City: Wuhan", "Name: Ann, City: Oslo", "Name: Bo, City: Lund"],
+    );
+    check_prose("a.org", "| Item | Price |\n|---+---|\n| Tea | 3 |\n", &["Item: Tea, Price: 3"]);
+}
+
+#[test]
+fn any_mix_of_marks_divides_in_order_and_without_a_panic() {
+    let marks = [
+        "\n",
+        "\n",
+        "\n\n",
+        " ",
+        "  ",
+        "\t",
+        "\u{3000}",
+        ",",
+        ";",
+        "\"",
+        "'''",
+        "é",
+        "潮",
+        "a",
+        "1",
+        "|",
+        "|-",
+        "----",
+        "==",
+        "* ",
+        "- ",
+        "# ",
+        "..",
+        ".. code::",
+        "::",
+        ": ",
+        "=",
+        "{",
+        "}",
+        "[",
+        "]",
+        "//",
+        "#+title:",
+        "#+begin_src",
+    ];
+    let mut random = fastrand::Rng::with_seed(1);
+    for round in 0..700 {
+        let length = if round % 50 == 0 { 2000 } else { 16 };
+        let text: String = (0..length).map(|_| marks[random.usize(..marks.len())]).collect();
+        for path in ["a.csv", "a.rst", "a.adoc", "a.org", "a.json", "a.yaml", "a.toml"] {
+            let chunks = chunked(path, &text);
+            assert!(chunks.is_sorted_by(|a, b| a.end_line <= b.start_line), "{path}: {text:?}");
+            for excerpt in chunks.iter().flat_map(Chunk::excerpts) {
+                let line = text.lines().nth(excerpt.locate(path).start_line - 1).unwrap();
+                assert!(line.contains(excerpt.source().lines().next().unwrap()), "{path}: {text:?}");
+            }
+        }
+    }
+}
+
 #[test]
 fn markdown_is_titled_with_its_heading_trail() {
     let text = "# Billing\n\n## Refunds\n\nWithin 14 days.\n\n```sh\n# not a heading\n```\n\n###\u{A0}Cards\n\nSlower.\n\n## Tax {rate} {#tax}\n\nIncluded.\n";

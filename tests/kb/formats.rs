@@ -11,7 +11,7 @@ const PAGE: &str = "<!doctype html><title>Tides</title><nav><a href='/'>Sidebar<
     <main><h1>Tides</h1><h2>Spring &amp; neap</h2><p>Spring tides follow the <a href='/moon'>full moon</a>.</p>\
     <script>sidebar()</script></main><footer>Sidebar</footer>";
 
-fn fixture(name: &str) -> Vec<u8> {
+pub fn fixture(name: &str) -> Vec<u8> {
     std::fs::read(format!("{}/tests/fixtures/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
 }
 

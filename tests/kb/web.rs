@@ -58,6 +58,15 @@ impl Served {
     }
 }
 
+/// The lines that the page shows for a citation.
+pub fn opened_citation(project: &Project, citation: &Value) -> String {
+    let path = citation["path"].as_str().unwrap();
+    let document = Served::start(project, &[]).json(&format!("/api/document?path={path}"));
+    let line = |name: &str| citation[name].as_u64().unwrap() as usize;
+    let lines = &document["lines"].as_array().unwrap()[line("start_line") - 1..line("end_line")];
+    lines.iter().map(|line| line.as_str().unwrap()).collect::<Vec<_>>().join("\n")
+}
+
 fn events(response: Response) -> impl Iterator<Item = Value> {
     BufReader::new(response)
         .lines()

@@ -114,8 +114,10 @@ fn narrow(whole: Excerpt, query: &Query, budget: usize) -> Excerpt {
         let (start, end) = (pieces[first].start, pieces[last].end);
         let start_line = whole.start_line + crate::text::count_newlines(&whole.text[..start]);
         let mut excerpt = Excerpt { start_line, text: whole.text[start..end].to_owned(), ..whole.clone() };
-        // A row may have several lines, so its number is not known once lines above it are gone.
-        excerpt.division.row.take_if(|_| start_line > whole.start_line);
+        // A workbook has one line for each row. In CSV a quoted cell may have more, so the row is left unsaid.
+        let dropped = start_line - whole.start_line;
+        let is_countable = dropped == 0 || whole.division.sheet.is_some() || !whole.text.contains('"');
+        excerpt.division.row = whole.division.row.filter(|_| is_countable).map(|row| row + dropped);
         let excess = excerpt.tokens().saturating_sub(budget);
         if excess == 0 || first == last {
             let kept =
