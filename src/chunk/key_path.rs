@@ -16,6 +16,7 @@ use super::{Piece, TITLE_SEPARATOR, title_part};
 use crate::source::DataSyntax;
 use crate::text::lines_with_ranges;
 
+/// A `?` after it lets a string that is never closed end with its line, which is then scanned only once.
 const STRING: &str = r#""(?:[^"\\\n]|\\.)*""#;
 
 /// A key, or an item of a list, which has no name. It holds all that follows, up to a key that is no deeper.
@@ -91,7 +92,7 @@ fn start_with_comments(before: &str) -> usize {
 
 fn json_keys(text: &str) -> Vec<Key> {
     static TOKEN: LazyLock<Regex> =
-        LazyLock::new(|| pattern(&format!(r"{STRING}(?:[ \t]*:)?|//.*|/\*(?s:.*?)(?:\*/|\z)|[\[\]{{}}]")));
+        LazyLock::new(|| pattern(&format!(r"{STRING}?(?:[ \t]*:)?|//.*|/\*(?s:.*?)(?:\*/|\z)|[\[\]{{}}]")));
     let (mut keys, mut brackets) = (Vec::new(), Vec::new());
     for token in TOKEN.find_iter(text) {
         let (offset, depth) = (token.start(), brackets.len());
@@ -146,7 +147,7 @@ fn toml_keys(text: &str) -> Vec<Key> {
     static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         let part = format!(r"(?:[A-Za-z0-9_-]+|{STRING}|'[^'\n]*')");
         let path = format!(r"{part}(?: *\. *{part})*");
-        let skipped = format!(r#"(?s:""".*?(?:"""|\z)|'''.*?(?:'''|\z))|{STRING}|'[^'\n]*'|#.*"#);
+        let skipped = format!(r#"(?s:""".*?(?:"""|\z)|'''.*?(?:'''|\z))|{STRING}?|'[^'\n]*'|#.*"#);
         let token =
             format!(r"(?m)^[ \t]*(?:\[\[? *({path}) *\]\]?[ \t]*(?:#.*)?$|({path})[ \t]*=)|{skipped}");
         [pattern(&token), pattern(&part)]

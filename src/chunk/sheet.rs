@@ -113,9 +113,7 @@ impl<'a> Reader<'a> {
         let text = self.text;
         records.enumerate().find_map(|(empty_before, record)| {
             let cells: Vec<_> = record.cells.iter().map(|cell| text[cell.range.clone()].trim()).collect();
-            // Excel writes this line for itself, and does not show it.
-            let is_directive = record.range.len() == "sep=;".len() && cells[0].starts_with("sep=");
-            if is_directive || cells.iter().all(|cell| cell.is_empty()) {
+            if cells.iter().all(|cell| cell.is_empty()) {
                 return None;
             }
             self.show(&record);

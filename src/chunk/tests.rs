@@ -41,6 +41,12 @@ fn a_value_is_named_after_its_own_column_or_none() {
         "Name,City\nLi,Wuhan\n\nAnn,Oslo\nBo,Lund",
         &["Name: Li, City: Wuhan", "Name: Ann, City: Oslo", "Name: Bo, City: Lund"],
     );
+    let noted = "Report,Costs\nExported,2026-01-05\n\nItem,Kind,Price,Tax\nTea,Green,3,1\n";
+    check_prose(
+        "a.csv",
+        noted,
+        &["Report Costs", "Exported 2026-01-05", "Item: Tea, Kind: Green, Price: 3, Tax: 1"],
+    );
     check_prose("a.org", "| Item | Price |\n|---+---|\n| Tea | 3 |\n", &["Item: Tea, Price: 3"]);
 }
 

@@ -94,7 +94,11 @@ impl Document {
     pub fn sheets(&self) -> Vec<(&str, Range<usize>)> {
         match self.file_type {
             FileType::Xlsx => (0..self.division_starts.len()).map(|index| self.sheet(index)).collect(),
-            FileType::Delimited => vec![("", 0..self.text.len())],
+            FileType::Delimited => {
+                // Excel takes a first line such as `sep=;` as a hint, and does not count it as a row.
+                let hint = self.text.split_inclusive('\n').next().filter(|line| line.starts_with("sep="));
+                vec![("", hint.map_or(0, str::len)..self.text.len())]
+            }
             _ => Vec::new(),
         }
     }

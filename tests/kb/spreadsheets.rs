@@ -34,7 +34,7 @@ fn a_row_is_quoted_alike_however_its_file_was_saved() {
     ];
     let project = Project::new(&[]);
     files.iter().for_each(|(path, bytes, ..)| project.write(path, bytes));
-    project.run(&["index", "--no-embed"]).succeeded();
+    project.run(&["index", "."]).succeeded();
     for (path, _, line, row) in files {
         let (answer, citation) = ask(&project, path, "How much did we pay Datadog?", "Datadog");
         assert!(answer.starts_with("| Team | Vendor | Amount paid | [1]\n"), "{path}: {answer}");
