@@ -214,11 +214,10 @@ fn divide_by_type(document: &Document) -> (Structure, Vec<Piece>) {
 
 fn place(document: &Document, structure: &Structure, pieces: Vec<Piece>) -> Vec<Chunk> {
     let (mut line, mut counted_to) = (1, 0);
-    let place = |(range, Names { title, symbols, tags }): Piece| Chunk {
-        title,
-        symbols,
-        tags,
-        ..structure.chunk(document, range, &line_starts)
+    let place = |(range, Names { title, symbols, tags }): Piece| {
+        line += count_newlines(&document.text[counted_to..range.start]);
+        counted_to = range.start;
+        Chunk { title, symbols, tags, ..structure.chunk(document, range, line) }
     };
     pieces.into_iter().flat_map(|piece| without_withheld(document, piece)).map(place).collect()
 }

@@ -73,7 +73,7 @@ impl Excerpt {
             path: self.path.clone(),
             start_line: self.start_line,
             end_line: self.end_line(),
-            division: self.division,
+            division: self.division.clone(),
         }
     }
 

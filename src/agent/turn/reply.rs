@@ -20,8 +20,13 @@ impl Turn<'_> {
         let (mut evidence, mut documents) = (Evidence::default(), HashMap::new());
         for excerpt in self.conversation.excerpts() {
             // Only rows and fences read differently out of their place, and reading a document again takes time.
-            let needs_place = !FileType::of(&excerpt.path).is_code()
-                && ["|", "```", "~~~", "<t"].iter().any(|mark| excerpt.text.contains(mark));
+            let needs_place = match FileType::of(&excerpt.path) {
+                FileType::Delimited | FileType::Xlsx => true,
+                file_type => {
+                    !file_type.is_code()
+                        && ["|", "```", "~~~", "<t"].iter().any(|mark| excerpt.text.contains(mark))
+                }
+            };
             let read = || read_document(self.agent.kb.workspace(), &excerpt.path).ok();
             let document =
                 if needs_place { documents.entry(&excerpt.path).or_insert_with(read).as_ref() } else { None };
