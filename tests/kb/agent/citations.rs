@@ -175,3 +175,19 @@ fn the_steps_of_a_plan_are_proposals() {
     let answer = run(&Project::new(&[BILLING]), &llm, &["agent", "Lengthen it", "--plan", "--json"]).json();
     assert_eq!(answer["answer"], plan);
 }
+
+#[test]
+fn a_row_that_the_agent_read_is_cited_by_its_number() {
+    let llm = Scripted::answering(|sent| match sent.tool_results().len() {
+        0 => call(read("plans.csv")),
+        _ => Turn::text("The Business plan has 50 seats. [1]"),
+    });
+    let project = Project::indexed(&[("plans.csv", "Plan,Seats\n\"Starter\n(old)\",3\nBusiness,50\n")]);
+    let answer = run(&project, &llm, &["agent", "How many seats has Business?", "--json"]).json();
+    let row = answer["citations"].as_array().unwrap().last().unwrap();
+    assert_eq!(
+        json!([row["quote"], row["start_line"], row["row"]]),
+        json!(["Business,50", 4, 3]),
+        "{answer}"
+    );
+}
