@@ -35,7 +35,7 @@ fn what_should_not_be_searched_is_skipped_and_counted() {
     for (path, why) in [
         ("build/out.txt", "`build/` at .gitignore:2"),
         ("draft.md", ".kbignore:1"),
-        ("picture.png", "binary"),
+        ("picture.png", "is a picture"),
         (".env", "keys"),
     ] {
         let run = project.run(&["status", path]);
