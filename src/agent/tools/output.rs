@@ -58,8 +58,8 @@ pub struct Excerpt {
 
 impl From<&Citation> for Excerpt {
     fn from(citation: &Citation) -> Self {
-        let Citation { path, start_line, page, cell, quote, .. } = citation.clone();
-        Self { path, start_line, division: Division { page, cell }, title: String::new(), text: quote }
+        let Location { path, start_line, division, .. } = citation.location();
+        Self { path, start_line, division, title: String::new(), text: citation.quote.clone() }
     }
 }
 
@@ -73,7 +73,7 @@ impl Excerpt {
             path: self.path.clone(),
             start_line: self.start_line,
             end_line: self.end_line(),
-            division: self.division,
+            division: self.division.clone(),
         }
     }
 

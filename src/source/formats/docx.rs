@@ -14,13 +14,8 @@ use anyhow::{Context, Result};
 use zip::ZipArchive;
 
 use self::xml::Element;
-use super::broken;
-use crate::source::{Reason, Skip};
-
-/// The markup of a thousand pages unpacks to about 30 MB.
-const LARGEST_UNPACKED: u64 = 256 << 20;
-/// Word wraps an encrypted document in its older container, which starts with these bytes.
-const COMPOUND_FILE: &[u8] = b"\xD0\xCF\x11\xE0";
+use super::{broken, package};
+use crate::source::Skip;
 
 /// The parts of the file that its text depends on. One that it lacks is empty.
 struct Package {
@@ -34,20 +29,7 @@ struct Package {
 }
 
 pub fn markdown(bytes: &[u8]) -> Result<String, Skip> {
-    if bytes.starts_with(COMPOUND_FILE) {
-        return Err(Reason::Encrypted
-            .because("is encrypted or in Word's old format; save it as DOCX without a password"));
-    }
-    let archive = ZipArchive::new(Cursor::new(bytes)).map_err(|error| broken("DOCX", error))?;
-    if archive
-        .decompressed_size()
-        .is_some_and(|size| size > u128::from(LARGEST_UNPACKED + bytes.len() as u64))
-    {
-        return Err(
-            Reason::TooLarge.because(format!("unpacks to over the limit of {} MB", LARGEST_UNPACKED >> 20))
-        );
-    }
-    let package = Package::read(archive).map_err(|error| broken("DOCX", error))?;
+    let package = Package::read(package::open("DOCX", bytes)?).map_err(|error| broken("DOCX", error))?;
     let mut writer = body::Writer::new(&package);
     let body = writer.story(&package.document);
     // Each once, and before the first heading, since they belong under none.
