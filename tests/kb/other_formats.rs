@@ -66,6 +66,17 @@ fn a_deck_is_cited_by_slide_and_a_book_by_chapter() {
 }
 
 #[test]
+fn a_slide_keeps_its_marks_and_merged_cells() {
+    let project = Project::new(&[]);
+    project.write("review.pptx", fixture("python-pptx.pptx"));
+    project.run(&["index", "--no-embed"]).succeeded();
+    for (query, expected) in [("silt", "10^6 tonnes"), ("birch", "| North | Birch | ~~70~~ 55 |")] {
+        let hit = &project.search(query, &["--mode", "keyword"])[0];
+        assert!(hit["text"].as_str().unwrap().contains(expected), "{hit}");
+    }
+}
+
+#[test]
 fn light_markup_is_titled_by_its_headings_and_its_comments_are_not_quoted() {
     let (fact, old) = ("Refunds are granted within 14 days.", "Refunds are granted within 90 days.");
     let files = [
