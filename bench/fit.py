@@ -49,6 +49,8 @@ LEAST_REFUSED = 0.75
 # The bar for denying lies midway between those that deny these shares of the off-topic and the answerable questions.
 OFF_TOPIC = 0.95
 DENIED = 0.015
+# A passage is on the subject if its logit is this far above that of every off-topic question.
+LOGIT_MARGIN = 1.0
 # The stand-in rival is as strong as the other quotes together are in this quantile of the questions.
 RIVAL_QUANTILE = 0.25
 # Holds back weights that only a few questions speak for.
@@ -159,7 +161,9 @@ def figures(judge: Json, cases: list[Case]) -> dict[str, Weights]:
     """By set. `first` is the share of the answerable questions whose best quote is right."""
     outcomes: dict[str, dict[str, list[bool]]] = {}
     for case in cases:
-        is_denied = total(judge["subject"], case.highest([name for name in judge["subject"] if name != "bias"])) < 0
+        highest = case.highest([name for name in judge["subject"] if name != "bias"])
+        is_vouched_for = judge["reranker"] is not None and highest["passage_logit"] >= judge["on_subject_logit"]
+        is_denied = total(judge["subject"], highest) < 0 and not is_vouched_for
         is_sure = not is_denied and total(judge["sure"], case.best(judge["quote"], judge["rival"])) >= 0
         is_answered = case.is_answered(judge["quote"])
         counted = {"off_topic": is_denied} if case.kind == "off_topic" else {"refused": not is_sure}
@@ -211,9 +215,12 @@ def fit_judge(reranker: str | None, from_models: list[str], cases: list[Case]) -
     bars = [np.quantile([total(subject, case.highest(names)) for case in own], share) for own, share in limits]
     subject["bias"] = -float(np.mean(bars))
 
+    logits = [case.highest(names)["passage_logit"] for case in off_topic if reranker]
+    on_subject_logit = round(float(max(logits)) + LOGIT_MARGIN, 3) if logits else None
+
     parts = {"quote": quote, "sure": sure, "subject": subject}
     rounded = {part: {name: round(float(w), 3) for name, w in weights.items()} for part, weights in parts.items()}
-    return {"reranker": reranker, "rival": round(rival, 3), **rounded}
+    return {"reranker": reranker, "rival": round(rival, 3), "on_subject_logit": on_subject_logit, **rounded}
 
 
 def main() -> None:

@@ -27,6 +27,8 @@ pub struct Judge {
     sure: Weights,
     /// Over each signal's highest value among the quotes. Below 0, the files are on other subjects.
     subject: Weights,
+    /// A passage with this logit is on the subject, however few words it shares with the question.
+    on_subject_logit: Option<f32>,
 }
 
 #[derive(Deserialize)]
@@ -75,7 +77,8 @@ impl Judge {
         }
         let mut of_best = quotes[best].clone();
         of_best.insert("share", shares[best]);
-        Judgement { shares, sure: self.sure.sum(&of_best), subject: self.subject.sum(&highest) }
+        let by_logit = self.on_subject_logit.map_or(f32::MIN, |bar| highest["passage_logit"] - bar);
+        Judgement { shares, sure: self.sure.sum(&of_best), subject: self.subject.sum(&highest).max(by_logit) }
     }
 }
 
