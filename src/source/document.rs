@@ -132,7 +132,9 @@ pub fn read_document(workspace: &Workspace, path: &str) -> Result<Document, Skip
         withheld: Vec::new(),
     };
     let mut decoded = || {
-        let is_unset_html = file_type == FileType::Html && encoding == encoding_rs::UTF_8;
+        // A page that kb saved is in UTF-8 by now, though its `<meta>` is as it was.
+        let is_saved_page = workspace.absolute(path).starts_with(workspace.data_folder());
+        let is_unset_html = file_type == FileType::Html && encoding == encoding_rs::UTF_8 && !is_saved_page;
         let declared = is_unset_html.then(|| formats::declared_encoding(&bytes)).flatten();
         let (text, used, is_malformed) = match declared.unwrap_or(encoding).decode(&bytes) {
             (_, used, true)

@@ -8,6 +8,7 @@ use encoding_rs::Encoding;
 use reqwest::Url;
 
 use super::document::LARGEST_TEXT;
+use super::formats;
 use crate::confined::Confined;
 use crate::workspace::Workspace;
 use crate::{net, text};
@@ -35,12 +36,13 @@ pub fn save_web_page(workspace: &Workspace, address: &str) -> Result<PathBuf> {
     };
     let charset =
         parameters.split_once("charset=").map_or("", |(_, label)| label.trim_matches(['"', ' ', ';']));
-    let contents = match Encoding::for_label(charset.as_bytes()).filter(|_| extension != "pdf") {
-        // The server's word counts for more than the page's own, and so does a byte order mark.
-        Some(encoding) if extension == "html" => format!("\u{FEFF}{}", encoding.decode(&body).0).into_bytes(),
-        Some(encoding) => encoding.decode(&body).0.into_owned().into_bytes(),
-        None => body,
-    };
+    // A page is saved in UTF-8, whatever it declares. The server's word counts for more than its own.
+    let declared = || (extension == "html").then(|| formats::declared_encoding(&body)).flatten();
+    let contents =
+        match Encoding::for_label(charset.as_bytes()).filter(|_| extension != "pdf").or_else(declared) {
+            Some(encoding) => encoding.decode(&body).0.into_owned().into_bytes(),
+            None => body,
+        };
     workspace.create_data_folder()?;
     let page = saved_file(workspace, &url, extension);
     page.write(&contents)?;

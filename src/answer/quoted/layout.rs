@@ -47,7 +47,7 @@ fn runs_on(one: &Excerpt, next: &Excerpt) -> bool {
 
 fn line(excerpt: &Excerpt, id: usize, has_company: bool) -> String {
     let text = excerpt.text();
-    match excerpt.bullet().filter(|_| has_company) {
+    match excerpt.bullet() {
         _ if excerpt.kind() == BlockKind::Code => {
             // The fence must be longer than any in the code.
             let ticks = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
@@ -55,8 +55,8 @@ fn line(excerpt: &Excerpt, id: usize, has_company: bool) -> String {
             format!("{fence}\n{}\n{fence}\n[{id}]", dedented(&text))
         }
         Some(number) if number.starts_with(|c: char| c.is_ascii_digit()) => format!("{number} {text} [{id}]"),
-        Some(_) => format!("- {text} [{id}]"),
-        None => format!("{text} [{id}]"),
+        Some(_) if has_company => format!("- {text} [{id}]"),
+        _ => format!("{text} [{id}]"),
     }
 }
 
