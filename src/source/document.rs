@@ -133,8 +133,8 @@ pub fn read_document(workspace: &Workspace, path: &str) -> Result<Document, Skip
     };
     let mut decoded = || {
         // A page that kb saved is in UTF-8 by now, though its `<meta>` is as it was.
-        let is_saved_page = workspace.absolute(path).starts_with(workspace.data_folder());
-        let is_unset_html = file_type == FileType::Html && encoding == encoding_rs::UTF_8 && !is_saved_page;
+        let is_saved_page = || super::web_page::address_of(workspace, &workspace.absolute(path)).is_some();
+        let is_unset_html = file_type == FileType::Html && encoding == encoding_rs::UTF_8 && !is_saved_page();
         let declared = is_unset_html.then(|| formats::declared_encoding(&bytes)).flatten();
         let (text, used, is_malformed) = match declared.unwrap_or(encoding).decode(&bytes) {
             (_, used, true)
