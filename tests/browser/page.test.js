@@ -60,6 +60,10 @@ pageTest("search, ask, and follow a citation to its lines", FILES, {}, async ({ 
   await page.goBack();
   await assertMarkedInView(page, "return 3");
 
+  await ask("Which bank pays out the refunds of customers in Norway?");
+  await page.getByText("kb is not sure that these quotes answer").waitFor();
+  await page.getByText("A language model can write the answer").waitFor();
+
   await ask("Who won the football cup in Peru?");
   await page.getByText("The files do not answer this").waitFor();
 });

@@ -28,11 +28,7 @@ export function setModel(name) {
 function invite() {
   const promise = model
     ? ["Each claim is checked against the lines that it cites. Click a citation to read it in its place."]
-    : [
-        "Answers are your files' own sentences. For written answers, start kb with ",
-        make("code", {}, "--llm"),
-        ".",
-      ];
+    : ["Answers are your files' own sentences. For written answers, start kb with ", make("code", {}, "--llm"), "."];
   turns.replaceChildren(emptyState("quote", "Ask a question", make("p", {}, ...promise)));
 }
 
