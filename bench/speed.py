@@ -99,6 +99,8 @@ def main() -> None:
             measure("Index and embed", each("index", FILES), 1)
             measure("Hybrid search, no reranker", each("search", options.query, "--no-rerank"), options.runs)
             measure("Default search", each("search", options.query), options.runs)
+            asking = [each("ask", options.query)[0], *each("search", options.query)[1:]]
+            measure("Quoted answer, against the other's search", asking, options.runs)
 
 
 if __name__ == "__main__":

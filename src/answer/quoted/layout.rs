@@ -37,11 +37,12 @@ fn by_section<'a>(quotes: &[&Quote<'a>]) -> Vec<(&'a str, Vec<Excerpt<'a>>)> {
     sections.into_iter().map(|((path, _), parts)| (path, parts)).collect()
 }
 
-/// Whether two excerpts read as one: neighbours in a block, unless only a line's end parts them.
+/// Whether two excerpts read as one: neighbours in a block, unless a line's end parts them. Only
+/// code, and sentences with a space between them, are wrapped by chance.
 fn runs_on(one: &Excerpt, next: &Excerpt) -> bool {
     let between =
         one.chunk.text.get(one.range.end..next.range.start).filter(|_| std::ptr::eq(one.block, next.block));
-    let has_stop = one.kind() == BlockKind::Code || one.text().ends_with(['.', '!', '?', '。', '！', '？']);
+    let has_stop = one.kind() == BlockKind::Code || one.text().ends_with(['.', '!', '?']);
     between.is_some_and(|between| between.trim().is_empty() && (has_stop || !between.contains('\n')))
 }
 
