@@ -23,6 +23,7 @@ mod atomic;
 mod chunk;
 #[doc(hidden)]
 pub mod cli;
+mod collection;
 mod confined;
 mod eval;
 mod extensions;
@@ -48,8 +49,9 @@ pub use answer::{
     Answer, AnswerMode, AnswerStatus, AskOptions, CheckedClaim, Citation, Confidence, Rejected, Verdict,
     Verification, VerifyOptions,
 };
+pub use collection::Edition;
 pub use handle::Kb;
-pub use index::{IndexOptions, IndexReport, Status};
+pub use index::{IndexOptions, IndexReport, Status, Watcher};
 pub use llm::{LlmOptions, Usage};
 pub use notice::Notice;
 pub use search::{Hit, Mode, SearchOptions};

@@ -6,7 +6,7 @@ use crate::source::Division;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Location {
-    /// As kb shows it.
+    /// As kb shows it. In a named collection, that is an [`address`].
     pub path: String,
     /// Lines count from 1, ends included.
     pub start_line: usize,
@@ -53,4 +53,25 @@ impl fmt::Display for Location {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{}:{}{}", self.path, self.lines(), self.division.note())
     }
+}
+
+/// No path has two slashes in a row, so none can be taken for an address.
+const ADDRESS_MARK: &str = "://";
+const LONGEST_NAME: usize = 64;
+
+/// A path with its collection, if it has one: `notes://ideas/boats.md`.
+pub fn address(collection: Option<&str>, path: &str) -> String {
+    collection.map_or_else(|| path.to_owned(), |name| format!("{name}{ADDRESS_MARK}{path}"))
+}
+
+/// The collection of an [`address`], and the path within it.
+pub fn split_address(address: &str) -> (Option<&str>, &str) {
+    let parts = address.split_once(ADDRESS_MARK).filter(|(name, _)| is_collection_name(name));
+    parts.map_or((None, address), |(name, path)| (Some(name), path))
+}
+
+pub fn is_collection_name(name: &str) -> bool {
+    name.starts_with(char::is_alphanumeric)
+        && name.chars().count() <= LONGEST_NAME
+        && name.chars().all(|c| c.is_alphanumeric() || c == '-' || c == '_')
 }

@@ -28,6 +28,17 @@ impl Notifier {
         Self { listener: Arc::new(listener), warned: Arc::default() }
     }
 
+    /// One whose messages say which collection they are about.
+    pub fn about(&self, collection: &str) -> Self {
+        let (outer, name) = (self.clone(), collection.to_owned());
+        let listener = move |notice| match notice {
+            Notice::Info(message) => outer.info(format!("{name}: {message}")),
+            Notice::Warning(message) => outer.warn(format!("{name}: {message}")),
+            Notice::Progress { task, done, total } => outer.progress(&task, done, total),
+        };
+        Self::new(listener)
+    }
+
     pub fn info(&self, message: impl Into<String>) {
         (self.listener)(Notice::Info(message.into()));
     }

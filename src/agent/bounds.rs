@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::collection::Corpus;
 pub use crate::confined::resolve;
+use crate::location::split_address;
 use crate::source::is_secret;
 use crate::workspace::{Workspace, config_folder};
 
@@ -37,6 +39,18 @@ pub fn locate(workspace: &Workspace, path: &str) -> Result<Place> {
         own_folders.filter_map(|folder| resolve(&folder).ok()).any(|folder| absolute.starts_with(folder));
     ensure!(!is_internal && !is_kbs_own, "{path} is git's or kb's own data, which tools do not touch");
     Ok(Place { path: workspace.display(&absolute), absolute })
+}
+
+/// The path, as kb shows it, of a file that a tool may read. A collection opens only its indexed files.
+pub fn readable(corpus: &Corpus, path: &str) -> Result<String> {
+    let address = corpus.complete_address(path);
+    if split_address(&address).0.is_some() {
+        return Ok(address);
+    }
+    let place = locate(&corpus.workspace, path)?;
+    ensure!(place.absolute.exists(), "{path} does not exist");
+    ensure!(!place.absolute.is_dir(), "{path} is a folder");
+    Ok(place.path)
 }
 
 /// The workspace and its sources.

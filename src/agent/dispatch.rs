@@ -57,7 +57,7 @@ fn dispatch(call: &ToolCall, arguments: Result<Value, String>, scope: &Scope) ->
     let output = cleared.and_then(|tool| tool.run(&call.arguments, scope));
     if ran == Some(Effect::Changes) {
         // A watcher would notice too, but perhaps not before the next search.
-        scope.agent.kb.index.freshness.suspect();
+        scope.agent.kb.corpus().suspect();
     }
     Dispatched { call, output: output.unwrap_or_else(|error| Output::failure(&error)), notes, ran }
 }

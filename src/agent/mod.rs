@@ -20,7 +20,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, bail, ensure};
 
-pub use self::bounds::locate;
+pub use self::bounds::{locate, readable};
 pub use self::clip::{clip, shorten, start_within};
 pub use self::compact::Depth;
 pub use self::conversation::Conversation;

@@ -12,7 +12,7 @@ use super::check::{CheckedClaim, Checker, Haystack, Literals, Verdict};
 use super::claims::{Claim, ClaimKind, Splitter};
 use super::evidence::{Evidence, Marker};
 use super::{Citation, Rejected};
-use crate::index::Index;
+use crate::collection::Corpus;
 
 /// What a model is told to reply when the evidence does not answer.
 const NOT_FOUND: &str = "NOT_FOUND";
@@ -71,7 +71,7 @@ pub struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     /// Without `latitude`, every claim must cite.
-    pub fn new(index: &'a Index, evidence: &'a Evidence, latitude: Option<Latitude>) -> Self {
+    pub fn new(corpus: &'a Corpus, evidence: &'a Evidence, latitude: Option<Latitude>) -> Self {
         Self {
             text: String::new(),
             citations: Vec::new(),
@@ -79,7 +79,7 @@ impl<'a> Draft<'a> {
             supported: Vec::new(),
             unchecked: Vec::new(),
             says_not_found: false,
-            checker: Checker::new(index, evidence),
+            checker: Checker::new(corpus, evidence),
             evidence,
             is_plan: latitude.as_ref().is_some_and(|latitude| latitude.is_plan),
             given: latitude.map(|latitude| Haystack::new(&latitude.given)),

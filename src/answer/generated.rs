@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::draft::Draft;
 use super::writer::{Author, Outcome, Progress, Writer};
 use super::{Answer, AnswerMode, AskOptions, Rejected, prompt, structured};
-use crate::index::Index;
+use crate::collection::Corpus;
 use crate::llm::{CancellationToken, ContextOverflow, Delta, Llm, Message, Reply, Request, Usage};
 use crate::search::Found;
 
@@ -58,27 +58,27 @@ impl Author for Exchange<'_> {
 /// Has `llm` write the answer. If that fails, the answer is a quoted one, with a note that says why;
 /// whatever text `on_progress` has been given is then void.
 pub fn generate(
-    index: &Index,
+    corpus: &Corpus,
     llm: &Llm,
     question: &str,
     options: &AskOptions,
     cancel: &CancellationToken,
     on_progress: &mut dyn FnMut(Progress),
 ) -> Result<Answer> {
-    let found = &super::find(index, question, options)?;
+    let found = &super::find(corpus, question, options)?;
     if found.ranked.is_empty() {
         return Ok(
             Answer::new(question, AnswerMode::Generated, String::new(), Vec::new()).after_search(found)
         );
     }
     let mut on_progress = |progress: Progress| match progress {
-        Progress::Retry(text) => index.notifier.info(text),
-        Progress::Warning(text) => index.notifier.warn(text),
+        Progress::Retry(text) => corpus.notifier.info(text),
+        Progress::Warning(text) => corpus.notifier.warn(text),
         _ => on_progress(progress),
     };
     let mut write_within = |room| {
-        let writer = Writer::new(index, question, Some(options), cancel, &mut on_progress);
-        write(index, llm, question, found, room, cancel, writer)
+        let writer = Writer::new(corpus, question, Some(options), cancel, &mut on_progress);
+        write(corpus, llm, question, found, room, cancel, writer)
     };
     let room = llm.prompt_budget(cancel);
     match write_within(room) {
@@ -93,7 +93,7 @@ pub fn generate(
 }
 
 fn write(
-    index: &Index,
+    corpus: &Corpus,
     llm: &Llm,
     question: &str,
     found: &Found,
@@ -127,7 +127,8 @@ fn write(
     );
     let mut exchange =
         Exchange { llm, system, schema, asked, later: Vec::new(), room, usage: Usage::default() };
-    let Outcome::Answer(mut answer) = writer.write(&mut exchange, Draft::new(index, &evidence, None))? else {
+    let Outcome::Answer(mut answer) = writer.write(&mut exchange, Draft::new(corpus, &evidence, None))?
+    else {
         bail!("{} called a tool, though it was offered none", llm.name());
     };
     (answer.usage, answer.cost) = (exchange.usage, llm.cost(&exchange.usage));

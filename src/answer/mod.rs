@@ -14,6 +14,7 @@ mod unchecked;
 mod verify;
 mod writer;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::{Result, bail};
@@ -29,9 +30,9 @@ pub use verify::{LONGEST_TEXT, Verification, VerifyOptions, verify};
 pub use writer::{Author, Outcome, Progress, Writer};
 
 use crate::chunk::Chunk;
-use crate::index::Index;
+use crate::collection::{Corpus, Edition};
 use crate::llm::{CancellationToken, Llm, LlmOptions, Usage};
-use crate::location::Location;
+use crate::location::{Location, address, split_address};
 use crate::search::{self, Found, Hit, Purpose, SearchOptions};
 use crate::source::Division;
 
@@ -91,6 +92,9 @@ pub struct Answer {
     /// What the search behind it may have missed, such as a source that is not mounted.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// For each published collection that it cites, the snapshot that it read.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub snapshots: BTreeMap<String, Edition>,
     /// The quotes that were weighed, with their signals. They are for people to read, and change with the judge.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub explain: Option<serde_json::Value>,
@@ -132,6 +136,9 @@ pub enum AnswerMode {
 pub struct Citation {
     /// The number in the answer's markers.
     pub id: usize,
+    /// The named collection that `path` is relative to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub collection: Option<String>,
     pub path: String,
     pub start_line: usize,
     pub end_line: usize,
@@ -159,7 +166,9 @@ impl Citation {
         let Location { path, start_line, end_line, division } = chunk.locate(path, range.clone());
         let (title, quote) = (chunk.title.clone(), chunk.text[range].to_owned());
         let Division { page, cell, slide, sheet, row } = division;
-        Self { id, path, start_line, end_line, page, cell, slide, sheet, row, title, quote }
+        let (collection, path) = split_address(&path);
+        let (collection, path) = (collection.map(str::to_owned), path.to_owned());
+        Self { id, collection, path, start_line, end_line, page, cell, slide, sheet, row, title, quote }
     }
 
     pub(crate) fn location(&self) -> Location {
@@ -170,7 +179,8 @@ impl Citation {
             sheet: self.sheet.clone(),
             row: self.row,
         };
-        Location { path: self.path.clone(), start_line: self.start_line, end_line: self.end_line, division }
+        let path = address(self.collection.as_deref(), &self.path);
+        Location { path, start_line: self.start_line, end_line: self.end_line, division }
     }
 }
 
@@ -201,6 +211,7 @@ impl Answer {
             note: None,
             nearest: Vec::new(),
             warnings: Vec::new(),
+            snapshots: BTreeMap::new(),
             explain: None,
         }
     }
@@ -215,31 +226,35 @@ impl Answer {
 
     fn after_search(self, found: &Found) -> Self {
         let shown = if self.status == AnswerStatus::NotFound { NEAREST_SHOWN } else { 0 };
+        let snapshot_of = |citation: &Citation| {
+            citation.collection.clone().zip(found.editions.of(&citation.location().path))
+        };
         Self {
-            nearest: found.ranked.iter().take(shown).map(|passage| passage.to_hit(false)).collect(),
+            snapshots: self.citations.iter().filter_map(snapshot_of).collect(),
+            nearest: found.ranked.iter().take(shown).map(|passage| found.hit(passage, false)).collect(),
             warnings: [&found.caveats[..], &self.warnings].concat(),
             ..self
         }
     }
 }
 
-pub fn ask(index: &Index, question: &str, options: &AskOptions) -> Result<Answer> {
+pub fn ask(corpus: &Corpus, question: &str, options: &AskOptions) -> Result<Answer> {
     match &options.llm {
         Some(llm) => {
-            let llm = Llm::connect(llm, &index.workspace.root)?;
-            generate(index, &llm, question, options, &CancellationToken::new(), &mut |_| {})?.unless_failed()
+            let llm = Llm::connect(llm, &corpus.workspace.root)?;
+            generate(corpus, &llm, question, options, &CancellationToken::new(), &mut |_| {})?.unless_failed()
         }
-        None => quote(index, question, options),
+        None => quote(corpus, question, options),
     }
 }
 
-fn find(index: &Index, question: &str, options: &AskOptions) -> Result<Found> {
+fn find(corpus: &Corpus, question: &str, options: &AskOptions) -> Result<Found> {
     let searching =
         SearchOptions { limit: PASSAGES, globs: options.globs.clone(), ..SearchOptions::default() };
-    search::search_for(index, follow_up::query(question, &options.history)?, &searching, Purpose::Evidence)
+    search::search_for(corpus, follow_up::query(question, &options.history)?, &searching, Purpose::Evidence)
 }
 
-fn quote(index: &Index, question: &str, options: &AskOptions) -> Result<Answer> {
-    let found = find(index, question, options)?;
-    Ok(quoted::answer(index, question, &found, options).after_search(&found))
+fn quote(corpus: &Corpus, question: &str, options: &AskOptions) -> Result<Answer> {
+    let found = find(corpus, question, options)?;
+    Ok(quoted::answer(corpus, question, &found, options).after_search(&found))
 }

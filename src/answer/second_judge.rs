@@ -9,7 +9,7 @@ use regex::Regex;
 use super::check::{CheckedClaim, Verdict};
 use super::evidence::Evidence;
 use super::prompt;
-use crate::index::Index;
+use crate::collection::Corpus;
 use crate::llm::{CancellationToken, Llm, Message, Request, Usage};
 use crate::text::single_spaced;
 
@@ -25,7 +25,7 @@ static VERDICT: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Changes the claim's verdict if the model fails it.
 pub fn judge(
-    index: &Index,
+    corpus: &Corpus,
     llm: &Llm,
     evidence: &Evidence,
     claim: &mut CheckedClaim,
@@ -47,7 +47,7 @@ pub fn judge(
     let Some(found) = VERDICT.captures(&reply.text) else {
         let warning =
             format!("{} gave no verdict on some claims, which have passed only kb's own check", llm.name());
-        index.notifier.warn(&warning);
+        corpus.notifier.warn(&warning);
         warnings.push(warning);
         return Ok(reply.usage);
     };

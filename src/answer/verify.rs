@@ -10,11 +10,10 @@ use super::claims::{self, Claim, ClaimKind};
 use super::evidence::{Evidence, Passage};
 use super::{prompt, second_judge};
 use crate::chunk::chunks_within;
-use crate::index::Index;
+use crate::collection::Corpus;
 use crate::llm::{Llm, LlmOptions, Usage};
-use crate::location::Location;
+use crate::location::{Location, split_address};
 use crate::search::{self, Purpose, SearchOptions};
-use crate::source::read_document;
 use crate::text::counted;
 
 /// A long chapter. At a few claims a second, more would take over ten minutes.
@@ -23,6 +22,8 @@ pub const LONGEST_TEXT: usize = 256 << 10;
 const LARGEST_SOURCES: usize = 1 << 20;
 /// What bears a claim is nearly always in one of the first hits, and more would only add figures to match by chance.
 const HITS_WEIGHED: usize = 4;
+/// In a named collection, no glob can be counted on to leave out the text's own file.
+const HITS_BESIDE_ORIGIN: usize = 30;
 /// The start of a long claim says what it is about.
 const LONGEST_QUERY: usize = 600;
 
@@ -58,7 +59,7 @@ pub struct Verification {
 
 /// Gives each claim to `on_claim` as soon as it has its verdict. An error from that ends the work.
 pub fn verify(
-    index: &Index,
+    corpus: &Corpus,
     text: &str,
     options: &VerifyOptions,
     llm: Option<&Llm>,
@@ -71,9 +72,9 @@ pub fn verify(
     );
     let (claims, unchecked) = split(text);
     ensure!(!claims.is_empty(), "the text is empty; give some sentences to verify");
-    let origin = options.origin.as_ref().and_then(|path| index.workspace.absolute(path).canonicalize().ok());
-    let named = named_evidence(index, &options.sources, origin.as_ref())?;
-    let mut checker = Checker::new(index, &named);
+    let origin = options.origin.as_ref().and_then(|path| corpus.workspace.absolute(path).canonicalize().ok());
+    let named = named_evidence(corpus, &options.sources, origin.as_ref())?;
+    let mut checker = Checker::new(corpus, &named);
 
     let usage = llm.map(|_| Usage::default());
     let mut verification = Verification {
@@ -86,8 +87,8 @@ pub fn verify(
     for (heading, claim) in claims {
         let found;
         let (mut checked, evidence) = if options.sources.is_empty() {
-            found = search_evidence(index, &heading, &claim, origin.as_ref(), &mut verification.warnings)?;
-            let mut checker = Checker::new(index, &found);
+            found = search_evidence(corpus, &heading, &claim, origin.as_ref(), &mut verification.warnings)?;
+            let mut checker = Checker::new(corpus, &found);
             let mut checked = checker.check(&Claim { markers: found.markers(), ..claim });
             if checked.citations.is_empty() && checked.reason != Checker::TOO_LONG {
                 checked.reason = "kb found nothing in the files that says this".to_owned();
@@ -100,7 +101,7 @@ pub fn verify(
         if let Some((llm, usage)) =
             llm.zip(verification.usage.as_mut()).filter(|_| checked.status == Verdict::Supported)
         {
-            *usage += second_judge::judge(index, llm, evidence, &mut checked, &mut verification.warnings)?;
+            *usage += second_judge::judge(corpus, llm, evidence, &mut checked, &mut verification.warnings)?;
         }
         verification.add(checked, on_claim)?;
     }
@@ -147,20 +148,16 @@ fn split(text: &str) -> (Vec<(String, Claim)>, Vec<String>) {
     (claims, others.into_iter().map(|(_, claim)| claim.text).collect())
 }
 
-fn named_evidence(index: &Index, sources: &[String], origin: Option<&PathBuf>) -> Result<Evidence> {
+fn named_evidence(corpus: &Corpus, sources: &[String], origin: Option<&PathBuf>) -> Result<Evidence> {
     let (mut evidence, mut size) = (Evidence::default(), 0);
     for source in sources {
         let Location { path, start_line, end_line, .. } = Location::parse(source);
-        let absolute = index.workspace.absolute(&path);
-        ensure!(absolute.exists(), "the source {path} does not exist");
-        ensure!(!absolute.is_dir(), "the source {path} is a folder; name files, or none to have kb search");
+        let path = source_path(corpus, &path)?;
         ensure!(
-            absolute.canonicalize().ok().as_ref() != origin,
+            !is_origin(corpus, &path, origin),
             "{path} cannot be evidence for itself; name another source"
         );
-        let path = index.workspace.display(&absolute);
-        let document =
-            read_document(&index.workspace, &path).map_err(|skip| anyhow!("the source {path} {skip}"))?;
+        let document = corpus.read_document(&path).map_err(|skip| anyhow!("the source {path} {skip}"))?;
         let lines = document.text.lines().count();
         ensure!(
             0 < start_line && start_line <= end_line,
@@ -182,26 +179,46 @@ fn named_evidence(index: &Index, sources: &[String], origin: Option<&PathBuf>) -
     Ok(evidence)
 }
 
+/// A named source's path as kb shows it.
+fn source_path(corpus: &Corpus, path: &str) -> Result<String> {
+    let address = corpus.complete_address(path);
+    if split_address(&address).0.is_some() {
+        return Ok(address);
+    }
+    let absolute = corpus.workspace.absolute(path);
+    ensure!(absolute.exists(), "the source {path} does not exist");
+    ensure!(!absolute.is_dir(), "the source {path} is a folder; name files, or none to have kb search");
+    Ok(corpus.workspace.display(&absolute))
+}
+
+/// The same file may have another name, through a link or in a collection.
+fn is_origin(corpus: &Corpus, path: &str, origin: Option<&PathBuf>) -> bool {
+    origin.is_some() && corpus.file_on_disk(path).and_then(|file| file.canonicalize().ok()).as_ref() == origin
+}
+
 fn search_evidence(
-    index: &Index,
+    corpus: &Corpus,
     heading: &str,
     claim: &Claim,
     origin: Option<&PathBuf>,
     warnings: &mut Vec<String>,
 ) -> Result<Evidence> {
     let query: String = format!("{} {heading}", claim.plain_text()).chars().take(LONGEST_QUERY).collect();
-    let exclusion = origin
-        .map(|file| format!("!/{}", globset::escape(index.workspace.display(file).trim_start_matches('/'))));
     let options = SearchOptions {
-        limit: HITS_WEIGHED,
+        limit: if origin.is_some() && corpus.names().next().is_some() {
+            HITS_BESIDE_ORIGIN
+        } else {
+            HITS_WEIGHED
+        },
         // The reranker learned from questions, and would cost more than the check itself.
         reranker: Some("none".to_owned()),
-        globs: exclusion.into_iter().collect(),
+        globs: Vec::from_iter(origin.filter(|_| corpus.names().next().is_none()).map(|file| {
+            format!("!/{}", globset::escape(corpus.workspace.display(file).trim_start_matches('/')))
+        })),
         ..SearchOptions::default()
     };
-    let found = search::search(index, &query, &options, Purpose::Evidence)?;
+    let found = search::search(corpus, &query, &options, Purpose::Evidence)?;
     warnings.extend(found.caveats);
-    // The same file may be indexed under another name, through a link.
-    let is_other = |path: &str| index.workspace.absolute(path).canonicalize().ok().as_ref() != origin;
-    Ok(prompt::merged(&found.ranked.iter().filter(|hit| is_other(&hit.path)).collect::<Vec<_>>()))
+    let others = found.ranked.iter().filter(|hit| !is_origin(corpus, &hit.path, origin));
+    Ok(prompt::merged(&others.take(HITS_WEIGHED).collect::<Vec<_>>()))
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 
 use super::draft::{Draft, Piece};
 use super::{Answer, AnswerMode, AnswerStatus, AskOptions, Confidence, Rejected, structured};
-use crate::index::Index;
+use crate::collection::Corpus;
 use crate::llm::{CancellationToken, Cancelled, ContextOverflow, Delta, Message, Reply, Stop, ToolCall};
 use crate::text::Analyzer;
 
@@ -58,7 +58,7 @@ pub struct Writer<'a> {
     pub withheld: Vec<Rejected>,
     pub warnings: Vec<String>,
     pub first_token_ms: Option<u64>,
-    index: &'a Index,
+    corpus: &'a Corpus,
     question: &'a str,
     /// How to quote the files. Without it, a model's failure is an error.
     fallback: Option<&'a AskOptions>,
@@ -75,7 +75,7 @@ enum Failure {
 
 impl<'a> Writer<'a> {
     pub fn new(
-        index: &'a Index,
+        corpus: &'a Corpus,
         question: &'a str,
         fallback: Option<&'a AskOptions>,
         cancel: &'a CancellationToken,
@@ -87,7 +87,7 @@ impl<'a> Writer<'a> {
             withheld,
             warnings,
             first_token_ms,
-            index,
+            corpus,
             question,
             fallback,
             cancel,
@@ -256,7 +256,7 @@ impl<'a> Writer<'a> {
         let quoted = self
             .fallback
             .filter(|_| !has_acted)
-            .map(|options| super::quote(self.index, self.question, options));
+            .map(|options| super::quote(self.corpus, self.question, options));
         // An agent also works where nothing is indexed, and the model's failure is the news.
         let none = || Answer::new(self.question, AnswerMode::Generated, String::new(), Vec::new());
         Answer { note: Some(note.to_owned()), ..quoted.and_then(Result::ok).unwrap_or_else(none) }

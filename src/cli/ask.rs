@@ -80,7 +80,7 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
     let ask = |question: &str, options: &AskOptions, on_progress: &mut dyn FnMut(Progress)| {
         let cancel = CancellationToken::new();
         match &llm {
-            Some(llm) => answer::generate(&kb.index, llm, question, options, &cancel, on_progress),
+            Some(llm) => answer::generate(kb.corpus(), llm, question, options, &cancel, on_progress),
             None => kb.ask(question, options),
         }
     };

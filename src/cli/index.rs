@@ -67,8 +67,9 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
         kb.index(&IndexOptions { paths, no_embed, model: arguments.model, rebuild: arguments.rebuild })?;
     // A count of skipped files is too quiet for one that was asked for by name.
     for (path, given) in named_files.into_iter().filter(|_| !report.skipped.is_empty()) {
-        if let Some(skip) = kb.index.file_status(&path)?.skip.filter(|skip| !skip.reason.is_surprising()) {
-            kb.index.notifier.warn(format!("{} {skip}", given.display()));
+        if let Some(skip) = kb.indexer().file_status(&path)?.skip.filter(|skip| !skip.reason.is_surprising())
+        {
+            kb.notifier().warn(format!("{} {skip}", given.display()));
         }
     }
     if arguments.json {
@@ -78,7 +79,8 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
     }
 
     if arguments.watch {
-        let _watcher = if arguments.no_embed { Watcher::start(kb.index.clone(), false) } else { kb.watch() };
+        let _watcher =
+            if arguments.no_embed { Watcher::start(vec![kb.indexer().clone()], false) } else { kb.watch() };
         notices::note("watching for changes; Ctrl-C stops");
         loop {
             std::thread::park();
@@ -91,7 +93,7 @@ pub fn web_address(path: &std::path::Path) -> Option<&str> {
     path.to_str().filter(|text| text.starts_with("http://") || text.starts_with("https://"))
 }
 
-fn summary(report: &IndexReport, started: Instant) -> String {
+pub fn summary(report: &IndexReport, started: Instant) -> String {
     let counts = [(report.added, "added"), (report.changed, "changed"), (report.removed, "removed")];
     let mut work: Vec<_> = counts
         .iter()

@@ -4,6 +4,7 @@ mod agent;
 mod ask;
 mod batch;
 mod chat;
+mod collection;
 mod eval;
 mod index;
 mod line_editor;
@@ -25,10 +26,10 @@ mod verify;
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::{Kb, source};
+use crate::{Kb, Notice, source};
 
 /// Search your docs, notes and code, and get answers cited to the line
 #[derive(Parser)]
@@ -37,6 +38,9 @@ struct Arguments {
     /// Run as if kb had been started in DIR
     #[arg(short = 'C', value_name = "DIR", global = true)]
     folder: Option<PathBuf>,
+    /// Search these collections, or `all`, in place of the workspace
+    #[arg(long = "in", value_name = "NAME[,NAME]", value_delimiter = ',', global = true)]
+    collections: Vec<String>,
     #[command(subcommand)]
     command: Command,
 }
@@ -59,6 +63,9 @@ enum Command {
     Mcp,
     /// Read, search and ask in a local web page
     Serve(serve::Arguments),
+    /// Name folders and published indexes, to search them from anywhere with --in
+    #[command(subcommand)]
+    Collection(collection::Command),
     /// Show what this folder wants to run or read outside itself, and agree to it
     Trust(trust::Arguments),
     /// Add, list or remove the agent's plugins
@@ -74,6 +81,20 @@ enum Command {
     Completions { shell: clap_complete::Shell },
     #[command(name = source::EXTRACT_COMMAND, hide = true)]
     Extract { format: String },
+}
+
+impl Command {
+    fn reads_collections(&self) -> bool {
+        !matches!(
+            self,
+            Self::Index(_)
+                | Self::Collection(_)
+                | Self::Trust(_)
+                | Self::Plugin(_)
+                | Self::Status(_)
+                | Self::Eval(_)
+        )
+    }
 }
 
 /// How a command ended, short of an error.
@@ -118,6 +139,12 @@ fn run(arguments: Arguments) -> Result<Outcome> {
     if let Some(program) = program.or_else(|| std::env::current_exe().ok()) {
         source::isolate_parsers_with(program);
     }
+    ensure!(
+        arguments.collections.is_empty() || arguments.command.reads_collections(),
+        "this command works on a workspace, so --in has no meaning for it; use -C with the collection's folder"
+    );
+    let collections = arguments.collections;
+    let open = || open(&collections, notices::show);
     match arguments.command {
         Command::Index(arguments) => index::run(&open()?, arguments),
         Command::Search(arguments) => search::run(&open()?, arguments),
@@ -126,9 +153,10 @@ fn run(arguments: Arguments) -> Result<Outcome> {
         Command::Agent(arguments) => agent::run(&open()?, arguments),
         Command::Chat(arguments) => chat::run(&open()?, arguments),
         Command::Mcp => crate::mcp::serve(&open()?).map(|()| Outcome::Done),
+        Command::Collection(command) => collection::run(&open()?, command),
         Command::Trust(arguments) => trust::run(&open()?, arguments),
         Command::Plugin(command) => plugin::run(&open()?, command),
-        Command::Serve(arguments) => serve::run(arguments),
+        Command::Serve(arguments) => serve::run(arguments, &collections),
         Command::Status(arguments) => status::run(&open()?, arguments),
         Command::Eval(arguments) => eval::run(&open()?, arguments),
         Command::Models(arguments) => models::run(&open()?, arguments),
@@ -143,9 +171,11 @@ fn run(arguments: Arguments) -> Result<Outcome> {
     }
 }
 
-/// The workspace of the current folder. It is never dropped: the process's end frees the models sooner.
-fn open() -> Result<Kb> {
-    let kb = Kb::open_with(".", notices::show)?;
+/// The workspace of the current folder, or the collections named. It is never dropped: the process's end frees
+/// the models sooner.
+fn open(collections: &[String], listener: impl Fn(Notice) + Send + Sync + 'static) -> Result<Kb> {
+    let kb = Kb::open_with(".", listener)?;
+    let kb = if collections.is_empty() { kb } else { kb.within(collections)? };
     std::mem::forget(kb.clone());
     Ok(kb)
 }

@@ -34,7 +34,7 @@ enum Action {
 }
 
 pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
-    let models = &kb.index.models;
+    let models = kb.models();
     match arguments.action {
         None => {}
         Some(Action::Fetch { names }) => {
@@ -62,16 +62,21 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
 fn in_use(kb: &Kb) -> Result<Vec<ModelName>> {
     let workspace = kb.workspace();
     let configured = workspace.model().map(|name| ModelName::parse(&name, &workspace.root)).transpose()?;
-    let embedder =
-        kb.index.likely_model().map(|model| model.name).or(configured).unwrap_or_else(ModelName::english);
-    kb.index.ensure_trusted(&embedder)?;
+    let embedder = kb
+        .corpus()
+        .likely_models()
+        .pop()
+        .map(|model| model.name)
+        .or(configured)
+        .unwrap_or_else(ModelName::english);
+    kb.models().ensure_trusted(workspace, &embedder)?;
     let mut names = vec![embedder.clone()];
-    names.extend(choose_reranker(&kb.index, &SearchOptions::default())?);
+    names.extend(choose_reranker(kb.corpus(), &SearchOptions::default())?);
     if names.contains(&ModelName::default_reranker()) {
         names.push(ModelName::reader());
         names.extend((embedder == ModelName::multilingual()).then(ModelName::multilingual_reranker));
     }
-    names.extend(kb.index.models.entailment_name()?);
+    names.extend(kb.models().entailment_name()?);
     Ok(names.into_iter().filter(|name| !matches!(name, ModelName::Server(_))).collect())
 }
 

@@ -32,8 +32,8 @@ pub fn one_line(text: &str) -> String {
 /// `path:12-19`, which on a terminal is also a link.
 pub fn link_to(kb: &Kb, location: &Location) -> String {
     let (path, lines) = (style(one_line(&location.path)).magenta().bold(), style(location.lines()).green());
-    let url = reqwest::Url::from_file_path(kb.workspace().absolute(&location.path));
-    let link = match url.ok().filter(|_| console::colors_enabled()) {
+    let url = || reqwest::Url::from_file_path(kb.corpus().file_on_disk(&location.path)?).ok();
+    let link = match console::colors_enabled().then(url).flatten() {
         Some(url) => format!("\x1b]8;;{url}\x1b\\{path}:{lines}\x1b]8;;\x1b\\"),
         None => format!("{path}:{lines}"),
     };

@@ -23,10 +23,10 @@ pub struct Arguments {
     llm: LlmArgs,
 }
 
-pub fn run(arguments: Arguments) -> Result<Outcome> {
+pub fn run(arguments: Arguments, collections: &[String]) -> Result<Outcome> {
     let live = Live::default();
     let listener = live.clone();
-    let kb = Kb::open_with(".", move |notice| {
+    let kb = super::open(collections, move |notice| {
         listener.hear(&notice);
         notices::show(notice);
     })?;

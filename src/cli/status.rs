@@ -29,7 +29,7 @@ pub struct Arguments {
 pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
     if let Some(path) = &arguments.path {
         let saved = web_address(path).map(|address| saved_web_page(kb.workspace(), address)).transpose()?;
-        let file = kb.index.file_status(saved.as_ref().unwrap_or(path))?;
+        let file = kb.indexer().file_status(saved.as_ref().unwrap_or(path))?;
         if arguments.json {
             print_json(&file)?
         } else {
@@ -38,7 +38,7 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
         return Ok(Outcome::found(file.indexed));
     }
     if arguments.skipped {
-        for (path, skip) in kb.index.skipped_files()? {
+        for (path, skip) in kb.indexer().skipped_files()? {
             match arguments.json {
                 true => print_json(
                     &serde_json::json!({"path": path, "reason": skip.reason, "detail": skip.detail}),

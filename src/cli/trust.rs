@@ -27,7 +27,7 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
         return print("Nothing in this workspace is trusted now.").map(|()| Outcome::Done);
     }
     let mut grants = grants::all(workspace, &mut notices::warn)?;
-    grants.extend(kb.index.model_grants());
+    grants.extend(kb.indexer().model_grants());
     let needing_trust = grants.len();
     grants.retain(|grant| !trust.covers(grant));
     if grants.is_empty() {

@@ -77,7 +77,7 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
             let Line { text, sources } = Line::parse(line)?;
             let options = options(sources.as_ref().unwrap_or(&arguments.sources));
             Ok(serde_json::to_string(&answer::verify(
-                &kb.index,
+                kb.corpus(),
                 &text,
                 &options,
                 llm.as_ref(),
@@ -93,7 +93,7 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
     };
     let mut show = |claim: &CheckedClaim| if arguments.json { Ok(()) } else { print_claim(kb, claim) };
     let verification =
-        answer::verify(&kb.index, &text, &options(&arguments.sources), llm.as_ref(), &mut show)?;
+        answer::verify(kb.corpus(), &text, &options(&arguments.sources), llm.as_ref(), &mut show)?;
     if arguments.json {
         print_json(&verification)?;
     } else {

@@ -6,7 +6,6 @@ use serde::Serialize;
 use super::metrics::{Latency, mean};
 use super::questions::Question;
 use super::{Miss, WORST_SHOWN, timed};
-use crate::source::read_document;
 use crate::text::{count_newlines, single_spaced};
 use crate::{Answer, AnswerStatus, AskOptions, Citation, Confidence, Kb};
 
@@ -122,7 +121,7 @@ fn solid(text: &str) -> String {
 }
 
 fn is_in_place(kb: &Kb, citation: &Citation) -> bool {
-    read_document(kb.workspace(), &citation.path).is_ok_and(|document| {
+    kb.corpus().read_document(&citation.location().path).is_ok_and(|document| {
         let named = citation.location().lines_in(&document.text);
         count_newlines(&named) == count_newlines(&citation.quote) && named.contains(&citation.quote)
     })

@@ -145,7 +145,7 @@ fn timed<T>(
         let started = Instant::now();
         replies.push(reply(question)?);
         times.push(started.elapsed());
-        kb.index.notifier.progress(task, replies.len() as u64, questions.len() as u64);
+        kb.notifier().progress(task, replies.len() as u64, questions.len() as u64);
     }
     Ok((replies, Latency::of(times)))
 }

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use super::beir::for_each_line;
-use crate::index::Index;
 use crate::location::Location;
 use crate::source::Division;
 use crate::text::digest;
@@ -159,7 +157,7 @@ impl QuestionSet {
         if let Some(Corpus { root, sources }) = &self.corpus {
             let scratch = scratch_folder(&format!("{root:?}{sources:?}{:?}", indexing.model))?;
             let workspace = Workspace::detached(root.clone(), sources.clone(), scratch)?;
-            kb = Kb { index: Arc::new(Index::new(workspace, current.index.notifier.clone())) };
+            kb = current.for_workspace(workspace);
             kb.index(indexing)?;
         } else {
             ensure!(
@@ -167,14 +165,14 @@ impl QuestionSet {
                 "these questions use the workspace's own index; switch its model with `kb index --model`"
             );
         }
-        let catalog = &kb.index.view()?.snapshot.catalog;
+        let catalog = &kb.corpus().view()?.snapshot.catalog;
         let mut absent = self
             .questions
             .iter()
             .flat_map(|question| question.gains.keys())
             .filter(|path| catalog.get(path).is_none());
         if let Some(path) = absent.next() {
-            kb.index.notifier.warn(format!(
+            kb.notifier().warn(format!(
                 "{path} is expected but not indexed, as are {} more; they count as misses",
                 absent.count()
             ));

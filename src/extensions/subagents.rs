@@ -13,6 +13,7 @@ use super::tool_names::{Dialect, names_of};
 use crate::agent::tools::{Effect, Excerpt, Output, Scope, Tool, parse, spec};
 use crate::agent::{Controls, Conversation, Event, Extension, Loaded, Mode, covers, shorten, slash_command};
 use crate::llm::ToolSpec;
+use crate::location::Location;
 use crate::text::estimate_tokens;
 use crate::{AnswerStatus, Citation};
 
@@ -101,7 +102,8 @@ impl Subagent {
 
 /// `text` with each marker replaced by the place that it cites.
 pub fn with_places(text: &str, citations: &[Citation]) -> String {
-    citations.iter().fold(text.to_owned(), |text, Citation { id, path, start_line, .. }| {
+    citations.iter().fold(text.to_owned(), |text, citation| {
+        let (id, Location { path, start_line, .. }) = (citation.id, citation.location());
         text.replace(&format!("[{id}]"), &format!("({path}:{start_line})"))
     })
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 use rustc_hash::FxHashSet;
 
-use super::{Index, language};
+use super::{Indexer, language};
+use crate::collection::Collection;
 use crate::models::{Embedder, ModelName};
 use crate::store::{
     ChunkId, Damaged, EmbedLock, Generation, ModelChoice, Patience, Snapshot, Upkeep, VectorTable, Vectors,
@@ -30,7 +31,7 @@ impl std::fmt::Display for NoModel {
     }
 }
 
-impl Index {
+impl Indexer {
     /// Embeds all that is missing, after any other process that is embedding.
     pub(super) fn embed_all(&self, plan_id: &str) -> Result<usize> {
         let mut lock = self.store.lock_for_embedding(Patience::Moment)?;
@@ -129,8 +130,11 @@ impl Index {
             }
             None => ModelName::english(),
         };
-        let embedder =
-            self.ensure_trusted(&name).and_then(|()| self.models.embedder(&name)).context(NoModel)?;
+        let embedder = self
+            .models
+            .ensure_trusted(&self.workspace, &name)
+            .and_then(|()| self.models.embedder(&name))
+            .context(NoModel)?;
         if let Some(vectors) = generation.vectors()?
             && !made_them(&embedder, &vectors, snapshot)?
         {
@@ -155,22 +159,6 @@ impl Index {
             }
         })?;
         Ok(embedder)
-    }
-
-    /// The very model that made an index's vectors.
-    pub fn embedder(&self, model: &ModelChoice) -> Result<Arc<Embedder>> {
-        self.ensure_trusted(&model.name)?;
-        let embedder = self.models.embedder(&model.name)?;
-        model
-            .fingerprint
-            .as_deref()
-            .and_then(|fingerprint| embedder.with_fingerprint(fingerprint))
-            .with_context(|| {
-                format!(
-                    "the model {} has changed since it made the index's vectors; run `kb index --rebuild`",
-                    model.name
-                )
-            })
     }
 }
 

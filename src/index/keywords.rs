@@ -3,7 +3,7 @@
 use anyhow::Result;
 use rayon::prelude::*;
 
-use super::{Index, IndexReport};
+use super::{IndexReport, Indexer};
 use crate::chunk;
 use crate::source::{Document, Reason, Scan, SourceFile, content_digest, read_document};
 use crate::store::{Catalog, FileEntry, FileUpdate, Generation, Patience};
@@ -45,7 +45,7 @@ impl<'a> Changes<'a> {
     }
 }
 
-impl Index {
+impl Indexer {
     /// Reads files outside the write lock, and takes it for each commit. Returns nothing if another
     /// writer outlasted the patience.
     pub(super) fn update_keywords(

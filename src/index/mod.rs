@@ -1,5 +1,6 @@
 //! What changed, and how does the store catch up? Knows nothing of search.
 
+mod collection;
 mod embedding;
 mod events;
 mod fresh;
@@ -13,15 +14,16 @@ mod trust;
 mod watch;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-pub use fresh::View;
 pub use status::{FileStatus, Status};
-pub use watch::{Freshness, Watcher};
+pub use watch::Watcher;
 
+use self::watch::Freshness;
 use crate::models::{ModelName, Models};
 use crate::notice::Notifier;
 use crate::source::{self, Reason, Scan};
@@ -61,21 +63,30 @@ pub struct IndexReport {
     pub(crate) undelivered: Vec<String>,
 }
 
-/// A workspace with its store, and all that it takes to keep the one true to the other.
-pub struct Index {
-    pub workspace: Workspace,
-    pub models: Models,
-    pub notifier: Notifier,
-    pub freshness: Freshness,
+/// Keeps a workspace's store true to its files. To search, it is a [`Collection`](crate::collection::Collection).
+pub struct Indexer {
+    workspace: Arc<Workspace>,
+    models: Arc<Models>,
+    notifier: Notifier,
+    freshness: Freshness,
     store: Store,
 }
 
-impl Index {
-    pub fn new(workspace: Workspace, notifier: Notifier) -> Self {
+impl Indexer {
+    pub fn new(workspace: Arc<Workspace>, models: Arc<Models>, notifier: Notifier) -> Self {
         // Where this finds no proof, `kb trust` is asked for.
         let _ = trust::keep_places_in_use(&workspace);
-        let (store, models) = (Store::at(workspace.index()), Models::new(&workspace.user, notifier.clone()));
-        Self { workspace, models, notifier, freshness: Freshness::default(), store }
+        Self {
+            store: Store::at(workspace.index()),
+            workspace,
+            models,
+            notifier,
+            freshness: Freshness::default(),
+        }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.workspace.root
     }
 
     pub fn update(&self, options: &IndexOptions) -> Result<IndexReport> {

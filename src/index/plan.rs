@@ -2,11 +2,11 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Index, IndexOptions};
+use super::{IndexOptions, Indexer};
 use crate::models::ModelName;
 use crate::store::{Manifest, ModelChoice, Plan};
 
-impl Index {
+impl Indexer {
     pub(super) fn plan_run(&self, named: Option<ModelName>, options: &IndexOptions) -> Result<Plan> {
         let folder = self.store.folder();
         let sources = self.workspace.sources()?;

@@ -62,7 +62,7 @@ fn build(folder: &Path, chunks: usize) -> Result<()> {
     kb.index(&IndexOptions { no_embed: true, ..IndexOptions::default() })?;
     println!("{chunks} chunks: keywords in {:.1?}, peak memory {}", started.elapsed(), peak_memory());
 
-    let (space, store, started) = (Space::new(), &kb.index.store, Instant::now());
+    let (space, store, started) = (Space::new(), &kb.indexer().store, Instant::now());
     let generation = store.generation(&store.manifest()?.current.context("no index")?);
     let stored = generation.vectors()?.context("no vectors")?;
     let keys: Vec<_> = generation.snapshot()?.vector_keys().filter(|&key| !stored.contains(key)).collect();
@@ -78,7 +78,7 @@ fn build(folder: &Path, chunks: usize) -> Result<()> {
 }
 
 fn recall(kb: &Kb) -> Result<f64> {
-    let vectors = kb.index.vectors(&mut kb.index.view()?)?.context("no vectors")?;
+    let vectors = kb.indexer().fresh_vectors(&mut kb.indexer().fresh_state()?)?.context("no vectors")?;
     let (space, mut random) = (Space::new(), Rng::with_seed(5));
     let queries: Vec<_> = (0..QUERIES).map(|_| space.vector(random.u64(..))).collect();
     let mut exact = vec![Vec::new(); QUERIES];

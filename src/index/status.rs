@@ -7,7 +7,8 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use super::keywords::Changes;
-use super::{Index, View, skip_counts};
+use super::{Indexer, skip_counts};
+use crate::collection::{Collection, State};
 use crate::source::{Reason, Scan, Skip, SourceFile, address_of, why_excluded};
 use crate::store::Catalog;
 
@@ -54,15 +55,15 @@ pub struct ChunkStatus {
     pub embedded: bool,
 }
 
-impl Index {
+impl Indexer {
     pub fn status(&self) -> Result<Status> {
         let workspace = &self.workspace;
         let sources = workspace.sources()?;
         let is_built = self.store.manifest()?.current.is_some();
         // Asking about an index does not build one.
-        let view = is_built.then(|| self.view()).transpose()?;
-        let snapshot = view.as_ref().map(|view| view.snapshot.clone()).unwrap_or_default();
-        let vectors = view.as_ref().map(|view| view.stored_vectors()).transpose()?.flatten();
+        let state = is_built.then(|| self.state()).transpose()?;
+        let snapshot = state.as_ref().map(|state| state.snapshot.clone()).unwrap_or_default();
+        let vectors = state.as_ref().map(|state| self.stored_vectors(state)).transpose()?.flatten();
         let (scan, manifest) = (self.scan()?, self.store.manifest()?);
         Ok(Status {
             workspace: workspace.root.display().to_string(),
@@ -86,8 +87,8 @@ impl Index {
 
     /// Every file and folder that is left out, with its reason, sorted by path.
     pub fn skipped_files(&self) -> Result<Vec<(String, Skip)>> {
-        let (scan, view) = (self.scan()?, self.view()?);
-        let mut files: Vec<_> = skipped(&scan, &view.snapshot.catalog)
+        let (scan, state) = (self.scan()?, self.state()?);
+        let mut files: Vec<_> = skipped(&scan, &state.snapshot.catalog)
             .map(|(path, skip)| (path.to_owned(), skip.clone()))
             .collect();
         files.sort_by(|a, b| a.0.cmp(&b.0));
@@ -96,8 +97,8 @@ impl Index {
 
     pub fn file_status(&self, given: &Path) -> Result<FileStatus> {
         given.symlink_metadata().with_context(|| format!("cannot open {}", given.display()))?;
-        let view = self.view()?;
-        let (snapshot, vectors) = (&view.snapshot, view.stored_vectors()?);
+        let state = self.state()?;
+        let (snapshot, vectors) = (&state.snapshot, self.stored_vectors(&state)?);
         let sources = self.workspace.sources()?;
         // Links are part of the path that kb knows a file by, unless they lead to the source itself.
         let mut absolute = self.workspace.absolute(std::path::absolute(given)?);
@@ -105,14 +106,14 @@ impl Index {
             absolute = given.canonicalize().unwrap_or(absolute);
         }
         let path = self.workspace.display(&absolute);
-        let files = view
+        let files = state
             .current_files()
             .filter(|entry| {
                 entry.skip.is_none() && self.workspace.absolute(&entry.path).starts_with(&absolute)
             })
             .count();
 
-        let position = snapshot.catalog.position(&path).filter(|&position| !view.outdated[position]);
+        let position = snapshot.catalog.position(&path).filter(|&position| !state.outdated[position]);
         let mut chunks = Vec::new();
         for id in snapshot.ids().filter(|&id| Some(snapshot.file(id)) == position) {
             let chunk = snapshot.chunk(id)?;
@@ -130,7 +131,7 @@ impl Index {
             _ if files > 0 => None,
             None => Some(Reason::Outside.because("is in none of the sources; `kb index PATH` adds one")),
             Some(source) => match why_excluded(&self.workspace, source, &absolute) {
-                None => Some(why_absent(&path, &self.scan()?, &view)),
+                None => Some(why_absent(&path, &self.scan()?, &state)),
                 excluded => excluded,
             },
         };
@@ -139,12 +140,12 @@ impl Index {
 }
 
 /// For a path that no rule leaves out by its name.
-fn why_absent(path: &str, scan: &Scan, view: &View) -> Skip {
-    let catalog = &view.snapshot.catalog;
+fn why_absent(path: &str, scan: &Scan, state: &State) -> Skip {
+    let catalog = &state.snapshot.catalog;
     let is_within = |file: &&SourceFile| path == "." || Path::new(&file.path).starts_with(path);
     if scan.is_in_missing_source(path) {
         Reason::Behind.because("is empty, as if its disk were not mounted")
-    } else if view.is_behind && Changes::between(scan, catalog).to_read.iter().any(is_within) {
+    } else if state.is_behind && Changes::between(scan, catalog).to_read.iter().any(is_within) {
         Reason::Behind.because("is new or has changed, and the index cannot be written now")
     } else {
         let recorded = skipped(scan, catalog).find(|(skipped, _)| *skipped == path);

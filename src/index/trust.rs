@@ -1,10 +1,10 @@
-//! Which models may a workspace's own files have kb load, and which places has the user been using all along?
+//! Which models does a workspace ask for, and which places has the user been using all along?
 
 use std::os::unix::fs::MetadataExt;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
-use super::Index;
+use super::Indexer;
 use crate::confined::{Confined, resolve};
 use crate::models::ModelName;
 use crate::source::stamp_of;
@@ -14,60 +14,33 @@ use crate::workspace::{Grant, Trust, Workspace};
 /// The last chunker of a kb that kept its data wherever a workspace said, without asking.
 const LAST_CHUNKER_WITHOUT_PLACE_GRANTS: u32 = 2;
 
-impl Index {
-    /// Refuses a model that only `kb.toml` or the index names. Either may have come with a clone.
-    pub fn ensure_trusted(&self, name: &ModelName) -> Result<()> {
-        ensure!(
-            self.model_grant(name).is_none_or(|grant| self.workspace.trusts(&grant)),
-            "this workspace asks for the model {name}, which is off until you agree to it with `kb trust`"
-        );
-        Ok(())
-    }
-
-    /// The `reranker` setting, unless it waits for trust.
-    pub fn reranker_setting(&self) -> Option<String> {
-        self.workspace.reranker().filter(|setting| {
-            let checked = self.parsed(setting).map_or(Ok(()), |name| self.ensure_trusted(&name));
-            checked.inspect_err(|error| self.notifier.warn(error.to_string())).is_ok()
-        })
-    }
-
+impl Indexer {
     /// One for each model that the workspace asks for and the user has not.
     pub fn model_grants(&self) -> Vec<Grant> {
         let settings = [self.workspace.model(), self.workspace.reranker()];
-        let mut names: Vec<_> =
-            settings.iter().flatten().filter_map(|setting| self.parsed(setting)).collect();
+        let mut names: Vec<_> = settings
+            .iter()
+            .flatten()
+            .filter_map(|setting| ModelName::parse(setting, self.root()).ok())
+            .collect();
         let manifest = self.store.manifest().unwrap_or_default();
         names.extend(manifest.plans().filter_map(|plan| Some(plan.model.as_ref()?.name.clone())));
         names.sort_by_key(ModelName::to_string);
         names.dedup();
-        names.iter().filter_map(|name| self.model_grant(name)).collect()
+        names
+            .iter()
+            .filter(|name| !self.models.is_users_own(&self.workspace, name))
+            .map(ModelName::grant)
+            .collect()
     }
 
     /// To name a model on the command line is to trust it, also once the cache has been emptied.
     pub(super) fn trust_model(&self, name: &ModelName) {
         if !name.is_pinned() {
             // Without a config folder to write to, the cache still vouches for it.
-            let _ = Trust::of(&self.workspace.root).and_then(|trust| trust.add(&[grant_for(name)]));
+            let _ = Trust::of(&self.workspace.root).and_then(|trust| trust.add(&[name.grant()]));
         }
     }
-
-    /// A server is the user's own, and a model in the cache is one that they have loaded before.
-    fn model_grant(&self, name: &ModelName) -> Option<Grant> {
-        let is_known = name.is_pinned()
-            || matches!(name, ModelName::Server(_))
-            || self.workspace.users_models().any(|setting| self.parsed(&setting).as_ref() == Some(name))
-            || self.models.cache.holds(name);
-        (!is_known).then(|| grant_for(name))
-    }
-
-    fn parsed(&self, setting: &str) -> Option<ModelName> {
-        ModelName::parse(setting, &self.workspace.root).ok()
-    }
-}
-
-fn grant_for(name: &ModelName) -> Grant {
-    Grant::new("a model to download and run".into(), vec![name.to_string()], &[])
 }
 
 /// Trusts the places in which an older kb has kept this very workspace's data for this very user. A clone cannot

@@ -8,8 +8,9 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::Index;
+use super::Indexer;
 use super::events::{Subscription, Targets};
+use crate::collection::Collection;
 use crate::store::{Patience, Upkeep};
 use crate::workspace::Workspace;
 
@@ -75,37 +76,41 @@ impl Freshness {
     }
 }
 
-/// Keeps the index current until it is dropped.
+/// Keeps indexes current until it is dropped.
+#[must_use = "it stops when it is dropped"]
 pub struct Watcher {
     is_running: Arc<AtomicBool>,
-    wake: Sender<()>,
+    wakes: Vec<Sender<()>>,
 }
 
 impl Watcher {
-    pub(crate) fn start(index: Arc<Index>, embeds: bool) -> Self {
+    pub(crate) fn start(indexers: Vec<Arc<Indexer>>, embeds: bool) -> Self {
         let is_running = Arc::new(AtomicBool::new(true));
-        let ((wake, events), (updated, updates)) = (mpsc::channel(), mpsc::channel());
-        let follower = Follower { index, is_running: is_running.clone() };
-        let (embedder, sender) = (follower.clone(), wake.clone());
-        // Neither thread is waited for: each ends after its step, and an exit that cuts one short breaks nothing.
-        std::thread::spawn(move || follower.follow_files(&sender, &events, &updated));
-        if embeds {
-            std::thread::spawn(move || embedder.follow_keywords(&updates));
-        }
-        Self { is_running, wake }
+        let start = |indexer| {
+            let ((wake, events), (updated, updates)) = (mpsc::channel(), mpsc::channel());
+            let follower = Follower { indexer, is_running: is_running.clone() };
+            let (embedder, sender) = (follower.clone(), wake.clone());
+            // Neither thread is waited for: each ends after its step, and an exit that cuts one short breaks nothing.
+            std::thread::spawn(move || follower.follow_files(&sender, &events, &updated));
+            if embeds {
+                std::thread::spawn(move || embedder.follow_keywords(&updates));
+            }
+            wake
+        };
+        Self { wakes: indexers.into_iter().map(start).collect(), is_running }
     }
 }
 
 impl Drop for Watcher {
     fn drop(&mut self) {
         self.is_running.store(false, Ordering::SeqCst);
-        let _ = self.wake.send(());
+        self.wakes.iter().for_each(|wake| _ = wake.send(()));
     }
 }
 
 #[derive(Clone)]
 struct Follower {
-    index: Arc<Index>,
+    indexer: Arc<Indexer>,
     is_running: Arc<AtomicBool>,
 }
 
@@ -115,13 +120,13 @@ impl Follower {
     }
 
     fn follow_files(&self, sender: &Sender<()>, events: &Receiver<()>, updated: &Sender<()>) {
-        let freshness = &self.index.freshness;
+        let freshness = &self.indexer.freshness;
         let mut tried = None;
         let (mut has_news, mut announced, mut scanned) = (true, None, Instant::now());
         while self.is_running() {
-            let targets = Targets::of(&self.index.workspace);
+            let targets = Targets::of(&self.indexer.workspace);
             let is_intact =
-                freshness.subscription().as_ref().map(|watch| watch.is_intact(&self.index.workspace));
+                freshness.subscription().as_ref().map(|watch| watch.is_intact(&self.indexer.workspace));
             // What could not be watched is not tried again until it changes.
             if !is_intact.unwrap_or(tried.as_ref() == Some(&targets)) {
                 let renewed = self.subscribe(targets.clone(), sender.clone());
@@ -134,13 +139,13 @@ impl Follower {
             }
             if has_news || freshness.calls_for_background_scan() {
                 scanned = Instant::now();
-                match self.index.view() {
-                    Ok(view) if view.snapshot.commit == announced => {}
-                    Ok(view) => {
-                        announced.clone_from(&view.snapshot.commit);
+                match self.indexer.state() {
+                    Ok(state) if state.snapshot.commit == announced => {}
+                    Ok(state) => {
+                        announced.clone_from(&state.snapshot.commit);
                         let _ = updated.send(());
                     }
-                    Err(error) => self.index.notifier.warn(format!("{error:#}")),
+                    Err(error) => self.indexer.notifier.warn(format!("{error:#}")),
                 }
             }
             has_news = events.recv_timeout(LOOK_AROUND).is_ok();
@@ -152,13 +157,15 @@ impl Follower {
     }
 
     fn subscribe(&self, targets: Targets, wake: Sender<()>) -> Option<Subscription> {
-        let index = self.index.clone();
-        let subscription = targets.subscribe(&self.index.workspace, move || {
-            index.freshness.suspect();
+        let indexer = self.indexer.clone();
+        let subscription = targets.subscribe(&self.indexer.workspace, move || {
+            indexer.freshness.suspect();
             let _ = wake.send(());
         });
         let warn = |error: &notify::Error| {
-            self.index.notifier.warn(format!("cannot watch for changes ({error}); scanning for them instead"))
+            self.indexer
+                .notifier
+                .warn(format!("cannot watch for changes ({error}); scanning for them instead"))
         };
         subscription.inspect_err(warn).ok()
     }
@@ -172,14 +179,14 @@ impl Follower {
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return,
             }
-            if is_behind && let Ok(Some(lock)) = self.index.store.lock_for_embedding(Patience::None) {
+            if is_behind && let Ok(Some(lock)) = self.indexer.store.lock_for_embedding(Patience::None) {
                 is_behind = false;
                 updates.try_iter().for_each(drop);
-                let plan = self.index.store.manifest().ok().and_then(|manifest| manifest.current);
+                let plan = self.indexer.store.manifest().ok().and_then(|manifest| manifest.current);
                 if let Some(Err(error)) = plan
-                    .map(|plan| self.index.embed(&plan.id, &lock, Upkeep::Thorough, &|| self.is_running()))
+                    .map(|plan| self.indexer.embed(&plan.id, &lock, Upkeep::Thorough, &|| self.is_running()))
                 {
-                    self.index.notifier.warn(format!("{error:#}"));
+                    self.indexer.notifier.warn(format!("{error:#}"));
                 }
             }
         }

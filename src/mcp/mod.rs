@@ -10,7 +10,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::agent::locate;
+use crate::agent::readable;
 use crate::agent::tools::{Output, parse, read, search, spec};
 use crate::llm::ToolSpec;
 use crate::location::Location;
@@ -59,7 +59,7 @@ fn tools() -> [(ToolSpec, Handler); 5] {
         (search::spec(), |kb, arguments| {
             search::search(kb, arguments, RESULT_TOKENS, &|_| true).map(as_text)
         }),
-        (read::spec(), |kb, arguments| read::read(kb.workspace(), arguments, RESULT_TOKENS).map(as_text)),
+        (read::spec(), |kb, arguments| read::read(kb.corpus(), arguments, RESULT_TOKENS).map(as_text)),
         (ask_spec, ask),
         (verify_spec, verify),
         (spec("status", "Show what is indexed, and what is left out.", json!({}), &[]), |kb, _| {
@@ -91,7 +91,7 @@ fn verify(kb: &Kb, arguments: &Value) -> Result<CallToolResult> {
     let Arguments { text, sources } = parse(arguments)?;
     let sources = sources.unwrap_or_default();
     // A verdict quotes its source, so a source must be one that `read` would open.
-    sources.iter().try_for_each(|source| locate(kb.workspace(), &Location::parse(source).path).map(drop))?;
+    sources.iter().try_for_each(|source| readable(kb.corpus(), &Location::parse(source).path).map(drop))?;
     as_json(kb.verify(&text, &VerifyOptions { sources, ..VerifyOptions::default() })?)
 }
 

@@ -15,6 +15,7 @@ mod reranker;
 mod runtime;
 mod server;
 mod tokenizer;
+mod trust;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -43,6 +44,7 @@ const RETRY_AFTER: Duration = Duration::from_secs(60);
 pub struct Models {
     pub cache: Cache,
     pub runtime: Runtime,
+    notifier: Notifier,
     embeddings_url: Option<String>,
     /// The user's name for the entailment model.
     checker: Option<String>,
@@ -58,8 +60,9 @@ impl Models {
             cache: Cache::new(environment("HF_ENDPOINT").or(user.hub.clone()), notifier.clone()),
             runtime: Runtime::new(
                 environment("ORT_DYLIB_PATH").map(Into::into).or(user.runtime.clone()),
-                notifier,
+                notifier.clone(),
             ),
+            notifier,
             embeddings_url: environment("KB_EMBEDDINGS_URL").or(user.embeddings_url.clone()),
             checker: environment("KB_CHECKER").or(user.checker.clone()),
             entailers: Loaded::default(),

@@ -51,7 +51,7 @@ pub fn gather(
     let mut cosines = Cosines::default();
     if let Some((meaning, (near, known))) = meaning.zip(near) {
         cosines = known;
-        let cosine = |id| cosines.of(snapshot, id).unwrap_or_default();
+        let cosine = |id| cosines.of(id).unwrap_or_default();
         let near = best(snapshot, near, count, cosine);
         ids.extend(near.into_iter().filter(|&id| meaning.closeness(cosine(id)) >= LEAST_CLOSENESS));
     }
@@ -64,7 +64,7 @@ pub fn gather(
     );
     let readings = completed.and(readings)?;
 
-    let closeness = |id| Some(meaning?.closeness(cosines.of(snapshot, id)?));
+    let closeness = |id| Some(meaning?.closeness(cosines.of(id)?));
     let mut closest_in_file = HashMap::new();
     for (file, closeness) in ids.iter().filter_map(|&id| Some((file_of(id), closeness(id)?))) {
         closest_in_file
@@ -80,7 +80,7 @@ pub fn gather(
         let signals = Signals {
             keyword: keywords.of_chunk(id),
             file_keyword: keywords.of_file(file_of(id)),
-            cosine: cosines.of(snapshot, id),
+            cosine: cosines.of(id),
             meaning: closeness(id).map(|own| own / closest),
             file_meaning: closest_in_file.get(&file_of(id)).map(|best| best / closest),
             definition: definition(id),

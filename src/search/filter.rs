@@ -5,9 +5,10 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use crate::collection::View;
 use crate::confined::resolve;
 use crate::glob::{Globs, exactly};
-use crate::index::View;
+use crate::location::split_address;
 use crate::store::FileEntry;
 use crate::workspace::Workspace;
 
@@ -32,9 +33,12 @@ impl Filter {
         }
     }
 
+    /// A glob matches within each collection. The folder may be one collection's, as in `notes://ideas`.
     pub fn matches(&self, path: &str) -> bool {
-        self.folder.as_ref().is_none_or(|folder| Path::new(path).starts_with(folder))
-            && self.globs.matches(path)
+        let inner = split_address(path).1;
+        let is_within =
+            |folder: &String| [path, inner].iter().any(|path| Path::new(path).starts_with(folder));
+        self.folder.as_ref().is_none_or(is_within) && self.globs.matches(inner)
     }
 
     /// By position in the catalog. `stale` holds the paths and digests of files known to have changed.

@@ -2,15 +2,19 @@
 
 use serde::Serialize;
 
-use super::{Ranked, Signals};
-use crate::location::Location;
+use super::{Found, Ranked, Signals};
+use crate::collection::Edition;
+use crate::location::{Location, address, split_address};
 use crate::source::Division;
 
 /// A passage that matches a query.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Hit {
-    /// With `/`, relative to the workspace, or absolute outside it.
+    /// The named collection that it is from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub collection: Option<String>,
+    /// With `/`, relative to the workspace or the collection, or absolute outside it.
     pub path: String,
     /// Lines count from 1, ends included.
     pub start_line: usize,
@@ -32,6 +36,9 @@ pub struct Hit {
     pub text: String,
     /// Higher is better. Scores of different queries cannot be compared.
     pub score: f32,
+    /// In a published collection, the snapshot that it is from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub snapshot: Option<Edition>,
     /// The signals behind the score, by name. They are for people to read, and change with the ranking.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub explain: Option<serde_json::Map<String, serde_json::Value>>,
@@ -49,7 +56,14 @@ impl Hit {
             sheet: self.sheet.clone(),
             row: self.row,
         };
-        Location { path: self.path.clone(), start_line: self.start_line, end_line: self.end_line, division }
+        let path = address(self.collection.as_deref(), &self.path);
+        Location { path, start_line: self.start_line, end_line: self.end_line, division }
+    }
+}
+
+impl Found {
+    pub fn hit(&self, ranked: &Ranked, explains: bool) -> Hit {
+        Hit { snapshot: self.editions.of(&ranked.path), ..ranked.to_hit(explains) }
     }
 }
 
@@ -57,8 +71,11 @@ impl Ranked {
     pub fn to_hit(&self, explains: bool) -> Hit {
         let chunk = &self.chunk;
         let file_name = || self.path.rsplit('/').next().unwrap_or_default();
+        let (collection, path) = split_address(&self.path);
         Hit {
-            path: self.path.clone(),
+            collection: collection.map(str::to_owned),
+            path: path.to_owned(),
+            snapshot: None,
             start_line: chunk.start_line,
             end_line: chunk.end_line,
             page: chunk.division.page,

@@ -1,12 +1,13 @@
 //! Retrieval by vectors.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
+use rustc_hash::FxHashMap;
 
 use super::{Context, Mode, Query};
-use crate::index::{Index, View};
+use crate::collection::{Corpus, VectorSpace, View};
 use crate::models::Embedder;
 use crate::store::{ChunkId, ModelChoice, Snapshot, Vectors, dot};
 
@@ -21,11 +22,12 @@ const LEAST_TRUST_TO_UNDERSTAND: f32 = 0.5;
 const ONLY_ENGLISH: &str = "the index's model reads only English; to search this language by meaning, run `kb index --model multilingual`";
 
 pub struct Meaning {
-    query_vector: Vec<f32>,
     /// How far the model can read the query, from 0 to 1.
     pub trust: f32,
+    /// Where collections differ, the one that reads the query best. All cosines are on its scale.
     pub model: ModelChoice,
-    vectors: Arc<Vectors>,
+    /// Each with the query's vector in it. The first is of that model.
+    spaces: Vec<(VectorSpace, Vec<f32>)>,
 }
 
 pub fn trust(query: &Query, model: &ModelChoice) -> f32 {
@@ -36,17 +38,18 @@ pub fn trust(query: &Query, model: &ModelChoice) -> f32 {
     }
 }
 
-/// How to switch models, if this one cannot understand the query.
-pub fn unread(query: &Query, model: &ModelChoice) -> Option<&'static str> {
-    (trust(query, model) < LEAST_TRUST_TO_UNDERSTAND).then_some(ONLY_ENGLISH)
+/// How to switch models, if there are some and none of them can understand the query.
+pub fn unread(query: &Query, models: &[ModelChoice]) -> Option<&'static str> {
+    let best = models.iter().map(|model| trust(query, model)).reduce(f32::max)?;
+    (best < LEAST_TRUST_TO_UNDERSTAND).then_some(ONLY_ENGLISH)
 }
 
 /// Embeds a query once, whichever thread or round of a search asks first.
 pub struct QueryEmbedding {
     text: String,
     context: Option<Context>,
-    /// With the model that made it. A failure is kept too, so that a server is not waited for twice.
-    made: Mutex<Option<(ModelChoice, Outcome)>>,
+    /// By the model's fingerprint. A failure is kept too, so that a server is not waited for twice.
+    made: Mutex<FxHashMap<Option<String>, Outcome>>,
 }
 
 type Outcome = Result<Vec<f32>, String>;
@@ -56,12 +59,11 @@ impl QueryEmbedding {
         Self { text: query.text.clone(), context: query.context.clone(), made: Mutex::default() }
     }
 
-    pub fn by(&self, index: &Index, model: &ModelChoice) -> Result<Vec<f32>> {
+    pub fn by(&self, corpus: &Corpus, model: &ModelChoice) -> Result<Vec<f32>> {
         let mut made = self.made.lock().unwrap_or_else(PoisonError::into_inner);
-        made.take_if(|(maker, _)| maker.fingerprint != model.fingerprint);
-        let (_, vector) = made.get_or_insert_with(|| {
-            let vector = index.embedder(model).and_then(|embedder| self.embed(&embedder));
-            (model.clone(), vector.map_err(|error| format!("{error:#}")))
+        let vector = made.entry(model.fingerprint.clone()).or_insert_with(|| {
+            let vector = corpus.embedder(model).and_then(|embedder| self.embed(&embedder));
+            vector.map_err(|error| format!("{error:#}"))
         });
         vector.clone().map_err(anyhow::Error::msg)
     }
@@ -79,47 +81,51 @@ impl QueryEmbedding {
     }
 }
 
-/// Embeds the query. A hybrid search that cannot do so says why, and goes on by keyword.
+/// Embeds the query for each collection. Where that fails, a hybrid search says why, and goes on by keyword.
 pub fn prepare(
-    index: &Index,
+    corpus: &Corpus,
     view: &mut View,
     query: &Query,
     embedding: &QueryEmbedding,
     mode: Mode,
 ) -> Result<Option<Meaning>> {
-    let mut embed = || {
-        let Some(model) = view.model().cloned() else {
-            bail!("the index has no vectors yet; run `kb index`")
-        };
-        let trust = trust(query, &model);
-        if trust == 0.0 {
-            bail!(ONLY_ENGLISH);
-        }
-        let Some(vectors) = index.vectors(view)? else {
-            bail!("the index's vectors are damaged; run `kb index`")
-        };
-        if let Some(advice) = unread(query, &model) {
-            index.add_caveat(view, advice.to_owned());
-        }
-        Ok(Meaning { query_vector: embedding.by(index, &model)?, trust, model, vectors })
-    };
-    match mode {
-        Mode::Keyword => Ok(None),
-        Mode::Vector => embed().map(Some),
-        Mode::Hybrid => embed().map(Some).or_else(|error| {
-            index.add_caveat(view, format!("searching by keyword only: {error:#}"));
-            Ok(None)
-        }),
+    if mode == Mode::Keyword {
+        return Ok(None);
     }
+    let can_read = |model: &ModelChoice| {
+        ensure!(trust(query, model) > 0.0, ONLY_ENGLISH);
+        Ok(())
+    };
+    let (mut spaces, mut failures) = (Vec::new(), Vec::new());
+    for space in view.vector_spaces(&can_read) {
+        match space.and_then(|space| Ok((embedding.by(corpus, &space.model)?, space))) {
+            Ok((vector, space)) => spaces.push((space, vector)),
+            Err(error) => failures.push(error),
+        }
+    }
+    for error in failures {
+        match mode {
+            Mode::Vector if spaces.is_empty() => return Err(error),
+            Mode::Vector => corpus.add_caveat(view, format!("not searching {error:#}")),
+            _ => corpus.add_caveat(view, format!("searching by keyword only: {error:#}")),
+        }
+    }
+    let standing = |space: &VectorSpace| (trust(query, &space.model), space.files.len());
+    spaces.sort_by(|a, b| standing(&b.0).partial_cmp(&standing(&a.0)).unwrap_or(std::cmp::Ordering::Equal));
+    let Some(model) = spaces.first().map(|(space, _)| space.model.clone()) else { return Ok(None) };
+    if let Some(advice) = unread(query, std::slice::from_ref(&model)) {
+        corpus.add_caveat(view, advice.to_owned());
+    }
+    Ok(Some(Meaning { trust: trust(query, &model), model, spaces }))
 }
 
-/// The cosines that one query has needed, by vector key.
+/// The cosines that one query has needed.
 #[derive(Default)]
-pub struct Cosines(HashMap<u64, f32>);
+pub struct Cosines(FxHashMap<ChunkId, f32>);
 
 impl Cosines {
-    pub fn of(&self, snapshot: &Snapshot, id: ChunkId) -> Option<f32> {
-        self.0.get(&snapshot.vector_key(id)).copied()
+    pub fn of(&self, id: ChunkId) -> Option<f32> {
+        self.0.get(&id).copied()
     }
 }
 
@@ -131,10 +137,10 @@ impl Meaning {
     }
 
     /// The closeness of short texts that are not in the index.
-    pub fn closeness_of(&self, index: &Index, texts: &[String]) -> Result<Vec<f32>> {
+    pub fn closeness_of(&self, corpus: &Corpus, texts: &[String]) -> Result<Vec<f32>> {
         let texts: Vec<_> = texts.iter().map(String::as_str).collect();
-        let vectors = index.embedder(&self.model)?.embed_sentences(&texts)?;
-        Ok(vectors.iter().map(|vector| self.closeness(dot(vector, &self.query_vector))).collect())
+        let vectors = corpus.embedder(&self.model)?.embed_sentences(&texts)?;
+        Ok(vectors.iter().map(|vector| self.closeness(dot(vector, &self.spaces[0].1))).collect())
     }
 
     /// At least the `count` nearest chunks of the allowed files, in no order.
@@ -144,44 +150,71 @@ impl Meaning {
         allowed: &[bool],
         count: usize,
     ) -> Result<(Vec<ChunkId>, Cosines)> {
-        let allowed_chunks = || snapshot.ids().filter(|&id| allowed[snapshot.file(id)]);
-        let allowed_count: usize = snapshot
-            .catalog
-            .files
-            .iter()
-            .zip(allowed)
-            .filter(|(_, is)| **is)
-            .map(|(file, _)| file.chunks)
-            .sum();
-        if self.vectors.is_exhaustive() || allowed_count <= MOST_COMPARED_DIRECTLY {
-            let cosines = if self.vectors.is_exhaustive() {
-                self.vectors.nearest(&self.query_vector, count, 1)?
-            } else {
-                self.vectors.compare(
-                    &self.query_vector,
-                    &allowed_chunks().map(|id| snapshot.vector_key(id)).collect(),
-                )?
-            };
-            let ids = allowed_chunks().filter(|&id| cosines.contains_key(&snapshot.vector_key(id)));
-            return Ok((ids.collect(), Cosines(cosines)));
-        }
-        let mut found = (Vec::new(), Cosines(HashMap::new()));
-        for widening in WIDENINGS {
-            let cosines = self.vectors.nearest(&self.query_vector, count, widening)?;
-            let ids = cosines.keys().flat_map(|&key| snapshot.ids_with_vector_key(key));
-            found = (ids.filter(|&id| allowed[snapshot.file(id)]).collect(), Cosines(cosines));
-            if found.0.len() >= count / 2 {
-                break;
+        let mut cosines = Cosines::default();
+        for (space, query) in &self.spaces {
+            let mut allowed = allowed.to_vec();
+            allowed[..space.files.start].fill(false);
+            allowed[space.files.end..].fill(false);
+            for table in &space.tables {
+                let found = nearest_in(table, query, snapshot, &allowed, count)?;
+                cosines
+                    .0
+                    .extend(found.into_iter().map(|(id, cosine)| (id, self.rescaled(cosine, &space.model))));
             }
         }
-        Ok(found)
+        Ok((cosines.0.keys().copied().collect(), cosines))
     }
 
     /// Adds the cosines of chunks that another retriever nominated.
     pub fn complete(&self, snapshot: &Snapshot, ids: &[ChunkId], cosines: &mut Cosines) -> Result<()> {
-        let keys = ids.iter().map(|&id| snapshot.vector_key(id));
-        let unknown: HashSet<u64> = keys.filter(|key| !cosines.0.contains_key(key)).collect();
-        cosines.0.extend(self.vectors.compare(&self.query_vector, &unknown)?);
+        for (space, query) in &self.spaces {
+            for table in &space.tables {
+                let lacks_one =
+                    |id: &ChunkId| space.files.contains(&snapshot.file(*id)) && cosines.of(*id).is_none();
+                let unknown: Vec<_> = ids.iter().copied().filter(lacks_one).collect();
+                let found =
+                    table.compare(query, &unknown.iter().map(|&id| snapshot.vector_key(id)).collect())?;
+                let cosine =
+                    |id| Some((id, self.rescaled(*found.get(&snapshot.vector_key(id))?, &space.model)));
+                cosines.0.extend(unknown.into_iter().filter_map(cosine));
+            }
+        }
         Ok(())
     }
+
+    /// Another model's cosine as this one would give it, going by where each puts unrelated texts.
+    fn rescaled(&self, cosine: f32, model: &ModelChoice) -> f32 {
+        let (own, other) = (self.model.unrelated_cosine, model.unrelated_cosine);
+        if own == other { cosine } else { own + (cosine - other) / (1.0 - other) * (1.0 - own) }
+    }
+}
+
+fn nearest_in(
+    table: &Vectors,
+    query: &[f32],
+    snapshot: &Snapshot,
+    allowed: &[bool],
+    count: usize,
+) -> Result<Vec<(ChunkId, f32)>> {
+    let of_chunks = |cosines: HashMap<u64, f32>| {
+        let ids = |(key, cosine)| snapshot.ids_with_vector_key(key).map(move |id| (id, cosine));
+        cosines.into_iter().flat_map(ids).filter(|&(id, _)| allowed[snapshot.file(id)]).collect::<Vec<_>>()
+    };
+    let files = snapshot.catalog.files.iter().zip(allowed).filter(|(_, is_allowed)| **is_allowed);
+    if table.is_exhaustive() {
+        return table.nearest(query, count, 1).map(of_chunks);
+    } else if files.map(|(file, _)| file.chunks).sum::<usize>() <= MOST_COMPARED_DIRECTLY {
+        let ids = snapshot.ids().filter(|&id| allowed[snapshot.file(id)]);
+        return table
+            .compare(query, &ids.map(|id| snapshot.vector_key(id)).collect::<HashSet<_>>())
+            .map(of_chunks);
+    }
+    let mut found = Vec::new();
+    for widening in WIDENINGS {
+        found = of_chunks(table.nearest(query, count, widening)?);
+        if found.len() >= count / 2 {
+            break;
+        }
+    }
+    Ok(found)
 }

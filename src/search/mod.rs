@@ -28,7 +28,7 @@ pub use rerank::choose as choose_reranker;
 pub use signals::Signals;
 
 use crate::chunk::Chunk;
-use crate::index::Index;
+use crate::collection::{Corpus, Editions};
 use crate::models::Reranker;
 
 /// A page of hits beyond this is a job for grep.
@@ -111,64 +111,70 @@ pub struct Found {
     pub reranker: Option<Arc<Reranker>>,
     /// What the search may have missed, and why.
     pub caveats: Vec<String>,
+    pub editions: Editions,
 }
 
-pub fn search(index: &Index, text: &str, options: &SearchOptions, purpose: Purpose) -> Result<Found> {
-    search_for(index, Query::parse(text)?, options, purpose)
+pub fn search(corpus: &Corpus, text: &str, options: &SearchOptions, purpose: Purpose) -> Result<Found> {
+    search_for(corpus, Query::parse(text)?, options, purpose)
 }
 
 pub fn search_for(
-    index: &Index,
+    corpus: &Corpus,
     mut query: Query,
     options: &SearchOptions,
     purpose: Purpose,
 ) -> Result<Found> {
     ensure!((1..=MOST_HITS).contains(&options.limit), "the number of hits must be from 1 to {MOST_HITS}");
-    let filter = Filter::new(&index.workspace, &options.globs)?.within(options.folder.as_deref());
-    let reranker = rerank::choose(index, options)?;
+    let filter = Filter::new(&corpus.workspace, &options.globs)?.within(options.folder.as_deref());
+    let reranker = rerank::choose(corpus, options)?;
     let embedding = meaning::QueryEmbedding::of(&query);
 
     std::thread::scope(|scope| {
         // Loading the model takes longer than all else, so the query is embedded while the index catches up.
-        let model = index
-            .likely_model()
-            .filter(|model| options.mode != Mode::Keyword && meaning::trust(&query, model) > 0.0);
-        scope.spawn(|| model.map(|model| embedding.by(index, &model)).map(drop));
+        let mut models = corpus.likely_models();
+        models.retain(|model| options.mode != Mode::Keyword && meaning::trust(&query, model) > 0.0);
+        if !models.is_empty() {
+            scope.spawn(|| models.into_iter().for_each(|model| _ = embedding.by(corpus, &model)));
+        }
 
         // Files found to differ from the index, with the digest that the index had for them.
         let mut stale: HashSet<(String, u64)> = HashSet::new();
         let (mut ranked, mut meaning, mut judge, mut caveats) = (Vec::new(), None, None, Vec::new());
+        let mut editions = Editions::default();
         for _ in 0..MOST_ROUNDS {
-            let mut view = index.view()?;
-            meaning = meaning::prepare(index, &mut view, &query, &embedding, options.mode)?;
+            let mut view = corpus.view()?;
+            meaning = meaning::prepare(corpus, &mut view, &query, &embedding, options.mode)?;
             let allowed = filter.allowed_files(&view, &stale);
             if !options.globs.is_empty() && !allowed.contains(&true) {
                 let globs = options.globs.join(" ");
-                index.add_caveat(
+                corpus.add_caveat(
                     &mut view,
                     format!("no indexed file matches {globs}; globs match paths as kb shows them"),
                 );
             }
-            caveats = std::mem::take(&mut view.caveats);
+            (caveats, editions) = (std::mem::take(&mut view.caveats), view.editions());
             let mut candidates =
                 candidates::gather(&view.snapshot, &mut query, meaning.as_ref(), &allowed, options)?;
             let wording = rank::Wording::of(&query, &candidates);
             rank::fuse(&mut candidates, &query, wording, options.mode, meaning.as_ref());
             if let Some(reranker) = &reranker {
-                judge = rerank::rerank(index, reranker, &query, wording, &mut candidates, purpose)?;
+                judge = rerank::rerank(corpus, reranker, &query, wording, &mut candidates, purpose)?;
             }
             ranked = rank::select(candidates, options.limit, wording, purpose);
 
             let mut files: HashSet<_> = ranked.iter().map(|hit| (hit.path.clone(), hit.digest)).collect();
-            files.retain(|(path, digest)| !index.is_unchanged(path, *digest));
+            files.retain(|(path, digest)| !corpus.is_unchanged(path, *digest));
             if files.is_empty() {
                 break;
             }
             ranked.retain(|hit| !files.contains(&(hit.path.clone(), hit.digest)));
             stale.extend(files);
-            index.freshness.suspect();
+            corpus.suspect();
         }
-        let unread = index.likely_model().and_then(|model| meaning::unread(&query, &model));
-        Ok(Found { query, ranked, meaning, unread, reranker: judge, caveats })
+        let unread = match &meaning {
+            Some(meaning) => meaning::unread(&query, std::slice::from_ref(&meaning.model)),
+            None => meaning::unread(&query, &corpus.likely_models()),
+        };
+        Ok(Found { query, ranked, meaning, unread, reranker: judge, caveats, editions })
     })
 }

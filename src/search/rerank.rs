@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::rank::{self, Wording};
 use super::{Mode, Purpose, Query, Ranked, SearchOptions, role};
-use crate::index::Index;
+use crate::collection::Corpus;
 use crate::models::{ModelName, Reranker};
 use crate::text::latin_share;
 
@@ -22,19 +22,19 @@ const OWN_WORDS_FOR_MULTILINGUAL: f32 = 0.5;
 const LEAST_LATIN_SHARE: f32 = 0.8;
 
 /// The reranker that the options or settings ask for.
-pub fn choose(index: &Index, options: &SearchOptions) -> Result<Option<ModelName>> {
-    let name = match (&options.reranker, index.reranker_setting()) {
+pub fn choose(corpus: &Corpus, options: &SearchOptions) -> Result<Option<ModelName>> {
+    let name = match (&options.reranker, corpus.models.reranker_setting(&corpus.workspace)) {
         (Some(named), _) => (named != "none").then(|| ModelName::parse(named, ".".as_ref())),
         _ if options.mode != Mode::Hybrid => None,
         (None, Some(setting)) => {
-            (setting != "none").then(|| ModelName::parse(&setting, &index.workspace.root))
+            (setting != "none").then(|| ModelName::parse(&setting, &corpus.workspace.root))
         }
         (None, None) => Some(Ok(ModelName::default_reranker())),
     };
     let name = name.transpose()?;
     // One that was asked for by name must not be dropped with a mere warning.
     if let Some(name) = name.as_ref().filter(|_| options.reranker.is_some()) {
-        index.models.reranker(name)?;
+        corpus.models.reranker(name)?;
     }
     Ok(name)
 }
@@ -42,7 +42,7 @@ pub fn choose(index: &Index, options: &SearchOptions) -> Result<Option<ModelName
 /// Lets the reranker reorder the best candidates, and returns it if it did. For other languages than
 /// English, the default one gives way to the multilingual one.
 pub fn rerank(
-    index: &Index,
+    corpus: &Corpus,
     name: &ModelName,
     query: &Query,
     wording: Wording,
@@ -67,8 +67,8 @@ pub fn rerank(
         return Ok(None);
     }
     let reranker =
-        index.models.reranker(&if is_replaced { ModelName::multilingual_reranker() } else { name.clone() });
-    let reranker = reranker.inspect_err(|error| index.notifier.warn(format!("not reranking: {error:#}")));
+        corpus.models.reranker(&if is_replaced { ModelName::multilingual_reranker() } else { name.clone() });
+    let reranker = reranker.inspect_err(|error| corpus.notifier.warn(format!("not reranking: {error:#}")));
     let Some(reranker) = reranker.ok().filter(|reranker| is_english || reranker.is_multilingual()) else {
         return Ok(None);
     };

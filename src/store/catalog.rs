@@ -36,6 +36,11 @@ impl Catalog {
         self.files.iter().filter(|file| file.skip.is_none())
     }
 
+    /// The files whose positions are not marked.
+    pub fn except<'a>(&'a self, marked: &'a [bool]) -> impl Iterator<Item = &'a FileEntry> {
+        self.files.iter().zip(marked).filter(|(_, is_marked)| !**is_marked).map(|(file, _)| file)
+    }
+
     pub fn chunk_count(&self) -> usize {
         self.files.iter().map(|file| file.chunks).sum()
     }

@@ -17,6 +17,7 @@ mod catalog;
 mod directory;
 mod failure;
 mod generation;
+mod join;
 mod lock;
 mod manifest;
 mod salvage;

@@ -19,7 +19,7 @@ use crate::confined::Confined;
 /// one is checksummed by `kb index`.
 const MOST_CHUNKS_ALWAYS_VERIFIED: usize = 50_000;
 const CACHED_BLOCKS: usize = 32;
-const DELETED: u32 = u32::MAX;
+pub(super) const DELETED: u32 = u32::MAX;
 
 /// A chunk's number within one snapshot.
 pub type ChunkId = usize;
@@ -30,29 +30,30 @@ pub struct Snapshot {
     /// The name of the catalog's file, which no other commit shares. Absent before the first commit.
     pub commit: Option<String>,
     index: Option<Index>,
-    segments: Vec<Segment>,
-    facts: Facts,
+    pub(super) segments: Vec<Segment>,
+    pub(super) facts: Facts,
     /// The number of terms in each file's body, by its position in the catalog.
-    file_lengths: Vec<u64>,
+    pub(super) file_lengths: Vec<u64>,
     by_vector_key: OnceLock<Vec<(u64, ChunkId)>>,
 }
 
-struct Segment {
-    first_id: ChunkId,
-    reader: SegmentReader,
-    stored: StoreReader,
+#[derive(Clone)]
+pub(super) struct Segment {
+    pub(super) first_id: ChunkId,
+    pub(super) reader: SegmentReader,
+    pub(super) stored: Arc<StoreReader>,
 }
 
 /// What ranking needs to know about every chunk without reading it, by chunk id. These are columns
 /// because a common word has a query sweep the first two from end to end.
 #[derive(Default)]
-struct Facts {
+pub(super) struct Facts {
     /// A position in the catalog, or [`DELETED`].
-    files: Vec<u32>,
+    pub(super) files: Vec<u32>,
     /// The number of terms in its body.
-    lengths: Vec<u32>,
-    start_lines: Vec<u32>,
-    vector_keys: Vec<u64>,
+    pub(super) lengths: Vec<u32>,
+    pub(super) start_lines: Vec<u32>,
+    pub(super) vector_keys: Vec<u64>,
 }
 
 /// A live chunk that has a term.
@@ -121,7 +122,11 @@ impl Snapshot {
             facts.files[first_id + doc] = file;
             self.file_lengths[file as usize] += u64::from(facts.lengths[first_id + doc]);
         }
-        self.segments.push(Segment { first_id, stored: reader.get_store_reader(CACHED_BLOCKS)?, reader });
+        self.segments.push(Segment {
+            first_id,
+            stored: reader.get_store_reader(CACHED_BLOCKS)?.into(),
+            reader,
+        });
         Ok(())
     }
 

@@ -72,7 +72,7 @@ impl Assistant {
                 return agent.run(&mut conversation, &question, Mode::Act, controls);
             }
             Some(agent) => answer::generate(
-                &kb.index,
+                kb.corpus(),
                 agent.llm(),
                 &question,
                 &options,

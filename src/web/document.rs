@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::links::Links;
 use super::reply::{Parameters, Refusal, blocking};
 use super::{Shared, highlight, markdown};
-use crate::source::{Division, read_document};
+use crate::source::Division;
 use crate::text::count_newlines;
 
 /// A browser lays out this many lines at once without a pause.
@@ -30,7 +30,7 @@ pub async fn document(State(site): Shared, parameters: Parameters<Wanted>) -> Re
     let Wanted { path, line } = parameters?.0;
     blocking(move || {
         let absent = |why: &str| Refusal::new(StatusCode::NOT_FOUND, format!("{path} {why}"));
-        let view = site.kb.index.view()?;
+        let view = site.kb.corpus().view()?;
         let entry = view
             .current_files()
             .find(|file| file.path == path)
@@ -38,7 +38,7 @@ pub async fn document(State(site): Shared, parameters: Parameters<Wanted>) -> Re
         if let Some(skip) = &entry.skip {
             return Err(absent(&skip.detail));
         }
-        let document = read_document(site.kb.workspace(), &path).map_err(|skip| absent(&skip.detail))?;
+        let document = site.kb.corpus().read_document(&path).map_err(|skip| absent(&skip.detail))?;
         let (text, file_type) = (&document.text, document.file_type);
 
         let lines = highlight::lines(text, file_type);

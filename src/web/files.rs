@@ -13,7 +13,7 @@ const MOST_SKIPPED_LISTED: usize = 1000;
 
 pub async fn indexed(State(site): Shared) -> Result<Response, Refusal> {
     blocking(move || {
-        let view = site.kb.index.view()?;
+        let view = site.kb.corpus().view()?;
         let paths: Vec<_> =
             view.current_files().filter(|file| file.skip.is_none()).map(|file| &file.path).collect();
         Ok(Json(json!({"files": paths})))
@@ -23,7 +23,7 @@ pub async fn indexed(State(site): Shared) -> Result<Response, Refusal> {
 
 pub async fn skipped(State(site): Shared) -> Result<Response, Refusal> {
     blocking(move || {
-        let mut skipped = site.kb.index.skipped_files()?;
+        let mut skipped = site.kb.indexer().skipped_files()?;
         // What the user expected to find must not be crowded out by a folder of pictures.
         skipped.sort_by_key(|(_, skip)| !skip.reason.is_surprising());
         let listed = skipped.iter().take(MOST_SKIPPED_LISTED);

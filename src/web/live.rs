@@ -73,7 +73,7 @@ impl Live {
             loop {
                 let started = Instant::now();
                 if live.0.receiver_count() > 0 {
-                    let snapshot = kb.index.view().map(|view| view.snapshot);
+                    let snapshot = kb.corpus().view().map(|view| view.snapshot);
                     let error = snapshot.as_ref().err().map(|error| format!("{error:#}"));
                     seen = snapshot.ok().map(|now| match seen.take() {
                         Some(seen) if Arc::ptr_eq(&seen.0, &now) => seen,

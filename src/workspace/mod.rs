@@ -46,10 +46,15 @@ impl Workspace {
     /// The nearest workspace from `folder` upward, or else a new one in `folder`, which is written
     /// only once it has something to keep.
     pub fn find(folder: &Path) -> Result<Self> {
-        let folder = folder.canonicalize().with_context(|| format!("cannot open {}", folder.display()))?;
+        let folder = canonical(folder)?;
         let is_root =
             |folder: &&Path| folder.join(CONFIG_FILE).is_file() || folder.join(DATA_FOLDER).is_dir();
-        let root = folder.ancestors().find(is_root).unwrap_or(&folder).to_owned();
+        Self::at(folder.ancestors().find(is_root).unwrap_or(&folder))
+    }
+
+    /// The workspace of this very folder, whatever is above it.
+    pub fn at(folder: &Path) -> Result<Self> {
+        let root = canonical(folder)?;
         Self::new(WorkspaceConfig::load(&root.join(CONFIG_FILE))?, root.join(DATA_FOLDER), root)
     }
 
@@ -139,6 +144,10 @@ impl Workspace {
             shown => shown.replace(std::path::MAIN_SEPARATOR, "/"),
         }
     }
+}
+
+fn canonical(folder: &Path) -> Result<PathBuf> {
+    folder.canonicalize().with_context(|| format!("cannot open {}", folder.display()))
 }
 
 /// A variable's value; an empty one counts as unset.

@@ -5,12 +5,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Effect, Excerpt, Output, Scope, Tool, parse};
-use crate::agent::bounds::locate;
+use crate::agent::bounds::readable;
 use crate::agent::clip::start_within;
+use crate::collection::Corpus;
 use crate::llm::ToolSpec;
-use crate::source::{Reason, read_document};
+use crate::location::split_address;
+use crate::source::Reason;
 use crate::text::{estimate_tokens, lines_with_ranges};
-use crate::workspace::Workspace;
 
 const DEFAULT_LINES: usize = 400;
 /// What a line's number and its bar take.
@@ -38,7 +39,18 @@ impl Tool for Read {
     }
 
     fn run(&self, arguments: &Value, scope: &Scope) -> Result<Output> {
-        read(scope.workspace(), arguments, scope.budget)
+        let corpus = scope.agent.kb().corpus();
+        let output = read(corpus, arguments, scope.budget)?;
+        // The guards on this call have seen an address, and they know files by their paths.
+        if let Some(Excerpt { path, .. }) =
+            output.excerpts.first().filter(|one| split_address(&one.path).0.is_some())
+        {
+            ensure!(
+                corpus.file_on_disk(path).is_none_or(|file| scope.may_read(&file)),
+                "a hook withholds {path}"
+            );
+        }
+        Ok(output)
     }
 }
 
@@ -48,13 +60,11 @@ pub fn spec() -> ToolSpec {
     super::spec("read", "Read a file: `limit` lines, from line `offset`.", properties, &["path"])
 }
 
-pub fn read(workspace: &Workspace, arguments: &Value, budget: usize) -> Result<Output> {
+pub fn read(corpus: &Corpus, arguments: &Value, budget: usize) -> Result<Output> {
     let Arguments { path, offset, limit } = parse(arguments)?;
     ensure!(limit != Some(0), "limit must be at least 1");
-    let place = locate(workspace, &path)?;
-    ensure!(place.absolute.exists(), "{path} does not exist");
-    ensure!(!place.absolute.is_dir(), "{path} is a folder");
-    let document = match read_document(workspace, &place.path) {
+    let path = readable(corpus, &path)?;
+    let document = match corpus.read_document(&path) {
         Err(skip) if skip.reason == Reason::Empty => return Ok(Output::text(format!("{path} is empty"))),
         document => document.map_err(|skip| anyhow!("{path} {skip}"))?,
     };
@@ -62,7 +72,7 @@ pub fn read(workspace: &Workspace, arguments: &Value, budget: usize) -> Result<O
     let first = offset.unwrap_or(1).max(1);
     ensure!(first <= total, "offset {first} is past the end: {path} has {total} lines");
 
-    let mut room = budget.saturating_sub(FRAME_TOKENS + estimate_tokens(&place.path));
+    let mut room = budget.saturating_sub(FRAME_TOKENS + estimate_tokens(&path));
     let (mut excerpts, mut last, mut is_cut) = (Vec::<Excerpt>::new(), first, false);
     let mut is_full = false;
     let lines =
@@ -86,7 +96,7 @@ pub fn read(workspace: &Workspace, arguments: &Value, budget: usize) -> Result<O
         match continued {
             Some(excerpt) => excerpt.text += &format!("\n{line}"),
             None => {
-                let (path, text) = (place.path.clone(), line.to_owned());
+                let (path, text) = (path.clone(), line.to_owned());
                 excerpts.push(Excerpt { path, start_line: number, division, title: String::new(), text });
             }
         }

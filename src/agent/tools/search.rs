@@ -11,6 +11,7 @@ use super::{Effect, Excerpt, Output, Scope, Tool, parse};
 use crate::agent::bounds::resolve;
 use crate::agent::clip::start_within;
 use crate::llm::ToolSpec;
+use crate::location::Location;
 use crate::search::{self, Purpose, Query};
 use crate::text::{estimate_tokens, sentences};
 use crate::{Kb, SearchOptions};
@@ -58,12 +59,14 @@ pub fn search(kb: &Kb, arguments: &Value, budget: usize, may_read: &dyn Fn(&Path
     let globs = glob.into_iter().filter(|glob| !glob.is_empty()).collect();
     // Asking for more leaves some to take the place of those that a guard withholds.
     let options = SearchOptions { limit: (2 * limit).max(10), globs, ..SearchOptions::default() };
-    let found = search::search(&kb.index, &query, &options, Purpose::Browsing)?;
+    let found = search::search(kb.corpus(), &query, &options, Purpose::Browsing)?;
 
     let mut verdicts = HashMap::new();
     let readable = found.ranked.iter().filter(|ranked| {
-        let is_readable =
-            || resolve(&kb.workspace().absolute(&ranked.path)).is_ok_and(|file| may_read(&file));
+        let is_readable = || {
+            let file = kb.corpus().file_on_disk(&ranked.path);
+            file.is_none_or(|file| resolve(&file).is_ok_and(|file| may_read(&file)))
+        };
         *verdicts.entry(&ranked.path).or_insert_with(is_readable)
     });
     let hits: Vec<_> = readable.take(limit).map(|ranked| ranked.to_hit(false)).collect();
@@ -75,14 +78,8 @@ pub fn search(kb: &Kb, arguments: &Value, budget: usize, may_read: &dyn Fn(&Path
     let (mut excerpts, mut room) = (Vec::new(), budget.saturating_sub(estimate_tokens(&warnings)));
     let mut is_cut = hits.len() == limit && limit < wanted;
     for (left, hit) in (1..=hits.len()).rev().zip(hits) {
-        let division = hit.location().division;
-        let whole = Excerpt {
-            path: hit.path,
-            start_line: hit.start_line,
-            division,
-            title: hit.title,
-            text: hit.text,
-        };
+        let Location { path, division, .. } = hit.location();
+        let whole = Excerpt { path, start_line: hit.start_line, division, title: hit.title, text: hit.text };
         is_cut |= whole.tokens() > room / left;
         let excerpt = narrow(whole, &found.query, room / left);
         room = room.saturating_sub(excerpt.tokens());

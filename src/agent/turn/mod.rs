@@ -71,7 +71,7 @@ impl<'a> Turn<'a> {
         let mut on_progress = |progress: Progress| controls.emit(progress.into());
         // Quotes are for a person. A sub-agent's failure goes back to its parent.
         let fallback = agent.role.is_none().then_some(&quoting);
-        let mut writer = Writer::new(&agent.kb.index, request, fallback, controls.cancel, &mut on_progress);
+        let mut writer = Writer::new(agent.kb.corpus(), request, fallback, controls.cancel, &mut on_progress);
         let answer = self.take_steps(&mut writer)?.unwrap_or_else(|| Answer {
             status: AnswerStatus::StepLimit,
             rejected: writer.withheld,
@@ -117,7 +117,10 @@ impl<'a> Turn<'a> {
     /// A review shows the exchange to the model, so quotes from a file that a guard withholds stay out of it.
     fn record_exchange(&mut self, answer: &Answer) {
         let scope = self.scope(0);
-        let is_readable = |citation: &Citation| scope.may_read(&scope.workspace().absolute(&citation.path));
+        let is_readable = |citation: &Citation| {
+            let file = scope.agent.kb.corpus().file_on_disk(&citation.location().path);
+            file.is_none_or(|file| scope.may_read(&file))
+        };
         let is_safe = answer.mode == AnswerMode::Generated || answer.citations.iter().all(is_readable);
         let (reply, citations) =
             if is_safe { (answer.answer.clone(), answer.citations.clone()) } else { Default::default() };

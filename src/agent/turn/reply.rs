@@ -10,7 +10,7 @@ use crate::agent::history::{self, Entry, Kind};
 use crate::agent::{Depth, Mode, provenance};
 use crate::answer::{self, Author, Draft, Evidence, Latitude, Outcome, Passage, Writer};
 use crate::llm::{CancellationToken, ContextOverflow, Delta, Message, Reply, Request};
-use crate::source::{FileType, read_document};
+use crate::source::FileType;
 
 /// A server that counts far more tokens than kb estimates is more likely miscounting than kb is.
 const MOST_UNDERCOUNT: f64 = 2.0;
@@ -27,7 +27,7 @@ impl Turn<'_> {
                         && ["|", "```", "~~~", "<t"].iter().any(|mark| excerpt.text.contains(mark))
                 }
             };
-            let read = || read_document(self.agent.kb.workspace(), &excerpt.path).ok();
+            let read = || self.agent.kb.corpus().read_document(&excerpt.path).ok();
             let document =
                 if needs_place { documents.entry(&excerpt.path).or_insert_with(read).as_ref() } else { None };
             evidence.add(Passage::new(&excerpt.location(), &excerpt.title, &excerpt.text, document));
@@ -41,7 +41,7 @@ impl Turn<'_> {
             writer.warn("some of what the tools found is cut, to fit the model's window".to_owned());
         }
         let agent = self.agent;
-        writer.write(self, Draft::new(&agent.kb.index, &evidence, Some(latitude)))
+        writer.write(self, Draft::new(agent.kb.corpus(), &evidence, Some(latitude)))
     }
 
     fn complete(&mut self, cancel: &CancellationToken, on_delta: &mut dyn FnMut(Delta)) -> Result<Reply> {

@@ -6,7 +6,7 @@ use super::alignment::{Alignment, MOST_PREMISES};
 use super::language::Language;
 use super::literals::{Haystack, Literals};
 use super::{Fault, Verdict, binding, bounds, inference, likeness, negation, premise, quantifiers, rows};
-use crate::index::Index;
+use crate::collection::Corpus;
 use crate::models::Entailment;
 
 /// With less than this share of its terms in the cited text, words cannot tell what a claim is about.
@@ -23,14 +23,14 @@ const RELATED_COSINE: f32 = 0.5;
 const UNRELATED_COSINE: f32 = 0.35;
 
 pub struct Judge<'a> {
-    index: &'a Index,
+    corpus: &'a Corpus,
     /// Why the check was weaker than it can be, for some claim so far.
     pub caveats: Vec<String>,
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(index: &'a Index) -> Self {
-        Self { index, caveats: Vec::new() }
+    pub fn new(corpus: &'a Corpus) -> Self {
+        Self { corpus, caveats: Vec::new() }
     }
 
     /// The premises that bear the claim. `unknown_name` is one that its files do not have.
@@ -126,7 +126,7 @@ impl<'a> Judge<'a> {
 
     fn entailment_model(&mut self, language: Language) -> Option<Arc<Entailment>> {
         let is_english = language == Language::English;
-        match self.index.models.entailment(is_english) {
+        match self.corpus.models.entailment(is_english) {
             Ok(Some(model)) => return Some(model),
             Ok(None) if is_english => self.weaken("the `checker` setting is `none`"),
             Ok(None) => self.weaken("the `checker` setting names no model for their language"),
@@ -148,7 +148,7 @@ impl<'a> Judge<'a> {
     }
 
     fn rerank(&mut self, alignment: &mut Alignment, language: Language) -> f32 {
-        likeness::rerank(self.index, alignment, language).unwrap_or_else(|error| {
+        likeness::rerank(self.corpus, alignment, language).unwrap_or_else(|error| {
             self.add_caveat(format!("free paraphrases may fail the check: {error:#}"));
             0.0
         })
@@ -162,7 +162,7 @@ impl<'a> Judge<'a> {
 
     fn add_caveat(&mut self, caveat: String) {
         if !self.caveats.contains(&caveat) {
-            self.index.notifier.warn(&caveat);
+            self.corpus.notifier.warn(&caveat);
             self.caveats.push(caveat);
         }
     }

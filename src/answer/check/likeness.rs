@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::alignment::Alignment;
 use super::language::Language;
 use crate::chunk::BlockKind;
-use crate::index::Index;
+use crate::collection::Corpus;
 use crate::models::ModelName;
 use crate::store::dot;
 use crate::text::split_identifiers;
@@ -15,15 +15,15 @@ const MOST_EMBEDDED: usize = 48;
 
 /// Ranks the premises by meaning, and returns the cosine of the nearest one or two together. If some
 /// have the claim's figure, it is that of the nearest of those, since the claim must rest on it.
-pub fn rerank(index: &Index, alignment: &mut Alignment, language: Language) -> Result<f32> {
+pub fn rerank(corpus: &Corpus, alignment: &mut Alignment, language: Language) -> Result<f32> {
     // Always one of the two default models, since the thresholds are theirs.
-    let has_multilingual = index.likely_model().is_some_and(|model| model.name == ModelName::multilingual());
+    let has_multilingual = corpus.likely_models().iter().any(|model| model.name == ModelName::multilingual());
     let name = if language == Language::English && !has_multilingual {
         ModelName::english()
     } else {
         ModelName::multilingual()
     };
-    let embedder = index.models.embedder(&name)?;
+    let embedder = corpus.models.embedder(&name)?;
     // A changed figure must not lead to whichever sentence happens to have it.
     let without = |claim: String, written: &String| claim.replacen(written, " ", 1);
     let figures = alignment.claim.figures().map(|(_, number)| &number.written);

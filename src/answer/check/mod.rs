@@ -34,8 +34,8 @@ use self::statement::Statement;
 use super::Citation;
 use super::claims::{Claim, ClaimKind};
 use super::evidence::{Evidence, Marker};
-use crate::index::Index;
-use crate::source::{Document, read_document};
+use crate::collection::Corpus;
+use crate::source::Document;
 use crate::text::{Analyzer, estimate_tokens};
 
 /// The entailment model reads 512 tokens, and most of them must be the cited text's.
@@ -97,7 +97,7 @@ impl Fault {
 }
 
 pub struct Checker<'a> {
-    index: &'a Index,
+    corpus: &'a Corpus,
     evidence: &'a Evidence,
     judge: Judge<'a>,
     analyzer: Analyzer,
@@ -108,9 +108,9 @@ pub struct Checker<'a> {
 impl<'a> Checker<'a> {
     pub const TOO_LONG: &'static str = "it is too long to check as one claim";
 
-    pub fn new(index: &'a Index, evidence: &'a Evidence) -> Self {
+    pub fn new(corpus: &'a Corpus, evidence: &'a Evidence) -> Self {
         let (analyzer, passages, documents) = Default::default();
-        Self { index, evidence, judge: Judge::new(index), analyzer, passages, documents }
+        Self { corpus, evidence, judge: Judge::new(corpus), analyzer, passages, documents }
     }
 
     /// Why the check was weaker than it can be, for some claim so far. The notifier has had each.
@@ -152,9 +152,9 @@ impl<'a> Checker<'a> {
         };
         let citations = citations(&alignment, premises);
         match citations.iter().find(|citation| !self.is_on_disk(citation)) {
-            Some(Citation { path, .. }) => checked(
+            Some(citation) => checked(
                 Verdict::Unsupported,
-                format!("{path} has changed, and no longer has the cited lines"),
+                format!("{} has changed, and no longer has the cited lines", citation.location().path),
                 Vec::new(),
             ),
             None => checked(status, reason, citations),
@@ -213,15 +213,15 @@ impl<'a> Checker<'a> {
     }
 
     fn is_on_disk(&mut self, citation: &Citation) -> bool {
-        self.document(&citation.path)
-            .is_some_and(|document| citation.location().lines_in(&document.text).contains(&citation.quote))
+        let location = citation.location();
+        self.document(&location.path)
+            .is_some_and(|document| location.lines_in(&document.text).contains(&citation.quote))
     }
 
     /// The file as it is now.
     fn document(&mut self, path: &str) -> Option<Arc<Document>> {
-        let known = self.documents.get(path).filter(|known| self.index.is_unchanged(path, known.digest));
-        let document =
-            known.cloned().or_else(|| read_document(&self.index.workspace, path).ok().map(Arc::new))?;
+        let known = self.documents.get(path).filter(|known| self.corpus.is_unchanged(path, known.digest));
+        let document = known.cloned().or_else(|| self.corpus.read_document(path).ok().map(Arc::new))?;
         self.documents.insert(path.to_owned(), document.clone());
         Some(document)
     }

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::{Answer, AnswerMode, AskOptions, Confidence};
 use crate::chunk::BlockKind;
-use crate::index::Index;
+use crate::collection::Corpus;
 use crate::search::{Found, Query, Ranked};
 use crate::text::Analyzer;
 use judge::{Judge, Judgement};
@@ -37,13 +37,13 @@ const IF_SURE: Breadth = Breadth { quotes: 3, relative_share: 0.1 };
 /// The first five hold the answer half as often again as the first does.
 const IF_UNSURE: Breadth = Breadth { quotes: 5, relative_share: 0.04 };
 
-pub fn answer(index: &Index, question: &str, found: &Found, options: &AskOptions) -> Answer {
+pub fn answer(corpus: &Corpus, question: &str, found: &Found, options: &AskOptions) -> Answer {
     let least_score = found.ranked.first().map_or(0.0, |best| best.score * LEAST_RELATIVE_SCORE);
     let is_reranked = |passage: &&Ranked| found.reranker.is_none() || passage.signals.reranker.is_some();
     let promising = found.ranked.iter().filter(is_reranked).filter(|passage| passage.score >= least_score);
     let by_passage = promising.map(Quote::all_in).filter(|quotes| !quotes.is_empty());
     let quotes = without_look_alikes(&found.query, by_passage.take(PASSAGES_READ).flatten().collect());
-    let signals = signals::measure(index, found, &quotes);
+    let signals = signals::measure(corpus, found, &quotes);
     let judgement = Judge::able_to_weigh(&signals, found.reranker.as_ref().map(|reranker| reranker.name()))
         .weigh(&signals);
 

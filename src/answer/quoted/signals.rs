@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::quote::Quote;
 use crate::chunk::{BlockKind, Excerpt};
-use crate::index::Index;
+use crate::collection::Corpus;
 use crate::models::ModelName;
 use crate::search::Found;
 use crate::text::{Analyzer, estimate_tokens, single_spaced, split_identifiers};
@@ -19,7 +19,7 @@ const UNREAD_MARGIN: f32 = -20.0;
 pub type Signals = BTreeMap<&'static str, f32>;
 
 /// The quotes of each passage must stand together, the best passage's first.
-pub fn measure(index: &Index, found: &Found, quotes: &[Quote]) -> Vec<Signals> {
+pub fn measure(corpus: &Corpus, found: &Found, quotes: &[Quote]) -> Vec<Signals> {
     let mut analyzer = Analyzer::default();
     let (mut all, mut texts) = (Vec::new(), Vec::new());
     for (of_passage, rank) in by_passage(quotes).zip(1u8..) {
@@ -51,11 +51,11 @@ pub fn measure(index: &Index, found: &Found, quotes: &[Quote]) -> Vec<Signals> {
     // A model that fails leaves the judging to the others.
     let mut add = |name, values: Result<Vec<f32>>| match values {
         Ok(values) => all.iter_mut().zip(values).for_each(|(signals, value)| signals.extend([(name, value)])),
-        Err(error) => index.notifier.warn(format!("quotes are judged less well: {error:#}")),
+        Err(error) => corpus.notifier.warn(format!("quotes are judged less well: {error:#}")),
     };
     let question = &found.query.for_models();
     if let Some(meaning) = &found.meaning {
-        add("closeness", meaning.closeness_of(index, &texts));
+        add("closeness", meaning.closeness_of(corpus, &texts));
     }
     // The judges know the logits of kb's own rerankers. The reader knows English, and is weighed beside closeness.
     let is = |name: ModelName| found.reranker.as_ref().filter(|reranker| reranker.name() == name.to_string());
@@ -64,7 +64,7 @@ pub fn measure(index: &Index, found: &Found, quotes: &[Quote]) -> Vec<Signals> {
         add("logit", reranker.score(question, &texts));
     }
     if english.is_some() && found.meaning.is_some() {
-        add("reader", margins(index, question, quotes));
+        add("reader", margins(corpus, question, quotes));
     }
     all
 }
@@ -74,9 +74,9 @@ fn by_passage<'a, 'b>(quotes: &'b [Quote<'a>]) -> impl Iterator<Item = &'b [Quot
 }
 
 /// The reader's margin for each quote, which it reads among the rest of its passage.
-fn margins(index: &Index, question: &str, quotes: &[Quote]) -> Result<Vec<f32>> {
+fn margins(corpus: &Corpus, question: &str, quotes: &[Quote]) -> Result<Vec<f32>> {
     let (passages, places): (Vec<_>, Vec<_>) = by_passage(quotes).map(as_running_text).unzip();
-    let spans = index.models.reader()?.read(question, &passages)?;
+    let spans = corpus.models.reader()?.read(question, &passages)?;
     let of_passages = spans.iter().zip(places);
     Ok(of_passages
         .flat_map(|(spans, places)| {

@@ -1,0 +1,104 @@
+//! One state of each collection of a corpus, which one query sees from start to end.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+
+use super::{Collection, Edition, State};
+use crate::location::split_address;
+use crate::store::{FileEntry, ModelChoice, Snapshot, Vectors};
+
+pub struct View {
+    /// The keywords of all the collections, so that their statistics are pooled.
+    pub snapshot: Arc<Snapshot>,
+    /// By position in the catalog: the files known to differ from what is indexed.
+    pub outdated: Vec<bool>,
+    /// What its answers may lack, and why.
+    pub caveats: Vec<String>,
+    parts: Vec<Part>,
+}
+
+pub(super) struct Part {
+    pub name: Option<String>,
+    pub collection: Arc<dyn Collection>,
+    pub state: State,
+}
+
+/// The vectors of one collection.
+pub struct VectorSpace {
+    pub model: ModelChoice,
+    pub tables: Vec<Arc<Vectors>>,
+    /// Its files' positions in the view's catalog.
+    pub files: Range<usize>,
+}
+
+impl Part {
+    fn about(&self, message: impl std::fmt::Display) -> String {
+        self.name.as_ref().map_or_else(|| message.to_string(), |name| format!("{name}: {message}"))
+    }
+
+    fn take_caveats(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.state.caveats).iter().map(|caveat| self.about(caveat)).collect()
+    }
+
+    fn space(
+        &mut self,
+        files: Range<usize>,
+        accept: &dyn Fn(&ModelChoice) -> Result<()>,
+    ) -> Result<VectorSpace> {
+        let Some(model) = self.collection.model(&self.state) else {
+            let remedy =
+                if self.state.edition.is_some() { "it was published without them" } else { "run `kb index`" };
+            anyhow::bail!("the index has no vectors yet; {remedy}")
+        };
+        accept(&model)?;
+        let tables = self.collection.vectors(&mut self.state)?;
+        ensure!(!tables.is_empty(), "the index's vectors are damaged; run `kb index`");
+        Ok(VectorSpace { model, tables, files })
+    }
+}
+
+impl View {
+    pub(super) fn new(snapshot: Arc<Snapshot>, mut parts: Vec<Part>) -> Self {
+        let outdated = parts.iter().flat_map(|part| &part.state.outdated).copied().collect();
+        Self { snapshot, outdated, caveats: parts.iter_mut().flat_map(Part::take_caveats).collect(), parts }
+    }
+
+    /// The files that are indexed as they are now.
+    pub fn current_files(&self) -> impl Iterator<Item = &FileEntry> {
+        self.snapshot.catalog.except(&self.outdated)
+    }
+
+    /// For each collection, its vectors or why it has none. Those of a model that is not accepted are not loaded.
+    pub fn vector_spaces(&mut self, accept: &dyn Fn(&ModelChoice) -> Result<()>) -> Vec<Result<VectorSpace>> {
+        let (mut spaces, mut first_file) = (Vec::new(), 0);
+        for part in &mut self.parts {
+            let files = first_file..first_file + part.state.outdated.len();
+            first_file = files.end;
+            spaces.push(part.space(files, accept).map_err(|error| match &part.name {
+                Some(name) => error.context(name.clone()),
+                None => error,
+            }));
+            self.caveats.extend(part.take_caveats());
+        }
+        spaces
+    }
+
+    /// The snapshot of each published collection, by its name.
+    pub fn editions(&self) -> Editions {
+        let editions = self.parts.iter().filter_map(|part| part.name.clone().zip(part.state.edition.clone()));
+        Editions(editions.collect())
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Editions(BTreeMap<String, Edition>);
+
+impl Editions {
+    /// The snapshot that a file is from, if its collection is a published one.
+    pub fn of(&self, path: &str) -> Option<Edition> {
+        self.0.get(split_address(path).0?).cloned()
+    }
+}
