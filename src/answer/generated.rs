@@ -65,6 +65,9 @@ pub fn generate(
     cancel: &CancellationToken,
     on_progress: &mut dyn FnMut(Progress),
 ) -> Result<Answer> {
+    if let Some(answer) = super::by_symbol::answer(corpus, question, options)? {
+        return Ok(answer);
+    }
     let found = &super::find(corpus, question, options)?;
     if found.ranked.is_empty() {
         return Ok(

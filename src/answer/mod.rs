@@ -1,5 +1,6 @@
 //! What do the files say, and does each claim hold? Knows nothing of the agent.
 
+mod by_symbol;
 mod check;
 mod claims;
 mod draft;
@@ -163,8 +164,12 @@ pub struct Citation {
 impl Citation {
     /// Cites a range of a chunk's text. The quote comes from the chunk, so it cannot be wrong.
     pub(crate) fn of(id: usize, path: &str, chunk: &Chunk, range: Range<usize>) -> Self {
-        let Location { path, start_line, end_line, division } = chunk.locate(path, range.clone());
-        let (title, quote) = (chunk.title.clone(), chunk.text[range].to_owned());
+        Self::at(id, chunk.locate(path, range.clone()), &chunk.title, &chunk.text[range])
+    }
+
+    fn at(id: usize, location: Location, title: &str, quote: &str) -> Self {
+        let Location { path, start_line, end_line, division } = location;
+        let (title, quote) = (title.to_owned(), quote.to_owned());
         let Division { page, cell, slide, sheet, row } = division;
         let (collection, path) = split_address(&path);
         let (collection, path) = (collection.map(str::to_owned), path.to_owned());
@@ -255,6 +260,9 @@ fn find(corpus: &Corpus, question: &str, options: &AskOptions) -> Result<Found> 
 }
 
 fn quote(corpus: &Corpus, question: &str, options: &AskOptions) -> Result<Answer> {
+    if let Some(answer) = by_symbol::answer(corpus, question, options)? {
+        return Ok(answer);
+    }
     let found = find(corpus, question, options)?;
     Ok(quoted::answer(corpus, question, &found, options).after_search(&found))
 }

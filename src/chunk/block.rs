@@ -68,6 +68,8 @@ pub struct Structure {
     pub visible: Option<String>,
     pub struck: Vec<Range<usize>>,
     pub links: Vec<Range<usize>>,
+    /// Those of source code.
+    pub comments: Vec<Range<usize>>,
     pub tables: Vec<Range<usize>>,
     /// Found once a chunk needs the line of a block outside it.
     pub(super) line_ends: OnceCell<Vec<usize>>,
@@ -138,6 +140,7 @@ impl Structure {
             first_column: self.first_column(blocks.first(), range.start),
             struck: clipped(&self.struck),
             links: clipped(&self.links),
+            comments: clipped(&self.comments),
             is_code: !blocks.is_empty() && blocks.iter().all(|block| block.kind == BlockKind::Code),
             ..Chunk::default()
         }

@@ -4,8 +4,10 @@ use std::ops::{ControlFlow, Range};
 
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
-use super::definitions::{Definition, definitions, is_preamble};
+use super::block::Structure;
+use super::definitions::{Definition, DefinitionKind, Placed, definitions};
 use super::pack::{Cut, pack, size, tidy};
+use super::tags::tags;
 use super::{CODE_TOKENS, Names, Piece, TITLE_SEPARATOR};
 use crate::source::Language;
 
@@ -18,40 +20,58 @@ const BYTES_PER_PROGRESS_REPORT: usize = 10;
 pub const DEEPEST_CUT: usize = 40;
 const MOST_NAMES_IN_TITLE: usize = 4;
 
-pub fn pieces(text: &str, language: Language) -> Vec<Piece> {
-    let tree = parse(text, language);
+pub fn divide(text: &str, language: Language) -> (Structure, Vec<Piece>) {
+    let mut structure = Structure::of_code(text);
+    let Some(tree) = parse(text, language) else { return (structure, titled(text, &[], &[])) };
+    let tags = tags(&tree, text, language);
+    let defined = definitions(&tags, text);
     let mut cuts = Vec::new();
-    let mut defined = Vec::new();
-    if let Some(tree) = &tree {
-        defined = definitions(tree, text);
-        find_cuts(tree.root_node(), text, 0, &mut cuts);
-        // A definition that needs several chunks shares none with its neighbours.
-        for large in defined.iter().filter(|definition| is_too_large(text, definition.range.clone())) {
-            let next = cuts.partition_point(|cut| cut.offset < large.range.end);
-            let own = cuts.partition_point(|cut| cut.offset <= large.range.start).checked_sub(1);
-            for index in own.into_iter().chain([next]) {
-                cuts.get_mut(index).into_iter().for_each(|cut| cut.is_firm = true);
-            }
+    find_cuts(tree.root_node(), text, &tags.preambles, 0, &mut cuts);
+    // A definition that needs several chunks shares none with its neighbours.
+    for large in defined.iter().filter(|placed| is_too_large(text, placed.range.clone())) {
+        let next = cuts.partition_point(|cut| cut.offset < large.range.end);
+        let own = cuts.partition_point(|cut| cut.offset <= large.range.start).checked_sub(1);
+        for index in own.into_iter().chain([next]) {
+            cuts.get_mut(index).into_iter().for_each(|cut| cut.is_firm = true);
         }
     }
-    titled(text, &cuts, &defined)
+    structure.comments = tags.comments;
+    structure.comments.dedup_by(|next, run| {
+        let runs_on = text.get(run.end..next.start).is_none_or(|gap| gap.trim_start().is_empty());
+        run.end = if runs_on { run.end.max(next.end) } else { run.end };
+        runs_on
+    });
+    (structure, titled(text, &cuts, &defined))
+}
+
+pub fn outline(text: &str, language: Language) -> Vec<Definition> {
+    let Some(tree) = parse(text, language) else { return Vec::new() };
+    definitions(&tags(&tree, text, language), text).into_iter().map(|placed| placed.definition).collect()
 }
 
 /// Divides the text at the cuts, and names each piece after the definitions in and around it.
-pub fn titled(text: &str, cuts: &[Cut], defined: &[Definition]) -> Vec<Piece> {
+pub fn titled(text: &str, cuts: &[Cut], defined: &[Placed]) -> Vec<Piece> {
     let mut unseen = defined.iter().peekable();
-    let mut open: Vec<&Definition> = Vec::new();
+    let mut open: Vec<&Placed> = Vec::new();
     let ranges =
         pack(text, 0..text.len(), cuts, CODE_TOKENS).into_iter().filter_map(|range| tidy(text, range));
     let name = |range: Range<usize>| {
-        open.retain(|definition| definition.range.end > range.start);
-        open.extend(std::iter::from_fn(|| unseen.next_if(|definition| definition.range.start < range.end)));
-        let defined_here = open.iter().filter(|d| d.is_symbol && range.contains(&d.name_offset));
-        let symbols = defined_here.map(|definition| definition.name.clone()).collect();
-        let title = title(&open, &range);
-        (range, Names { title, symbols, ..Names::default() })
+        open.extend(std::iter::from_fn(|| unseen.next_if(|placed| placed.range.start < range.end)));
+        open.retain(|placed| placed.range.end > range.start);
+        let prominent: Vec<_> =
+            open.iter().copied().filter(|placed| is_prominent(&placed.definition)).collect();
+        let title = title(if prominent.is_empty() { &open } else { &prominent }, &range);
+        let of_code = open.iter().filter(|placed| placed.definition.kind != DefinitionKind::Key);
+        let definitions = of_code.map(|placed| placed.definition.clone()).collect();
+        (range, Names { title, definitions, ..Names::default() })
     };
     ranges.map(name).collect()
+}
+
+/// Fields and one-line constants name a chunk only where nothing else does.
+fn is_prominent(definition: &Definition) -> bool {
+    let is_value = matches!(definition.kind, DefinitionKind::Constant | DefinitionKind::Variable);
+    !definition.kind.is_minor() || (is_value && definition.end_line > definition.name_line)
 }
 
 fn parse(text: &str, language: Language) -> Option<Tree> {
@@ -96,7 +116,11 @@ pub fn is_too_large(text: &str, range: Range<usize>) -> bool {
 }
 
 /// Adds a cut before each child that starts a line, and goes on into those too large for a chunk.
-fn find_cuts(node: Node, text: &str, depth: usize, cuts: &mut Vec<Cut>) {
+fn find_cuts(node: Node, text: &str, preambles: &[Range<usize>], depth: usize, cuts: &mut Vec<Cut>) {
+    let is_preamble = |node: Node| {
+        let found = preambles.binary_search_by_key(&node.start_byte(), |range| range.start);
+        found.is_ok_and(|at| preambles[at].end == node.end_byte())
+    };
     // Where the comments and attributes that lead up to the next child began.
     let mut preamble_start = None;
     for child in node.children(&mut node.walk()) {
@@ -111,30 +135,34 @@ fn find_cuts(node: Node, text: &str, depth: usize, cuts: &mut Vec<Cut>) {
             cuts.push(Cut { offset: before.len(), is_firm: false });
         }
         if depth < DEEPEST_CUT && is_too_large(text, child.byte_range()) {
-            find_cuts(child, text, depth + 1, cuts);
+            find_cuts(child, text, preambles, depth + 1, cuts);
         }
         preamble_start = (starts_line && is_preamble(child)).then_some(start);
     }
 }
 
-/// The definitions that hold most of the chunk, then the first few that lie within it.
-fn title(overlapping: &[&Definition], chunk: &Range<usize>) -> String {
-    let encloses = |definition: &Definition| {
-        let shared =
-            definition.range.end.min(chunk.end).saturating_sub(definition.range.start.max(chunk.start));
-        shared * 5 >= chunk.len() * 4
+/// The definitions that hold most of the chunk, each inside the last, then the first few side by side within those.
+fn title(mut overlapping: &[&Placed], chunk: &Range<usize>) -> String {
+    let holds_most = |range: &Range<usize>| {
+        range.end.min(chunk.end).saturating_sub(range.start.max(chunk.start)) * 5 >= chunk.len() * 4
     };
-    let mut trail: Vec<_> = overlapping.iter().filter(|d| encloses(d)).map(|d| d.title.as_str()).collect();
-    let mut within = Vec::new();
-    let mut named_to = 0;
-    for definition in overlapping.iter().filter(|d| !encloses(d)) {
-        if definition.range.start >= named_to && !within.contains(&&*definition.title) {
-            within.push(&*definition.title);
-            named_to = definition.range.end;
-        }
+    let mut trail = Vec::new();
+    while let [outer, inner @ ..] = overlapping
+        && trail.len() < DEEPEST_CUT
+        && holds_most(&outer.range)
+        && inner.iter().all(|placed| placed.definition.depth > outer.definition.depth)
+    {
+        trail.push(&*outer.definition.title);
+        overlapping = inner;
     }
-    let within = within[..within.len().min(MOST_NAMES_IN_TITLE)].join(", ");
-    trail.truncate(DEEPEST_CUT);
-    trail.extend((!within.is_empty()).then_some(&*within));
+    let (mut siblings, mut depth) = (Vec::new(), usize::MAX);
+    for Placed { definition, .. } in overlapping {
+        if definition.depth <= depth && !siblings.contains(&&*definition.title) {
+            siblings.push(&*definition.title);
+        }
+        depth = depth.min(definition.depth);
+    }
+    let siblings = siblings[..siblings.len().min(MOST_NAMES_IN_TITLE)].join(", ");
+    trail.extend((!siblings.is_empty()).then_some(&*siblings));
     trail.join(TITLE_SEPARATOR)
 }

@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::code::{DEEPEST_CUT, is_too_large, titled};
-use super::definitions::Definition;
+use super::definitions::{Definition, DefinitionKind, Lines, Placed};
 use super::pack::Cut;
 use super::{Piece, TITLE_SEPARATOR, title_part};
 use crate::source::DataSyntax;
@@ -27,12 +27,7 @@ struct Key {
 }
 
 pub fn pieces(text: &str, syntax: DataSyntax) -> Vec<Piece> {
-    let keys = match syntax {
-        DataSyntax::Json => json_keys(text),
-        DataSyntax::Yaml => yaml_keys(text),
-        DataSyntax::Toml => toml_keys(text),
-    };
-    let entries = entries(text, keys);
+    let entries = entries(text, syntax);
     let is_large: Vec<_> = entries.iter().map(|entry| is_too_large(text, entry.range.clone())).collect();
     let mut cuts: Vec<Cut> = Vec::new();
     for (index, Entry { range, parent, previous, .. }) in entries.iter().enumerate() {
@@ -43,15 +38,24 @@ pub fn pieces(text: &str, syntax: DataSyntax) -> Vec<Piece> {
             cuts.push(Cut { offset: range.start, is_firm });
         }
     }
-    let definition = |Entry { range, name, .. }| Definition {
-        name_offset: range.start,
-        range,
-        title: name,
-        name: String::new(),
-        is_symbol: false,
+    titled(text, &cuts, &named(text, entries))
+}
+
+pub fn outline(text: &str, syntax: DataSyntax) -> Vec<Definition> {
+    named(text, entries(text, syntax)).into_iter().map(|placed| placed.definition).collect()
+}
+
+/// The keys, without the items of lists.
+fn named(text: &str, entries: Vec<Entry>) -> Vec<Placed> {
+    // For each entry, how many keys enclose its children.
+    let (lines, mut depths) = (Lines::of(text), Vec::<usize>::new());
+    let place = |Entry { range, name, parent, .. }| {
+        let depth = parent.map_or(0, |parent| depths[parent]);
+        depths.push(depth + usize::from(!name.is_empty()));
+        let definition = Definition::of_section(DefinitionKind::Key, name, depth, lines.span(range.clone()));
+        (!definition.title.is_empty()).then_some(Placed { range, definition })
     };
-    let named: Vec<_> = entries.into_iter().filter(|entry| !entry.name.is_empty()).map(definition).collect();
-    titled(text, &cuts, &named)
+    entries.into_iter().filter_map(place).collect()
 }
 
 /// A key with its value, and the positions of its parent and of the sibling before it.
@@ -62,7 +66,12 @@ struct Entry {
     previous: Option<usize>,
 }
 
-fn entries(text: &str, keys: Vec<Key>) -> Vec<Entry> {
+fn entries(text: &str, syntax: DataSyntax) -> Vec<Entry> {
+    let keys = match syntax {
+        DataSyntax::Json => json_keys(text),
+        DataSyntax::Yaml => yaml_keys(text),
+        DataSyntax::Toml => toml_keys(text),
+    };
     let (mut entries, mut open) = (Vec::<Entry>::new(), Vec::<(usize, usize)>::new());
     for Key { offset, depth, name } in keys {
         let earliest = entries.last().map_or(0, |last| last.range.start);

@@ -10,8 +10,10 @@ mod key_path;
 mod light_markup;
 mod markdown;
 mod markup;
+mod outline;
 mod pack;
 mod sheet;
+mod tags;
 mod visible;
 
 use std::borrow::Cow;
@@ -20,9 +22,11 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 pub use block::{Block, BlockKind};
+pub use definitions::{Definition, DefinitionKind, definition_terms};
 pub use excerpt::Excerpt;
 pub use front_matter::front_matter;
 pub use markup::OPTIONS as MARKDOWN_OPTIONS;
+pub use outline::outline;
 
 use crate::location::Location;
 use crate::source::{Division, Document, FileType};
@@ -30,7 +34,7 @@ use crate::text::{count_newlines, digest, lines_with_ranges, normalize, single_s
 use block::Structure;
 
 /// Raise this with any change to chunks or to the analyzer: older indexes then read their files again.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 pub const TITLE_SEPARATOR: &str = " > ";
 
 /// With its title, this much prose fits the 256 tokens that small embedders were trained on.
@@ -69,9 +73,12 @@ pub struct Chunk {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sequel: Option<Box<Chunk>>,
     pub is_code: bool,
-    /// The names that it defines.
+    /// The definitions in and around it, each after those that enclose it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub symbols: Vec<String>,
+    pub definitions: Vec<Definition>,
+    /// The comments and docstrings of a source file.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub comments: Vec<Range<usize>>,
     /// Its document's tags, which are searched as the title is.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub tags: String,
@@ -101,7 +108,13 @@ impl Chunk {
             return self;
         }
         let parsed = Self::of_text(&self.locate(path, 0..self.text.len()), &self.title, &self.text);
-        Self { symbols: self.symbols, tags: self.tags, ..parsed }
+        Self { tags: self.tags, ..parsed }
+    }
+
+    /// The definitions whose names are in it.
+    pub fn own_definitions(&self) -> impl Iterator<Item = &Definition> {
+        let lines = self.start_line..=self.end_line;
+        self.definitions.iter().filter(move |definition| lines.contains(&definition.name_line))
     }
 
     /// Where a range of its text is.
@@ -173,7 +186,7 @@ type Piece = (Range<usize>, Names);
 #[derive(Clone, Default)]
 struct Names {
     title: String,
-    symbols: Vec<String>,
+    definitions: Vec<Definition>,
     tags: String,
 }
 
@@ -194,7 +207,7 @@ fn divide(document: &Document) -> (Structure, Vec<Piece>) {
 fn divide_by_type(document: &Document) -> (Structure, Vec<Piece>) {
     let Document { text, file_type, division_starts, .. } = document;
     match *file_type {
-        FileType::Code(language) => (Structure::of_code(text), code::pieces(text, language)),
+        FileType::Code(language) => code::divide(text, language),
         FileType::Data(syntax) => (Structure::of_code(text), key_path::pieces(text, syntax)),
         FileType::Delimited | FileType::Xlsx => sheet::divide(document),
         FileType::Markup(syntax) => {
@@ -214,7 +227,7 @@ fn divide_by_type(document: &Document) -> (Structure, Vec<Piece>) {
 
 fn place(document: &Document, structure: &Structure, pieces: Vec<Piece>) -> Vec<Chunk> {
     let (mut line, mut counted_to) = (1, 0);
-    let place = |(range, Names { title, symbols, tags }): Piece| {
+    let place = |(range, Names { title, definitions, tags }): Piece| {
         line += count_newlines(&document.text[counted_to..range.start]);
         counted_to = range.start;
         let mut chunk = structure.chunk(document, range, line);
@@ -223,7 +236,7 @@ fn place(document: &Document, structure: &Structure, pieces: Vec<Piece>) -> Vec<
             .iter_mut()
             .chain(&mut chunk.sequel)
             .for_each(|neighbour| neighbour.title.clone_from(&title));
-        Chunk { title, symbols, tags, ..chunk }
+        Chunk { title, definitions, tags, ..chunk }
     };
     pieces.into_iter().flat_map(|piece| without_withheld(document, piece)).map(place).collect()
 }

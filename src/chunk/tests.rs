@@ -3,9 +3,12 @@
 use super::*;
 
 fn chunked(path: &str, text: &str) -> Vec<Chunk> {
-    let file_type = FileType::of(path);
-    chunks(&Document {
-        file_type,
+    chunks(&document(path, text))
+}
+
+fn document(path: &str, text: &str) -> Document {
+    Document {
+        file_type: FileType::of(path),
         text: text.to_owned(),
         division_starts: Vec::new(),
         row_starts: Vec::new(),
@@ -13,7 +16,7 @@ fn chunked(path: &str, text: &str) -> Vec<Chunk> {
         misfit_encoding: None,
         unread_pages: Vec::new(),
         withheld: Vec::new(),
-    })
+    }
 }
 
 #[track_caller]
@@ -256,8 +259,83 @@ fn every_grammar_names_its_definitions() {
     ] {
         let chunk = &chunked(path, code)[0];
         assert_eq!(chunk.title, title, "{path}");
-        assert!(chunk.symbols.contains(&"drain".to_owned()), "{path}");
+        assert!(chunk.own_definitions().any(|definition| definition.name() == "drain"), "{path}");
     }
+}
+
+#[test]
+fn every_grammar_outlines_members_and_constants_but_no_locals() {
+    for (path, code, expected) in [
+        (
+            "a.rs",
+            "pub use b::{B, c::C};\nconst N: u8 = 1;\nenum E { A }\nimpl<T> P<T> { fn f() { const L: u8 = 1; } }\nmod m { fn g() {} }",
+            "export B, export C, constant N, type E, >variant A, implementation P, >method f, module m, >function g",
+        ),
+        (
+            "a.py",
+            "N = 1\nclass P:\n    a = 1\n    def f(self):\n        l = 1",
+            "constant N, class P, >field a, >method f",
+        ),
+        (
+            "a.js",
+            "var r = require('r'), n = 1;\nres.send = function send() { var l = 1; };\nexport {a as b} from 'c';",
+            "variable n, method res.send, export b",
+        ),
+        (
+            "a.ts",
+            "interface I { a: 1; f(): void }\nenum E { A }",
+            "interface I, >field a, >declaration f, type E, >variant A",
+        ),
+        (
+            "a.go",
+            "package a\ntype S struct { a, b int }\nfunc (s *S[T]) f() { var l int }",
+            "type S, >field a, >field b, method S.f",
+        ),
+        (
+            "a.java",
+            "class P { int a; P() {} enum E { A } }",
+            "class P, >field a, >method P, >type E, >>variant A",
+        ),
+        (
+            "a.c",
+            "#define N 1\ntypedef void (*cb)(int);\nint f(int);\nenum e v;\nint *g(void) { int l; }",
+            "constant N, type cb, declaration f, variable v, function g",
+        ),
+        (
+            "a.cpp",
+            "class F;\nclass P { void f(); };\nvoid P<T>::f() {}",
+            "class P, >declaration f, method P::f",
+        ),
+        ("a.cs", "namespace N;\nclass P { int A { get; } }", "class P, >field A"),
+        ("a.rb", "N = 1\nclass P\n  def f?\n  end\nend", "constant N, class P, >method f?"),
+        ("a.php", "<?php\nnamespace N;\nclass P { const A = 1; }", "class P, >constant A"),
+        ("a.kt", "class P(val a: Int) {\n  val b = 1\n}\n", "class P, >field a, >field b"),
+        (
+            "a.swift",
+            "struct P {\n  var a = 1\n  init() {}\n}\nextension P {\n}",
+            "class P, >field a, >method init, implementation P",
+        ),
+        ("a.yaml", "a:\n  - b: 1\nc: 2", "key a, >key b, key c"),
+    ] {
+        let show = |one: Definition| format!("{}{} {}", ">".repeat(one.depth), one.kind.name(), one.title);
+        assert_eq!(Vec::from_iter(outline(&document(path, code)).into_iter().map(show)).join(", "), expected);
+    }
+}
+
+#[test]
+fn siblings_are_not_titled_as_nested() {
+    let long = "    total += compute(total, 1)\n".repeat(20);
+    check_titles(
+        "a.go",
+        &format!("func (c *C) Long() {{\n{long}}}\n\nfunc (c *C) short() {{}}\n"),
+        &["C.Long, C.short"],
+    );
+    check_titles(
+        "a.py",
+        &format!("class C:\n  def long():\n{long}  def short(): pass\n"),
+        &["C > long, short"],
+    );
+    check_titles("a.yaml", &format!("long: |\n{long}short: 1\n"), &["long, short"]);
 }
 
 #[test]

@@ -204,7 +204,7 @@ pub fn print_answer(kb: &Kb, answer: &Answer) -> Result<()> {
         return print(verdict);
     }
     print(format_args!("{verdict} These passages come nearest:\n"))?;
-    print_hits(kb, &answer.question, &answer.nearest)
+    print_hits(kb, &answer.nearest)
 }
 
 /// Says how to get more than quotes, for an answer that kb is not sure of.

@@ -18,6 +18,7 @@ mod search;
 mod serve;
 mod snippet;
 mod status;
+mod symbol;
 mod terminal;
 mod transcript;
 mod trust;
@@ -55,11 +56,15 @@ enum Command {
     Ask(ask::Arguments),
     /// Check each claim of a text against the files
     Verify(verify::Arguments),
+    /// Find where a name is defined and used in code. It matches by name, not by type
+    Symbol(symbol::SymbolArguments),
+    /// List a file's definitions or headings, or map a folder: how many files refer to each of its own
+    Outline(symbol::OutlineArguments),
     /// Have a language model search, read and act until a task is done
     Agent(agent::Arguments),
     /// Talk with your files, with or without a language model
     Chat(chat::Arguments),
-    /// Serve search, read, ask, verify and status to other agents, over MCP on stdio
+    /// Serve search and the other read-only tools to other agents, over MCP on stdio
     Mcp,
     /// Read, search and ask in a local web page
     Serve(serve::Arguments),
@@ -150,6 +155,8 @@ fn run(arguments: Arguments) -> Result<Outcome> {
         Command::Search(arguments) => search::run(&open()?, arguments),
         Command::Ask(arguments) => ask::run(&open()?, arguments),
         Command::Verify(arguments) => verify::run(&open()?, arguments),
+        Command::Symbol(arguments) => symbol::symbol(&open()?, arguments),
+        Command::Outline(arguments) => symbol::outline(&open()?, arguments),
         Command::Agent(arguments) => agent::run(&open()?, arguments),
         Command::Chat(arguments) => chat::run(&open()?, arguments),
         Command::Mcp => crate::mcp::serve(&open()?).map(|()| Outcome::Done),

@@ -6,7 +6,6 @@ use serde::Serialize;
 
 use super::output::{link_to, one_line, print, print_json};
 use super::{Outcome, batch, notices, snippet};
-use crate::search::Query;
 use crate::{Hit, Kb, Mode, SearchOptions};
 
 #[derive(clap::Args)]
@@ -67,17 +66,17 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
     } else if hits.is_empty() {
         notices::note("Nothing matches.");
     } else {
-        print_hits(kb, query, hits)?;
+        print_hits(kb, hits)?;
     }
     Ok(Outcome::found(!hits.is_empty()))
 }
 
-pub fn print_hits(kb: &Kb, query: &str, hits: &[Hit]) -> Result<()> {
-    let query = Query::parse(query)?;
+pub fn print_hits(kb: &Kb, hits: &[Hit]) -> Result<()> {
+    let width = snippet::width();
     let render = |hit: &Hit| {
         let mut lines =
             vec![format!("{}  {}", link_to(kb, &hit.location()), style(one_line(&hit.title)).bold())];
-        lines.extend(snippet::lines(&query, hit));
+        lines.extend(hit.snippet.iter().map(|line| snippet::render(line, width)));
         if let Some(signals) = &hit.explain {
             let signals: Vec<_> = signals.iter().map(|(name, value)| format!("{name} {value}")).collect();
             lines.push(style(format!("      score {}: {}", hit.score, signals.join(", "))).dim().to_string());

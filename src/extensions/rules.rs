@@ -15,6 +15,7 @@ use crate::agent::tools::{Effect, Output, Scope, Tool, parse, spec};
 use crate::agent::{Call, Extension, Loaded, clip, locate, mentions};
 use crate::glob::Globs;
 use crate::llm::ToolSpec;
+use crate::location::Location;
 use crate::text::{Analyzer, estimate_tokens, is_stop_word, normalize};
 
 /// Files that are rules for the folder that they are in.
@@ -238,8 +239,9 @@ impl Extension for Rules {
     fn after_tool(&self, call: &Call, _: Result<&str, &str>, scope: &Scope) -> Vec<String> {
         let path =
             call.arguments["path"].as_str().filter(|_| matches!(&*call.name, "read" | "write" | "edit"));
-        let Some((place, origin)) =
-            path.and_then(|path| locate(scope.workspace(), path).ok()).zip(self.workspace.as_ref())
+        let Some((place, origin)) = path
+            .and_then(|path| locate(scope.workspace(), &Location::parse(path).path).ok())
+            .zip(self.workspace.as_ref())
         else {
             return Vec::new();
         };

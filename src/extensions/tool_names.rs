@@ -5,6 +5,8 @@ const TOOLS: &[(&str, &[&str], &[&str])] = &[
     ("search", &[], &["SemanticSearch"]),
     ("read", &["Read", "NotebookRead"], &["Read"]),
     ("grep", &["Grep"], &["Grep"]),
+    ("symbol", &[], &[]),
+    ("outline", &[], &[]),
     ("glob", &["Glob"], &["Glob"]),
     ("list_dir", &["LS"], &["LS"]),
     ("write", &["Write"], &["Write"]),

@@ -1,4 +1,4 @@
-//! kb as an MCP server on stdio, with the agent's own `search` and `read`.
+//! kb as an MCP server on stdio, with the agent's own lookups.
 
 use anyhow::{Context, Result};
 use rmcp::model::{
@@ -11,8 +11,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::agent::readable;
-use crate::agent::tools::{Output, parse, read, search, spec};
-use crate::llm::ToolSpec;
+use crate::agent::tools::{LOOKUPS, Output, Reader, glob_parameter, parse, spec};
+use crate::llm::{CancellationToken, ToolSpec};
 use crate::location::Location;
 use crate::{AskOptions, Kb, SearchOptions, VerifyOptions, net};
 
@@ -37,35 +37,43 @@ pub fn serve(kb: &Kb) -> Result<()> {
 
 struct Server(Kb);
 
-type Handler = fn(&Kb, &Value) -> Result<CallToolResult>;
+type Handler = Box<dyn Fn(&Kb, &Value) -> Result<CallToolResult> + Send>;
 
-fn tools() -> [(ToolSpec, Handler); 5] {
+fn tools() -> Vec<(ToolSpec, Handler)> {
     let ask_spec = spec(
         "ask",
-        "Answer a question with the files' own sentences and their lines. With confidence \"low\" they are only the \
-         best that the files have, and may not answer: judge them yourself. Status \"not_found\" means that the files \
-         have nothing on the subject.",
-        json!({"question": {"type": "string"}, "glob": {"type": "string"}, "sure": {"type": "boolean", "description": "Answer only with confidence \"high\""}}),
+        "Answer a question with the files' own sentences and their lines. With confidence low they may not answer: \
+         judge them yourself. Status not_found means that the files have nothing on it.",
+        json!({
+            "question": {"type": "string", "description": "In plain words"},
+            "glob": glob_parameter(),
+            "sure": {"type": "boolean", "description": "Answer only with confidence high"},
+        }),
         &["question"],
     );
     let verify_spec = spec(
         "verify",
-        "Check a text, such as your own draft, against the files. Each claim is supported, contradicted or \
-         unsupported, with the reason and the deciding lines. Without sources, kb searches for the evidence.",
-        json!({"text": {"type": "string"}, "sources": {"type": "array", "items": {"type": "string"}, "description": "Such as docs/billing.md:12-19"}}),
+        "Check a text against the files. Each claim is supported, contradicted or unsupported, with the deciding lines.",
+        json!({
+            "text": {"type": "string", "description": "The claims, such as your own draft"},
+            "sources": {"type": "array", "items": {"type": "string"}, "description": "Like docs/a.md:12-19. Without them, kb searches"},
+        }),
         &["text"],
     );
-    [
-        (search::spec(), |kb, arguments| {
-            search::search(kb, arguments, RESULT_TOKENS, &|_| true).map(as_text)
-        }),
-        (read::spec(), |kb, arguments| read::read(kb.corpus(), arguments, RESULT_TOKENS).map(as_text)),
-        (ask_spec, ask),
-        (verify_spec, verify),
-        (spec("status", "Show what is indexed, and what is left out.", json!({}), &[]), |kb, _| {
-            as_json(kb.status()?)
-        }),
-    ]
+    let status_spec = spec("status", "Show what is indexed, and what is left out.", json!({}), &[]);
+    let lookups = LOOKUPS.map(|lookup| {
+        let run = move |kb: &Kb, arguments: &Value| {
+            let cancel = CancellationToken::new();
+            (lookup.run)(arguments, &Reader::new(kb.corpus(), RESULT_TOKENS, &cancel, &|_| true)).map(as_text)
+        };
+        ((lookup.spec)(), Box::new(run) as Handler)
+    });
+    let others: [(ToolSpec, Handler); 3] = [
+        (ask_spec, Box::new(ask)),
+        (verify_spec, Box::new(verify)),
+        (status_spec, Box::new(|kb, _| as_json(kb.status()?))),
+    ];
+    lookups.into_iter().chain(others).collect()
 }
 
 fn ask(kb: &Kb, arguments: &Value) -> Result<CallToolResult> {
@@ -116,12 +124,12 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tools = tools().map(|(ToolSpec { name, description, parameters }, _)| {
+        let tools = tools().into_iter().map(|(ToolSpec { name, description, parameters }, _)| {
             let annotations = ToolAnnotations::new().read_only(true).open_world(false);
             Tool::new(name, description, parameters.as_object().cloned().unwrap_or_default())
                 .annotate(annotations)
         });
-        Ok(ListToolsResult::with_all_items(tools.into()))
+        Ok(ListToolsResult::with_all_items(tools.collect()))
     }
 
     async fn call_tool(

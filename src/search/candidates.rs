@@ -7,9 +7,9 @@ use rayon::prelude::*;
 
 use super::meaning::{Cosines, Meaning};
 use super::signals::{Signals, TextSignals};
-use super::{Mode, Query, Ranked, SearchOptions, keyword, role};
+use super::{Mode, Query, Ranked, SearchOptions, keyword, names, role};
 use crate::chunk::Chunk;
-use crate::store::{ChunkId, Field, Snapshot};
+use crate::store::{ChunkId, Snapshot};
 use crate::text::Analyzer;
 
 /// How many chunks each retriever nominates. Fusion seldom lifts one from further down.
@@ -34,7 +34,10 @@ pub fn gather(
         || meaning.map(|meaning| meaning.nearest(snapshot, allowed, count)).transpose(),
     );
     let (keywords, near) = (keywords?, near?);
-    let definitions = definitions(snapshot, query)?;
+    let (definitions, holders) = (names::definers(snapshot, query)?, names::holders(snapshot, query)?);
+    let named_files = names::files(snapshot, query, allowed);
+    let file_name = |id| named_files.get(&file_of(id)).copied().unwrap_or_default();
+    let identifier = |id| holders.get(&id).copied().unwrap_or_default();
     let definition = |id| definitions.get(&id).copied().unwrap_or_default();
 
     let mut ids = Vec::new();
@@ -47,6 +50,9 @@ pub fn gather(
         ids.extend(best(snapshot, leaders, count / 2, |id| keywords.of_file(file_of(id))));
         let definers = definitions.keys().copied().filter(is_allowed);
         ids.extend(best(snapshot, definers, count / 2, |id| definition(id) + keywords.of_chunk(id)));
+        let holders = holders.keys().copied().filter(is_allowed);
+        ids.extend(best(snapshot, holders, count / 2, |id| identifier(id) + keywords.of_chunk(id)));
+        ids.extend(best(snapshot, openings(snapshot, &named_files), count / 2, file_name));
     }
     let mut cosines = Cosines::default();
     if let Some((meaning, (near, known))) = meaning.zip(near) {
@@ -77,7 +83,7 @@ pub fn gather(
     let mut candidates = Vec::with_capacity(ids.len());
     for (id, (chunk, text)) in ids.into_iter().zip(readings) {
         let file = &snapshot.catalog.files[file_of(id)];
-        let signals = Signals {
+        let mut signals = Signals {
             keyword: keywords.of_chunk(id),
             file_keyword: keywords.of_file(file_of(id)),
             cosine: cosines.of(id),
@@ -85,9 +91,11 @@ pub fn gather(
             file_meaning: closest_in_file.get(&file_of(id)).map(|best| best / closest),
             definition: definition(id),
             text,
-            role: role::factor(query, &file.path, &chunk, definition(id) > 0.0),
+            identifier: identifier(id),
+            file_name: file_name(id),
             ..Signals::default()
         };
+        signals.role = role::factor(query, &snapshot.catalog, &file.path, &chunk, &signals);
         candidates.push(Ranked { path: file.path.clone(), digest: file.digest, chunk, signals, score: 0.0 });
     }
     Ok(candidates)
@@ -103,19 +111,18 @@ fn read(snapshot: &Snapshot, query: &Query, ids: &[ChunkId]) -> Result<Vec<(Chun
     ids.par_iter().with_min_len(CHUNKS_PER_ANALYZER).map_init(Analyzer::default, read).collect()
 }
 
-/// The chunks that define a name in the query.
-fn definitions(snapshot: &Snapshot, query: &Query) -> Result<HashMap<ChunkId, f32>> {
-    let mut definitions = HashMap::new();
-    for symbol in &query.symbols {
-        let mut definers = Vec::new();
-        snapshot.for_each_posting(Field::Symbol, symbol, |posting| definers.push(posting.id))?;
-        // A name that is defined all over, such as `new`, points nowhere.
-        let strength = 1.0 / (definers.len() as f32).sqrt();
-        for id in definers {
-            definitions.entry(id).and_modify(|best: &mut f32| *best = best.max(strength)).or_insert(strength);
+/// The first chunk of each of these files, since none need have a word of its name.
+fn openings(snapshot: &Snapshot, files: &HashMap<usize, f32>) -> Vec<ChunkId> {
+    let mut openings = HashMap::new();
+    for id in
+        snapshot.ids().take_while(|_| !files.is_empty()).filter(|&id| files.contains_key(&snapshot.file(id)))
+    {
+        let opening = openings.entry(snapshot.file(id)).or_insert(id);
+        if snapshot.start_line(id) < snapshot.start_line(*opening) {
+            *opening = id;
         }
     }
-    Ok(definitions)
+    openings.into_values().collect()
 }
 
 /// The `count` highest, best first. Ties go by place, since ids depend on the index's history.

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::snippet::{self, Line};
 use super::{Found, Ranked, Signals};
 use crate::collection::Edition;
 use crate::location::{Location, address, split_address};
@@ -42,12 +43,36 @@ pub struct Hit {
     /// The signals behind the score, by name. They are for people to read, and change with the ranking.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub explain: Option<serde_json::Map<String, serde_json::Value>>,
-    /// The lines that a snippet is picked from, as a reader sees them, with their numbers.
+    /// The few lines that show why it matched.
     #[serde(skip)]
-    pub(crate) body_lines: Vec<(usize, String)>,
+    pub(crate) snippet: Vec<Line>,
 }
 
 impl Hit {
+    /// Some of a file's text, with no score and no snippet yet.
+    pub(crate) fn at(location: &Location, title: &str, text: String) -> Self {
+        let (collection, path) = split_address(&location.path);
+        let Division { page, cell, slide, sheet, row } = location.division.clone();
+        Self {
+            collection: collection.map(str::to_owned),
+            path: path.to_owned(),
+            start_line: location.start_line,
+            end_line: location.end_line,
+            page,
+            cell,
+            slide,
+            sheet,
+            row,
+            title: if title.is_empty() { path.rsplit('/').next().unwrap_or_default() } else { title }
+                .to_owned(),
+            text,
+            score: 0.0,
+            snapshot: None,
+            explain: None,
+            snippet: Vec::new(),
+        }
+    }
+
     pub(crate) fn location(&self) -> Location {
         let division = Division {
             page: self.page,
@@ -63,31 +88,21 @@ impl Hit {
 
 impl Found {
     pub fn hit(&self, ranked: &Ranked, explains: bool) -> Hit {
-        Hit { snapshot: self.editions.of(&ranked.path), ..ranked.to_hit(explains) }
+        let front_matter = self.front_matters.get(&ranked.path).map_or(&[][..], Vec::as_slice);
+        let snippet = snippet::pick(&self.query, &ranked.chunk, front_matter);
+        Hit { snippet, snapshot: self.editions.of(&ranked.path), ..ranked.to_hit(explains) }
     }
 }
 
 impl Ranked {
+    /// Its snippet is its first lines.
     pub fn to_hit(&self, explains: bool) -> Hit {
         let chunk = &self.chunk;
-        let file_name = || self.path.rsplit('/').next().unwrap_or_default();
-        let (collection, path) = split_address(&self.path);
         Hit {
-            collection: collection.map(str::to_owned),
-            path: path.to_owned(),
-            snapshot: None,
-            start_line: chunk.start_line,
-            end_line: chunk.end_line,
-            page: chunk.division.page,
-            cell: chunk.division.cell,
-            slide: chunk.division.slide,
-            sheet: chunk.division.sheet.clone(),
-            row: chunk.division.row,
-            title: if chunk.title.is_empty() { file_name() } else { &chunk.title }.to_owned(),
-            text: chunk.text.clone(),
-            body_lines: chunk.body_lines(),
             score: (self.score * 1e4).round() / 1e4,
             explain: explains.then(|| Signals::by_name(&self.signals)),
+            snippet: snippet::opening(chunk),
+            ..Hit::at(&chunk.locate(&self.path, 0..chunk.text.len()), &chunk.title, chunk.text.clone())
         }
     }
 }

@@ -8,11 +8,13 @@ mod filter;
 mod hit;
 mod keyword;
 mod meaning;
+mod names;
 mod query;
 mod rank;
 mod rerank;
 mod role;
 mod signals;
+pub mod snippet;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -25,6 +27,7 @@ pub use filter::Filter;
 pub use hit::Hit;
 pub use query::{Context, Query};
 pub use rerank::choose as choose_reranker;
+pub use role::is_test_or_example;
 pub use signals::Signals;
 
 use crate::chunk::Chunk;
@@ -34,7 +37,7 @@ use crate::models::Reranker;
 /// A page of hits beyond this is a job for grep.
 pub const MOST_HITS: usize = 1000;
 /// A file may change during a search. The next round catches up with it, or leaves it out.
-const MOST_ROUNDS: usize = 4;
+pub const MOST_ROUNDS: usize = 4;
 
 /// Which retrievers a search uses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
@@ -112,6 +115,7 @@ pub struct Found {
     /// What the search may have missed, and why.
     pub caveats: Vec<String>,
     pub editions: Editions,
+    front_matters: snippet::FrontMatters,
 }
 
 pub fn search(corpus: &Corpus, text: &str, options: &SearchOptions, purpose: Purpose) -> Result<Found> {
@@ -175,6 +179,7 @@ pub fn search_for(
             Some(meaning) => meaning::unread(&query, std::slice::from_ref(&meaning.model)),
             None => meaning::unread(&query, &corpus.likely_models()),
         };
-        Ok(Found { query, ranked, meaning, unread, reranker: judge, caveats, editions })
+        let front_matters = snippet::front_matters(corpus, &query, &ranked);
+        Ok(Found { query, ranked, meaning, unread, reranker: judge, caveats, editions, front_matters })
     })
 }

@@ -1,10 +1,10 @@
 //! From signals to an order.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::meaning::Meaning;
-use super::{Mode, Purpose, Query, Ranked, Signals, role};
+use super::{Mode, Purpose, Query, Ranked, Signals, names, role};
 use crate::source::FileType;
 use crate::text::is_unspaced;
 
@@ -12,16 +12,18 @@ use crate::text::is_unspaced;
 struct Weights {
     title: f32,
     name: f32,
+    name_phrase: f32,
     path: f32,
 }
 
-const PROSE: Weights = Weights { title: 0.08, name: 0.0, path: 0.0 };
+const PROSE: Weights = Weights { title: 0.08, name: 0.0, name_phrase: 0.0, path: 0.0 };
 
 const CODE: Weights = Weights {
     // A definition's name says what it does more exactly than a heading does.
     title: 0.15,
     // A source file is named for what it does, and its folders for where that belongs.
     name: 0.2,
+    name_phrase: 0.0,
     path: 0.3,
 };
 
@@ -53,6 +55,11 @@ const HOLLOW: f32 = 0.4;
 const USUAL_HOLLOW_SHARE: f32 = 0.3;
 /// Lifts a definition over the uses that repeat its name.
 const DEFINITION: f32 = 0.3;
+/// A query of which identifiers make up this much is about them, and what holds one comes before all that does not.
+const LEAST_SHARE_TO_BE_NAMED: f32 = 0.4;
+/// The file that implements something matches in several places, and one that mentions it in one.
+const SUPPORT: f32 = 0.0;
+const RUNNERS_UP: usize = 3;
 /// A plain word occurs letter for letter in many passages, and that says little.
 const EXACT: f32 = 0.1;
 /// Whoever types a name, a number or a phrase wants that and no look-alike.
@@ -129,7 +136,47 @@ pub fn fuse(
             _ => score(&candidate.signals, weights, query, meaning_share, wording),
         };
     }
+    if mode == Mode::Vector {
+        candidates.iter_mut().for_each(|one| (one.signals.identifier, one.signals.file_name) = (0.0, 0.0));
+    } else {
+        weigh_files(candidates, if is_for_manual { 0.0 } else { SUPPORT });
+    }
     sort(candidates);
+}
+
+/// Adds each source file's support to its chunks, and leaves a file's name to its best chunk.
+fn weigh_files(candidates: &mut [Ranked], support: f32) {
+    sort(candidates);
+    let best = candidates.iter().map(|one| one.score).fold(f32::MIN_POSITIVE, f32::max);
+    let mut scores: HashMap<String, Vec<f32>> = HashMap::new();
+    for candidate in candidates.iter_mut() {
+        let of_file = scores.entry(candidate.path.clone()).or_default();
+        let signals = &mut candidate.signals;
+        // A test of `config` may be called that too.
+        if !of_file.is_empty()
+            || (signals.file_name == names::STEM && signals.role.is_some_and(role::is_sidelined))
+        {
+            signals.file_name = 0.0;
+        }
+        of_file.push(candidate.score);
+    }
+    scores.values_mut().for_each(|scores| scores.sort_by(|a, b| b.total_cmp(a)));
+    for candidate in candidates.iter_mut().filter(|one| is_code(one)) {
+        let runners_up: f32 = scores[&candidate.path].iter().skip(1).take(RUNNERS_UP).sum();
+        candidate.signals.support = runners_up / RUNNERS_UP as f32 / best;
+        candidate.score += support * candidate.signals.support;
+    }
+}
+
+impl Signals {
+    pub(super) fn holds_named_identifier(&self) -> bool {
+        self.identifier >= LEAST_SHARE_TO_BE_NAMED
+    }
+
+    /// What the query names comes first, whatever the scores: a file, and then the holders of an identifier.
+    fn precedence(&self) -> f32 {
+        if self.file_name > 0.0 { 1.0 + self.file_name } else { f32::from(self.holds_named_identifier()) }
+    }
 }
 
 fn score(signals: &Signals, weights: &Weights, query: &Query, meaning_share: f32, wording: Wording) -> f32 {
@@ -143,6 +190,7 @@ fn score(signals: &Signals, weights: &Weights, query: &Query, meaning_share: f32
         + PHRASE * text.phrase
         + weights.title * text.title
         + weights.name * text.name
+        + weights.name_phrase * text.name_phrase
         + weights.path * text.path;
     let hollow = ((text.hollow - USUAL_HOLLOW_SHARE) / (1.0 - USUAL_HOLLOW_SHARE)).max(0.0);
     let substance = (1.0 - HOLLOW * hollow) * (1.0 - wording.pick(EXAMPLE) * text.example);
@@ -161,7 +209,10 @@ pub fn sort(candidates: &mut [Ranked]) {
     fn place(hit: &Ranked) -> (&str, usize, &str) {
         (&hit.path, hit.chunk.start_line, &hit.chunk.text)
     }
-    candidates.sort_by(|a, b| b.score.total_cmp(&a.score).then_with(|| place(a).cmp(&place(b))));
+    candidates.sort_by(|a, b| {
+        let by_precedence = b.signals.precedence().total_cmp(&a.signals.precedence());
+        by_precedence.then(b.score.total_cmp(&a.score)).then_with(|| place(a).cmp(&place(b)))
+    });
 }
 
 /// The best of the sorted candidates. For browsing, a file's later hits make room for other files,
@@ -180,6 +231,13 @@ pub fn select(mut candidates: Vec<Ranked>, limit: usize, wording: Wording, purpo
             }
         }
         sort(&mut candidates);
+    }
+    // What took precedence is lifted as far as it takes for the scores to tell the order.
+    let mut floor = f32::MIN;
+    for peers in candidates.chunk_by_mut(|a, b| a.signals.precedence() == b.signals.precedence()).rev() {
+        let lift = (floor - peers[peers.len() - 1].score).max(0.0);
+        peers.iter_mut().for_each(|candidate| candidate.score += lift);
+        floor = peers[0].score;
     }
     candidates.truncate(limit);
     candidates

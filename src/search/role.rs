@@ -1,10 +1,11 @@
 //! Some files use all the right words and are seldom what is wanted, unless the query says so: tests
 //! and examples beside the code that they exercise, and code or a changelog beside the manual.
 
-use super::Query;
 use super::query::is_in_first_person;
+use super::{Query, Signals};
 use crate::chunk::{Chunk, TITLE_SEPARATOR};
 use crate::source::FileType;
+use crate::store::Catalog;
 
 /// Low enough to fall behind the code itself, high enough to lead where nothing else matches.
 const UNASKED_WEIGHT: f32 = 0.6;
@@ -40,7 +41,7 @@ struct Role {
     asked_by: &'static [&'static str],
 }
 
-const ROLES: [Role; 4] = [
+static ROLES: [Role; 4] = [
     Role {
         folders: &["test", "tests", "__tests__", "spec", "specs", "testdata", "fixtures", "e2e"],
         endings: &["_test", "_tests", ".test", ".spec", "_spec", "Test", "Tests", "conftest"],
@@ -59,30 +60,50 @@ const ROLES: [Role; 4] = [
     Role { folders: &["vendor", "third_party", "thirdparty"], endings: &[], asked_by: &["vendor"] },
 ];
 
-/// `defines_name` says that the chunk defines a name in the query.
-pub fn factor(query: &Query, path: &str, chunk: &Chunk, defines_name: bool) -> Option<f32> {
-    let (folders, file) = path.rsplit_once('/').unwrap_or(("", path));
-    let stem = file.rsplit_once('.').map_or(file, |(stem, _)| stem);
+/// Takes the chunk's other signals.
+pub fn factor(query: &Query, catalog: &Catalog, path: &str, chunk: &Chunk, signals: &Signals) -> Option<f32> {
     // A manual's chapter on testing is no test.
     if !FileType::of(path).is_code() {
-        return (is_changelog(stem) && !mentions(query, ASKS_FOR_HISTORY)).then_some(UNASKED_CHANGELOG);
+        return (is_changelog(stem(path)) && !mentions(query, ASKS_FOR_HISTORY)).then_some(UNASKED_CHANGELOG);
     }
-    let module = chunk.title.split(TITLE_SEPARATOR).next().filter(|name| *name == "tests");
-    let places =
-        folders.split('/').chain([stem]).chain(module).chain(stem.starts_with("test_").then_some("test"));
-    let has = |role: &&Role| {
-        places.clone().any(|place| {
-            role.folders.contains(&place.strip_prefix('_').filter(|p| !p.starts_with('_')).unwrap_or(place))
-        }) || role.endings.iter().any(|ending| stem.ends_with(ending))
-    };
     let is_asked = |role: &Role| mentions(query, role.asked_by);
-    let mut roles = ROLES.iter().filter(has).peekable();
+    let mut roles = roles(path, &chunk.title).peekable();
     if roles.peek().is_some() {
         let for_role =
             UNASKED_WEIGHT * if is_users_question(query) { CODE_FOR_A_USERS_QUESTION } else { 1.0 };
         return (!roles.any(is_asked)).then_some(for_role);
     }
-    (is_users_question(query) && !defines_name).then_some(CODE_FOR_A_USERS_QUESTION)
+    let _ = catalog;
+    let is_named =
+        signals.definition > 0.0 || (signals.holds_named_identifier() && !is_in_first_person(&query.text));
+    (is_users_question(query) && !is_named).then_some(CODE_FOR_A_USERS_QUESTION)
+}
+
+/// Whether a factor is that of a test or the like.
+pub fn is_sidelined(factor: f32) -> bool {
+    factor <= UNASKED_WEIGHT
+}
+
+/// Or a benchmark, or vendored. The title is that of some code in the file.
+pub fn is_test_or_example(path: &str, title: &str) -> bool {
+    roles(path, title).next().is_some()
+}
+
+fn roles<'a>(path: &'a str, title: &'a str) -> impl Iterator<Item = &'static Role> {
+    let (folders, stem) = (path.rsplit_once('/').map_or("", |(folders, _)| folders), stem(path));
+    let module = title.split(TITLE_SEPARATOR).next().filter(|name| *name == "tests");
+    let places =
+        folders.split('/').chain([stem]).chain(module).chain(stem.starts_with("test_").then_some("test"));
+    ROLES.iter().filter(move |role| {
+        places.clone().any(|place| {
+            role.folders.contains(&place.strip_prefix('_').filter(|p| !p.starts_with('_')).unwrap_or(place))
+        }) || role.endings.iter().any(|ending| stem.ends_with(ending))
+    })
+}
+
+pub fn stem(path: &str) -> &str {
+    let file = path.rsplit('/').next().unwrap_or_default();
+    file.rsplit_once('.').map_or(file, |(stem, _)| stem)
 }
 
 /// A question in plain words, such as "How do I export my data?".

@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::Query;
+use super::role::stem;
 use crate::chunk::Chunk;
 use crate::source::FileType;
 use crate::text::{Analyzer, normalize, single_spaced};
@@ -22,6 +23,12 @@ pub struct Signals {
     pub file_meaning: Option<f32>,
     /// It defines a name in the query; less if many chunks define that name.
     pub definition: f32,
+    /// The share of the query that is identifiers which it holds whole.
+    pub identifier: f32,
+    /// The query is its file's name; less for a name without the extension, or for a namesake further down.
+    pub file_name: f32,
+    /// In code, how well the rest of its file does: the mean score of that file's runners-up, against the best hit's.
+    pub support: f32,
     #[serde(flatten)]
     pub text: TextSignals,
     /// A factor, for tests, examples and the like that were not asked for.
@@ -45,6 +52,8 @@ pub struct TextSignals {
     pub title: f32,
     /// The share of its file's name that the query spells.
     pub name: f32,
+    /// Its file's name has several words, and the query has them side by side.
+    pub name_phrase: f32,
     /// The share of the query that its path holds.
     pub path: f32,
     /// The share of it that is links or comments.
@@ -69,6 +78,9 @@ impl TextSignals {
         let plain = chunk.plain();
         let (name, body) = (module_name(path), normalize(&plain));
         let phrase = phrase(query, &analyzer.words(&body));
+        let name_words = analyzer.words(name);
+        let is_name_phrase =
+            name_words.len() > 1 && query.words.windows(name_words.len()).any(|run| run == name_words);
         Self {
             coverage: query.coverage(analyzer, &[&chunk.title, &body, name]),
             exact: f32::from(holds_exactly(&body, &query.text)),
@@ -76,7 +88,8 @@ impl TextSignals {
             example: if FileType::of(path).is_code() { 0.0 } else { chunk.code_share() },
             hollow: chunk.hollow_share(),
             title: spelled_share(query, &analyzer.words(&chunk.title)),
-            name: spelled_share(query, &analyzer.words(name)),
+            name: spelled_share(query, &name_words),
+            name_phrase: f32::from(is_name_phrase),
             path: query.coverage(analyzer, &[path]),
         }
     }
@@ -84,12 +97,10 @@ impl TextSignals {
 
 /// What a file is called by those who use it: its stem, or its folder if it is that folder's front door.
 fn module_name(path: &str) -> &str {
-    let mut parts = path.rsplit('/');
-    let file = parts.next().unwrap_or_default();
-    let stem = file.rsplit_once('.').map_or(file, |(stem, _)| stem);
+    let stem = stem(path);
     let is_front_door =
         ["mod", "index", "__init__", "readme"].iter().any(|door| door.eq_ignore_ascii_case(stem));
-    parts.next().filter(|_| is_front_door).unwrap_or(stem)
+    path.rsplit('/').nth(1).filter(|_| is_front_door).unwrap_or(stem)
 }
 
 fn spelled_share(query: &Query, words: &[String]) -> f32 {
@@ -110,7 +121,7 @@ fn phrase(query: &Query, words: &[String]) -> f32 {
 }
 
 /// Whether the text holds the query, in any case, and not as part of a longer word or number.
-fn holds_exactly(text: &str, query: &str) -> bool {
+pub(super) fn holds_exactly(text: &str, query: &str) -> bool {
     let wanted = query.trim_matches(['"', '`', '?', '“', '”']).to_lowercase();
     let text = single_spaced(&text.to_lowercase());
     let is_word = |c: Option<char>| c.is_some_and(|c| c.is_ascii_alphanumeric() || c == '_');

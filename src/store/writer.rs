@@ -10,9 +10,8 @@ use super::directory::SharedDirectory;
 use super::failure::plainly;
 use super::schema::{ANALYZER, CHUNK, FILE, Field, LINE, TantivyAnalyzer, VECTOR_KEY, file_id, schema};
 use super::{Catalog, FileEntry, Generation, WriteLock};
-use crate::chunk::Chunk;
+use crate::chunk::{Chunk, Definition};
 use crate::confined::{Confined, DRAFT_PREFIX};
-use crate::text::symbol_key;
 
 const CATALOG_PREFIX: &str = "catalog-";
 const MEMORY_PER_THREAD: usize = 48 << 20;
@@ -44,7 +43,8 @@ impl FileUpdate {
             document.add_text(Field::Body.id(), chunk.plain());
             document.add_text(Field::Title.id(), format!("{} {}", chunk.title, chunk.tags));
             document.add_text(Field::Path.id(), stem);
-            chunk.symbols.iter().for_each(|symbol| document.add_text(Field::Symbol.id(), symbol_key(symbol)));
+            let defined = chunk.own_definitions().filter_map(Definition::term);
+            defined.for_each(|term| document.add_text(Field::Symbol.id(), term));
             document.add_u64(FILE, file);
             document.add_u64(LINE, chunk.start_line as u64);
             document.add_u64(VECTOR_KEY, chunk.vector_key());

@@ -110,6 +110,17 @@ impl Analyzer {
             let part = span.start + part.start..span.start + part.end;
             emit(Term { text: self.stem(&text[part.clone()]), form: Form::Part, span: part });
         }
+        // In `maxSize-1` the hyphen is a minus, and the name beside it is a whole of its own.
+        if word.contains('-') {
+            let mut start = span.start;
+            for operand in word.split('-') {
+                if identifier_parts(operand).len() > 1 {
+                    let span = start..start + operand.len();
+                    emit(Term { text: self.stem(operand), form: Form::Compound, span });
+                }
+                start += operand.len() + 1;
+            }
+        }
         emit(Term { text: self.stem(word), form: Form::Compound, span });
     }
 
@@ -139,6 +150,8 @@ pub fn normalize(text: &str) -> Cow<'_, str> {
 pub fn symbol_key(identifier: &str) -> String {
     let mut key = String::new();
     fold(identifier, &mut key);
+    // Sigils, as in `$scope`, `#count` and `save!`, are seldom typed in a query.
+    key.retain(char::is_alphanumeric);
     key
 }
 
@@ -235,6 +248,7 @@ mod tests {
         check("load_config loadConfig", "load config loadconfig load config loadconfig");
         check("HTTPServer URLs uv__io", "http server httpserver url uv io uvio");
         check("ADR-0012 std::fs 1.4.2", "adr 0012 adr0012 std fs std::fs 1 4 1.4 2 4.2");
+        check("maxSize-1", "max size 1 maxsiz maxsize1");
         check("C++ C# c+d", "c++ c# c d");
     }
 

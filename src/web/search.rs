@@ -10,12 +10,10 @@ use serde_json::json;
 use super::Shared;
 use super::reply::{Parameters, Refusal, blocking};
 use crate::search::{Filter, MOST_HITS, Query};
-use crate::text::single_spaced;
 use crate::{Hit, Mode, SearchOptions};
 
-/// In bytes, which for English and Chinese alike makes about three lines of the list.
-const SNIPPET: usize = 200;
-const LEAD_IN: usize = 40;
+/// About three lines of the list.
+const SNIPPET_COLUMNS: usize = 200;
 
 #[derive(Deserialize)]
 pub struct Search {
@@ -45,7 +43,7 @@ pub async fn search(State(site): Shared, parameters: Parameters<Search>) -> Resu
         folder,
         ..defaults
     };
-    let query = Query::parse(&q).map_err(Refusal::bad_request)?;
+    Query::parse(&q).map_err(Refusal::bad_request)?;
     Filter::new(site.kb.workspace(), &options.globs).map_err(Refusal::bad_request)?;
     if !(1..=MOST_HITS).contains(&options.limit) {
         return Err(Refusal::new(StatusCode::BAD_REQUEST, format!("n must be from 1 to {MOST_HITS}")));
@@ -54,39 +52,25 @@ pub async fn search(State(site): Shared, parameters: Parameters<Search>) -> Resu
     blocking(move || {
         let hits = site.kb.search(&q, &options)?;
         drop(turn);
-        let hits: Vec<_> =
-            hits.into_iter().map(|hit| MarkedHit { snippet: snippet(&query, &hit), hit }).collect();
+        let hits: Vec<_> = hits.into_iter().map(|hit| MarkedHit { snippet: snippet(&hit), hit }).collect();
         Ok(Json(json!({"query": q, "hits": hits})))
     })
     .await
 }
 
-/// The stretch of the hit that holds the most different matches.
-fn snippet(query: &Query, hit: &Hit) -> Vec<String> {
-    let lines: Vec<_> = hit.body_lines.iter().map(|(_, line)| line.trim_matches('|')).collect();
-    let text = single_spaced(&lines.join(" "));
-    let matches = query.matches(&text);
-    let variety = |start: usize| {
-        let near = matches.iter().filter(|span| span.start >= start && span.end <= start + SNIPPET - LEAD_IN);
-        near.map(|span| text[span.clone()].to_lowercase()).collect::<std::collections::HashSet<_>>().len()
-    };
-    let anchor = matches.iter().rev().map(|span| span.start).max_by_key(|&start| variety(start)).unwrap_or(0);
-    let earliest = text.floor_char_boundary(anchor.saturating_sub(LEAD_IN));
-    let start = text[earliest..anchor]
-        .find(' ')
-        .filter(|_| earliest > 0)
-        .map_or(earliest, |space| earliest + space + 1);
-    let end = text.floor_char_boundary(start + SNIPPET);
-
-    let shown = matches.iter().filter(|span| span.start >= start && span.end <= end);
-    let bounds: Vec<_> =
-        [start].into_iter().chain(shown.flat_map(|span| [span.start, span.end])).chain([end]).collect();
-    let mut parts: Vec<_> = bounds.windows(2).map(|pair| text[pair[0]..pair[1]].to_owned()).collect();
-    if start > 0 {
-        parts[0].insert(0, '…');
-    }
-    if let Some(last) = parts.last_mut().filter(|_| end < text.len()) {
-        last.push('…');
+/// The lines that matched, or else the first few, run together.
+fn snippet(hit: &Hit) -> Vec<String> {
+    let has_matches = hit.snippet.iter().any(|line| !line.matches.is_empty());
+    let lines: Vec<_> = hit.snippet.iter().filter(|line| !has_matches || !line.matches.is_empty()).collect();
+    let mut parts = Vec::<String>::new();
+    for (at, line) in lines.iter().enumerate() {
+        let mut own = line.parts(SNIPPET_COLUMNS / lines.len());
+        if let Some(last) = parts.pop() {
+            let is_cut = last.ends_with('…') || own[0].starts_with('…');
+            let gap = if is_cut || lines[at - 1].number + 1 == line.number { " " } else { " … " };
+            own[0].insert_str(0, &(last + gap));
+        }
+        parts.extend(own);
     }
     parts
 }

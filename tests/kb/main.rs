@@ -17,6 +17,7 @@ mod mcp;
 mod misreadings;
 mod model_services;
 mod models;
+mod navigating;
 mod other_formats;
 mod providers;
 mod public_api;

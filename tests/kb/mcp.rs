@@ -59,9 +59,13 @@ fn every_tool_answers_from_a_cold_start() {
     let tools = listed["result"]["tools"].as_array().unwrap();
     assert_eq!(
         tools.iter().map(|tool| &tool["name"]).collect::<Vec<_>>(),
-        ["search", "read", "ask", "verify", "status"]
+        ["search", "read", "grep", "symbol", "outline", "ask", "verify", "status"]
     );
     assert!(tools.iter().all(|tool| tool["annotations"]["readOnlyHint"] == true));
+    let mut parameters = tools.iter().flat_map(|tool| tool["inputSchema"]["properties"].as_object().unwrap());
+    assert!(parameters.all(|(_, parameter)| parameter["description"].is_string()));
+    let size = listed["result"].to_string().len();
+    assert!(size < 4000, "the definitions take {size} bytes");
 
     assert!(client.search("refunds").contains("3|Refunds are granted"));
     let page = client.call("read", json!({"path": "billing.md", "offset": 3}));
@@ -82,6 +86,46 @@ fn every_tool_answers_from_a_cold_start() {
     assert_eq!(client.request("tools/call", json!({"name": "bash"}))["error"]["code"], -32602);
     drop(client.server.0.stdin.take());
     assert!(client.server.0.wait().unwrap().success());
+}
+
+#[test]
+fn an_agent_finds_its_way_in_code_with_kb_alone() {
+    let pool = "class Pool:\n    def drain(self):\n        \"\"\"Closes all.\"\"\"\n        self.idle = []\n";
+    let project = Project::indexed_by_keyword(&[
+        ("src/pool.py", pool),
+        ("src/app.py", "def stop(pool: Pool):\n    pool.drain()\n"),
+        ("log:1", "A name with a colon."),
+    ]);
+    let mut client = Client::start(&project);
+    for (tool, arguments, expected) in [
+        (
+            "outline",
+            json!({"path": "src"}),
+            "src/pool.py:1-4 (1 refer to it) Pool\nsrc/app.py:1-2 (0 refer to it) stop",
+        ),
+        ("outline", json!({"path": "src/pool.py"}), "1-4 class Pool\n  2-4 method drain"),
+        (
+            "symbol",
+            json!({"name": "drain"}),
+            "src/pool.py:2-3 method Pool > drain, which ends on line 4\n2|    def drain(self):\n\
+             3|        \"\"\"Closes all.\"\"\"\nsrc/app.py:2 in stop\n2|    pool.drain()",
+        ),
+        ("grep", json!({"pattern": "idle ="}), "src/pool.py:4\n4|        self.idle = []"),
+        (
+            "read",
+            json!({"path": "src/app.py:1-2"}),
+            "src/app.py:1-2\n1|def stop(pool: Pool):\n2|    pool.drain()",
+        ),
+        ("read", json!({"path": "src/app.py:2 (page 1)"}), "src/app.py:2\n2|    pool.drain()"),
+        ("read", json!({"path": "log:1"}), "log:1:1\n1|A name with a colon."),
+        (
+            "read",
+            json!({"path": "src/app.py:2-1"}),
+            "error: the lines of src/app.py:2-1 end before they start",
+        ),
+    ] {
+        assert_eq!(client.call(tool, arguments)["content"][0]["text"], expected);
+    }
 }
 
 #[test]

@@ -3,10 +3,13 @@
 mod bash;
 mod change;
 mod find;
+mod grep;
+mod lookup;
 mod output;
-pub mod read;
+mod read;
 mod rewind;
-pub mod search;
+mod search;
+mod symbol;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -15,6 +18,7 @@ use anyhow::{Result, anyhow};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+pub use self::lookup::{LOOKUPS, Reader};
 pub use self::output::{Excerpt, Output, without_excerpts};
 pub use self::rewind::Return;
 use super::{Agent, Controls, Conversation, Mode};
@@ -46,17 +50,16 @@ pub enum Effect {
 }
 
 pub fn built_in() -> Vec<Arc<dyn Tool>> {
-    vec![
-        Arc::new(search::Search),
-        Arc::new(read::Read),
-        Arc::new(find::Grep),
+    let lookups = LOOKUPS.map(|lookup| Arc::new(lookup) as Arc<dyn Tool>);
+    let others: Vec<Arc<dyn Tool>> = vec![
         Arc::new(find::Glob),
         Arc::new(find::ListDir),
         Arc::new(change::Write),
         Arc::new(change::Edit),
         Arc::new(bash::Bash),
         Arc::new(rewind::Rewind),
-    ]
+    ];
+    lookups.into_iter().chain(others).collect()
 }
 
 /// The turn that a tool or an extension is working for.
@@ -94,6 +97,10 @@ pub fn spec(name: &str, description: &str, properties: Value, required: &[&str])
         description: description.to_owned(),
         parameters: json!({"type": "object", "properties": properties, "required": required}),
     }
+}
+
+pub fn glob_parameter() -> Value {
+    json!({"type": "string", "description": "Only these files: src/**, *.md, !tests"})
 }
 
 pub fn parse<T: DeserializeOwned>(arguments: &Value) -> Result<T> {

@@ -4,12 +4,13 @@ use anyhow::{Result, anyhow, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Effect, Excerpt, Output, Scope, Tool, parse};
+use super::lookup::Reader;
+use super::{Excerpt, Output, parse};
 use crate::agent::bounds::readable;
 use crate::agent::clip::start_within;
 use crate::collection::Corpus;
 use crate::llm::ToolSpec;
-use crate::location::split_address;
+use crate::location::{Location, split_address};
 use crate::source::Reason;
 use crate::text::{estimate_tokens, lines_with_ranges};
 
@@ -19,8 +20,6 @@ const LINE_NUMBER_TOKENS: usize = 3;
 /// What the heading and the closing hint take, apart from the path.
 const FRAME_TOKENS: usize = 45;
 
-pub struct Read;
-
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Arguments {
@@ -29,41 +28,24 @@ struct Arguments {
     limit: Option<usize>,
 }
 
-impl Tool for Read {
-    fn spec(&self) -> ToolSpec {
-        spec()
-    }
-
-    fn effect(&self) -> Effect {
-        Effect::Reads
-    }
-
-    fn run(&self, arguments: &Value, scope: &Scope) -> Result<Output> {
-        let corpus = scope.agent.kb().corpus();
-        let output = read(corpus, arguments, scope.budget)?;
-        // The guards on this call have seen an address, and they know files by their paths.
-        if let Some(Excerpt { path, .. }) =
-            output.excerpts.first().filter(|one| split_address(&one.path).0.is_some())
-        {
-            ensure!(
-                corpus.file_on_disk(path).is_none_or(|file| scope.may_read(&file)),
-                "a hook withholds {path}"
-            );
-        }
-        Ok(output)
-    }
-}
-
 pub fn spec() -> ToolSpec {
-    let properties =
-        json!({"path": {"type": "string"}, "offset": {"type": "integer"}, "limit": {"type": "integer"}});
-    super::spec("read", "Read a file: `limit` lines, from line `offset`.", properties, &["path"])
+    let properties = json!({
+        "path": {"type": "string", "description": "A file, or some of its lines: docs/a.md:12-19"},
+        "offset": {"type": "integer", "description": "The first line"},
+        "limit": {"type": "integer", "description": "How many lines"},
+    });
+    super::spec("read", "Read a file.", properties, &["path"])
 }
 
-pub fn read(corpus: &Corpus, arguments: &Value, budget: usize) -> Result<Output> {
-    let Arguments { path, offset, limit } = parse(arguments)?;
+pub fn read(arguments: &Value, reader: &Reader) -> Result<Output> {
+    let (Arguments { path: written, offset, limit }, corpus) = (parse(arguments)?, reader.corpus);
     ensure!(limit != Some(0), "limit must be at least 1");
-    let path = readable(corpus, &path)?;
+    let (path, lines) = place(corpus, &written)?;
+    // The guards on this call have seen what was written, and they know files only by their paths.
+    let was_seen = lines.is_none() && split_address(&path).0.is_none();
+    ensure!(was_seen || reader.may_read(&path), "a hook withholds {path}");
+    let offset = offset.or(lines.map(|(first, _)| first));
+    let limit = limit.or(lines.map(|(_, last)| last.saturating_sub(offset.unwrap_or(1).max(1)) + 1));
     let document = match corpus.read_document(&path) {
         Err(skip) if skip.reason == Reason::Empty => return Ok(Output::text(format!("{path} is empty"))),
         document => document.map_err(|skip| anyhow!("{path} {skip}"))?,
@@ -72,7 +54,7 @@ pub fn read(corpus: &Corpus, arguments: &Value, budget: usize) -> Result<Output>
     let first = offset.unwrap_or(1).max(1);
     ensure!(first <= total, "offset {first} is past the end: {path} has {total} lines");
 
-    let mut room = budget.saturating_sub(FRAME_TOKENS + estimate_tokens(&path));
+    let mut room = reader.budget.saturating_sub(FRAME_TOKENS + estimate_tokens(&path));
     let (mut excerpts, mut last, mut is_cut) = (Vec::<Excerpt>::new(), first, false);
     let mut is_full = false;
     let lines =
@@ -108,4 +90,20 @@ pub fn read(corpus: &Corpus, arguments: &Value, budget: usize) -> Result<Output>
         text += &format!("({total} lines in all; go on with offset {})", last + 1);
     }
     Ok(Output { excerpts, is_cut: is_full, ..Output::text(text) })
+}
+
+/// The file, and the first and last lines if `written` names some, as `search` prints them: `guide.pdf:12-19 (page 2)`.
+/// A file whose own name looks like that comes first.
+fn place(corpus: &Corpus, written: &str) -> Result<(String, Option<(usize, usize)>)> {
+    let without_note =
+        written.strip_suffix(')').and_then(|rest| rest.rsplit_once(" (")).map_or(written, |(place, _)| place);
+    let Location { path, start_line, end_line, .. } = Location::parse(without_note);
+    match readable(corpus, written) {
+        whole if path == without_note => whole.map(|path| (path, None)),
+        Ok(whole) if split_address(&whole).0.is_none() => Ok((whole, None)),
+        _ => {
+            ensure!(start_line <= end_line, "the lines of {written} end before they start");
+            Ok((readable(corpus, &path)?, Some((start_line, end_line))))
+        }
+    }
 }

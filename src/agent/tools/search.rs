@@ -1,27 +1,24 @@
 //! The `search` tool: the index's best passages, within a budget of tokens.
 
-use std::collections::{HashMap, HashSet};
-use std::path::Path;
+use std::ops::Range;
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Effect, Excerpt, Output, Scope, Tool, parse};
-use crate::agent::bounds::resolve;
+use super::lookup::{Reader, warnings};
+use super::{Excerpt, Output, glob_parameter, parse};
+use crate::SearchOptions;
 use crate::agent::clip::start_within;
 use crate::llm::ToolSpec;
 use crate::location::Location;
-use crate::search::{self, Purpose, Query};
-use crate::text::{estimate_tokens, sentences};
-use crate::{Kb, SearchOptions};
+use crate::search::{self, Purpose, Query, snippet};
+use crate::text::{count_newlines, estimate_tokens, lines_with_ranges, sentences};
 
 const DEFAULT_HITS: usize = 6;
 const MOST_HITS: usize = 20;
 /// In a small window, fewer hits that can be understood beat many that cannot.
 const LEAST_TOKENS_A_HIT: usize = 110;
-
-pub struct Search;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -31,98 +28,102 @@ struct Arguments {
     glob: Option<String>,
 }
 
-impl Tool for Search {
-    fn spec(&self) -> ToolSpec {
-        spec()
-    }
-
-    fn effect(&self) -> Effect {
-        Effect::Reads
-    }
-
-    fn run(&self, arguments: &Value, scope: &Scope) -> Result<Output> {
-        search(scope.agent.kb(), arguments, scope.budget, &|file| scope.may_read(file))
-    }
-}
-
 pub fn spec() -> ToolSpec {
-    let properties =
-        json!({"query": {"type": "string"}, "limit": {"type": "integer"}, "glob": {"type": "string"}});
+    let properties = json!({
+        "query": {"type": "string", "description": "Words, a question, a name, or a phrase in quotes"},
+        "limit": {"type": "integer", "description": "How many hits"},
+        "glob": glob_parameter(),
+    });
     super::spec("search", "Search the files by keywords and meaning. Start here.", properties, &["query"])
 }
 
-pub fn search(kb: &Kb, arguments: &Value, budget: usize, may_read: &dyn Fn(&Path) -> bool) -> Result<Output> {
+pub fn search(arguments: &Value, reader: &Reader) -> Result<Output> {
     let Arguments { query, limit, glob } = parse(arguments)?;
     ensure!(limit != Some(0), "limit must be at least 1");
     let wanted = limit.unwrap_or(DEFAULT_HITS).min(MOST_HITS);
-    let limit = wanted.min(budget / LEAST_TOKENS_A_HIT).max(1);
+    let limit = wanted.min(reader.budget / LEAST_TOKENS_A_HIT).max(1);
     let globs = glob.into_iter().filter(|glob| !glob.is_empty()).collect();
     // Asking for more leaves some to take the place of those that a guard withholds.
     let options = SearchOptions { limit: (2 * limit).max(10), globs, ..SearchOptions::default() };
-    let found = search::search(kb.corpus(), &query, &options, Purpose::Browsing)?;
+    let found = search::search(reader.corpus, &query, &options, Purpose::Browsing)?;
 
-    let mut verdicts = HashMap::new();
-    let readable = found.ranked.iter().filter(|ranked| {
-        let is_readable = || {
-            let file = kb.corpus().file_on_disk(&ranked.path);
-            file.is_none_or(|file| resolve(&file).is_ok_and(|file| may_read(&file)))
-        };
-        *verdicts.entry(&ranked.path).or_insert_with(is_readable)
-    });
-    let hits: Vec<_> = readable.take(limit).map(|ranked| ranked.to_hit(false)).collect();
-    let warnings: String = found.caveats.iter().map(|caveat| format!("warning: {caveat}\n")).collect();
+    let readable = found.ranked.iter().filter(|ranked| reader.may_read(&ranked.path));
+    let hits: Vec<_> = readable.take(limit).map(|ranked| found.hit(ranked, false)).collect();
+    let warnings = warnings(&found.caveats);
     if hits.is_empty() {
         return Ok(Output::text(format!("nothing matches; try other words\n{warnings}")));
     }
 
-    let (mut excerpts, mut room) = (Vec::new(), budget.saturating_sub(estimate_tokens(&warnings)));
+    let (mut excerpts, mut room) = (Vec::new(), reader.budget.saturating_sub(estimate_tokens(&warnings)));
     let mut is_cut = hits.len() == limit && limit < wanted;
     for (left, hit) in (1..=hits.len()).rev().zip(hits) {
         let Location { path, division, .. } = hit.location();
         let whole = Excerpt { path, start_line: hit.start_line, division, title: hit.title, text: hit.text };
-        is_cut |= whole.tokens() > room / left;
-        let excerpt = narrow(whole, &found.query, room / left);
-        room = room.saturating_sub(excerpt.tokens());
-        excerpts.push(excerpt);
+        // Its front matter may be what matched, and gets a small part of its room.
+        let front_matter = hit.snippet.into_iter().filter(|line| line.number < whole.start_line);
+        let mut parts: Vec<_> = front_matter
+            .map(|line| Excerpt {
+                start_line: line.number,
+                text: line.text,
+                title: String::new(),
+                ..whole.clone()
+            })
+            .filter(|part| !excerpts.iter().any(|shown: &Excerpt| shown.location().touches(&part.location())))
+            .filter(|part| part.tokens() <= room / left / 4)
+            .collect();
+        let share = (room / left).saturating_sub(tokens(&parts));
+        is_cut |= whole.tokens() > share;
+        parts.extend(narrow(whole, &found.query, share));
+        room = room.saturating_sub(tokens(&parts));
+        excerpts.extend(parts);
     }
     Ok(Output { excerpts, is_cut, ..Output::text(warnings) })
 }
 
-/// Drops lines and sentences from whichever end is farther from the best match, until the excerpt fits.
-fn narrow(whole: Excerpt, query: &Query, budget: usize) -> Excerpt {
-    let mut pieces = Vec::new();
-    for (line_range, line) in crate::text::lines_with_ranges(&whole.text) {
-        pieces.extend(
-            sentences(line)
-                .into_iter()
-                .map(|piece| line_range.start + piece.start..line_range.start + piece.end),
-        );
-    }
+fn tokens(excerpts: &[Excerpt]) -> usize {
+    excerpts.iter().map(Excerpt::tokens).sum()
+}
+
+/// As many of the lines and sentences as fit, those that matched first. Each run of them is an excerpt.
+fn narrow(whole: Excerpt, query: &Query, budget: usize) -> Vec<Excerpt> {
+    let pieces = lines_with_ranges(&whole.text).flat_map(|(line, text)| {
+        sentences(text).into_iter().map(move |piece| line.start + piece.start..line.start + piece.end)
+    });
+    let pieces: Vec<_> = pieces.collect();
     if whole.tokens() <= budget || pieces.is_empty() {
-        return whole;
+        return vec![whole];
     }
-    let matched_terms = |&index: &usize| {
-        let text = &whole.text[pieces[index].clone()];
-        query.matches(text).into_iter().map(|span| text[span].to_lowercase()).collect::<HashSet<_>>().len()
-    };
-    let best = (0..pieces.len()).rev().max_by_key(matched_terms).unwrap_or(0);
-    let (mut first, mut last) = (0, pieces.len() - 1);
-    loop {
-        let (start, end) = (pieces[first].start, pieces[last].end);
-        let start_line = whole.start_line + crate::text::count_newlines(&whole.text[..start]);
-        let mut excerpt = Excerpt { start_line, text: whole.text[start..end].to_owned(), ..whole.clone() };
-        // A workbook has one line for each row. In CSV a quoted cell may have more, so the row is left unsaid.
-        let dropped = start_line - whole.start_line;
-        let is_countable = dropped == 0 || whole.division.sheet.is_some() || !whole.text.contains('"');
-        excerpt.division.row = whole.division.row.filter(|_| is_countable).map(|row| row + dropped);
-        let excess = excerpt.tokens().saturating_sub(budget);
-        if excess == 0 || first == last {
-            let kept =
-                start_within(&excerpt.text, estimate_tokens(&excerpt.text).saturating_sub(excess)).len();
-            excerpt.text.truncate(kept);
-            return excerpt;
+    let texts: Vec<_> = pieces.iter().map(|piece| &whole.text[piece.clone()]).collect();
+    let (mut chosen, mut excerpts) = (Vec::new(), Vec::new());
+    for next in snippet::by_relevance(query, &texts) {
+        let at = chosen.partition_point(|&earlier| earlier < next);
+        chosen.insert(at, next);
+        let runs = chosen.chunk_by(|a, b| a + 1 == *b);
+        let mut wider: Vec<_> =
+            runs.map(|run| part(&whole, pieces[run[0]].start..pieces[run[run.len() - 1]].end)).collect();
+        match (tokens(&wider).saturating_sub(budget), &mut wider[..]) {
+            (0, _) => excerpts = wider,
+            (excess, [best]) if chosen.len() == 1 => {
+                best.text.truncate(
+                    start_within(&best.text, estimate_tokens(&best.text).saturating_sub(excess)).len(),
+                );
+                return wider;
+            }
+            _ => _ = chosen.remove(at),
         }
-        // What follows a match says more than what leads up to it.
-        if 2 * (best - first) > last - best { first += 1 } else { last -= 1 }
     }
+    excerpts
+}
+
+fn part(whole: &Excerpt, range: Range<usize>) -> Excerpt {
+    let dropped = count_newlines(&whole.text[..range.start]);
+    let mut part = Excerpt {
+        start_line: whole.start_line + dropped,
+        text: whole.text[range].to_owned(),
+        ..whole.clone()
+    };
+    // A workbook has one line for each row. In CSV a quoted cell may have more, so the row is left unsaid.
+    let is_countable = dropped == 0 || whole.division.sheet.is_some() || !whole.text.contains('"');
+    part.division.row = whole.division.row.filter(|_| is_countable).map(|row| row + dropped);
+    part
 }

@@ -1,0 +1,100 @@
+//! The `grep` tool: the lines that match a regex, in the files as they are now.
+
+use anyhow::{Result, anyhow, ensure};
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{Searcher, sinks};
+use rayon::prelude::*;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::find::files_matching;
+use super::lookup::{HINT_TOKENS, Reader};
+use super::{Excerpt, Output, glob_parameter, parse};
+use crate::agent::bounds::readable;
+use crate::agent::clip::start_within;
+use crate::collection::Corpus;
+use crate::llm::{Cancelled, ToolSpec};
+use crate::source::FileType;
+
+const MOST_MATCHES: usize = 100;
+/// Enough to see what a file is about, without its crowding out the others.
+const MOST_MATCHES_IN_A_FILE: usize = 20;
+const MATCHED_LINE_TOKENS: usize = 100;
+/// Files are searched in parallel this many at a time, so that a common word does not read them all.
+const FILES_AT_A_TIME: usize = 256;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Arguments {
+    pattern: String,
+    glob: Option<String>,
+}
+
+pub fn spec() -> ToolSpec {
+    let pattern = json!({"type": "string", "description": "A regex; case counts only if it has a capital"});
+    super::spec(
+        "grep",
+        "Find lines that match a regex.",
+        json!({"pattern": pattern, "glob": glob_parameter()}),
+        &["pattern"],
+    )
+}
+
+pub fn grep(arguments: &Value, reader: &Reader) -> Result<Output> {
+    let (Arguments { pattern, glob }, corpus) = (parse(arguments)?, reader.corpus);
+    let matcher = RegexMatcherBuilder::new()
+        .case_smart(true)
+        .multi_line(true)
+        .line_terminator(Some(b'\n'))
+        .build(&pattern)
+        .map_err(|error| anyhow!("the pattern is not a valid regex: {error}"))?;
+
+    let (mut output, mut room) = (Output::default(), reader.budget.saturating_sub(HINT_TOKENS));
+    for paths in files_matching(corpus, glob)?.chunks(FILES_AT_A_TIME) {
+        ensure!(!reader.cancel.is_cancelled(), Cancelled);
+        let found: Vec<_> = paths.par_iter().filter_map(|path| matches_in(corpus, path, &matcher)).collect();
+        for mut matches in found {
+            if !readable(corpus, &matches[0].path).is_ok_and(|path| reader.may_read(&path)) {
+                continue;
+            }
+            if matches.len() > MOST_MATCHES_IN_A_FILE {
+                matches.truncate(MOST_MATCHES_IN_A_FILE);
+                output.text =
+                    format!("(only the first {MOST_MATCHES_IN_A_FILE} matches of a file are shown)");
+            }
+            for excerpt in matches {
+                if excerpt.tokens() > room || output.excerpts.len() == MOST_MATCHES {
+                    output.text = "(more matches are not shown; narrow the pattern or the glob)".to_owned();
+                    return Ok(output);
+                }
+                room -= excerpt.tokens();
+                output.excerpts.push(excerpt);
+            }
+        }
+    }
+    Ok(if output.excerpts.is_empty() { Output::text("no matches") } else { output })
+}
+
+/// Matches in the text that `read` shows, so that the line numbers agree. `None` if there are none.
+fn matches_in(corpus: &Corpus, path: &str, matcher: &RegexMatcher) -> Option<Vec<Excerpt>> {
+    // Parsing every such file would take minutes, and `search` covers them.
+    if FileType::of(path).is_binary() {
+        return None;
+    }
+    let document = corpus.read_document(path).ok()?;
+    let mut matches = Vec::new();
+    let sink = sinks::UTF8(|number, line| {
+        let start_line = number as usize;
+        let offset = document.text.split_inclusive('\n').take(start_line - 1).map(str::len).sum();
+        matches.push(Excerpt {
+            path: path.to_owned(),
+            start_line,
+            division: document.division_at(offset),
+            title: String::new(),
+            text: start_within(line.trim_end(), MATCHED_LINE_TOKENS).to_owned(),
+        });
+        Ok(matches.len() <= MOST_MATCHES_IN_A_FILE)
+    });
+    Searcher::new().search_slice(matcher, document.text.as_bytes(), sink).ok()?;
+    Some(matches).filter(|matches| !matches.is_empty())
+}

@@ -1,0 +1,151 @@
+//! The `symbol` and `outline` tools.
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::lookup::{HINT_TOKENS, Reader, warnings};
+use super::{Excerpt, Output, glob_parameter, parse, spec};
+use crate::Hit;
+use crate::agent::clip::start_within;
+use crate::llm::ToolSpec;
+use crate::outline::{self, Entry};
+use crate::search::Filter;
+use crate::symbol::{self, Defined, UseKind};
+use crate::text::estimate_tokens;
+
+const MOST_USES: usize = 100;
+const USE_TOKENS: usize = 100;
+/// Of a longer doc comment, only the start is given.
+const DOC_TOKENS: usize = 150;
+const MOST_ENTRIES: usize = 300;
+
+pub fn symbol_spec() -> ToolSpec {
+    let name = json!({"type": "string", "description": "In its own case: load_config, or Pool.drain"});
+    spec(
+        "symbol",
+        "Find a name's definitions in code, then its uses, each with its function. By name, not by type.",
+        json!({"name": name, "glob": glob_parameter()}),
+        &["name"],
+    )
+}
+
+pub fn outline_spec() -> ToolSpec {
+    spec(
+        "outline",
+        "List a file's definitions or headings, or map a folder's files, the most referred to first.",
+        json!({"path": {"type": "string", "description": "A file or a folder; . for all"}}),
+        &["path"],
+    )
+}
+
+pub fn symbol(arguments: &Value, reader: &Reader) -> Result<Output> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Arguments {
+        name: String,
+        glob: Option<String>,
+    }
+    let Arguments { name, glob } = parse(arguments)?;
+    let filter = Filter::new(&reader.corpus.workspace, glob.filter(|glob| !glob.is_empty()).as_slice())?;
+    let symbol = symbol::find(reader.corpus, &name, &filter)?;
+    let mut output = Output::text(warnings(&symbol.caveats));
+    if symbol.definitions.is_empty() {
+        output.text += &format!("{}\n", symbol.advice());
+    }
+
+    let mut room = reader.budget.saturating_sub(HINT_TOKENS + estimate_tokens(&output.text));
+    let uses = symbol.uses.iter().map(|one| {
+        let title = if one.kind == UseKind::Comment { "comment in" } else { "in" };
+        let text = start_within(&one.hit.text, USE_TOKENS);
+        excerpt(&one.hit, one.hit.start_line, format!("{title} {}", one.hit.title), text)
+    });
+    let (mut all, mut shown) = (symbol.definitions.iter().flat_map(of_definition).chain(uses), 0);
+    while let Some(excerpt) = all.next() {
+        if excerpt.tokens() > room || shown == MOST_USES {
+            output.text += &format!("({} more are not shown; narrow the glob)", 1 + all.count());
+            output.is_cut = excerpt.tokens() > room;
+            break;
+        } else if reader.may_read(&excerpt.path) {
+            (room, shown) = (room - excerpt.tokens(), shown + 1);
+            output.excerpts.push(excerpt);
+        }
+    }
+    Ok(output)
+}
+
+/// Its head in one excerpt, or in two where the doc comment above it is cut short.
+fn of_definition(Defined { hit, kind, name_line, body_end_line }: &Defined) -> Vec<Excerpt> {
+    let title = format!("{} {}, which ends on line {body_end_line}", kind.name(), hit.title);
+    let above = hit.text.split_inclusive('\n').take(name_line - hit.start_line).map(str::len).sum();
+    let (docs, signature) = hit.text.split_at(above);
+    let (kept, signature) = (start_within(docs, DOC_TOKENS), start_within(signature, 2 * DOC_TOKENS));
+    if kept.len() == docs.len() {
+        return vec![excerpt(hit, hit.start_line, title, &format!("{docs}{signature}"))];
+    }
+    let kept = kept.rsplit_once('\n').map_or(kept, |(whole_lines, _)| whole_lines);
+    vec![
+        excerpt(hit, hit.start_line, format!("about {}", hit.title), kept),
+        excerpt(hit, *name_line, title, signature),
+    ]
+}
+
+fn excerpt(hit: &Hit, start_line: usize, title: String, text: &str) -> Excerpt {
+    let location = hit.location();
+    Excerpt {
+        path: location.path,
+        start_line,
+        division: location.division,
+        title,
+        text: text.trim_end().to_owned(),
+    }
+}
+
+pub fn outline(arguments: &Value, reader: &Reader) -> Result<Output> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Arguments {
+        path: String,
+    }
+    let Arguments { path } = parse(arguments)?;
+    let outline::Outline { mut entries, caveats } = outline::of(reader.corpus, &path)?;
+    let mut output = Output::text(warnings(&caveats));
+    let Some(first) = entries.first() else {
+        return Ok(Output::text(format!("{}{path} has no definitions or headings", output.text)));
+    };
+    ensure!(first.referrers.is_some() || reader.may_read(&first.location().path), "a hook withholds {path}");
+
+    let mut room = reader.budget.saturating_sub(HINT_TOKENS + estimate_tokens(&output.text));
+    let fits = |entries: &[Entry]| {
+        entries.len() <= MOST_ENTRIES
+            && entries.iter().map(|entry| estimate_tokens(&line(entry))).sum::<usize>() <= room
+    };
+    // The whole file without its details says more than its first part with them.
+    let mut hint = String::new();
+    while let Some(deepest @ 1..) = entries.iter().map(|entry| entry.depth).max()
+        && !fits(&entries)
+    {
+        entries.retain(|entry| entry.depth < deepest);
+        hint = "(inner entries are not shown)".to_owned();
+    }
+    for (shown, entry) in entries.iter().enumerate() {
+        let line = line(entry);
+        let Some(left) = room.checked_sub(estimate_tokens(&line)).filter(|_| shown < MOST_ENTRIES) else {
+            hint = format!("({} more are not shown)", entries.len() - shown);
+            break;
+        };
+        if reader.may_read(&entry.location().path) {
+            (room, output.text) = (left, output.text + &line);
+        }
+    }
+    Ok(Output { text: output.text + &hint, ..Output::default() })
+}
+
+fn line(entry: &Entry) -> String {
+    let Entry { kind, title, depth, referrers, .. } = entry;
+    let line = match referrers {
+        Some(count) => format!("{} ({count} refer to it) {title}", entry.location()),
+        None => format!("{}{} {kind} {title}", "  ".repeat(*depth), entry.location().lines()),
+    };
+    line.replace(char::is_control, "?") + "\n"
+}

@@ -1,0 +1,3 @@
+(comment) @comment
+
+(assignment left: (constant) @name) @definition.constant

@@ -1,0 +1,268 @@
+//! Where is a name defined, and where is it used? It matches by name, and knows nothing of types.
+//!
+//! Nothing is parsed here. The postings say which chunks may hold the name, and each chunk has kept its
+//! definitions and comments.
+
+mod name;
+mod question;
+
+use std::collections::{BTreeSet, HashSet};
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use rayon::prelude::*;
+use regex::Regex;
+use serde::Serialize;
+
+pub use name::{Name, is_word_character, occurrences, possible_holders};
+pub use question::{Question, Wanted};
+
+use crate::chunk::{Chunk, Definition, DefinitionKind, TITLE_SEPARATOR, definition_terms};
+use crate::collection::{Corpus, View};
+use crate::location::Location;
+use crate::search::snippet::Line;
+use crate::search::{Filter, Hit, MOST_ROUNDS, is_test_or_example};
+use crate::source::{Division, FileType};
+use crate::store::{ChunkId, Field, FileEntry, Snapshot};
+use crate::text::{Analyzer, lines_with_ranges, symbol_key};
+
+/// What follows a name that is called: any type arguments or a macro's `!`, and a bracket.
+static CALL: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^(?:(?:::)?<[^()\n]*>|\?\.)? ?\(|^![(\[{]").expect("the pattern is valid"));
+
+/// In both lists, tests and examples come last.
+#[derive(Default, Serialize)]
+pub struct Symbol {
+    pub name: String,
+    pub definitions: Vec<Defined>,
+    /// One for each line.
+    pub uses: Vec<Use>,
+    /// Where nothing defines the name: the names that are defined, and differ from it only in case or underscores.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub similar: BTreeSet<String>,
+    /// What it may lack, and why.
+    #[serde(skip)]
+    pub caveats: Vec<String>,
+}
+
+/// The hit is a definition's doc comment and signature.
+#[derive(Serialize)]
+pub struct Defined {
+    #[serde(flatten)]
+    pub hit: Hit,
+    pub kind: DefinitionKind,
+    /// The line that has its name.
+    pub name_line: usize,
+    /// The last line of the whole definition.
+    pub body_end_line: usize,
+}
+
+/// The hit is one line, and its title the definitions that enclose it.
+#[derive(Serialize)]
+pub struct Use {
+    #[serde(flatten)]
+    pub hit: Hit,
+    pub kind: UseKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum UseKind {
+    Call,
+    /// Any other use in code.
+    Reference,
+    Comment,
+}
+
+impl Symbol {
+    pub fn is_empty(&self) -> bool {
+        self.definitions.is_empty() && self.uses.is_empty()
+    }
+
+    /// What to tell someone who got no definition.
+    pub fn advice(&self) -> String {
+        match Vec::from_iter(self.similar.iter().map(String::as_str)).join(", ") {
+            similar if similar.is_empty() => format!("No definition of {} is indexed.", self.name),
+            similar => format!("No definition of {} is indexed. Did you mean {similar}?", self.name),
+        }
+    }
+}
+
+/// The definitions and uses of a name in the source and data files that the filter allows, as they are now.
+/// A qualifier, as in `Pool.drain`, narrows the definitions and not the uses.
+pub fn find(corpus: &Corpus, name: &str, filter: &Filter) -> Result<Symbol> {
+    let parsed = Name::parse(name)?;
+    let (mut symbol, mut stale) = (Symbol::default(), HashSet::new());
+    for _ in 0..MOST_ROUNDS {
+        let view = corpus.view()?;
+        let (snapshot, allowed) = (&view.snapshot, filter.allowed_files(&view, &stale));
+        let mut ids = possible_holders(snapshot, &mut Analyzer::default(), &parsed.own)?;
+        let file_of = |id: ChunkId| &snapshot.catalog.files[snapshot.file(id)];
+        ids.retain(|&id| allowed[snapshot.file(id)] && FileType::of(&file_of(id).path).is_code());
+        // Reading in the order of ids finds neighbours in the same block of the store.
+        let files: Vec<_> = ids.chunk_by(|&a, &b| snapshot.file(a) == snapshot.file(b)).collect();
+        let found = files.par_iter().map(|ids| in_file(corpus, &view, file_of(ids[0]), ids, &parsed));
+
+        symbol = Symbol { name: name.trim().to_owned(), caveats: view.caveats.clone(), ..Symbol::default() };
+        let stale_before = stale.len();
+        for (ids, found) in files.iter().zip(found.collect::<Result<Vec<_>>>()?) {
+            let Some((definitions, uses)) = found else {
+                stale.insert((file_of(ids[0]).path.clone(), file_of(ids[0]).digest));
+                continue;
+            };
+            symbol.definitions.extend(definitions);
+            symbol.uses.extend(uses);
+        }
+        if symbol.definitions.is_empty() {
+            symbol.similar = similar_names(snapshot, &parsed.own, &allowed)?;
+            symbol.similar.remove(&symbol.name);
+        }
+        if stale.len() == stale_before {
+            break;
+        }
+        corpus.suspect();
+    }
+    put_in_order(&mut symbol);
+    Ok(symbol)
+}
+
+/// Nothing if the file has changed since it was indexed.
+fn in_file(
+    corpus: &Corpus,
+    view: &View,
+    file: &FileEntry,
+    ids: &[ChunkId],
+    name: &Name,
+) -> Result<Option<(Vec<Defined>, Vec<Use>)>> {
+    let snapshot = view.editions().of(&file.path);
+    let hit = |(start_line, end_line), title: String, text: String| {
+        let location =
+            Location { path: file.path.clone(), start_line, end_line, division: Division::default() };
+        let marked = |(line, number): (&str, usize)| Line {
+            number,
+            matches: occurrences(line, &name.own).collect(),
+            text: line.to_owned(),
+        };
+        let snippet = dedented(&text).zip(start_line..).map(marked).collect();
+        Hit { snippet, snapshot: snapshot.clone(), ..Hit::at(&location, &title, text) }
+    };
+    let (mut defined, mut uses) = (Vec::new(), Vec::new());
+    for &id in ids {
+        let chunk = view.snapshot.chunk(id)?;
+        defined.extend(definitions_in(&chunk, name));
+        for (line, text, kind) in uses_in(&chunk, &name.own) {
+            uses.push(Use { kind, hit: hit((line, line), enclosing(&chunk, line), text.to_owned()) });
+        }
+    }
+    if defined.is_empty() {
+        return Ok(
+            (uses.is_empty() || corpus.is_unchanged(&file.path, file.digest)).then_some((Vec::new(), uses))
+        );
+    }
+    // A doc comment may start in an earlier chunk.
+    let document = corpus.read_document(&file.path).ok().filter(|document| document.digest == file.digest);
+    let Some(document) = document else { return Ok(None) };
+    let lines: Vec<_> = document.text.split('\n').collect();
+    let defined = defined.into_iter().map(|(title, definition)| {
+        let Definition { kind, start_line, name_line, head_end_line, end_line, .. } = definition;
+        let text = lines.get(start_line - 1..head_end_line).unwrap_or_default().join("\n");
+        Defined {
+            kind,
+            name_line,
+            body_end_line: end_line,
+            hit: hit((start_line, head_end_line), title, text),
+        }
+    });
+    Ok(Some((defined.collect(), uses)))
+}
+
+/// Each with its title, after those of the definitions around it.
+fn definitions_in(chunk: &Chunk, name: &Name) -> Vec<(String, Definition)> {
+    let (mut trail, mut found) = (Vec::new(), Vec::new());
+    for definition in &chunk.definitions {
+        trail.truncate(definition.depth);
+        trail.push(&*definition.title);
+        if definition.name() == name.own
+            && definition.kind != DefinitionKind::Implementation
+            && (chunk.start_line..=chunk.end_line).contains(&definition.name_line)
+        {
+            let title = trail.join(TITLE_SEPARATOR);
+            if name.qualifier.as_ref().is_none_or(|qualifier| occurrences(&title, qualifier).next().is_some())
+            {
+                found.push((title, definition.clone()));
+            }
+        }
+    }
+    found
+}
+
+/// The number, text and kind of each line that has the name, but for the heads of its definitions.
+fn uses_in<'a>(chunk: &'a Chunk, name: &str) -> Vec<(usize, &'a str, UseKind)> {
+    let is_in_head = |line: usize| {
+        chunk.definitions.iter().any(|definition| {
+            (definition.start_line..=definition.name_line).contains(&line)
+                && definition.kind != DefinitionKind::Implementation
+                && definition.name() == name
+        })
+    };
+    let kind = |span: Range<usize>| match chunk.comments.iter().any(|comment| comment.contains(&span.start)) {
+        true => UseKind::Comment,
+        false if CALL.is_match(&chunk.text[span.end..]) => UseKind::Call,
+        false => UseKind::Reference,
+    };
+    let of_line = |((range, text), line): ((Range<usize>, &'a str), usize)| {
+        let spans = occurrences(text, name).map(|span| range.start + span.start..range.start + span.end);
+        let kind = spans.map(kind).min().filter(|_| !is_in_head(line))?;
+        Some((line, text.trim_end(), kind))
+    };
+    lines_with_ranges(&chunk.text).zip(chunk.start_line..).filter_map(of_line).collect()
+}
+
+/// The titles of the definitions around a line. A data file has only its chunk's keys.
+fn enclosing(chunk: &Chunk, line: usize) -> String {
+    if chunk.definitions.is_empty() {
+        return chunk.title.clone();
+    }
+    let mut trail = Vec::new();
+    for definition in chunk.definitions.iter().filter(|one| (one.start_line..=one.end_line).contains(&line)) {
+        trail.truncate(definition.depth);
+        trail.push(&*definition.title);
+    }
+    trail.join(TITLE_SEPARATOR)
+}
+
+fn dedented(text: &str) -> impl Iterator<Item = &str> {
+    let indentation = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
+    let common = text.lines().filter(|line| !line.trim().is_empty()).map(indentation).min().unwrap_or(0);
+    text.lines().map(move |line| line.get(common..).unwrap_or_default())
+}
+
+fn similar_names(snapshot: &Snapshot, name: &str, allowed: &[bool]) -> Result<BTreeSet<String>> {
+    const MOST_READ: usize = 5;
+    let (key, mut definers, mut names) = (symbol_key(name), Vec::new(), BTreeSet::new());
+    for term in definition_terms(&key) {
+        snapshot.for_each_posting(Field::Symbol, &term, |posting| {
+            definers.extend(allowed[posting.file].then_some(posting.id));
+        })?;
+    }
+    definers.sort_by_key(|&id| (snapshot.file(id), snapshot.start_line(id)));
+    for id in definers.into_iter().take(MOST_READ) {
+        let chunk = snapshot.chunk(id)?;
+        let alike = chunk.own_definitions().filter(|definition| symbol_key(definition.name()) == key);
+        names.extend(alike.map(|definition| definition.name().to_owned()));
+    }
+    Ok(names)
+}
+
+fn put_in_order(Symbol { definitions, uses, .. }: &mut Symbol) {
+    let place = |hit: &Hit| (is_test_or_example(&hit.path, &hit.title), hit.location().path, hit.start_line);
+    definitions.sort_by_cached_key(|one| {
+        let (is_test, path, line) = place(&one.hit);
+        (is_test, !one.kind.defines_name(), one.kind.is_minor(), path, line)
+    });
+    uses.sort_by_cached_key(|one| (one.kind == UseKind::Comment, place(&one.hit)));
+    // A very long line is in several chunks.
+    definitions.dedup_by(|a, b| a.hit.location() == b.hit.location() && a.hit.title == b.hit.title);
+    uses.dedup_by(|a, b| a.hit.location() == b.hit.location());
+}
