@@ -30,6 +30,7 @@ mod extensions;
 mod glob;
 mod handle;
 mod index;
+mod journal;
 mod llm;
 mod location;
 mod mcp;
@@ -43,6 +44,7 @@ mod store;
 mod symbol;
 mod text;
 mod web;
+mod workflow;
 mod workspace;
 
 pub use anyhow::Error;

@@ -54,7 +54,7 @@ def check_chat(provider: str) -> None:
     print(f"{provider}: {answer['mode']}, {answer['answer']!r}, rejected {answer['rejected']}")
 
 
-def check_tool_call(provider: str, url: str = URL) -> None:
+def read_as_shown(conversation: str, *flags: str) -> tuple[str, subprocess.CompletedProcess[str]]:
     """The model is too small to call a tool unless it has seen that done, so it resumes a conversation that has."""
     entries: list[tuple[str, dict[str, object]]] = []
     for name in ["todo.md", "notes.md", "ideas.md"]:
@@ -65,18 +65,48 @@ def check_tool_call(provider: str, url: str = URL) -> None:
             ("step", {"role": "tool_result", "call_id": call["id"], "text": f"{name} is empty", "is_error": False}),
             ("step", {"role": "assistant", "text": "I have read it."}),
         ]
-    journal = Path(f".kb/conversations/{provider}.jsonl")
+    journal = Path(f".kb/conversations/{conversation}.jsonl")
     journal.parent.mkdir(exist_ok=True)
     records = [{"version": 1}, *({"entry": {"kind": kind, "message": message}} for kind, message in entries)]
     journal.write_text("".join(f"{json.dumps(record)}\n" for record in records))
 
-    flags = ["--llm", f"{provider}/smollm2-tools", "--base-url", url, "--temperature", "0", "--max-tokens", "200"]
-    run = kb("chat", "--resume", provider, "--max-steps", "2", *flags, lines="Read pets.md\n")
+    limits = ["--max-steps", "2", "--temperature", "0", "--max-tokens", "200"]
+    run = kb("chat", "--resume", conversation, *limits, *flags, lines="Read pets.md\n")
     added = [json.loads(line) for line in journal.read_text().splitlines()[len(records) :]]
     _, asked, result, replied = [record["entry"]["message"] for record in added if "entry" in record]
     assert asked["tool_calls"][0]["id"] == result["call_id"] and "3|Dogs are welcome" in result["text"], added
     assert replied["role"] == "assistant", added
-    print(f"{provider}: called {asked['tool_calls'][0]['name']}, then {run.stdout.strip()!r}")
+    return asked["tool_calls"][0]["name"], run
+
+
+def check_tool_call(provider: str, url: str = URL) -> None:
+    called, run = read_as_shown(provider, "--llm", f"{provider}/smollm2-tools", "--base-url", url)
+    print(f"{provider}: called {called}, then {run.stdout.strip()!r}")
+
+
+def check_text_calls(provider: str) -> None:
+    """Ollama refuses tools for a model whose template has none, and kb must go on in words."""
+    called, run = read_as_shown(f"text-{provider}", "--llm", f"{provider}/smollm2", "--base-url", URL)
+    assert "calls tools as text" in run.stderr, run
+    print(f"{provider}: called {called} as text, then {run.stdout.strip()!r}")
+
+
+def check_schema(provider: str) -> None:
+    """Whatever the model writes, a value is the file's own or is withheld. Only one protocol binds it to JSON."""
+    properties = {"refund_days": {"type": ["integer", "null"]}, "manager": {"type": ["string", "null"]}}
+    Path(".kb/schema.json").write_text(json.dumps({"type": "object", "properties": properties}))
+    flags = ["--llm", f"{provider}/smollm2", "--base-url", URL, "--temperature", "0", "--max-tokens", "200"]
+    question = "Within how many days are refunds granted?"
+    statuses = (0, 1) if provider == SERVER else (0, 1, 2)
+    answer = json.loads(
+        kb("ask", question, "--schema", ".kb/schema.json", "--each", "billing.md", *flags, statuses=statuses).stdout
+    )
+    if "error" in answer:
+        assert "did not fill in the form" in answer["error"] or "token limit" in answer["error"], answer
+    else:
+        assert answer["data"]["refund_days"] in (14, None) and answer["data"]["manager"] is None, answer
+        assert all("14 days" in citation["quote"] for citation in answer["citations"]), answer
+    print(f"{provider}: data {answer.get('data')}, rejected {answer['rejected']}, error {answer.get('error')}")
 
 
 def check_window() -> None:
@@ -121,5 +151,8 @@ with tempfile.TemporaryDirectory() as folder:
         check_tool_call("ollama")
         check_tool_call("anthropic")
         check_responses()
+        for provider in [SERVER, "anthropic"]:
+            check_schema(provider)
+            check_text_calls(provider)
     else:
         check_window()

@@ -159,7 +159,12 @@ mod tests {
                 let ids =
                     (0..random.usize(1..4)).map(|call| format!("{turn}-{step}-{call}")).collect::<Vec<_>>();
                 let tool_calls = (ids.iter().cloned())
-                    .map(|id| ToolCall { id, name: "write".into(), arguments: words(random, 300) })
+                    .map(|id| ToolCall {
+                        id,
+                        name: "write".into(),
+                        arguments: words(random, 300),
+                        fault: None,
+                    })
                     .collect();
                 let message = Message::Assistant { text: String::new(), tool_calls, native: None };
                 entries.push(Entry { kind: Kind::Step, message });

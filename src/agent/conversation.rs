@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 
 use super::history::{Entry, Kind, unanswered_calls};
-use super::journal::{Exchange, Journal, Record, saved_ids};
+use super::journal::{Exchange, Record, conversations};
 use super::tools::Excerpt;
+use crate::journal::{Journal, new_id};
 use crate::llm::{Message, Usage};
 use crate::workspace::Workspace;
 
@@ -31,7 +32,7 @@ impl Conversation {
     /// A conversation that is not saved.
     pub fn in_memory() -> Self {
         Self {
-            id: format!("{}-{:04x}", chrono::Local::now().format("%Y%m%d-%H%M%S"), fastrand::u16(..)),
+            id: new_id(),
             entries: Vec::new(),
             excerpts: Vec::new(),
             usage: Usage::default(),
@@ -50,7 +51,7 @@ impl Conversation {
             return conversation;
         }
         match workspace.create_data_folder() {
-            Ok(()) => conversation.journal = Some(Journal::new(workspace, &conversation.id)),
+            Ok(()) => conversation.journal = Some(conversations(workspace).start(&conversation.id)),
             Err(error) => conversation.save_failure = Some(error),
         }
         conversation
@@ -58,21 +59,10 @@ impl Conversation {
 
     /// The saved conversation whose id starts so, or the latest one.
     pub fn resume(workspace: &Workspace, id: Option<&str>) -> Result<Self> {
-        let saved = saved_ids(workspace);
-        let latest = saved.first().context("this workspace has no saved conversation to resume")?;
-        let id = match id {
-            None => latest,
-            Some(id) => match saved.iter().filter(|saved| saved.starts_with(id)).collect::<Vec<_>>()[..] {
-                [only] => only,
-                [] => bail!(
-                    "no conversation is called {id}; the latest are {}",
-                    saved[..saved.len().min(3)].join(", ")
-                ),
-                _ => bail!("several conversations start with {id}; give more of the id"),
-            },
-        };
-        let (journal, records) = Journal::reopen(workspace, id)?;
-        let mut conversation = Self { id: id.clone(), ..Self::in_memory() };
+        let saved = conversations(workspace);
+        let id = saved.find(id)?;
+        let (journal, records) = saved.reopen(&id)?;
+        let mut conversation = Self { id, ..Self::in_memory() };
         records.into_iter().for_each(|record| conversation.record(record));
         conversation.journal = Some(journal);
         for call_id in unanswered_calls(&conversation.entries) {

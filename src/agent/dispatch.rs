@@ -43,14 +43,41 @@ pub fn dispatch_together(calls: &[ToolCall], scope: &Scope) -> Vec<Dispatched> {
     })
 }
 
+/// For a call outside a turn.
+pub fn dispatch_alone(call: &ToolCall, scope: &Scope) -> Output {
+    let Dispatched { call, mut output, mut notes, ran } =
+        dispatch_together(std::slice::from_ref(call), scope).swap_remove(0);
+    for text in [Some(&mut output.text), output.printed.as_mut()].into_iter().flatten() {
+        *text = scope.agent.llm().map_or_else(|| text.clone(), |llm| llm.without_key(text));
+    }
+    let (text, is_error) = (output.render(|_| String::new()), output.is_error);
+    if ran.is_some() {
+        notes.extend(after_tool(&call, &text, is_error, scope));
+    }
+    let text = notes.iter().fold(text, |text, note| format!("{text}\n\n{}", note.trim_end()));
+    scope.controls.emit(Event::ToolResult { id: call.id, name: call.name, is_error, text });
+    output
+}
+
+/// What the extensions add to the result of a call that ran.
+pub fn after_tool(call: &Call, text: &str, is_error: bool, scope: &Scope) -> Vec<String> {
+    let result = if is_error { Err(text) } else { Ok(text) };
+    let extensions = scope.agent.extensions.iter().filter(|_| !scope.controls.cancel.is_cancelled());
+    extensions.flat_map(|extension| extension.after_tool(call, result, scope)).collect()
+}
+
 fn dispatch(call: &ToolCall, arguments: Result<Value, String>, scope: &Scope) -> Dispatched {
+    let well_formed = call.fault.as_ref().map_or(Ok(()), |fault| Err(anyhow!("bad action: {fault}")));
     let mut call = Call { id: call.id.clone(), name: call.name.clone(), arguments: Value::Null };
     let mut notes = Vec::new();
-    let cleared = find(&call.name, scope).and_then(|tool| {
+    let cleared = well_formed.and_then(|()| find(&call.name, scope)).and_then(|tool| {
         call.arguments =
             arguments.map_err(|error| anyhow!("bad arguments: they are not valid JSON: {error}"))?;
         ensure!(call.arguments.is_object(), "bad arguments: they must be a JSON object");
         notes = clear(&mut call, tool.as_ref(), scope)?;
+        if tool.effect() != Effect::Reads {
+            scope.agent.extensions.iter().try_for_each(|extension| extension.before_acting(&call))?;
+        }
         Ok(tool)
     });
     let ran = cleared.as_ref().ok().map(|tool| tool.effect());
@@ -59,7 +86,9 @@ fn dispatch(call: &ToolCall, arguments: Result<Value, String>, scope: &Scope) ->
         // A watcher would notice too, but perhaps not before the next search.
         scope.agent.kb.corpus().suspect();
     }
-    Dispatched { call, output: output.unwrap_or_else(|error| Output::failure(&error)), notes, ran }
+    let output =
+        output.unwrap_or_else(|error| Output { is_cut_off: ran.is_some(), ..Output::failure(&error) });
+    Dispatched { call, output, notes, ran }
 }
 
 fn find<'a>(name: &str, scope: &Scope<'a>) -> Result<&'a Arc<dyn Tool>> {

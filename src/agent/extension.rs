@@ -62,6 +62,11 @@ pub trait Extension: Send + Sync {
         Ok(Clearance::default())
     }
 
+    /// The call is approved, and about to change something. An error prevents that.
+    fn before_acting(&self, _call: &Call) -> Result<()> {
+        Ok(())
+    }
+
     /// Whether a search may show the model this file's text.
     fn may_read(&self, _file: &Path, _scope: &Scope) -> bool {
         true

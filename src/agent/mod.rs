@@ -28,13 +28,15 @@ pub use self::dispatch::covers;
 pub use self::event::{Approval, Consent, Controls, Event};
 pub use self::extension::{Call, Clearance, Extension, Loaded};
 pub use self::marks::{mentions, slash_command};
-use self::tools::{Effect, Tool};
+use self::tools::{Effect, Output, Scope, Tool};
 use self::turn::Turn;
 use crate::Kb;
 use crate::answer::Answer;
-use crate::llm::{Llm, ToolSpec};
+use crate::llm::{Llm, ToolCall, ToolSpec};
 
 pub const DEFAULT_MAX_STEPS: usize = 12;
+/// A budget of tokens for a result that no model has to read.
+const UNCUT: usize = 1 << 20;
 
 /// The request that follows a plan which the user has approved.
 pub const PLAN_APPROVED: &str = include_str!("prompts/approved.txt").trim_ascii();
@@ -65,7 +67,8 @@ pub enum Mode {
 #[derive(Clone)]
 pub struct Agent {
     kb: Kb,
-    llm: Arc<Llm>,
+    /// Without one it can only make the calls that it is told to, as in a workflow.
+    llm: Option<Arc<Llm>>,
     tools: Vec<(ToolSpec, Arc<dyn Tool>)>,
     extensions: Vec<Arc<dyn Extension>>,
     /// Grows when the user answers "always". Sub-agents share it.
@@ -78,7 +81,7 @@ pub struct Agent {
 impl Agent {
     pub fn new(
         kb: Kb,
-        llm: Arc<Llm>,
+        llm: Option<Arc<Llm>>,
         extensions: Vec<Arc<dyn Extension>>,
         options: AgentOptions,
     ) -> Result<Self> {
@@ -119,6 +122,20 @@ impl Agent {
         Turn::within(self, conversation, mode, controls, |turn| turn.run(request))
     }
 
+    /// Makes one call that no model asked for, under the same hooks, bounds and approval. It is not cut to a window.
+    pub fn call(&self, call: &ToolCall, controls: Controls) -> Output {
+        let (conversation, spent) = (&Conversation::in_memory(), &Mutex::default());
+        let scope = Scope { agent: self, conversation, controls, mode: Mode::Act, budget: UNCUT, spent };
+        dispatch::dispatch_alone(call, &scope)
+    }
+
+    /// The same agent, with one more extension around its calls.
+    pub fn with(&self, extension: Arc<dyn Extension>) -> Self {
+        let mut extended = self.clone();
+        extended.extensions.push(extension);
+        extended
+    }
+
     /// Summarises all but the latest turn.
     pub fn compact(&self, conversation: &mut Conversation, controls: Controls) -> Result<()> {
         Turn::within(self, conversation, Mode::Act, controls, |turn| turn.compact(Depth::Full))
@@ -153,8 +170,8 @@ impl Agent {
         self.extensions.iter().flat_map(|extension| extension.commands()).collect()
     }
 
-    pub fn llm(&self) -> &Llm {
-        &self.llm
+    pub fn llm(&self) -> Option<&Llm> {
+        self.llm.as_deref()
     }
 
     pub fn kb(&self) -> &Kb {
@@ -173,9 +190,11 @@ impl Agent {
     }
 
     pub fn takes_argument(&self, tool: &str, argument: &str) -> bool {
-        self.tools
-            .iter()
-            .any(|(spec, _)| spec.name == tool && !spec.parameters["properties"][argument].is_null())
+        self.spec(tool).is_some_and(|spec| !spec.parameters["properties"][argument].is_null())
+    }
+
+    pub fn spec(&self, tool: &str) -> Option<&ToolSpec> {
+        self.tools.iter().map(|(spec, _)| spec).find(|spec| spec.name == tool)
     }
 
     fn specs(&self, mode: Mode) -> Vec<ToolSpec> {

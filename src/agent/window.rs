@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::clip::clip;
 use super::{Agent, Controls, Mode};
-use crate::llm::{CancellationToken, Request, ToolSpec};
+use crate::llm::{CancellationToken, Llm, Request, ToolSpec};
 
 /// Less than this cannot hold a request, a call and its result.
 const LEAST_ROOM: usize = 400;
@@ -38,8 +38,8 @@ fn today() -> String {
 
 impl Preamble {
     /// Rules, skills and notes may take a quarter of what a request can hold.
-    pub fn new(agent: &Agent, mode: Mode, controls: Controls) -> Self {
-        let share = agent.llm.prompt_budget(controls.cancel) / 4;
+    pub fn new(agent: &Agent, llm: &Llm, mode: Mode, controls: Controls) -> Self {
+        let share = llm.prompt_budget(controls.cancel) / 4;
         let added =
             agent.extensions.iter().map(|extension| extension.instructions()).filter(|text| !text.is_empty());
         let added: String = added.map(|text| format!("\n{}\n", text.trim())).collect();
@@ -56,13 +56,13 @@ impl Preamble {
     }
 
     /// The tokens that are left for the history.
-    pub fn room(&self, agent: &Agent, undercount: f64, cancel: &CancellationToken) -> Result<usize> {
-        let room = agent.llm.prompt_budget(cancel).saturating_sub(self.tokens);
+    pub fn room(&self, llm: &Llm, undercount: f64, cancel: &CancellationToken) -> Result<usize> {
+        let room = llm.prompt_budget(cancel).saturating_sub(self.tokens + llm.tool_instruction_tokens());
         ensure!(
             room >= LEAST_ROOM,
             "the model's window of {} tokens is too small, since instructions and tools take {}; \
              give it a larger window, or fewer tools",
-            agent.llm.context_window(cancel),
+            llm.context_window(cancel),
             self.tokens
         );
         let corrected = ((room + self.tokens) as f64 / undercount) as usize;

@@ -10,12 +10,13 @@ use regex::Regex;
 
 use super::check::{CheckedClaim, Checker, Haystack, Literals, Verdict};
 use super::claims::{Claim, ClaimKind, Splitter};
+use super::data::Filling;
 use super::evidence::{Evidence, Marker};
 use super::{Citation, Rejected};
 use crate::collection::Corpus;
 
 /// What a model is told to reply when the evidence does not answer.
-const NOT_FOUND: &str = "NOT_FOUND";
+pub const NOT_FOUND: &str = "NOT_FOUND";
 
 /// The same in a model's own words. It decides the answer's status, and excuses no figure.
 static ADMISSION: LazyLock<Regex> = LazyLock::new(|| {
@@ -53,6 +54,8 @@ pub struct Draft<'a> {
     /// Whether the model said that the evidence does not answer.
     pub says_not_found: bool,
     pub checker: Checker<'a>,
+    /// Takes the reply instead, where the answer is to be data.
+    pub(super) filling: Option<Filling<'a>>,
     evidence: &'a Evidence,
     /// Only in a conversation.
     given: Option<Haystack>,
@@ -80,6 +83,7 @@ impl<'a> Draft<'a> {
             unchecked: Vec::new(),
             says_not_found: false,
             checker: Checker::new(corpus, evidence),
+            filling: None,
             evidence,
             is_plan: latitude.as_ref().is_some_and(|latitude| latitude.is_plan),
             given: latitude.map(|latitude| Haystack::new(&latitude.given)),
@@ -98,12 +102,19 @@ impl<'a> Draft<'a> {
 
     /// Takes the next piece of a reply, and returns what can be shown because of it.
     pub fn push(&mut self, text: &str) -> Vec<Piece> {
+        if let Some(filling) = &mut self.filling {
+            filling.reply += text;
+            return Vec::new();
+        }
         let claims = self.splitter.push(text);
         self.add(claims)
     }
 
     /// Ends a reply. What is pushed after this starts a new paragraph.
     pub fn finish(&mut self) -> Vec<Piece> {
+        if let Some(filling) = &mut self.filling {
+            self.rejected = filling.check(&mut self.checker);
+        }
         let claims = self.splitter.finish();
         claims.into_iter().for_each(|claim| self.take(claim));
         self.release_held();

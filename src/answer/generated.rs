@@ -3,6 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 
+use super::data::{Filling, Form};
 use super::draft::Draft;
 use super::writer::{Author, Outcome, Progress, Writer};
 use super::{Answer, AnswerMode, AskOptions, Rejected, prompt, structured};
@@ -20,6 +21,7 @@ struct Exchange<'a> {
     llm: &'a Llm,
     system: String,
     schema: Option<Value>,
+    word_repair: fn(&[Rejected], usize) -> String,
     /// The evidence and the question, which is the first message.
     asked: String,
     later: Vec<Message>,
@@ -42,7 +44,7 @@ impl Author for Exchange<'_> {
 
     /// In a small window, the first reply makes way for the request.
     fn ask_for_repair(&mut self, failed: &[Rejected]) -> Result<()> {
-        let request = prompt::repair(failed, self.room);
+        let request = (self.word_repair)(failed, self.room);
         if self.later.iter().map(Message::estimate_tokens).sum::<usize>() + prompt::tokens(&request)
             <= self.room
         {
@@ -56,7 +58,7 @@ impl Author for Exchange<'_> {
 }
 
 /// Has `llm` write the answer. If that fails, the answer is a quoted one, with a note that says why;
-/// whatever text `on_progress` has been given is then void.
+/// whatever text `on_progress` has been given is then void. Quotes cannot stand in for data, so there it is an error.
 pub fn generate(
     corpus: &Corpus,
     llm: &Llm,
@@ -69,10 +71,10 @@ pub fn generate(
         return Ok(answer);
     }
     let found = &super::find(corpus, question, options)?;
+    let form = options.form.as_deref();
     if found.ranked.is_empty() {
-        return Ok(
-            Answer::new(question, AnswerMode::Generated, String::new(), Vec::new()).after_search(found)
-        );
+        let none = || Answer::new(question, AnswerMode::Generated, String::new(), Vec::new());
+        return Ok(form.map_or_else(none, |form| Filling::new(form).answer(question)).after_search(found));
     }
     let mut on_progress = |progress: Progress| match progress {
         Progress::Retry(text) => corpus.notifier.info(text),
@@ -80,8 +82,8 @@ pub fn generate(
         _ => on_progress(progress),
     };
     let mut write_within = |room| {
-        let writer = Writer::new(corpus, question, Some(options), cancel, &mut on_progress);
-        write(corpus, llm, question, found, room, cancel, writer)
+        let fallback = form.is_none().then_some(options);
+        write(llm, form, found, room, Writer::new(corpus, question, fallback, cancel, &mut on_progress))
     };
     let room = llm.prompt_budget(cancel);
     match write_within(room) {
@@ -95,21 +97,14 @@ pub fn generate(
     }
 }
 
-fn write(
-    corpus: &Corpus,
-    llm: &Llm,
-    question: &str,
-    found: &Found,
-    room: usize,
-    cancel: &CancellationToken,
-    mut writer: Writer,
-) -> Result<Answer> {
+fn write(llm: &Llm, form: Option<&Form>, found: &Found, room: usize, mut writer: Writer) -> Result<Answer> {
+    let Writer { corpus, question, cancel, .. } = writer;
     let question = &match &found.query.context {
         Some(earlier) => format!("{question}\n(The user asked this before it: {})", earlier.text),
         None => question.to_owned(),
     };
     let has_schema = llm.enforces_schema(cancel);
-    let system = prompt::system(has_schema);
+    let system = form.map_or_else(|| prompt::system(has_schema), Form::instructions);
     let share = |share: f64| ((room as f64 * share) as usize).saturating_sub(prompt::tokens(&system));
     let evidence = prompt::pack(question, &found.ranked, share(FIRST_SHARE));
     let (shown, all) = (evidence.chunk_count(), found.ranked.len());
@@ -124,14 +119,23 @@ fn write(
         ));
     }
     let asked = prompt::message(question, &evidence);
-    let (schema, room) = (
-        has_schema.then(|| structured::schema(&evidence)),
-        share(REPAIR_SHARE).saturating_sub(prompt::tokens(&asked)),
-    );
-    let mut exchange =
-        Exchange { llm, system, schema, asked, later: Vec::new(), room, usage: Usage::default() };
-    let Outcome::Answer(mut answer) = writer.write(&mut exchange, Draft::new(corpus, &evidence, None))?
-    else {
+    let schema = has_schema
+        .then(|| form.map_or_else(|| structured::schema(&evidence), |form| form.reply_schema(&evidence)));
+    let word_repair = if form.is_some() { prompt::repair_data } else { prompt::repair };
+    let room = share(REPAIR_SHARE).saturating_sub(prompt::tokens(&asked));
+    let mut draft = Draft::new(corpus, &evidence, None);
+    draft.filling = form.map(Filling::new);
+    let mut exchange = Exchange {
+        llm,
+        system,
+        schema,
+        word_repair,
+        asked,
+        later: Vec::new(),
+        room,
+        usage: Usage::default(),
+    };
+    let Outcome::Answer(mut answer) = writer.write(&mut exchange, draft)? else {
         bail!("{} called a tool, though it was offered none", llm.name());
     };
     (answer.usage, answer.cost) = (exchange.usage, llm.cost(&exchange.usage));

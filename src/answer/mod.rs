@@ -3,6 +3,7 @@
 mod by_symbol;
 mod check;
 mod claims;
+mod data;
 mod draft;
 mod evidence;
 mod follow_up;
@@ -17,11 +18,13 @@ mod writer;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 pub use check::{CheckedClaim, Verdict};
+pub use data::{Form, Schema};
 pub use draft::{Draft, Latitude};
 pub use evidence::{Evidence, Passage};
 pub use generated::generate;
@@ -35,7 +38,7 @@ use crate::collection::{Corpus, Edition};
 use crate::llm::{CancellationToken, Llm, LlmOptions, Usage};
 use crate::location::{Location, address, split_address};
 use crate::search::{self, Found, Hit, Purpose, SearchOptions};
-use crate::source::Division;
+use crate::source::{Division, Skip};
 
 /// The passages that an answer may be drawn from.
 const PASSAGES: usize = 8;
@@ -55,6 +58,17 @@ pub struct AskOptions {
     pub history: Vec<(String, String)>,
     /// Give a quoted answer the signals behind it.
     pub explain: bool,
+    /// The answer is to be data, in this form. That takes a model.
+    pub(crate) form: Option<Arc<Form>>,
+    /// The only file to fill in the form from.
+    pub(crate) file: Option<String>,
+}
+
+impl AskOptions {
+    fn searching(&self) -> SearchOptions {
+        let (globs, folder) = (self.globs.clone(), self.file.clone());
+        SearchOptions { limit: PASSAGES, globs, folder, ..SearchOptions::default() }
+    }
 }
 
 /// What the files say about a question.
@@ -69,6 +83,15 @@ pub struct Answer {
     pub confidence: Option<Confidence>,
     /// What passed the check, with a marker such as `[1]` after each claim, and what is listed as `unchecked`.
     pub answer: String,
+    /// The answer in the schema that was given. It is valid against that, or absent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub data: Option<serde_json::Value>,
+    /// The values that were found, where they do not make valid `data`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub partial_data: Option<serde_json::Value>,
+    /// JSON pointers to the values that the schema demands, and that were not found.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub missing: Vec<String>,
     pub citations: Vec<Citation>,
     pub rejected: Vec<Rejected>,
     /// The sentences of the answer that cite nothing, such as a lead-in or an agent's report of what it did.
@@ -137,6 +160,9 @@ pub enum AnswerMode {
 pub struct Citation {
     /// The number in the answer's markers.
     pub id: usize,
+    /// A JSON pointer to the value in the answer's `data` that it bears.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
     /// The named collection that `path` is relative to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub collection: Option<String>,
@@ -173,7 +199,21 @@ impl Citation {
         let Division { page, cell, slide, sheet, row } = division;
         let (collection, path) = split_address(&path);
         let (collection, path) = (collection.map(str::to_owned), path.to_owned());
-        Self { id, collection, path, start_line, end_line, page, cell, slide, sheet, row, title, quote }
+        Self {
+            id,
+            field: None,
+            collection,
+            path,
+            start_line,
+            end_line,
+            page,
+            cell,
+            slide,
+            sheet,
+            row,
+            title,
+            quote,
+        }
     }
 
     pub(crate) fn location(&self) -> Location {
@@ -206,6 +246,9 @@ impl Answer {
             mode,
             confidence: (!citations.is_empty()).then_some(Confidence::High),
             answer,
+            data: None,
+            partial_data: None,
+            missing: Vec::new(),
             citations,
             rejected: Vec::new(),
             unchecked: Vec::new(),
@@ -218,6 +261,14 @@ impl Answer {
             warnings: Vec::new(),
             snapshots: BTreeMap::new(),
             explain: None,
+        }
+    }
+
+    /// Stands in a list of answers for one that could not be had.
+    pub(crate) fn failed(question: &str, error: &anyhow::Error) -> Self {
+        Self {
+            error: Some(format!("{error:#}")),
+            ..Self::new(question, AnswerMode::Generated, String::new(), Vec::new())
         }
     }
 
@@ -254,9 +305,25 @@ pub fn ask(corpus: &Corpus, question: &str, options: &AskOptions) -> Result<Answ
 }
 
 fn find(corpus: &Corpus, question: &str, options: &AskOptions) -> Result<Found> {
-    let searching =
-        SearchOptions { limit: PASSAGES, globs: options.globs.clone(), ..SearchOptions::default() };
-    search::search_for(corpus, follow_up::query(question, &options.history)?, &searching, Purpose::Evidence)
+    let query = follow_up::query(question, &options.history)?;
+    let mut found = search::search_for(corpus, query, &options.searching(), Purpose::Evidence)?;
+    options.form.iter().try_for_each(|form| form.widen(corpus, &mut found, options))?;
+    Ok(found)
+}
+
+/// The files that `options` allows and that match `glob`, each with the reason if it cannot be read.
+pub fn files_matching(
+    corpus: &Corpus,
+    glob: &str,
+    options: &AskOptions,
+) -> Result<Vec<(String, Option<Skip>)>> {
+    let view = corpus.view()?;
+    let wanted = search::Filter::new(&corpus.workspace, &[glob.to_owned()])?;
+    let allowed = search::Filter::new(&corpus.workspace, &options.globs)?;
+    let files = view.snapshot.catalog.files.iter();
+    let files = files.filter(|file| wanted.matches(&file.path) && allowed.matches(&file.path));
+    let expected = files.filter(|file| file.skip.as_ref().is_none_or(|skip| skip.reason.is_surprising()));
+    Ok(expected.map(|file| (file.path.clone(), file.skip.clone())).collect())
 }
 
 fn quote(corpus: &Corpus, question: &str, options: &AskOptions) -> Result<Answer> {

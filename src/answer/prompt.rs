@@ -97,7 +97,15 @@ fn inert(text: &str) -> String {
 
 /// Asks for the failed claims again, as many of them as `budget` tokens allow.
 pub fn repair(failed: &[Rejected], budget: usize) -> String {
-    let mut message = include_str!("prompts/repair.txt").to_owned();
+    with_failures(include_str!("prompts/repair.txt"), failed, budget)
+}
+
+pub fn repair_data(failed: &[Rejected], budget: usize) -> String {
+    with_failures(include_str!("prompts/repair_data.txt"), failed, budget)
+}
+
+fn with_failures(request: &str, failed: &[Rejected], budget: usize) -> String {
+    let mut message = request.to_owned();
     for Rejected { text, reason } in failed {
         let line = format!("- {:?}: {reason}\n", &text[..text.floor_char_boundary(LONGEST_REPEATED_CLAIM)]);
         if tokens(&message) + tokens(&line) <= budget {

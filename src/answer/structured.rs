@@ -14,10 +14,9 @@ const MOST_SOURCES: usize = 4;
 pub fn schema(evidence: &Evidence) -> Value {
     let sentences = (1..=evidence.passages().len()).flat_map(|number| evidence.sentences(number));
     let markers: Vec<_> = sentences.map(|sentence| sentence.marker.to_string()).collect();
-    let sources = json!({"type": "array", "items": {"type": "string", "enum": markers}, "minItems": 1, "maxItems": MOST_SOURCES});
     let claim = json!({
         "type": "object",
-        "properties": {"sources": sources, "text": {"type": "string"}},
+        "properties": {"sources": sources_schema(markers), "text": {"type": "string"}},
         "required": ["sources", "text"],
         "additionalProperties": false,
     });
@@ -27,6 +26,15 @@ pub fn schema(evidence: &Evidence) -> Value {
         "required": ["claims"],
         "additionalProperties": false,
     })
+}
+
+pub fn sources_schema(markers: Vec<String>) -> Value {
+    json!({"type": "array", "items": {"type": "string", "enum": markers}, "minItems": 1, "maxItems": MOST_SOURCES})
+}
+
+/// Models write 2, "2" or "[2]".
+pub fn marker(source: &Value) -> Option<Marker> {
+    Marker::parse(source.to_string().trim_matches(['"', '[', ']']))
 }
 
 #[derive(Deserialize)]
@@ -71,7 +79,6 @@ impl Reader {
     }
 
     fn claims_of(&mut self, entry: &Entry) -> Vec<Claim> {
-        let marker = |source: &Value| Marker::parse(source.to_string().trim_matches(['"', '[', ']']));
         let mut splitter = Splitter::default();
         let mut claims = splitter.push(entry.text.trim());
         claims.extend(splitter.finish());

@@ -58,11 +58,11 @@ pub struct Writer<'a> {
     pub withheld: Vec<Rejected>,
     pub warnings: Vec<String>,
     pub first_token_ms: Option<u64>,
-    corpus: &'a Corpus,
-    question: &'a str,
+    pub(super) corpus: &'a Corpus,
+    pub(super) question: &'a str,
     /// How to quote the files. Without it, a model's failure is an error.
     fallback: Option<&'a AskOptions>,
-    cancel: &'a CancellationToken,
+    pub(super) cancel: &'a CancellationToken,
     on_progress: &'a mut dyn FnMut(Progress),
     has_repaired: bool,
 }
@@ -117,6 +117,10 @@ impl<'a> Writer<'a> {
         }
         if !calls.is_empty() {
             return Ok(Outcome::Calls(calls));
+        }
+        if let Some(filling) = &draft.filling {
+            self.withheld = filling.rejected();
+            return Ok(self.conclude(filling.answer(self.question)));
         }
 
         has_failed |= self.has_repaired && !self.withheld.is_empty();
@@ -197,7 +201,7 @@ impl<'a> Writer<'a> {
     fn hear(&mut self, author: &mut dyn Author, draft: &mut Draft) -> Result<Reply, Failure> {
         let (stop, on_progress) = (self.cancel.child_token(), &mut *self.on_progress);
         let (mut text, mut json) = (String::new(), structured::Reader::default());
-        let may_be_json = !draft.is_conversation();
+        let may_be_json = !draft.is_conversation() && draft.filling.is_none();
         let is_json = |text: &str| may_be_json && text.trim_start().starts_with('{');
         let reply = author.reply(&stop, &mut |delta| match delta {
             Delta::Text(_) if text.len() > LONGEST_REPLY => stop.cancel(),

@@ -11,6 +11,8 @@ use super::{Outcome, ask, notices, terminal};
 use crate::agent::{
     Agent, AgentOptions, Approval, Controls, Conversation, DEFAULT_MAX_STEPS, Mode, PLAN_APPROVED,
 };
+use crate::llm::{CancellationToken, Cancelled, Llm, ToolCalls};
+use crate::workflow::Workflow;
 use crate::{Answer, AnswerMode, AnswerStatus, Kb, extensions};
 
 #[derive(clap::Args)]
@@ -27,12 +29,6 @@ pub struct Arguments {
 
 #[derive(clap::Args)]
 pub struct AgentArgs {
-    /// Let a tool run without asking: write, edit, bash, mcp__SERVER or mcp__SERVER__TOOL
-    #[arg(long, value_name = "TOOL", value_delimiter = ',')]
-    allow: Vec<String>,
-    /// The most calls to the model in one turn
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_MAX_STEPS)]
-    max_steps: usize,
     /// Only read, until you have approved a plan
     #[arg(long)]
     pub plan: bool,
@@ -40,26 +36,67 @@ pub struct AgentArgs {
     #[arg(long)]
     pub reasoning: bool,
     #[command(flatten)]
+    pub tools: ToolArgs,
+}
+
+/// The flags that `kb run` shares.
+#[derive(clap::Args)]
+pub struct ToolArgs {
+    /// Let a tool run without asking: write, edit, bash, mcp__SERVER or mcp__SERVER__TOOL
+    #[arg(long, value_name = "TOOL", value_delimiter = ',')]
+    allow: Vec<String>,
+    /// The most calls to the model in one turn
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_MAX_STEPS)]
+    max_steps: usize,
+    /// How the model calls tools [default: native, or text if its server says that it has no tools]
+    #[arg(long, value_name = "HOW")]
+    tool_calls: Option<ToolCalls>,
+    #[command(flatten)]
     llm: LlmArgs,
 }
 
-impl AgentArgs {
+/// How much of the user's extensions to load.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Extensions {
+    None,
+    WithoutServers,
+    All,
+}
+
+impl Extensions {
+    pub fn needed_by(workflow: &Workflow) -> Self {
+        if workflow.uses_tools() { Self::All } else { Self::None }
+    }
+}
+
+impl ToolArgs {
     /// `None` if the user named no model.
     pub fn start(&self, kb: &Kb) -> Result<Option<Agent>> {
-        let workspace = kb.workspace();
-        let Some(llm) = self.llm.connect(kb)?.map(Arc::new) else { return Ok(None) };
-        let extensions = terminal::interruptible(|cancel| {
-            let loaded = extensions::load(workspace, &llm, false, cancel, &mut notices::warn)?;
-            anyhow::ensure!(!cancel.is_cancelled(), crate::llm::Cancelled);
+        self.connect(kb)?.map(|llm| self.agent(kb, Some(llm), Extensions::All)).transpose()
+    }
+
+    pub fn connect(&self, kb: &Kb) -> Result<Option<Llm>> {
+        let mut llm = self.llm.connect(kb)?;
+        llm.iter_mut().zip(self.tool_calls).for_each(|(llm, calls)| llm.insist_on(calls));
+        Ok(llm)
+    }
+
+    pub fn agent(&self, kb: &Kb, llm: Option<Llm>, wanted: Extensions) -> Result<Agent> {
+        let load = |cancel: &CancellationToken| {
+            let has_no_servers = wanted == Extensions::WithoutServers;
+            let loaded =
+                extensions::load(kb.workspace(), llm.as_ref(), has_no_servers, cancel, &mut notices::warn)?;
+            anyhow::ensure!(!cancel.is_cancelled(), Cancelled);
             Ok(loaded)
-        })?;
+        };
+        let extensions = if wanted == Extensions::None { Vec::new() } else { terminal::interruptible(load)? };
         let options = AgentOptions { max_steps: self.max_steps, allow: self.allow.clone(), read_only: false };
-        Agent::new(kb.clone(), llm, extensions, options).map(Some)
+        Agent::new(kb.clone(), llm.map(Arc::new), extensions, options)
     }
 }
 
 pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
-    let agent = arguments.agent.start(kb)?;
+    let agent = arguments.agent.tools.start(kb)?;
     let agent = agent.context("the agent needs a language model; name one, as in --llm ollama/qwen3:8b")?;
     let mut conversation = Conversation::start(kb.workspace());
     let look = Look { json: arguments.json, shows_reasoning: arguments.agent.reasoning };
@@ -96,7 +133,7 @@ pub fn converse(
             *mode = Mode::Act;
             let mut carried_out = converse(agent, conversation, PLAN_APPROVED, mode, look)?;
             carried_out.usage += answer.usage;
-            carried_out.cost = agent.llm().cost(&carried_out.usage);
+            carried_out.cost = agent.llm().and_then(|llm| llm.cost(&carried_out.usage));
             return Ok(carried_out);
         }
     }

@@ -1,8 +1,9 @@
 //! `kb ask`.
 
 use std::io::Write;
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use console::style;
 use serde::Deserialize;
 use serde_json::json;
@@ -10,7 +11,7 @@ use serde_json::json;
 use super::llm_args::LlmArgs;
 use super::output::{link_to, one_line, print, print_json};
 use super::search::print_hits;
-use super::{Outcome, batch, notices};
+use super::{Outcome, batch, extract, notices};
 use crate::answer::{self, Progress, UncheckedMarks};
 use crate::llm::CancellationToken;
 use crate::text::printable;
@@ -29,6 +30,15 @@ pub struct Arguments {
     /// Answer only if kb is sure
     #[arg(long)]
     sure: bool,
+    /// Answer with data in this JSON Schema, and a citation for each value
+    #[arg(long, value_name = "FILE", conflicts_with = "explain")]
+    schema: Option<PathBuf>,
+    /// Ask once for each file that matches, and write a JSON object for each
+    #[arg(long, value_name = "GLOB", requires = "schema", conflicts_with = "batch")]
+    each: Option<String>,
+    /// Write a table instead, with a row for each file
+    #[arg(long, requires = "each", conflicts_with = "json")]
+    csv: bool,
     /// Print JSON that also has every quote that was weighed, with its signals
     #[arg(long)]
     explain: bool,
@@ -74,9 +84,17 @@ impl FollowUp {
 
 pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
     let llm = arguments.llm.connect(kb)?;
+    let form = arguments.schema.as_deref().map(extract::read_form).transpose()?;
+    ensure!(
+        form.is_none() || llm.is_some(),
+        "--schema needs a language model; name one, as in --llm ollama/qwen3:8b"
+    );
     let Arguments { globs, sure, explain, .. } = arguments;
     let (options, is_json) =
-        (AskOptions { globs, sure, explain, ..AskOptions::default() }, arguments.json || explain);
+        (AskOptions { globs, sure, explain, form, ..AskOptions::default() }, arguments.json || explain);
+    if let Some((glob, llm)) = arguments.each.zip(llm.as_ref()) {
+        return extract::each(kb, llm, &arguments.question.join(" "), &options, &glob, arguments.csv);
+    }
     let ask = |question: &str, options: &AskOptions, on_progress: &mut dyn FnMut(Progress)| {
         let cancel = CancellationToken::new();
         match &llm {
@@ -96,7 +114,11 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
             }
         };
         // A line on which the model fails has its quotes beside its error.
-        let instead = |line: &str| match llm.as_ref().and_then(|_| reply(line, false).ok()) {
+        let instead = |line: &str| match llm
+            .as_ref()
+            .filter(|_| options.form.is_none())
+            .and_then(|_| reply(line, false).ok())
+        {
             Some(quoted) => json!(quoted),
             None => json!({"question": line, "status": "not_found", "answer": "", "citations": []}),
         };
@@ -114,6 +136,9 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
     }
     if is_json {
         print_json(&answer)?;
+    } else if options.form.is_some() {
+        print_data(kb, &answer)?;
+        note_usage(&answer);
     } else {
         print_ending(kb, &answer)?;
         if llm.is_none() && answer.confidence == Some(Confidence::Low) {
@@ -138,6 +163,20 @@ pub fn print_ending(kb: &Kb, answer: &Answer) -> Result<()> {
             print_sources(kb, &answer.citations)?
         }
         _ => print_answer(kb, answer)?,
+    }
+    answer.rejected.iter().for_each(note_rejected);
+    Ok(())
+}
+
+fn print_data(kb: &Kb, answer: &Answer) -> Result<()> {
+    if let Some(data) =
+        answer.data.as_ref().or(answer.partial_data.as_ref()).filter(|_| !answer.citations.is_empty())
+    {
+        print(format_args!("{}\n", printable(&format!("{data:#}"))))?;
+        print_sources(kb, &answer.citations)?;
+    }
+    if answer.status != AnswerStatus::Answered && answer.error.is_none() {
+        print_answer(kb, answer)?;
     }
     answer.rejected.iter().for_each(note_rejected);
     Ok(())
@@ -223,20 +262,25 @@ fn note_rejected(Rejected { text, reason }: &Rejected) {
 }
 
 pub fn note_usage(answer: &Answer) {
-    let Usage { input_tokens, cached_tokens, output_tokens, estimated, .. } = answer.usage;
+    note_tokens(answer.usage, answer.first_token_ms, answer.cost);
+}
+
+pub fn note_tokens(usage: Usage, first_token_ms: Option<u64>, cost: Option<f64>) {
+    let Usage { input_tokens, cached_tokens, output_tokens, estimated, .. } = usage;
     if input_tokens == 0 {
         return;
     }
     let about = if estimated { "about " } else { "" };
     let mut line = format!("{about}{input_tokens} tokens in ({cached_tokens} cached), {output_tokens} out");
-    line.extend(answer.first_token_ms.map(|ms| format!(", first after {:.1} s", ms as f64 / 1e3)));
-    line.extend(answer.cost.map(|cost| format!(", cost {cost:.4}")));
+    line.extend(first_token_ms.map(|ms| format!(", first after {:.1} s", ms as f64 / 1e3)));
+    line.extend(cost.map(|cost| format!(", cost {cost:.4}")));
     notices::note(&style(line).for_stderr().dim().to_string());
 }
 
 fn source_line(kb: &Kb, citation: &Citation) -> String {
     let (marker, title) =
         (style(format!("[{}]", citation.id)).cyan(), style(one_line(&citation.title)).dim());
-    let line = format!("{marker} {}", link_to(kb, &citation.location()));
+    let field = citation.field.iter().map(|field| format!("{}  ", one_line(field))).collect::<String>();
+    let line = format!("{marker} {field}{}", link_to(kb, &citation.location()));
     if citation.title.is_empty() { line } else { format!("{line}  {title}") }
 }

@@ -3,15 +3,17 @@
 use anyhow::{Context, Result, bail};
 use console::style;
 
-use super::agent::{AgentArgs, attended, converse};
+use super::agent::{AgentArgs, Extensions, ToolArgs, attended, converse};
 use super::line_editor::LineEditor;
-use super::output::{self, one_line, print};
+use super::output::{self, one_line, print, print_table};
 use super::transcript::Look;
-use super::{Outcome, ask, notices, terminal};
+use super::{Outcome, ask, notices, terminal, workflow};
 use crate::agent::journal::Exchange;
 use crate::agent::{Agent, Conversation, Mode, mentions, shorten, slash_command};
-use crate::llm::Cancelled;
+use crate::extensions::workflows::WorkflowFile;
+use crate::llm::{Cancelled, Llm};
 use crate::text::printable;
+use crate::workflow::Workflow;
 use crate::{AskOptions, Confidence, Kb};
 
 const COMMANDS: &[(&str, &str)] = &[
@@ -37,6 +39,7 @@ pub struct Arguments {
 struct Chat<'a> {
     kb: &'a Kb,
     agent: Option<Agent>,
+    tools: &'a ToolArgs,
     conversation: Conversation,
     mode: Mode,
     look: Look,
@@ -51,8 +54,8 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
     };
     let mode = if arguments.agent.plan { Mode::Plan } else { Mode::Act };
     let look = Look { json: false, shows_reasoning: arguments.agent.reasoning };
-    let mut chat =
-        Chat { kb, agent: arguments.agent.start(kb)?, conversation, mode, look, has_hinted: false };
+    let tools = &arguments.agent.tools;
+    let mut chat = Chat { kb, agent: tools.start(kb)?, tools, conversation, mode, look, has_hinted: false };
     let mut editor = LineEditor::new(
         kb.workspace(),
         chat.commands().into_iter().map(|(name, _)| one_line(&name)).collect(),
@@ -94,7 +97,7 @@ impl Chat<'_> {
             return;
         }
         let model =
-            self.agent.as_ref().map_or("quoted answers (--llm adds a model)", |agent| agent.llm().name());
+            self.agent.as_ref().and_then(Agent::llm).map_or("quoted answers (--llm adds a model)", Llm::name);
         let folder = self.kb.workspace().root.display();
         notices::note(&one_line(&format!("kb in {folder}, with {model}. /help lists the commands.")));
         if !self.kb.workspace().exists() {
@@ -110,7 +113,7 @@ impl Chat<'_> {
 
     fn commands(&self) -> Vec<(String, String)> {
         let own = COMMANDS.iter().map(|&(name, description)| (name.to_owned(), description.to_owned()));
-        own.chain(self.agent.iter().flat_map(Agent::commands)).collect()
+        own.chain(self.agent.iter().flat_map(Agent::commands)).chain(workflow::described(self.kb)).collect()
     }
 
     fn agent(&self, command: &str) -> Result<Agent> {
@@ -147,11 +150,40 @@ impl Chat<'_> {
                 self.mode = Mode::Plan;
                 self.respond(request)
             }
+            Some((name, input)) if let Some(file) = self.workflow(name) => {
+                self.run_workflow(&file, line, input)
+            }
             Some((name, _)) if self.agent.is_none() => {
                 bail!("there is no /{name} without a model; /help lists the commands")
             }
             _ => self.respond(line),
         }
+    }
+
+    /// A skill of the same name comes first.
+    fn workflow(&self, name: &str) -> Option<WorkflowFile> {
+        let is_skill = self.agent.iter().flat_map(Agent::commands).any(|(known, _)| known == name);
+        WorkflowFile::all(self.kb.workspace(), &mut |_| {})
+            .into_iter()
+            .find(|file| file.name == name && !is_skill)
+    }
+
+    fn run_workflow(&mut self, file: &WorkflowFile, request: &str, input: &str) -> Result<()> {
+        let workflow = Workflow::read(file).map_err(workflow::show_all_but_last)?;
+        if self.mode == Mode::Plan && workflow.uses_tools() {
+            bail!("/{} calls tools, and this chat only plans; /plan switches that off", file.name);
+        }
+        let without_model = || self.tools.agent(self.kb, None, Extensions::needed_by(&workflow));
+        let agent = self.agent.clone().map_or_else(without_model, Ok)?;
+        if let Some(reply) = workflow::start(&workflow, input.to_owned(), &agent, self.look)?.output {
+            self.conversation.add_exchange(Exchange {
+                request: request.to_owned(),
+                reply,
+                citations: Vec::new(),
+            });
+            self.conversation.take_save_failure().into_iter().for_each(notices::warn);
+        }
+        Ok(())
     }
 
     fn respond(&mut self, request: &str) -> Result<()> {
@@ -197,7 +229,7 @@ impl Chat<'_> {
 
     fn print_cost(&self) -> Result<()> {
         let usage = self.conversation.usage();
-        let money = self.agent.as_ref().and_then(|agent| agent.llm().cost(&usage));
+        let money = self.agent.as_ref().and_then(|agent| agent.llm()?.cost(&usage));
         print(format_args!(
             "{}{} input tokens ({} cached), {} output tokens{}",
             if usage.estimated { "About " } else { "" },
@@ -227,19 +259,8 @@ impl Chat<'_> {
             vec![format!("{:>6}", part.tokens), part.kind.to_owned(), part.name, part.origin, part.detail]
         });
         print_table(rows.collect())?;
-        let window = terminal::interruptible(|cancel| agent.llm().context_window(cancel));
+        let window =
+            terminal::interruptible(|cancel| agent.llm().map_or(0, |llm| llm.context_window(cancel)));
         print(format_args!("{total:>6}  tokens in all, of a window of {window}"))
     }
-}
-
-fn print_table(rows: Vec<Vec<String>>) -> Result<()> {
-    let rows: Vec<Vec<_>> = rows.iter().map(|row| row.iter().map(|cell| one_line(cell)).collect()).collect();
-    let width =
-        |column: usize| rows.iter().map(|row| console::measure_text_width(&row[column])).max().unwrap_or(0);
-    rows.iter().try_for_each(|row| {
-        let cells = row.iter().enumerate();
-        let padded =
-            cells.map(|(column, cell)| console::pad_str(cell, width(column), console::Alignment::Left, None));
-        print(padded.collect::<Vec<_>>().join("  ").trim_end())
-    })
 }

@@ -6,6 +6,7 @@ mod batch;
 mod chat;
 mod collection;
 mod eval;
+mod extract;
 mod index;
 mod line_editor;
 mod llm_args;
@@ -23,6 +24,7 @@ mod terminal;
 mod transcript;
 mod trust;
 mod verify;
+mod workflow;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -62,6 +64,8 @@ enum Command {
     Outline(symbol::OutlineArguments),
     /// Have a language model search, read and act until a task is done
     Agent(agent::Arguments),
+    /// Run a workflow: fixed steps that search, ask, call tools and wait for approval
+    Run(workflow::Arguments),
     /// Talk with your files, with or without a language model
     Chat(chat::Arguments),
     /// Serve search and the other read-only tools to other agents, over MCP on stdio
@@ -158,6 +162,7 @@ fn run(arguments: Arguments) -> Result<Outcome> {
         Command::Symbol(arguments) => symbol::symbol(&open()?, arguments),
         Command::Outline(arguments) => symbol::outline(&open()?, arguments),
         Command::Agent(arguments) => agent::run(&open()?, arguments),
+        Command::Run(arguments) => workflow::run(&open()?, arguments),
         Command::Chat(arguments) => chat::run(&open()?, arguments),
         Command::Mcp => crate::mcp::serve(&open()?).map(|()| Outcome::Done),
         Command::Collection(command) => collection::run(&open()?, command),

@@ -49,9 +49,14 @@ pub fn panic(panic: &std::panic::PanicHookInfo) {
 
 /// Writes a line that is already safe for a terminal.
 pub fn note(line: &str) {
+    above_progress(|| write_line(line));
+}
+
+/// Takes the bar off the screen while `write` runs.
+pub fn above_progress<T>(write: impl FnOnce() -> T) -> T {
     match &*PROGRESS.lock().unwrap_or_else(PoisonError::into_inner) {
-        Some((bar, _)) => bar.suspend(|| write_line(line)),
-        None => write_line(line),
+        Some((bar, _)) => bar.suspend(write),
+        None => write(),
     }
 }
 

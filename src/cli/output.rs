@@ -39,3 +39,15 @@ pub fn link_to(kb: &Kb, location: &Location) -> String {
     };
     link + &location.division.note()
 }
+
+pub fn print_table(rows: Vec<Vec<String>>) -> Result<()> {
+    let rows: Vec<Vec<_>> = rows.iter().map(|row| row.iter().map(|cell| one_line(cell)).collect()).collect();
+    let width =
+        |column: usize| rows.iter().map(|row| console::measure_text_width(&row[column])).max().unwrap_or(0);
+    rows.iter().try_for_each(|row| {
+        let cells = row.iter().enumerate();
+        let padded =
+            cells.map(|(column, cell)| console::pad_str(cell, width(column), console::Alignment::Left, None));
+        print(padded.collect::<Vec<_>>().join("  ").trim_end())
+    })
+}

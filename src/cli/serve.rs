@@ -42,6 +42,6 @@ pub fn run(arguments: Arguments, collections: &[String]) -> Result<Outcome> {
 fn reading_agent(kb: &Kb, llm: Llm) -> Result<Agent> {
     let llm = Arc::new(llm);
     let extensions =
-        extensions::load(kb.workspace(), &llm, true, &CancellationToken::new(), &mut notices::warn)?;
-    Agent::new(kb.clone(), llm, extensions, AgentOptions { read_only: true, ..AgentOptions::default() })
+        extensions::load(kb.workspace(), Some(&llm), true, &CancellationToken::new(), &mut notices::warn)?;
+    Agent::new(kb.clone(), Some(llm), extensions, AgentOptions { read_only: true, ..AgentOptions::default() })
 }

@@ -182,7 +182,7 @@ fn main_argument(arguments: &Value) -> String {
 }
 
 /// All of it, however long: it is what the user agrees to.
-fn show_preview(preview: &str) {
+pub fn show_preview(preview: &str) {
     let is_diff = preview.starts_with("--- ");
     for line in printable(preview).lines() {
         let styled = style(line).for_stderr();

@@ -35,6 +35,7 @@ pub struct Bundle {
     pub skills: Vec<PathBuf>,
     pub commands: Vec<PathBuf>,
     pub agents: Vec<PathBuf>,
+    pub workflows: Vec<PathBuf>,
     pub hooks: Vec<Json>,
     pub servers: Vec<Json>,
 }
@@ -70,6 +71,7 @@ impl Bundle {
             skills: paths(&[".agents/skills", ".claude/skills", ".cursor/skills"]),
             commands: paths(&[".agents/commands", ".claude/commands", ".cursor/commands"]),
             agents: paths(&[".agents/agents", ".claude/agents", ".cursor/agents"]),
+            workflows: paths(&[".agents/workflows"]),
             hooks: Json::files(paths(&[
                 ".agents/hooks.json",
                 ".claude/settings.json",
@@ -99,6 +101,7 @@ impl Bundle {
             skills: paths(&["skills"]),
             commands: paths(&["commands"]),
             agents: paths(&["agents"]),
+            workflows: paths(&["workflows"]),
             hooks: Json::files(paths(&["hooks.json", "hooks/hooks.json"])),
             servers: Json::files(paths(&["mcp.json", ".mcp.json"])),
             origin: origin.into(),

@@ -152,7 +152,8 @@ fn open_transcripts(folder: &Confined) -> Result<Kb> {
 
 /// Brings the transcripts level with the journals, apart from the current one, and returns how many there are.
 fn write_transcripts(workspace: &Workspace, folder: &Confined, current: &str) -> Result<usize> {
-    let ids: Vec<_> = journal::saved_ids(workspace).into_iter().filter(|id| id != current).collect();
+    let journals = journal::conversations(workspace);
+    let ids: Vec<_> = journals.ids().into_iter().filter(|id| id != current).collect();
     for name in folder.list()? {
         if name.strip_suffix(".md").is_some_and(|id| !ids.iter().any(|saved| saved == id)) {
             folder.join(name).remove()?;
@@ -160,12 +161,12 @@ fn write_transcripts(workspace: &Workspace, folder: &Confined, current: &str) ->
     }
     let modified = |file: &Confined| file.metadata().ok()??.modified().ok();
     for id in &ids {
-        let (saved, transcript) = (journal::file_of(workspace, id), folder.join(format!("{id}.md")));
+        let (saved, transcript) = (journals.file_of(id), folder.join(format!("{id}.md")));
         if modified(&transcript) > modified(&saved) {
             continue;
         }
         // One damaged conversation must not hide the others.
-        let records = journal::parse(&saved.path(), &saved.read()?.unwrap_or_default()).unwrap_or_default();
+        let records: Vec<Record> = journals.parse(id, &saved.read()?.unwrap_or_default()).unwrap_or_default();
         let exchanges = records.into_iter().filter_map(|record| match record {
             Record::Exchange(exchange) => {
                 let reply = super::subagents::with_places(&exchange.reply, &exchange.citations);

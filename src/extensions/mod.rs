@@ -13,6 +13,7 @@ mod servers;
 mod skills;
 mod subagents;
 mod tool_names;
+pub mod workflows;
 
 use std::sync::Arc;
 
@@ -22,7 +23,7 @@ use self::bundle::Bundle;
 use self::hooks::{Hook, Hooks};
 use self::servers::{Server, Servers};
 use crate::agent::Extension;
-use crate::llm::{CancellationToken, Llm};
+use crate::llm::{CancellationToken, Llm, key_variables};
 use crate::workspace::{Grant, Trust, Workspace};
 
 /// Loads everything that is well-formed and trusted, and starts the MCP servers.
@@ -30,7 +31,7 @@ use crate::workspace::{Grant, Trust, Workspace};
 /// A read-only agent gets no servers, since their tools need approval. It does get the hooks, which may be guards.
 pub fn load(
     workspace: &Workspace,
-    llm: &Llm,
+    llm: Option<&Llm>,
     read_only: bool,
     cancel: &CancellationToken,
     warn: &mut dyn FnMut(String),
@@ -68,6 +69,6 @@ pub fn load(
         Arc::new(skills),
         Arc::new(subagents),
         Arc::new(memory::Memory::new(workspace)),
-        Arc::new(Servers::start(servers, &llm.key_variables(), cancel, warn)),
+        Arc::new(Servers::start(servers, &key_variables(llm), cancel, warn)),
     ])
 }

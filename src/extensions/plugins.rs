@@ -48,8 +48,9 @@ fn manifest(origin: &Origin) -> Result<(PathBuf, Value)> {
     let Some(file) = file else {
         // Claude Code takes a folder of the usual layout for a plugin, and names it after the folder.
         let name = origin.folder.file_name().unwrap_or_default().to_string_lossy();
-        let is_laid_out =
-            ["skills", "commands", "agents", "hooks"].iter().any(|part| origin.folder.join(part).is_dir());
+        let is_laid_out = ["skills", "commands", "agents", "workflows", "hooks"]
+            .iter()
+            .any(|part| origin.folder.join(part).is_dir());
         let folder = origin.show(&origin.folder);
         ensure!(is_laid_out && is_name(&name), "{folder} has no manifest: none of {}", MANIFESTS.join(", "));
         return Ok((origin.folder.clone(), serde_json::json!({"name": name})));

@@ -209,6 +209,7 @@ impl Assembler for Stream {
             if block["type"] == "tool_use" {
                 let id = block["id"].as_str().filter(|id| !id.is_empty());
                 let call = ToolCall {
+                    fault: None,
                     id: id.map_or_else(|| format!("call_{}_{index}", self.signed_over), str::to_owned),
                     name: block["name"].as_str().unwrap_or_default().to_owned(),
                     arguments: match &block["input"] {

@@ -58,6 +58,16 @@ impl fmt::Display for Refusal {
 
 impl std::error::Error for Refusal {}
 
+/// Whether a server's message says that the model cannot call tools at all.
+pub(super) fn lacks_tools(message: &str) -> bool {
+    static NO_TOOLS: LazyLock<Regex> = LazyLock::new(|| {
+        let tools = "(tools|tool use|(tool|function) call(s|ing))";
+        let unable = format!("(not|that) support {tools}|{tools} (is|are) not (supported|enabled)");
+        Regex::new(&format!("(?i){unable}|(tools param|tool choice) requires --")).unwrap()
+    });
+    NO_TOOLS.is_match(message)
+}
+
 pub(super) enum Failure {
     /// The same request may pass later.
     Busy {
@@ -94,6 +104,10 @@ impl Failure {
             }
             _ if status == Some(402) || body.contains("insufficient_quota") => {
                 anyhow!("the account for {name} is out of credit ({message})")
+            }
+            // llama.cpp calls this its own error, and OpenRouter a missing page.
+            Some(status) if lacks_tools(&message) => {
+                refusal(status, format!("{name} has no tool calls ({message}); try --tool-calls text"))
             }
             Some(404) if llm.provider.name == "ollama" && json.is_object() => {
                 anyhow!("ollama has no such model ({message}); run `ollama pull {}`", llm.model)

@@ -16,8 +16,8 @@ pub struct Request<'a> {
     pub system: &'a str,
     pub messages: &'a [Message],
     pub tools: &'a [ToolSpec],
-    /// A JSON schema for the reply, sent only where `Llm::enforces_schema`. OpenAI wants every
-    /// property to be required, and `additionalProperties` to be false.
+    /// A JSON schema for the reply, sent only where `Llm::enforces_schema`. OpenAI only holds a
+    /// model to one in which every property is required, and `additionalProperties` is false.
     pub schema: Option<&'a Value>,
 }
 
@@ -112,6 +112,9 @@ pub struct ToolCall {
     pub name: String,
     /// As the model wrote them, so not always valid JSON.
     pub arguments: String,
+    /// Why a call that was written as text must not run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fault: Option<String>,
 }
 
 impl ToolCall {

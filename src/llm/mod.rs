@@ -8,6 +8,7 @@ mod message;
 mod openai;
 mod options;
 mod provider;
+mod react;
 mod responses;
 mod server;
 mod think;
@@ -16,7 +17,7 @@ mod usage;
 
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -24,7 +25,8 @@ use reqwest::Url;
 use serde_json::Value;
 pub use tokio_util::sync::CancellationToken;
 
-use self::dialect::Dialect;
+pub use self::dialect::ToolCalls;
+use self::dialect::{Dialect, ToolRoute};
 pub use self::failure::{Cancelled, ContextOverflow};
 use self::key::Key;
 pub use self::message::{Delta, Message, Native, Reply, Request, Stop, ToolCall, ToolSpec};
@@ -47,6 +49,11 @@ pub struct Llm {
     /// The smallest window that a refusal has named so far.
     refused_above: AtomicUsize,
     dialect: Mutex<Dialect>,
+}
+
+/// The environment variables that may hold a provider's key, which child processes must not inherit.
+pub fn key_variables(llm: Option<&Llm>) -> Vec<String> {
+    provider::key_variables().chain(llm.map(|llm| llm.provider.key_variable())).collect()
 }
 
 /// Puts a reply together from the events of one protocol.
@@ -87,9 +94,14 @@ impl Llm {
         &self.options.llm
     }
 
-    /// The environment variables that may hold a provider's key, which child processes must not inherit.
-    pub fn key_variables(&self) -> Vec<String> {
-        provider::key_variables().chain([self.provider.key_variable()]).collect()
+    /// Holds the model to one way of calling tools. Otherwise it gets native calls, unless its server refuses them.
+    pub fn insist_on(&mut self, calls: ToolCalls) {
+        self.dialect.get_mut().unwrap_or_else(PoisonError::into_inner).insist_on(calls);
+    }
+
+    /// What a request with tools takes beyond its own estimate.
+    pub fn tool_instruction_tokens(&self) -> usize {
+        if self.dialect().tools == ToolRoute::Text { estimate_tokens(react::INSTRUCTIONS) } else { 0 }
     }
 
     pub fn without_key(&self, text: &str) -> String {
@@ -168,8 +180,7 @@ impl Llm {
         cancel: &CancellationToken,
         on_delta: &mut dyn FnMut(Delta),
     ) -> Result<Reply> {
-        let known = || self.dialect.lock().unwrap_or_else(PoisonError::into_inner);
-        let (mut dialect, mut warnings) = (*known(), Vec::new());
+        let (mut dialect, mut warnings) = (*self.dialect(), Vec::new());
         let first = dialect;
         loop {
             match self.exchange(request, dialect, cancel, on_delta) {
@@ -182,7 +193,7 @@ impl Llm {
                 // Only success shows that the refusals were read rightly.
                 Ok(reply) => {
                     if dialect != first {
-                        *known() = dialect;
+                        *self.dialect() = dialect;
                     }
                     warnings
                         .iter()
@@ -200,6 +211,11 @@ impl Llm {
         cancel: &CancellationToken,
         on_delta: &mut dyn FnMut(Delta),
     ) -> Result<Reply> {
+        if dialect.tools == ToolRoute::Text && !request.tools.is_empty() {
+            return react::exchange(self.name(), request, cancel, on_delta, &|request, cancel, on_delta| {
+                self.exchange(request, dialect, cancel, on_delta)
+            });
+        }
         let mut send = |endpoint: &Url, body: &Value, new_assembler: &dyn Fn() -> Box<dyn Assembler>| {
             transport::exchange(self, endpoint, body, new_assembler, cancel, on_delta)
         };
@@ -213,6 +229,10 @@ impl Llm {
             let body = openai::body(self, request, dialect, cancel);
             send(&self.endpoint, &body, &|| Box::new(openai::Stream::new(self, &body)))
         }
+    }
+
+    fn dialect(&self) -> MutexGuard<'_, Dialect> {
+        self.dialect.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn reply_reserve(&self, window: usize) -> usize {

@@ -34,8 +34,9 @@ pub fn body(llm: &Llm, request: &Request, dialect: Dialect, cancel: &Cancellatio
             body["reasoning_effort"] = "none".into();
         }
     }
-    if let Some(schema) = request.schema.filter(|_| llm.enforces_schema(cancel)) {
-        body["response_format"] = json!({"type": "json_schema", "json_schema": {"name": "reply", "strict": true, "schema": schema}});
+    if let Some(schema) = request.schema.filter(|_| dialect.takes_schema && llm.enforces_schema(cancel)) {
+        let format = json!({"name": "reply", "strict": is_closed(schema), "schema": schema});
+        body["response_format"] = json!({"type": "json_schema", "json_schema": format});
     }
     if let Some(temperature) = dialect.temperature(llm) {
         body["temperature"] = temperature.into();
@@ -47,6 +48,16 @@ pub fn body(llm: &Llm, request: &Request, dialect: Dialect, cancel: &Cancellatio
         body[dialect.token_limit_field] = max_tokens.into();
     }
     body
+}
+
+/// Whether each object in a schema requires all of its properties and allows no others, as strict mode demands.
+fn is_closed(schema: &Value) -> bool {
+    let Some(keywords) = schema.as_object() else { return items(schema).all(is_closed) };
+    let closes = |properties: &Map<String, Value>| {
+        schema["additionalProperties"] == false && items(&schema["required"]).count() == properties.len()
+    };
+    schema["properties"].as_object().map_or(schema["type"] != "object", closes)
+        && keywords.values().all(is_closed)
 }
 
 fn wire_message(llm: &Llm, message: &Message) -> Value {
@@ -272,6 +283,7 @@ impl Assembler for Stream {
                 id: if needs_id { format!("call_{}_{position}", self.request_hash) } else { partial.id },
                 name: partial.name,
                 arguments: if partial.arguments.trim().is_empty() { "{}".into() } else { partial.arguments },
+                fault: None,
             };
             let mut wire = wire_call(&call);
             if let Some(extra_content) = partial.extra_content {

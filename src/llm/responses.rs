@@ -116,7 +116,7 @@ impl Assembler for Stream {
         let calls = items.iter().filter(|item| item["type"] == "function_call").map(|item| {
             let [id, name, arguments] = ["call_id", "name", "arguments"]
                 .map(|field| item[field].as_str().unwrap_or_default().to_owned());
-            ToolCall { id, name, arguments }
+            ToolCall { id, name, arguments, fault: None }
         });
         let tokens = |pointer: &str| outcome["usage"].pointer(pointer).and_then(count).unwrap_or(0);
         let usage = Usage {

@@ -58,7 +58,7 @@ impl Assistant {
     }
 
     pub fn model(&self) -> Option<&str> {
-        self.agent.as_ref().map(|agent| agent.llm().name())
+        Some(self.agent.as_ref()?.llm()?.name())
     }
 
     fn answer(&self, kb: &Kb, asked: Question, controls: Controls) -> Result<Answer> {
@@ -66,19 +66,16 @@ impl Assistant {
         let conversation = self.conversation(conversation);
         let mut conversation = conversation.lock().unwrap_or_else(PoisonError::into_inner);
         let options = AskOptions { history: conversation.history(), ..AskOptions::default() };
-        let answer = match &self.agent {
+        let answer = match self.agent.as_ref().and_then(|agent| Some((agent, agent.llm()?))) {
             None => kb.ask(&question, &options)?,
-            Some(agent) if tools.unwrap_or(true) => {
+            Some((agent, _)) if tools.unwrap_or(true) => {
                 return agent.run(&mut conversation, &question, Mode::Act, controls);
             }
-            Some(agent) => answer::generate(
-                kb.corpus(),
-                agent.llm(),
-                &question,
-                &options,
-                controls.cancel,
-                &mut |progress| controls.emit(progress.into()),
-            )?,
+            Some((_, llm)) => {
+                answer::generate(kb.corpus(), llm, &question, &options, controls.cancel, &mut |progress| {
+                    controls.emit(progress.into())
+                })?
+            }
         };
         let (reply, citations) = (answer.answer.clone(), answer.citations.clone());
         conversation.add_exchange(Exchange { request: question, reply, citations });

@@ -23,6 +23,7 @@ const FIRST_LINES: usize = 50;
 const LAST_LINES: usize = 20;
 const ERROR_LINES: usize = 30;
 const LINE_CHARACTERS: usize = 400;
+const MOST_BYTES_KEPT: usize = 1 << 20;
 
 pub struct Bash;
 
@@ -55,7 +56,7 @@ impl Tool for Bash {
         let seconds = seconds.min(MOST_SECONDS);
 
         let (reader, writer) = std::io::pipe()?;
-        let mut keys = scope.agent.llm.key_variables();
+        let mut keys = crate::llm::key_variables(scope.agent.llm());
         keys.extend(crate::models::KEY_VARIABLES.map(str::to_owned));
         let mut command = shell(&command, &keys);
         command
@@ -75,8 +76,13 @@ impl Tool for Bash {
             Some((Some(code), _)) => format!("exit status {code}"),
             Some((None, signal)) => format!("killed by signal {}", signal.unwrap_or_default()),
         };
-        let text = format!("{verdict}\n{}", digest.finish().within(scope.budget.saturating_sub(30)));
+        let digest = digest.finish();
+        let printed = Some(&digest.printed).filter(|printed| printed.len() <= MOST_BYTES_KEPT);
+        let printed = printed.map(|printed| String::from_utf8_lossy(printed).into_owned());
+        let text = format!("{verdict}\n{}", digest.within(scope.budget.saturating_sub(30)));
         Ok(Output {
+            printed,
+            is_cut_off: status.is_none_or(|status| status.code().is_none()),
             is_error: !status.is_some_and(|status| status.success()),
             ..Output::text(text.trim_end())
         })
@@ -91,10 +97,14 @@ struct Digest {
     last: VecDeque<(usize, String)>,
     lines: usize,
     unfinished: Vec<u8>,
+    printed: Vec<u8>,
 }
 
 impl Digest {
     fn add(&mut self, bytes: &[u8]) {
+        if self.printed.len() <= MOST_BYTES_KEPT {
+            self.printed.extend_from_slice(bytes);
+        }
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
             let room = (8 * LINE_CHARACTERS).saturating_sub(self.unfinished.len());
             self.unfinished.extend_from_slice(&piece[..piece.len().min(room)]);

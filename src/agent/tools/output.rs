@@ -16,7 +16,11 @@ pub struct Output {
     /// They come first, each under a number that the model can cite.
     pub excerpts: Vec<Excerpt>,
     pub text: String,
+    /// All that a command printed, unless that is too much to keep. `text` is a digest of it.
+    pub printed: Option<String>,
     pub is_error: bool,
+    /// It failed without the tool's own verdict, as in a time-out, and so it may have taken effect.
+    pub is_cut_off: bool,
     /// Whether it gives less than was asked for, to stay within its budget.
     pub is_cut: bool,
     pub rewind: Option<Return>,

@@ -6,22 +6,23 @@ mod request;
 use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::clip::clip;
 use super::compact::{Depth, compact};
-use super::dispatch::{Dispatched, batch_length, dispatch_together};
+use super::dispatch::{Dispatched, after_tool, batch_length, dispatch_together};
 use super::history::{self, Entry, Kind};
 use super::journal::{Exchange, Record};
 use super::tools::{Effect, Output, Return, Scope};
 use super::window::{MOST_OUTPUT, Preamble, output_budget};
 use super::{Agent, Controls, Conversation, Event, Mode};
 use crate::answer::{Outcome, Progress, Writer};
-use crate::llm::{Cancelled, Message, Request, ToolCall, Usage};
+use crate::llm::{Cancelled, Llm, Message, Request, ToolCall, Usage};
 use crate::{Answer, AnswerMode, AnswerStatus, AskOptions, Citation, Rejected};
 
 pub struct Turn<'a> {
     agent: &'a Agent,
+    llm: &'a Llm,
     conversation: &'a mut Conversation,
     mode: Mode,
     controls: Controls<'a>,
@@ -43,10 +44,12 @@ impl<'a> Turn<'a> {
         controls: Controls<'a>,
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        let preamble = Preamble::new(agent, mode, controls);
+        let llm = agent.llm().context("the agent needs a language model; name one with --llm")?;
+        let preamble = Preamble::new(agent, llm, mode, controls);
         let (spent, calls_made, has_acted, has_cut_evidence) = Default::default();
         let mut turn = Self {
             agent,
+            llm,
             conversation,
             mode,
             controls,
@@ -83,7 +86,7 @@ impl<'a> Turn<'a> {
             controls.emit(Event::Rejected { text, reason });
         }
         let usage = self.usage();
-        Ok(Answer { usage, cost: agent.llm.cost(&usage), ..answer })
+        Ok(Answer { usage, cost: self.llm.cost(&usage), ..answer })
     }
 
     /// `None` if the steps ran out.
@@ -163,17 +166,15 @@ impl<'a> Turn<'a> {
     fn write_up(&mut self, Dispatched { call, output, mut notes, ran }: Dispatched, budget: usize) -> String {
         // A command can print `.env`, and what it prints is shown and saved.
         let output =
-            Output { text: clip(&self.agent.llm.without_key(&output.text), budget).into_owned(), ..output };
+            Output { text: clip(&self.llm.without_key(&output.text), budget).into_owned(), ..output };
         let mut text = output.render(|excerpt| format!("[{}] ", self.conversation.number_of(excerpt)));
         self.has_acted |= !output.is_error && ran.is_some_and(|effect| effect != Effect::Reads);
         self.has_cut_evidence |= output.is_cut && budget < MOST_OUTPUT;
         if text.is_empty() {
             text += "(no output)";
         }
-        if ran.is_some() && !self.controls.cancel.is_cancelled() {
-            let result = if output.is_error { Err(text.as_str()) } else { Ok(text.as_str()) };
-            let scope = self.scope(budget);
-            notes.extend(self.agent.extensions.iter().flat_map(|one| one.after_tool(&call, result, &scope)));
+        if ran.is_some() {
+            notes.extend(after_tool(&call, &text, output.is_error, &self.scope(budget)));
         }
 
         let mut arguments = call.arguments;
@@ -204,7 +205,7 @@ impl<'a> Turn<'a> {
                 .replace("{words}", &(tokens / 2).min(600).to_string());
             let request =
                 Request { system: &system, messages: &[Message::user(transcript)], ..Request::default() };
-            let reply = self.agent.llm.complete(&request, self.controls.cancel, &mut |_| {})?;
+            let reply = self.llm.complete(&request, self.controls.cancel, &mut |_| {})?;
             scope.spend(reply.usage);
             ensure!(
                 !reply.text.trim().is_empty(),
@@ -226,7 +227,7 @@ impl<'a> Turn<'a> {
     }
 
     fn room(&self) -> Result<usize> {
-        self.preamble.room(self.agent, self.conversation.undercount, self.controls.cancel)
+        self.preamble.room(self.llm, self.conversation.undercount, self.controls.cancel)
     }
 
     fn usage(&self) -> Usage {

@@ -51,10 +51,13 @@ impl Turn<'_> {
         let messages: Vec<Message> = self.conversation.entries().iter().map(Entry::to_message).collect();
         let (system, tools) = (&self.preamble.system, &self.preamble.tools);
         let request = Request { system, messages: &messages, tools, ..Request::default() };
-        let reply = self.agent.llm.complete(&request, cancel, on_delta)?;
+        let reply = self.llm.complete(&request, cancel, on_delta)?;
         self.scope(0).spend(reply.usage);
-        let undercount = reply.usage.input_tokens as f64 / request.estimate_tokens() as f64;
-        self.conversation.undercount = undercount.clamp(1.0, MOST_UNDERCOUNT);
+        if !reply.usage.estimated {
+            let estimate = request.estimate_tokens() + self.llm.tool_instruction_tokens();
+            let undercount = reply.usage.input_tokens as f64 / estimate as f64;
+            self.conversation.undercount = undercount.clamp(1.0, MOST_UNDERCOUNT);
+        }
         Ok(reply)
     }
 }

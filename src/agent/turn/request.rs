@@ -74,6 +74,7 @@ impl Turn<'_> {
             id: format!("mention_{}_{number}", self.conversation.entries().len()),
             name: name.to_owned(),
             arguments: arguments.to_string(),
+            fault: None,
         };
         calls.zip(1..).map(call).collect()
     }

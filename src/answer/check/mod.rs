@@ -6,6 +6,7 @@
 mod alignment;
 mod binding;
 mod bounds;
+mod datum;
 mod inference;
 mod judge;
 mod language;
@@ -27,9 +28,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use self::alignment::Alignment;
+pub use self::datum::Datum;
 use self::judge::Judge;
 pub use self::literals::{Haystack, Literals};
-use self::premise::Premises;
+use self::premise::{Premise, Premises};
 use self::statement::Statement;
 use super::Citation;
 use super::claims::{Claim, ClaimKind};
@@ -107,6 +109,7 @@ pub struct Checker<'a> {
 
 impl<'a> Checker<'a> {
     pub const TOO_LONG: &'static str = "it is too long to check as one claim";
+    const NO_CANDIDATE: &'static str = "none of the cited lines could bear it";
 
     pub fn new(corpus: &'a Corpus, evidence: &'a Evidence) -> Self {
         let (analyzer, passages, documents) = Default::default();
@@ -121,6 +124,15 @@ impl<'a> Checker<'a> {
     /// Judges a claim by the whole of each passage that it cites, since models often miss by a sentence.
     /// Its citations are not yet numbered.
     pub fn check(&mut self, claim: &Claim) -> CheckedClaim {
+        self.check_among(claim, &|_, _| true)
+    }
+
+    /// Weighs only the cited sentences that `is_candidate` accepts, given each with the one after it.
+    fn check_among(
+        &mut self,
+        claim: &Claim,
+        is_candidate: &dyn Fn(&Premise, Option<&Premise>) -> bool,
+    ) -> CheckedClaim {
         let checked =
             |status, reason, citations| CheckedClaim { text: claim.text.clone(), status, reason, citations };
         let passages = match self.passages(&claim.markers) {
@@ -132,8 +144,15 @@ impl<'a> Checker<'a> {
             return checked(Verdict::Unsupported, Self::TOO_LONG.to_owned(), Vec::new());
         }
         let statement = Statement::new(&claim.plain_text(), &mut self.analyzer);
-        let mut alignment =
-            Alignment::new(&statement, passages.iter().flat_map(|passage| &passage.all).collect());
+        let candidates = passages.iter().flat_map(|passage| {
+            let all = passage.all.iter().enumerate();
+            all.filter(|(at, premise)| is_candidate(premise, passage.all.get(at + 1)))
+                .map(|(_, premise)| premise)
+        });
+        let mut alignment = Alignment::new(&statement, candidates.collect());
+        if alignment.premises.is_empty() {
+            return checked(Verdict::Unsupported, Self::NO_CANDIDATE.to_owned(), Vec::new());
+        }
         let haystacks: Vec<_> = passages.iter().map(|passage| &passage.haystack).collect();
         let outcome = match is_code {
             true => support_code(&alignment, &haystacks),

@@ -50,7 +50,7 @@ pub fn start(
         input["workspace_roots"] = json!([root.to_string_lossy()]);
     }
 
-    let mut command = shell(&hook.command, &scope.agent.llm().key_variables());
+    let mut command = shell(&hook.command, &crate::llm::key_variables(scope.agent.llm()));
     // Cursor runs the hooks of a plugin, and the user's own, from the folder that holds them.
     let folder = if hook.dialect == Dialect::Cursor { &hook.origin.folder } else { root };
     command.current_dir(folder).envs(hook.origin.environment());

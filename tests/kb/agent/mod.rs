@@ -10,6 +10,7 @@ mod instructions;
 mod plugins;
 mod servers;
 mod subagents;
+mod text_calls;
 mod tools;
 mod trust;
 
@@ -88,11 +89,11 @@ fn is_running(project: &Project, pid_file: &str) -> bool {
 }
 
 #[track_caller]
-fn assert_has(text: &str, parts: &[&str]) {
+pub fn assert_has(text: &str, parts: &[&str]) {
     parts.iter().for_each(|part| assert!(text.contains(part), "no {part:?} in:\n{text}"));
 }
 
 #[track_caller]
-fn assert_lacks(text: &str, parts: &[&str]) {
+pub fn assert_lacks(text: &str, parts: &[&str]) {
     parts.iter().for_each(|part| assert!(!text.contains(part), "{part:?} is in:\n{text}"));
 }

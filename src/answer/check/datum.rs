@@ -1,0 +1,208 @@
+//! Does a value in a form hold? kb words it as a claim, "The notice period is 30 days", and checks that.
+//!
+//! The model has no say in the wording, so it cannot pass a true sentence about something else for a value.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::literals::Literals;
+use super::premise::{self, Premise};
+use super::statement::Statement;
+use super::units::{Dimension, Unit};
+use super::{CheckedClaim, Checker, Citation, Verdict};
+use crate::answer::claims::{self, Claim, ClaimKind};
+use crate::answer::evidence::Marker;
+use crate::text::is_unspaced;
+
+/// A text with more words is prose, which may be the model's own. A shorter one must be copied.
+const LONGEST_PHRASE: f32 = 8.0;
+/// A line with no more words than this, and no figure, may be the label of the next.
+const LONGEST_LABEL: f32 = 5.0;
+const MOST_SPELLINGS: usize = 3;
+
+pub struct Datum<'d> {
+    /// What the schema calls it: its name in words, and then its title and description.
+    pub labels: Vec<String>,
+    /// Whose it is.
+    pub subject: Option<&'d str>,
+    pub is_item: bool,
+    /// It is one of the schema's own words, which the files need not use.
+    pub is_choice: bool,
+    pub value: &'d Value,
+    /// Without any, all of the evidence counts.
+    pub markers: Vec<Marker>,
+}
+
+impl Checker<'_> {
+    /// One label that is borne out is enough, unless an earlier one is contradicted.
+    pub fn check_datum(&mut self, datum: &Datum) -> CheckedClaim {
+        let markers = if datum.markers.is_empty() { &self.evidence.markers() } else { &datum.markers };
+        let mut first_fault = None;
+        for label in &datum.labels {
+            let label = gist(label);
+            let checked = match datum.value {
+                Value::Bool(value) => self.check_flag(datum, &label, *value, markers),
+                Value::String(text) => self.check_text(datum, &label, text, markers),
+                number => self.check_figure(datum, &label, number.as_f64().unwrap_or_default(), markers),
+            };
+            if checked.status == Verdict::Supported {
+                return checked;
+            }
+            if first_fault.get_or_insert(checked).status == Verdict::Contradicted {
+                break;
+            }
+        }
+        first_fault.expect("a field has a name")
+    }
+
+    /// Silence is not "false": the files must deny it.
+    fn check_flag(&mut self, datum: &Datum, label: &str, value: bool, markers: &[Marker]) -> CheckedClaim {
+        let subject = datum.subject.map(|subject| format!("{subject}: ")).unwrap_or_default();
+        let affirmed = self.check(&claim(format!("{subject}{label}."), markers));
+        let denial = if label.starts_with(is_unspaced) { "不" } else { "not " };
+        match (value, affirmed.status) {
+            (true, _) => affirmed,
+            (false, Verdict::Contradicted) => CheckedClaim { status: Verdict::Supported, ..affirmed },
+            (false, Verdict::Supported) => {
+                let reason = "the cited text affirms it".to_owned();
+                CheckedClaim { status: Verdict::Contradicted, reason, ..affirmed }
+            }
+            (false, Verdict::Unsupported) => {
+                self.check(&claim(format!("{subject}{denial}{label}."), markers))
+            }
+        }
+    }
+
+    fn check_text(&mut self, datum: &Datum, label: &str, text: &str, markers: &[Marker]) -> CheckedClaim {
+        if let Some(checked) = self.check_currency(text, markers) {
+            return checked;
+        }
+        if datum.is_choice {
+            return self.check(&claim(datum.sentence(label, &text.replace('_', " ")), markers));
+        }
+        if word_count(&Statement::new(text, &mut self.analyzer)) <= LONGEST_PHRASE {
+            return self.check_copy(datum.sentence(label, text), text, markers);
+        }
+        let mut whole = self.check_copy(datum.sentence(label, text), text, markers);
+        if whole.status == Verdict::Supported {
+            return whole;
+        }
+        whole.citations.clear();
+        for (_, sentence) in claims::of_document(text) {
+            let checked = self.check(&Claim { markers: markers.to_vec(), ..sentence });
+            if checked.status != Verdict::Supported {
+                return checked;
+            }
+            whole.status = Verdict::Supported;
+            whole.citations.extend(checked.citations);
+        }
+        whole.citations.dedup();
+        whole
+    }
+
+    /// A bare number could be taken for any, so it gets the unit of its field's name, or the one that its source has.
+    fn check_figure(&mut self, datum: &Datum, label: &str, value: f64, markers: &[Marker]) -> CheckedClaim {
+        let (label, mut spellings) = match label.rsplit_once(' ').filter(|(_, unit)| as_unit(unit).is_some())
+        {
+            Some((label, unit)) => (label.trim_end_matches(" in"), vec![format!("{value} {unit}")]),
+            None => (label, Vec::new()),
+        };
+        if spellings.is_empty() {
+            let passages = self.passages(markers).unwrap_or_default();
+            let premises = passages.iter().flat_map(|passage| &passage.all);
+            for (_, figure) in premises.flat_map(|premise| premise.statement.figures()) {
+                if figure.value == value.abs() && !spellings.contains(&figure.written) {
+                    spellings.push(figure.written.clone());
+                }
+            }
+        }
+        let mut check = |figure: &str| self.check_copy(datum.sentence(label, figure), figure, markers);
+        let verdicts = spellings.iter().take(MOST_SPELLINGS).map(|figure| check(figure));
+        let best = verdicts.min_by_key(|checked| checked.status);
+        best.unwrap_or_else(|| check(&value.to_string()))
+    }
+
+    /// The lines that have the value must bear the sentence by themselves, and no other lines may contradict it.
+    fn check_copy(&mut self, sentence: String, value: &str, markers: &[Marker]) -> CheckedClaim {
+        let claim = claim(sentence, markers);
+        let (words, literals) = (Statement::new(value, &mut self.analyzer), Literals::of_prose(value));
+        let has_value = |premise: &Premise| {
+            let keys = &premise.statement.keys() | &premise.context.keys();
+            let mut terms = words.terms_in(0..words.text.len()).filter(|term| term.number().is_none());
+            terms.all(|term| keys.contains(&*term.key))
+                && (!words.terms.is_empty() || premise.prose.contains(value))
+                && (literals.is_empty() || literals.missing_from(&[&premise::haystack([premise])]).is_none())
+        };
+        let is_label =
+            |line: &Statement| word_count(line) <= LONGEST_LABEL && line.figures().next().is_none();
+        let mut checked = self.check_among(&claim, &|premise, next| {
+            has_value(premise) || (is_label(&premise.statement) && next.is_some_and(has_value))
+        });
+        if checked.reason == Self::NO_CANDIDATE {
+            checked.reason = format!("{value} is not in the cited text");
+        } else if checked.status == Verdict::Supported {
+            let among_all = self.check(&claim);
+            checked = if among_all.status == Verdict::Contradicted { among_all } else { checked };
+        }
+        checked
+    }
+
+    /// Forms ask for "USD" where files write "$".
+    fn check_currency(&mut self, text: &str, markers: &[Marker]) -> Option<CheckedClaim> {
+        let unit = as_unit(text).filter(|unit| matches!(unit.dimension, Dimension::Money(_)))?;
+        let passages = self.passages(markers).ok()?;
+        let has_price =
+            |premise: &&Premise| premise.statement.figures().any(|(_, figure)| figure.unit == Some(unit));
+        let sentence = &passages.iter().flat_map(|passage| &passage.all).find(has_price)?.sentence;
+        let citation = Citation::of(0, sentence.path, sentence.chunk, sentence.excerpt.range.clone());
+        let (text, reason) = (text.to_owned(), "a price is in that currency".to_owned());
+        self.is_on_disk(&citation).then(|| CheckedClaim {
+            text,
+            status: Verdict::Supported,
+            reason,
+            citations: vec![citation],
+        })
+    }
+}
+
+impl Datum<'_> {
+    fn sentence(&self, label: &str, value: &str) -> String {
+        let owned = |pattern: fn(&str) -> String| self.subject.map(pattern).unwrap_or_default();
+        match label {
+            "" => value.to_owned(),
+            _ if label.contains(is_unspaced) => {
+                let subject = owned(|subject| format!("{}的", subject.trim_start_matches("the ")));
+                format!("{subject}{label}是{value}。")
+            }
+            _ => {
+                let verb = if self.is_item { "include" } else { "is" };
+                format!("The {label}{} {verb} {value}.", owned(|subject| format!(" of {subject}")))
+            }
+        }
+    }
+}
+
+/// A description without its instructions: "Whether the lease renews (see clause 4)" is "lease renews".
+fn gist(label: &str) -> String {
+    static PADDING: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(
+            r"(?is)^(?:(?:whether|true if|is|does|the|an?) )+|是否|(?:[(（,，;；:：?？。]|\.(?:\s|$)).*",
+        )
+        .expect("the pattern is valid")
+    });
+    PADDING.replace_all(label, "").trim().to_lowercase()
+}
+
+fn as_unit(word: &str) -> Option<Unit> {
+    Unit::at_start_of(word).filter(|&(_, end)| end == word.len()).map(|(unit, _)| unit)
+}
+
+fn word_count(statement: &Statement) -> f32 {
+    statement.terms_in(0..statement.text.len()).map(|term| term.length()).sum()
+}
+
+fn claim(text: String, markers: &[Marker]) -> Claim {
+    Claim { lead: String::new(), text, markers: markers.to_vec(), kind: ClaimKind::Sentence }
+}

@@ -1,0 +1,278 @@
+//! A form as a model fills it in: its reply goes in, and only the values that hold come out.
+
+use std::collections::HashSet;
+
+use serde_json::{Map, Value};
+
+use super::field::{Field, Kind};
+use super::schema::{Violation, json_in, place, pointer_to};
+use super::{Form, WRAPPER, in_words};
+use crate::answer::check::{Checker, Datum, Verdict};
+use crate::answer::draft::NOT_FOUND;
+use crate::answer::evidence::Marker;
+use crate::answer::{Answer, AnswerMode, AnswerStatus, Citation, Rejected, structured};
+
+/// A longer text does not name the item of a list that it is in.
+const LONGEST_SUBJECT: usize = 80;
+
+pub struct Filling<'a> {
+    form: &'a Form,
+    pub reply: String,
+    /// `None` until a reply could be read.
+    entry: Option<Entry>,
+    /// With the pointer of each.
+    rejected: Vec<(String, Rejected)>,
+}
+
+/// What holds of a field.
+enum Entry {
+    Empty,
+    Value(Value, Vec<Citation>),
+    /// An object's fields in the form's order, or a list's items.
+    Parts(Vec<Entry>),
+}
+
+/// The check of one reply.
+struct Review<'r, 'a> {
+    checker: &'r mut Checker<'a>,
+    violations: Vec<Violation>,
+    rejected: Vec<(String, Rejected)>,
+    passed: HashSet<String>,
+}
+
+/// Where a value stands in the form.
+#[derive(Clone, Default)]
+struct Place {
+    pointer: String,
+    /// What the object around it is about: its name, or in a list its first text.
+    subject: Option<String>,
+    is_item: bool,
+}
+
+/// The data, as it is put together.
+#[derive(Default)]
+struct Assembly {
+    lines: Vec<String>,
+    citations: Vec<Citation>,
+    missing: Vec<String>,
+}
+
+impl<'a> Filling<'a> {
+    pub fn new(form: &'a Form) -> Self {
+        Self { form, reply: String::new(), entry: None, rejected: Vec::new() }
+    }
+
+    /// Checks the reply so far, and returns what fails. What an earlier reply got right stands.
+    pub fn check(&mut self, checker: &mut Checker) -> Vec<Rejected> {
+        let text = std::mem::take(&mut self.reply);
+        let reply = match json_in(&text) {
+            Ok(reply) if self.form.is_wrapped() => reply.get(WRAPPER).cloned().unwrap_or(reply),
+            Ok(reply) => reply,
+            Err(_) if text.contains(NOT_FOUND) => Value::Null,
+            Err(reason) => {
+                let rejected = Rejected { text: "the reply".to_owned(), reason };
+                self.rejected.push((String::new(), rejected.clone()));
+                return vec![rejected];
+            }
+        };
+        let root = &self.form.root;
+        let violations = self.form.schema.violations(&without_sources(root, &reply));
+        let mut review = Review { checker, violations, rejected: Vec::new(), passed: HashSet::new() };
+        let entry = review.entry(root, &reply, &Place::default());
+        self.entry = Some(self.entry.take().unwrap_or(Entry::Empty).amended(entry, root));
+
+        let Review { rejected, passed, .. } = review;
+        let is_settled = |at: &String| {
+            at.is_empty() || passed.contains(at) || rejected.iter().any(|(again, _)| again == at)
+        };
+        self.rejected.retain(|(pointer, _)| !is_settled(pointer));
+        self.rejected.extend(rejected.iter().cloned());
+        rejected.into_iter().map(|(_, rejected)| rejected).collect()
+    }
+
+    pub fn rejected(&self) -> Vec<Rejected> {
+        self.rejected.iter().map(|(_, rejected)| rejected.clone()).collect()
+    }
+
+    pub fn answer(&self, question: &str) -> Answer {
+        let mut assembly = Assembly::default();
+        let data = assembly.value(&self.form.root, self.entry.as_ref().unwrap_or(&Entry::Empty), "", true);
+        let (data, Assembly { lines, citations, missing }) = (data.unwrap_or_default(), assembly);
+        let mut answer = Answer::new(question, AnswerMode::Generated, lines.join("\n"), citations);
+        if let (None, Some((_, Rejected { reason, .. }))) = (&self.entry, self.rejected.last()) {
+            answer.error =
+                Some(format!("the model did not fill in the form, even when asked again: {reason}"));
+            return answer;
+        }
+        let fault = match self.form.schema.violations(&data).first() {
+            None => return Answer { data: Some(data), ..answer },
+            Some(_) if !missing.is_empty() => {
+                let places: Vec<_> = missing.iter().map(|pointer| place(pointer)).collect();
+                format!("kb found no value for {}, where the schema allows no null", places.join(", "))
+            }
+            Some(violation) => format!("what the files give breaks the schema {violation}"),
+        };
+        let partial_data = (!answer.citations.is_empty()).then_some(data);
+        Answer {
+            status: AnswerStatus::NotFound,
+            confidence: None,
+            note: Some(fault),
+            missing,
+            partial_data,
+            ..answer
+        }
+    }
+}
+
+/// A value and its sources. A model that was not held to the format may give the value alone.
+fn cited(reply: &Value) -> (&Value, Vec<Marker>) {
+    let sources = &reply["sources"];
+    let sources = sources.as_array().map_or(std::slice::from_ref(sources), Vec::as_slice);
+    (reply.get("value").unwrap_or(reply), sources.iter().filter_map(structured::marker).collect())
+}
+
+fn without_sources(field: &Field, reply: &Value) -> Value {
+    match (&field.kind, reply) {
+        (Kind::Object(fields), Value::Object(_)) => {
+            let values =
+                fields.iter().map(|field| (field.name.clone(), without_sources(field, &reply[&field.name])));
+            Value::Object(values.filter(|(_, value)| !value.is_null()).collect())
+        }
+        (Kind::List(item), Value::Array(items)) => {
+            items.iter().map(|one| without_sources(item, one)).collect()
+        }
+        _ => cited(reply).0.clone(),
+    }
+}
+
+impl Review<'_, '_> {
+    fn entry(&mut self, field: &Field, reply: &Value, place: &Place) -> Entry {
+        let (value, markers) = cited(reply);
+        let violation = self.violations.iter().find(|violation| violation.pointer == place.pointer);
+        let violation = violation.map(|violation| format!("it breaks the schema: {}", violation.message));
+        let entry = match (&field.kind, reply) {
+            (Kind::Object(fields), Value::Object(_)) => Ok(self.object(field, fields, reply, place)),
+            (Kind::List(item), Value::Array(items)) => {
+                let entries = items.iter().enumerate().map(|(at, one)| {
+                    let pointer = format!("{}/{at}", place.pointer);
+                    self.entry(item, one, &Place { pointer, is_item: true, ..place.clone() })
+                });
+                let entries: Vec<_> = entries.filter(|entry| entry.count() > 0).collect();
+                violation.filter(|_| !entries.is_empty()).map_or(Ok(Entry::Parts(entries)), Err)
+            }
+            (Kind::Constant(_), _) => Ok(Entry::Empty),
+            _ if value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty()) => {
+                return Entry::Empty;
+            }
+            (Kind::Scalar { choices, .. }, _)
+                if violation.is_none() && !value.is_object() && !value.is_array() =>
+            {
+                let labels =
+                    [in_words(&field.name)].into_iter().chain(field.descriptions.iter().cloned()).collect();
+                let (subject, is_item, is_choice) =
+                    (place.subject.as_deref(), place.is_item, !choices.is_empty());
+                let checked =
+                    self.checker.check_datum(&Datum { labels, subject, is_item, is_choice, value, markers });
+                match checked.status {
+                    Verdict::Supported => Ok(Entry::Value(value.clone(), checked.citations)),
+                    _ => Err(checked.reason),
+                }
+            }
+            _ => Err(violation.unwrap_or_else(|| "it is not in the format that was asked for".to_owned())),
+        };
+        match entry {
+            Ok(entry) => {
+                self.passed.insert(place.pointer.clone());
+                entry
+            }
+            Err(reason) => {
+                let text =
+                    format!("{}: {}", super::schema::place(&place.pointer), without_sources(field, reply));
+                self.rejected.push((place.pointer.clone(), Rejected { text, reason }));
+                Entry::Empty
+            }
+        }
+    }
+
+    fn object(&mut self, object: &Field, fields: &[Field], reply: &Value, place: &Place) -> Entry {
+        let is_name = |field: &&Field| {
+            matches!(&field.kind, Kind::Scalar { choices, .. } if choices.is_empty())
+                && cited(&reply[&field.name]).0.as_str().is_some_and(|text| text.len() <= LONGEST_SUBJECT)
+        };
+        let naming = fields.iter().find(is_name).filter(|_| place.is_item);
+        let entries = fields.iter().map(|field| {
+            let subject = match naming.filter(|naming| naming.name != field.name) {
+                Some(naming) => cited(&reply[&naming.name]).0.as_str().map(str::to_owned),
+                None if object.name.is_empty() => None,
+                None => Some(format!("the {}", in_words(&object.name))),
+            };
+            let place = Place { pointer: pointer_to(&place.pointer, &field.name), subject, is_item: false };
+            self.entry(field, &reply[&field.name], &place)
+        });
+        Entry::Parts(entries.collect())
+    }
+}
+
+impl Entry {
+    fn count(&self) -> usize {
+        match self {
+            Self::Empty => 0,
+            Self::Value(..) => 1,
+            Self::Parts(parts) => parts.iter().map(Self::count).sum(),
+        }
+    }
+
+    /// A repaired list may be in another order, so it is taken whole or not at all.
+    fn amended(self, repair: Self, field: &Field) -> Self {
+        match (self, repair, &field.kind) {
+            (Self::Parts(first), Self::Parts(repair), Kind::Object(fields)) => {
+                let parts = first.into_iter().zip(repair).zip(fields);
+                Self::Parts(parts.map(|((first, repair), field)| first.amended(repair, field)).collect())
+            }
+            (first, repair, _) if first.count() > repair.count() => first,
+            (_, repair, _) => repair,
+        }
+    }
+}
+
+impl Assembly {
+    /// `None` if the field is left out. One that `must_be_there` is then missing, unless it can be null or empty.
+    fn value(&mut self, field: &Field, entry: &Entry, pointer: &str, must_be_there: bool) -> Option<Value> {
+        let parts = if let Entry::Parts(parts) = entry { &parts[..] } else { &[] };
+        match (&field.kind, entry) {
+            (Kind::Constant(value), _) => Some(value.clone()),
+            (_, Entry::Value(value, citations)) => {
+                let mut line = format!("{}: {value} ", place(pointer));
+                for citation in citations {
+                    let id = self.citations.len() + 1;
+                    self.citations.push(Citation { id, field: Some(pointer.to_owned()), ..citation.clone() });
+                    line += &format!("[{id}]");
+                }
+                self.lines.push(line);
+                Some(value.clone())
+            }
+            _ if entry.count() == 0 && field.is_nullable && !pointer.is_empty() => Some(Value::Null),
+            _ if entry.count() == 0 && !must_be_there => None,
+            (Kind::Object(fields), _) => {
+                let values = fields.iter().enumerate().filter_map(|(at, field)| {
+                    let (entry, pointer) =
+                        (parts.get(at).unwrap_or(&Entry::Empty), pointer_to(pointer, &field.name));
+                    Some((field.name.clone(), self.value(field, entry, &pointer, field.is_required)?))
+                });
+                Some(Value::Object(Map::from_iter(values)))
+            }
+            (Kind::List(item), _) => {
+                let items = parts.iter().enumerate();
+                Some(
+                    items
+                        .filter_map(|(at, entry)| self.value(item, entry, &format!("{pointer}/{at}"), true))
+                        .collect(),
+                )
+            }
+            (Kind::Scalar { .. }, _) => {
+                self.missing.push(pointer.to_owned());
+                None
+            }
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Putting values into a command line, so that the shell takes each for text and nothing else.
+
+/// Stands on both sides of each value. No command can hold one.
+pub const EDGE: char = '\0';
+
+/// After these the shell reads quotes in other ways, or evaluates what is in them.
+const UNSAFE_IN_DOUBLE_QUOTES: [&str; 4] = ["`", "$(", "${", "$["];
+const UNSAFE_OUTSIDE_QUOTES: [&str; 4] = ["<<", "$'", "((", "[["];
+
+/// How the shell reads the next character.
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Plain,
+    Quoted(char),
+    Comment,
+}
+
+/// Quotes each value for the place where it stands, and refuses a place whose quoting kb cannot be sure of.
+pub fn quote_values(marked: &str) -> Result<String, String> {
+    let (mut command, mut state, mut hazard) = (String::new(), State::Plain, None);
+    for (position, piece) in marked.split(EDGE).enumerate() {
+        if position % 2 == 0 {
+            scan(piece, command.chars().next_back(), &mut state, &mut hazard);
+            command += piece;
+            continue;
+        }
+        if let Some(hazard) = hazard {
+            return Err(format!(
+                "kb cannot keep a value as text after {hazard} in a command; put the value in a variable first, \
+                 as in `name={{{{ value }}}}; … \"$name\"`"
+            ));
+        }
+        let quoted = format!("'{}'", piece.replace('\'', r"'\''"));
+        match state {
+            State::Plain => command += &quoted,
+            State::Quoted(quote) => command += &format!("{quote}{quoted}{quote}"),
+            State::Comment => {}
+        }
+    }
+    Ok(command)
+}
+
+fn scan(shell: &str, mut previous: Option<char>, state: &mut State, hazard: &mut Option<&'static str>) {
+    let mut characters = shell.char_indices();
+    while let Some((at, character)) = characters.next() {
+        let (rest, is_plain) = (&shell[at..], *state == State::Plain);
+        if is_plain || *state == State::Quoted('"') {
+            let outside = UNSAFE_OUTSIDE_QUOTES.into_iter().filter(|_| is_plain);
+            let opening =
+                UNSAFE_IN_DOUBLE_QUOTES.into_iter().chain(outside).find(|one| rest.starts_with(one));
+            // Either would take the value's opening quote for its own.
+            let dangling = ["\\", "$"].into_iter().find(|one| rest == *one && (is_plain || *one == "\\"));
+            *hazard = hazard.or(opening).or(dangling);
+            if character == '\\' {
+                // An escaped line end is as if it were not there.
+                if characters.next().is_none_or(|(_, escaped)| escaped != '\n') {
+                    previous = Some(character);
+                }
+                continue;
+            }
+        }
+        let starts_word =
+            previous.is_none_or(|previous| previous.is_ascii_whitespace() || ";&|()".contains(previous));
+        *state = match (*state, character) {
+            (State::Plain, '\'' | '"') => State::Quoted(character),
+            (State::Plain, '#') if starts_word => State::Comment,
+            (State::Quoted(quote), _) if character == quote => State::Plain,
+            (State::Comment, '\n') => State::Plain,
+            (state, _) => state,
+        };
+        previous = Some(character);
+    }
+}
