@@ -20,6 +20,7 @@
 mod agent;
 mod answer;
 mod atomic;
+mod calendar;
 mod chunk;
 #[doc(hidden)]
 pub mod cli;
@@ -58,5 +59,5 @@ pub use handle::Kb;
 pub use index::{IndexOptions, IndexReport, Status, Watcher};
 pub use llm::{LlmOptions, Usage};
 pub use notice::Notice;
-pub use search::{Hit, Mode, SearchOptions};
+pub use search::{Conditions, Hit, Mode, SearchOptions};
 pub use workspace::Prices;

@@ -16,7 +16,7 @@ const MOST_PLACES: usize = 20;
 pub fn answer(corpus: &Corpus, question: &str, options: &AskOptions) -> Result<Option<Answer>> {
     let asked = Question::parse(question).filter(|asked| Name::parse(&asked.name).is_ok());
     let Some(Question { name, wanted }) = asked else { return Ok(None) };
-    let symbol = symbol::find(corpus, &name, &Filter::new(&corpus.workspace, &options.globs)?)?;
+    let symbol = symbol::find(corpus, &name, &Filter::of(&corpus.workspace, &options.searching())?)?;
     let has_calls = symbol.uses.iter().any(|one| one.kind == UseKind::Call);
     // "Where is overtime defined?" is not about a variable that happens to be called that.
     let is_plain_word = name.chars().all(char::is_lowercase) && !question.contains('`');

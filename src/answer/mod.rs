@@ -37,7 +37,7 @@ use crate::chunk::Chunk;
 use crate::collection::{Corpus, Edition};
 use crate::llm::{CancellationToken, Llm, LlmOptions, Usage};
 use crate::location::{Location, address, split_address};
-use crate::search::{self, Found, Hit, Purpose, SearchOptions};
+use crate::search::{self, Conditions, Found, Hit, Purpose, SearchOptions};
 use crate::source::{Division, Skip};
 
 /// The passages that an answer may be drawn from.
@@ -50,6 +50,8 @@ const NEAREST_SHOWN: usize = 3;
 pub struct AskOptions {
     /// Only files that match one of these, and none of those that start with `!`.
     pub globs: Vec<String>,
+    /// Only files with these tags, dates and front matter.
+    pub conditions: Conditions,
     /// The model that writes the answer. Without one, the answer is quoted and nothing is sent anywhere.
     pub llm: Option<LlmOptions>,
     /// Give no answer in place of one with [`Confidence::Low`].
@@ -66,8 +68,8 @@ pub struct AskOptions {
 
 impl AskOptions {
     fn searching(&self) -> SearchOptions {
-        let (globs, folder) = (self.globs.clone(), self.file.clone());
-        SearchOptions { limit: PASSAGES, globs, folder, ..SearchOptions::default() }
+        let (globs, conditions, folder) = (self.globs.clone(), self.conditions.clone(), self.file.clone());
+        SearchOptions { limit: PASSAGES, globs, conditions, folder, ..SearchOptions::default() }
     }
 }
 
@@ -319,9 +321,10 @@ pub fn files_matching(
 ) -> Result<Vec<(String, Option<Skip>)>> {
     let view = corpus.view()?;
     let wanted = search::Filter::new(&corpus.workspace, &[glob.to_owned()])?;
-    let allowed = search::Filter::new(&corpus.workspace, &options.globs)?;
-    let files = view.snapshot.catalog.files.iter();
-    let files = files.filter(|file| wanted.matches(&file.path) && allowed.matches(&file.path));
+    let allowed = search::Filter::of(&corpus.workspace, &options.searching())?.passing(&view.snapshot)?.0;
+    let files = view.snapshot.catalog.files.iter().zip(allowed);
+    let files =
+        files.filter(|(file, is_allowed)| *is_allowed && wanted.matches(&file.path)).map(|(file, _)| file);
     let expected = files.filter(|file| file.skip.as_ref().is_none_or(|skip| skip.reason.is_surprising()));
     Ok(expected.map(|file| (file.path.clone(), file.skip.clone())).collect())
 }

@@ -215,6 +215,7 @@ fn search_evidence(
         globs: Vec::from_iter(origin.filter(|_| corpus.names().next().is_none()).map(|file| {
             format!("!/{}", globset::escape(corpus.workspace.display(file).trim_start_matches('/')))
         })),
+        is_plain_text: true,
         ..SearchOptions::default()
     };
     let found = search::search(corpus, &query, &options, Purpose::Evidence)?;

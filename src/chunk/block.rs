@@ -7,6 +7,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::Chunk;
+use super::annotation::{Annotation, Annotator};
 use super::visible::CELL;
 use crate::source::Document;
 use crate::text::{count_newlines, lines_with_ranges, trimmed};
@@ -71,6 +72,10 @@ pub struct Structure {
     /// Those of source code.
     pub comments: Vec<Range<usize>>,
     pub tables: Vec<Range<usize>>,
+    /// The tags and links in the text, each with its offset.
+    pub annotations: Vec<(usize, Annotation)>,
+    /// What the front matter says of the whole document.
+    pub declared: Vec<Annotation>,
     /// Found once a chunk needs the line of a block outside it.
     pub(super) line_ends: OnceCell<Vec<usize>>,
 }
@@ -98,7 +103,7 @@ impl Structure {
             }
             is_open = !range.is_empty();
         }
-        Self { blocks, ..Self::default() }
+        Self { blocks, annotations: Annotator::default().finish(text, 0), ..Self::default() }
     }
 
     /// A range of the text as a chunk that has no name yet, with the blocks outside it that it leans on.
@@ -114,7 +119,10 @@ impl Structure {
             let line = 1 + line_ends.partition_point(|&end| end < part.start);
             overlapping(&document.withheld, |key| key, &part).is_empty().then(|| Box::new(placed(part, line)))
         };
+        let position = |offset| self.annotations.partition_point(|(at, _)| *at < offset);
+        let annotations = self.annotations[position(range.start)..position(range.end)].iter();
         Chunk {
+            annotations: annotations.map(|(at, annotation)| (at - range.start, annotation.clone())).collect(),
             lead: self.lead(text, &range).and_then(neighbour),
             sequel: self.sequel(text, &range).and_then(neighbour),
             ..placed(range, start_line)

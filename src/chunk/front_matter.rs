@@ -1,4 +1,4 @@
-//! The fields, title and tags in a block of YAML or TOML at the top of a Markdown file.
+//! The properties in a block of YAML or TOML at the top of a Markdown file.
 
 use std::ops::Range;
 
@@ -6,38 +6,46 @@ use yaml_rust2::parser::{Event, Parser};
 
 use crate::text::{lines_with_ranges, trimmed};
 
-const TAG_KEYS: &[&str] = &["tags", "keywords", "aliases", "categories", "description", "summary", "author"];
-/// Every chunk of the document carries its tags.
-const MOST_TAG_BYTES: usize = 500;
+const LABEL_KEYS: &[&str] =
+    &["tags", "keywords", "aliases", "categories", "description", "summary", "author"];
+/// Every chunk of the document carries its labels.
+const MOST_LABEL_BYTES: usize = 500;
 
 #[derive(Default)]
 pub struct FrontMatter {
     /// Where the document proper starts.
     pub end: usize,
-    pub title: Option<String>,
-    pub tags: String,
-    /// Each outermost key, with its value.
+    /// Where each outermost key is, with its value.
     pub fields: Vec<Range<usize>>,
+    pub properties: Vec<Property>,
 }
 
-/// Reads the front matter. A block that is no mapping is part of the document.
+/// One value, under the outermost key that holds it.
+pub struct Property {
+    pub key: String,
+    pub value: String,
+    /// It is in a list or a mapping.
+    pub is_item: bool,
+}
+
+/// A line of the YAML, from 1, and what is wrong with it.
+pub type Fault = (usize, String);
+
+/// Reads the front matter. A block that is no valid mapping is part of the document, though it may give properties.
 pub fn front_matter(text: &str) -> FrontMatter {
     let read = || {
         let mut lines = lines_with_ranges(text).map(|(range, line)| (range, line.trim_end()));
         let (opening, fence) = lines.next().filter(|(_, line)| matches!(*line, "---" | "+++"))?;
         let (closing, _) = lines.find(|(_, line)| *line == fence || *line == "...")?;
-        let block = &text[opening.end..closing.start];
-        let mut found = FrontMatter {
-            end: closing.end,
-            fields: fields(text, opening.end..closing.start),
-            ..FrontMatter::default()
+        let (block, fields) = (&text[opening.end..closing.start], fields(text, opening.end..closing.start));
+        let valid = match fence {
+            "---" => read_yaml(block).ok().filter(|_| !fields.is_empty()),
+            _ => Some(read_toml(block)?),
         };
-        if fence == "---" {
-            found.read_yaml(block)?
-        } else {
-            found.read_toml(block)?
-        }
-        Some(found)
+        Some(match valid {
+            Some(properties) => FrontMatter { end: closing.end, fields, properties },
+            None => FrontMatter { properties: read_loose_yaml(block, &[]).ok()?, ..FrontMatter::default() },
+        })
     };
     read().unwrap_or_default()
 }
@@ -57,52 +65,94 @@ fn fields(text: &str, block: Range<usize>) -> Vec<Range<usize>> {
 }
 
 impl FrontMatter {
-    /// `key` is the outermost one that the value is under.
-    fn add(&mut self, key: &str, value: String) {
-        let key = key.to_lowercase();
-        if key == "title" && self.title.is_none() && !value.is_empty() {
-            self.title = Some(value);
-        } else if TAG_KEYS.contains(&&*key) && self.tags.len() + value.len() < MOST_TAG_BYTES {
-            self.tags += &(value + " ");
-        }
+    pub fn title(&self) -> Option<&str> {
+        self.values(&["title"]).next()
     }
 
-    /// Reads events rather than loading a tree, in which aliases could multiply without bound.
-    fn read_yaml(&mut self, yaml: &str) -> Option<()> {
-        let mut parser = Parser::new_from_str(yaml);
-        let (mut depth, mut key) = (0, None::<String>);
-        loop {
-            match parser.next_token().ok()?.0 {
-                Event::MappingStart(..) => depth += 1,
-                Event::SequenceStart(..) if depth > 0 => depth += 1,
-                Event::MappingEnd if depth == 1 => return Some(()),
-                Event::Scalar(name, ..) if depth == 1 && key.is_none() => key = Some(name),
-                Event::StreamStart | Event::DocumentStart => {}
-                _ if depth == 0 => return None,
-                event => {
-                    match event {
-                        Event::MappingEnd | Event::SequenceEnd => depth -= 1,
-                        Event::Scalar(value, ..) => self.add(key.as_deref().unwrap_or_default(), value),
-                        _ => {}
-                    }
-                    key = key.filter(|_| depth > 1);
-                }
+    /// The values that describe the whole document, and are searched as its title is.
+    pub fn labels(&self) -> String {
+        self.values(LABEL_KEYS).fold(String::new(), |labels, value| {
+            if labels.len() + value.len() < MOST_LABEL_BYTES { labels + value + " " } else { labels }
+        })
+    }
+
+    fn values(&self, keys: &'static [&str]) -> impl Iterator<Item = &str> {
+        let is_wanted = move |property: &&Property| {
+            self.end > 0 && keys.iter().any(|key| key.eq_ignore_ascii_case(&property.key))
+        };
+        self.properties.iter().filter(is_wanted).map(|property| property.value.as_str())
+    }
+}
+
+/// Reads events rather than loading a tree, in which aliases could multiply without bound.
+fn read_yaml(yaml: &str) -> Result<Vec<Property>, Fault> {
+    let mut parser = Parser::new_from_str(yaml);
+    let (mut properties, mut depth, mut key) = (Vec::new(), 0, None::<String>);
+    loop {
+        let (event, marker) = (parser.next_token()).map_err(|error| {
+            (error.marker().line(), format!("the front matter is not YAML: {}", error.info()))
+        })?;
+        match event {
+            Event::StreamEnd => return Ok(properties),
+            Event::MappingStart(..) => depth += 1,
+            Event::SequenceStart(..) if depth > 0 => depth += 1,
+            Event::MappingEnd | Event::SequenceEnd => depth -= 1,
+            Event::Scalar(name, ..) if depth == 1 && key.is_none() => {
+                key = Some(name);
+                continue;
             }
+            Event::Scalar(value, ..) if matches!(&*value, "" | "~" | "null") => {}
+            Event::Scalar(..) | Event::SequenceStart(..) if depth == 0 => {
+                return Err((marker.line(), "the front matter is not a list of `field: value`".to_owned()));
+            }
+            Event::Scalar(value, ..) => {
+                properties.push(Property { key: key.clone().unwrap_or_default(), value, is_item: depth > 1 })
+            }
+            _ => {}
         }
+        key = key.filter(|_| depth > 1);
     }
+}
 
-    fn read_toml(&mut self, toml: &str) -> Option<()> {
-        let table: toml::Table = toml::from_str(toml).ok()?;
-        table.into_iter().for_each(|(key, value)| self.add_toml(&key, value));
-        Some(())
-    }
+/// Cursor writes `globs: *.ts, *.tsx`, and people write colons in titles. Neither is YAML until it is quoted.
+/// The `structured` keys keep their own quotes and brackets.
+pub fn read_loose_yaml(yaml: &str, structured: &[&str]) -> Result<Vec<Property>, Fault> {
+    let quoted = |line: &str| {
+        let is_field = line.starts_with(char::is_alphabetic);
+        let (head, value) = match line.trim_start().strip_prefix("- ") {
+            Some(item) => line.split_at(line.len() - item.len()),
+            None => line.split_at(line.find(':').filter(|_| is_field)? + 1),
+        };
+        let value = value.trim();
+        let is_read_as_yaml = !is_field || structured.contains(&head.trim_end_matches(':'));
+        let is_yaml = value.is_empty()
+            || value.starts_with(['|', '>'])
+            || (is_read_as_yaml && value.starts_with(['"', '\'', '[', '{']));
+        (!is_yaml).then(|| format!("{head} {}", serde_json::Value::from(value)))
+    };
+    read_yaml(yaml).or_else(|_| {
+        read_yaml(&String::from_iter(
+            yaml.lines().map(|line| quoted(line).unwrap_or_else(|| line.to_owned()) + "\n"),
+        ))
+    })
+}
 
-    fn add_toml(&mut self, key: &str, value: toml::Value) {
-        match value {
-            toml::Value::Array(items) => items.into_iter().for_each(|item| self.add_toml(key, item)),
-            toml::Value::Table(table) => table.into_iter().for_each(|(_, item)| self.add_toml(key, item)),
-            toml::Value::String(text) => self.add(key, text),
-            other => self.add(key, other.to_string()),
-        }
+fn read_toml(toml: &str) -> Option<Vec<Property>> {
+    fn add(properties: &mut Vec<Property>, key: &str, value: toml::Value, is_item: bool) {
+        let value = match value {
+            toml::Value::Array(items) => {
+                return items.into_iter().for_each(|item| add(properties, key, item, true));
+            }
+            toml::Value::Table(table) => {
+                return table.into_iter().for_each(|(_, item)| add(properties, key, item, true));
+            }
+            toml::Value::String(text) => text,
+            toml::Value::Datetime(time) => time.to_string(),
+            other => other.to_string(),
+        };
+        properties.extend((!value.is_empty()).then(|| Property { key: key.to_owned(), value, is_item }));
     }
+    let (table, mut properties) = (toml::from_str::<toml::Table>(toml).ok()?, Vec::new());
+    table.into_iter().for_each(|(key, value)| add(&mut properties, &key, value, false));
+    Some(properties)
 }

@@ -20,12 +20,12 @@ pub fn pieces(
 ) -> Vec<Piece> {
     let visible = structure.visible.as_deref().unwrap_or(text);
     let plain = |range: Range<usize>| without_markup(visible.get(range).unwrap_or_default(), ' ');
-    let mut pieces = Vec::new();
+    let (mut pieces, labels) = (Vec::new(), front.labels());
     let mut add_section = |section: Range<usize>, cuts: &[Cut], title: String| {
         let section = visible.floor_char_boundary(section.start)..visible.floor_char_boundary(section.end);
         let ranges =
             pack(visible, section, cuts, PROSE_TOKENS).into_iter().filter_map(|range| tidy(text, range));
-        let names = || Names { title: title.clone(), tags: front.tags.clone(), ..Names::default() };
+        let names = || Names { title: title.clone(), tags: labels.clone(), ..Names::default() };
         pieces.extend(
             ranges.filter(|range| !plain(range.clone()).trim().is_empty()).map(|range| (range, names())),
         );
@@ -34,7 +34,7 @@ pub fn pieces(
     if let Some((first, last)) = front.fields.first().zip(front.fields.last()) {
         // Front matter without a title is about what the first heading names.
         let heading = outline.headings.first().map(|(_, heading)| plain(heading.clone()));
-        add_section(first.start..last.end, &cuts, title(front.title.as_deref().or(heading.as_deref()), &[]));
+        add_section(first.start..last.end, &cuts, title(front.title().or(heading.as_deref()), &[]));
     }
 
     let body_start = front.end;
@@ -59,7 +59,7 @@ pub fn pieces(
         }
         let cuts = &outline.cuts[outline.cuts.partition_point(|cut| cut.offset < start)..];
         let cuts = &cuts[..cuts.partition_point(|cut| cut.offset < end)];
-        add_section(start..end, cuts, title(front.title.as_deref(), &trail));
+        add_section(start..end, cuts, title(front.title(), &trail));
         start = end;
     }
     pieces

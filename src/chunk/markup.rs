@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 use regex::Regex;
 
+use super::annotation::{Annotation, Annotator};
 use super::block::{Block, BlockKind, Structure};
 use super::front_matter::FrontMatter;
 use super::pack::Cut;
@@ -64,15 +65,19 @@ pub fn parse(text: &str, front: &FrontMatter) -> (Structure, Outline) {
     }
     // Some keyboards slip a no-break space in after `#`. Two plain ones have its length.
     let body = text[front.end..].replace("#\u{A0}", "#  ");
+    let mut annotator = Annotator::default();
     for (event, range) in Parser::new_ext(&body, OPTIONS).into_offset_iter() {
         let range = text.floor_char_boundary(front.end + range.start)
             ..text.floor_char_boundary(front.end + range.end);
         reader.visible.add(&event, range.clone());
+        annotator.add(&event, range.clone());
         reader.add_to_outline(&event, range.clone());
         reader.add(event, range);
     }
     reader.close();
     reader.end_table(text.len());
+    reader.structure.annotations = annotator.finish(text, front.end);
+    reader.structure.declared = front.properties.iter().flat_map(Annotation::of_property).collect();
     (Structure { visible: Some(reader.visible.finish()), ..reader.structure }, reader.outline)
 }
 

@@ -1,5 +1,6 @@
 //! Where does a document divide, and what is each part called? Knows nothing of the disk or stores.
 
+mod annotation;
 mod base64;
 mod block;
 mod code;
@@ -21,10 +22,11 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+pub use annotation::{Annotation, note_name, note_path};
 pub use block::{Block, BlockKind};
 pub use definitions::{Definition, DefinitionKind, definition_terms};
 pub use excerpt::Excerpt;
-pub use front_matter::front_matter;
+pub use front_matter::{front_matter, read_loose_yaml};
 pub use markup::OPTIONS as MARKDOWN_OPTIONS;
 pub use outline::outline;
 
@@ -82,6 +84,9 @@ pub struct Chunk {
     /// Its document's tags, which are searched as the title is.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub tags: String,
+    /// Its tags and links, each with its offset. A document's first chunk also has those of the front matter.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub annotations: Vec<(usize, Annotation)>,
 }
 
 fn is_zero(number: &usize) -> bool {
@@ -162,7 +167,11 @@ impl Chunk {
 
 pub fn chunks(document: &Document) -> Vec<Chunk> {
     let (structure, pieces) = divide(document);
-    place(document, &structure, pieces)
+    let mut chunks = place(document, &structure, pieces);
+    if let Some(first) = chunks.first_mut() {
+        first.annotations.splice(..0, structure.declared.into_iter().map(|annotation| (0, annotation)));
+    }
+    chunks
 }
 
 /// The document's chunks, cut down to these lines. A row still has its header.

@@ -16,7 +16,8 @@ use crate::answer::{self, Progress, UncheckedMarks};
 use crate::llm::CancellationToken;
 use crate::text::printable;
 use crate::{
-    Answer, AnswerMode, AnswerStatus, AskOptions, Citation, Confidence, Kb, Notice, Rejected, Usage,
+    Answer, AnswerMode, AnswerStatus, AskOptions, Citation, Conditions, Confidence, Kb, Notice, Rejected,
+    Usage,
 };
 
 #[derive(clap::Args)]
@@ -27,6 +28,8 @@ pub struct Arguments {
     /// Use only files that match; a leading ! excludes
     #[arg(short, long = "glob", value_name = "GLOB")]
     globs: Vec<String>,
+    #[command(flatten)]
+    conditions: Conditions,
     /// Answer only if kb is sure
     #[arg(long)]
     sure: bool,
@@ -89,9 +92,11 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
         form.is_none() || llm.is_some(),
         "--schema needs a language model; name one, as in --llm ollama/qwen3:8b"
     );
-    let Arguments { globs, sure, explain, .. } = arguments;
-    let (options, is_json) =
-        (AskOptions { globs, sure, explain, form, ..AskOptions::default() }, arguments.json || explain);
+    let Arguments { globs, conditions, sure, explain, .. } = arguments;
+    let (options, is_json) = (
+        AskOptions { globs, conditions, sure, explain, form, ..AskOptions::default() },
+        arguments.json || explain,
+    );
     if let Some((glob, llm)) = arguments.each.zip(llm.as_ref()) {
         return extract::each(kb, llm, &arguments.question.join(" "), &options, &glob, arguments.csv);
     }

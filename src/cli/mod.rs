@@ -15,6 +15,7 @@ mod models;
 mod notices;
 mod output;
 mod plugin;
+mod related;
 mod search;
 mod serve;
 mod snippet;
@@ -54,6 +55,8 @@ enum Command {
     Index(index::Arguments),
     /// Find the passages that match a query
     Search(search::Arguments),
+    /// Show the notes that link to a file, those that it links to, and the nearest in meaning
+    Related(related::Arguments),
     /// Answer a question, with citations to exact lines
     Ask(ask::Arguments),
     /// Check each claim of a text against the files
@@ -157,6 +160,7 @@ fn run(arguments: Arguments) -> Result<Outcome> {
     match arguments.command {
         Command::Index(arguments) => index::run(&open()?, arguments),
         Command::Search(arguments) => search::run(&open()?, arguments),
+        Command::Related(arguments) => related::run(&open()?, arguments),
         Command::Ask(arguments) => ask::run(&open()?, arguments),
         Command::Verify(arguments) => verify::run(&open()?, arguments),
         Command::Symbol(arguments) => symbol::symbol(&open()?, arguments),

@@ -6,12 +6,16 @@ use serde::Serialize;
 
 use super::output::{link_to, one_line, print, print_json};
 use super::{Outcome, batch, notices, snippet};
-use crate::{Hit, Kb, Mode, SearchOptions};
+use crate::search::{self, Purpose};
+use crate::{Conditions, Hit, Kb, Mode, SearchOptions};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Words, a question or an identifier. No character is syntax
-    #[arg(required_unless_present = "batch", conflicts_with = "batch")]
+    /// Words, a question, an identifier or a "phrase in quotes". With a filter and no query, list the files
+    #[arg(
+        required_unless_present_any = ["batch", "globs", "tags", "since", "until", "properties"],
+        conflicts_with = "batch"
+    )]
     query: Vec<String>,
     /// How many hits to show
     #[arg(short = 'n', long, value_name = "N", default_value_t = SearchOptions::default().limit)]
@@ -27,6 +31,8 @@ pub struct Arguments {
     /// Search only files that match; a leading ! excludes
     #[arg(short, long = "glob", value_name = "GLOB")]
     globs: Vec<String>,
+    #[command(flatten)]
+    conditions: Conditions,
     /// Show the signals behind each score
     #[arg(long)]
     explain: bool,
@@ -41,7 +47,9 @@ pub struct Arguments {
 #[derive(Serialize)]
 struct Reply<'a> {
     query: &'a str,
-    hits: &'a [Hit],
+    hits: Vec<Hit>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
 }
 
 pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
@@ -51,24 +59,30 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
         mode: arguments.mode,
         reranker,
         globs: arguments.globs,
-        folder: None,
+        conditions: arguments.conditions,
         explain: arguments.explain,
+        ..SearchOptions::default()
     };
     if arguments.batch {
-        let reply =
-            |query: &str| Ok(serde_json::to_string(&Reply { query, hits: &kb.search(query, &options)? })?);
-        return batch::run(|query| serde_json::json!(Reply { query, hits: &[] }), reply);
+        let empty = |query: &str| serde_json::json!(Reply { query, hits: Vec::new(), warnings: Vec::new() });
+        return batch::run(empty, |query| Ok(serde_json::to_string(&find(kb, query, &options)?)?));
     }
     let query = &arguments.query.join(" ");
-    let hits = &kb.search(query, &options)?;
+    let reply = find(kb, query, &options)?;
     if arguments.json {
-        print_json(&Reply { query, hits })?;
-    } else if hits.is_empty() {
+        print_json(&reply)?;
+    } else if reply.hits.is_empty() {
         notices::note("Nothing matches.");
     } else {
-        print_hits(kb, hits)?;
+        print_hits(kb, &reply.hits)?;
     }
-    Ok(Outcome::found(!hits.is_empty()))
+    Ok(Outcome::found(!reply.hits.is_empty()))
+}
+
+fn find<'a>(kb: &Kb, query: &'a str, options: &SearchOptions) -> Result<Reply<'a>> {
+    let found = search::search(kb.corpus(), query, options, Purpose::Browsing)?;
+    let hits = found.ranked.iter().map(|ranked| found.hit(ranked, options.explain)).collect();
+    Ok(Reply { query, hits, warnings: found.caveats })
 }
 
 pub fn print_hits(kb: &Kb, hits: &[Hit]) -> Result<()> {
@@ -76,6 +90,7 @@ pub fn print_hits(kb: &Kb, hits: &[Hit]) -> Result<()> {
     let render = |hit: &Hit| {
         let mut lines =
             vec![format!("{}  {}", link_to(kb, &hit.location()), style(one_line(&hit.title)).bold())];
+        lines[0].extend(hit.date.iter().map(|date| format!("  {}", style(date).dim())));
         lines.extend(hit.snippet.iter().map(|line| snippet::render(line, width)));
         if let Some(signals) = &hit.explain {
             let signals: Vec<_> = signals.iter().map(|(name, value)| format!("{name} {value}")).collect();

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
-use yaml_rust2::parser::{Event, Parser};
 
 use super::bundle::Origin;
+use crate::chunk::read_loose_yaml;
 use crate::text::lines_with_ranges;
 
 /// The fields whose values kb reads as YAML lists or blocks.
@@ -36,9 +36,12 @@ impl Page {
         let (closing, _) = (lines.find(|(_, line)| line.trim_end() == "---"))
             .ok_or((1, "the front matter has no closing `---`".to_owned()))?;
         let yaml = &text[opening.end..closing.start];
-        let fields = fields(yaml).or_else(|_| fields(&quote_loose_values(yaml)));
-        let fields =
-            fields.map_err(|(line, fault)| (1 + line.clamp(1, yaml.lines().count().max(1)), fault))?;
+        let properties = read_loose_yaml(yaml, STRUCTURED_FIELDS)
+            .map_err(|(line, fault)| (1 + line.clamp(1, yaml.lines().count().max(1)), fault))?;
+        let mut fields = Fields::new();
+        for property in properties {
+            fields.entry(property.key).or_default().push(property.value);
+        }
         Ok(Self { fields, body: text[closing.end..].trim().to_owned() })
     }
 
@@ -80,54 +83,6 @@ impl Page {
         items.retain(|item| !item.is_empty());
         items
     }
-}
-
-/// Reads events rather than loading a tree, in which aliases could multiply without bound.
-fn fields(yaml: &str) -> Result<Fields, (usize, String)> {
-    let mut parser = Parser::new_from_str(yaml);
-    let (mut fields, mut depth, mut field) = (Fields::new(), 0, None::<String>);
-    loop {
-        let (event, marker) = (parser.next_token()).map_err(|error| {
-            (error.marker().line(), format!("the front matter is not YAML: {}", error.info()))
-        })?;
-        match event {
-            Event::StreamEnd => return Ok(fields),
-            Event::MappingStart(..) => depth += 1,
-            Event::SequenceStart(..) if depth > 0 => depth += 1,
-            Event::MappingEnd | Event::SequenceEnd => depth -= 1,
-            Event::Scalar(name, ..) if depth == 1 && field.is_none() => {
-                field = Some(name);
-                continue;
-            }
-            Event::Scalar(value, ..) if matches!(&*value, "" | "~" | "null") => {}
-            Event::Scalar(..) | Event::SequenceStart(..) if depth == 0 => {
-                return Err((marker.line(), "the front matter is not a list of `field: value`".to_owned()));
-            }
-            Event::Scalar(value, ..) => {
-                fields.entry(field.clone().unwrap_or_default()).or_default().push(value)
-            }
-            _ => {}
-        }
-        field = field.filter(|_| depth > 1);
-    }
-}
-
-/// Cursor writes `globs: *.ts, *.tsx`, and people write colons in descriptions. Neither is YAML until quoted.
-fn quote_loose_values(yaml: &str) -> String {
-    let quoted = |line: &str| {
-        let is_field = line.starts_with(char::is_alphabetic);
-        let (head, value) = match line.trim_start().strip_prefix("- ") {
-            Some(item) => line.split_at(line.len() - item.len()),
-            None => line.split_at(line.find(':').filter(|_| is_field)? + 1),
-        };
-        let value = value.trim();
-        let is_read_as_yaml = !is_field || STRUCTURED_FIELDS.contains(&head.trim_end_matches(':'));
-        let is_yaml = value.is_empty()
-            || value.starts_with(['|', '>'])
-            || (is_read_as_yaml && value.starts_with(['"', '\'', '[', '{']));
-        (!is_yaml).then(|| format!("{head} {}", serde_json::Value::from(value)))
-    };
-    yaml.lines().map(|line| quoted(line).unwrap_or_else(|| line.to_owned()) + "\n").collect()
 }
 
 #[cfg(test)]

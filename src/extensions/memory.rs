@@ -125,8 +125,10 @@ impl Tool for Recall {
                 Some(kb) => kb,
                 None => opened.insert(open_transcripts(&folder)?),
             };
-            hits =
-                kb.search(&query, &SearchOptions { limit: RECALLED_PASSAGES, ..SearchOptions::default() })?;
+            hits = kb.search(
+                &query,
+                &SearchOptions { limit: RECALLED_PASSAGES, is_plain_text: true, ..SearchOptions::default() },
+            )?;
         }
         if hits.is_empty() {
             return Ok(Output::text("no earlier conversation matches"));

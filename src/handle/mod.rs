@@ -102,7 +102,8 @@ impl Kb {
         self.indexer().update(options)
     }
 
-    /// The passages that match best, as they are on the disk now.
+    /// The passages that match best, as they are on the disk now. With globs or conditions, an empty query
+    /// lists the files that pass, newest first.
     pub fn search(&self, query: &str, options: &SearchOptions) -> Result<Vec<Hit>> {
         let found = search::search(self.corpus(), query, options, Purpose::Browsing)?;
         Ok(found.ranked.iter().map(|ranked| found.hit(ranked, options.explain)).collect())

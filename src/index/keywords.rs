@@ -3,6 +3,7 @@
 use anyhow::Result;
 use rayon::prelude::*;
 
+use super::dating::stated_date;
 use super::{IndexReport, Indexer};
 use crate::chunk;
 use crate::source::{Document, Reason, Scan, SourceFile, content_digest, read_document};
@@ -120,6 +121,8 @@ impl Indexer {
             chunker: chunk::VERSION,
             chunks: 0,
             skip: None,
+            stated: None,
+            modified: file.modified,
         };
         let is_unchanged = |known: &&FileEntry| {
             known.chunker == chunk::VERSION
@@ -146,6 +149,7 @@ impl Indexer {
                 Vec::new()
             }
         };
+        entry.stated = stated_date(path, &chunks).map(|date| date.to_epoch_days());
         Some(FileUpdate::replace(FileEntry { chunks: chunks.len(), ..entry }, &chunks))
     }
 

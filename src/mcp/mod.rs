@@ -11,10 +11,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::agent::readable;
-use crate::agent::tools::{LOOKUPS, Output, Reader, glob_parameter, parse, spec};
+use crate::agent::tools::{LOOKUPS, Output, Reader, glob_parameter, parse, spec, with_conditions};
 use crate::llm::{CancellationToken, ToolSpec};
 use crate::location::Location;
-use crate::{AskOptions, Kb, SearchOptions, VerifyOptions, net};
+use crate::{AskOptions, Conditions, Kb, SearchOptions, VerifyOptions, net};
 
 /// Claude Code warns of a result above 10,000 tokens.
 const RESULT_TOKENS: usize = 8_000;
@@ -44,11 +44,11 @@ fn tools() -> Vec<(ToolSpec, Handler)> {
         "ask",
         "Answer a question with the files' own sentences and their lines. With confidence low they may not answer: \
          judge them yourself. Status not_found means that the files have nothing on it.",
-        json!({
+        with_conditions(json!({
             "question": {"type": "string", "description": "In plain words"},
             "glob": glob_parameter(),
             "sure": {"type": "boolean", "description": "Answer only with confidence high"},
-        }),
+        })),
         &["question"],
     );
     let verify_spec = spec(
@@ -83,10 +83,18 @@ fn ask(kb: &Kb, arguments: &Value) -> Result<CallToolResult> {
         question: String,
         glob: Option<String>,
         sure: Option<bool>,
+        tag: Option<String>,
+        since: Option<String>,
+        until: Option<String>,
+        r#where: Option<String>,
     }
-    let Arguments { question, glob, sure } = parse(arguments)?;
+    let Arguments { question, glob, sure, tag, since, until, r#where } = parse(arguments)?;
+    let conditions = Conditions::from_parameters(tag, since, until, r#where);
     let globs = glob.into_iter().filter(|glob| !glob.is_empty()).collect();
-    as_json(kb.ask(&question, &AskOptions { globs, sure: sure == Some(true), ..AskOptions::default() })?)
+    as_json(kb.ask(
+        &question,
+        &AskOptions { globs, conditions, sure: sure == Some(true), ..AskOptions::default() },
+    )?)
 }
 
 fn verify(kb: &Kb, arguments: &Value) -> Result<CallToolResult> {

@@ -68,6 +68,15 @@ impl Embedder {
         !matches!(self, Self::OnDevice(model) if !model.card.is_multilingual)
     }
 
+    /// Whether its vocabulary has this whole word, as it has the common words of its languages.
+    pub fn knows(&self, word: &str) -> bool {
+        let Self::OnDevice(model) = self else { return false };
+        let is_one_token = |worker: &mut TextEmbedding, word: &&str| {
+            Ok(worker.tokenizer.encode(*word, false).is_ok_and(|tokens| tokens.len() == 1))
+        };
+        model.map(&[word], |word| [*word, ""], is_one_token).is_ok_and(|known| known == [true])
+    }
+
     pub fn embed_query(&self, query: &str) -> Result<Vec<f32>> {
         let mut vectors = match self {
             Self::OnDevice(model) => {

@@ -1,13 +1,14 @@
 //! Choosing the chunks that are worth a close look, and measuring each by every signal.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use rayon::prelude::*;
 
+use super::keyword::KeywordScores;
 use super::meaning::{Cosines, Meaning};
 use super::signals::{Signals, TextSignals};
-use super::{Mode, Query, Ranked, SearchOptions, keyword, names, role};
+use super::{Mode, Purpose, Query, Ranked, SearchOptions, keyword, names, phrase, role};
 use crate::chunk::Chunk;
 use crate::store::{ChunkId, Snapshot};
 use crate::text::Analyzer;
@@ -16,6 +17,10 @@ use crate::text::Analyzer;
 pub const NOMINEES: usize = 60;
 /// A chunk that is no closer to the query than this, beyond unrelated texts, is no match at all.
 const LEAST_CLOSENESS: f32 = 0.15;
+/// Where the files have no word of a query, some chunk must be this close for any to be a hit.
+const LEAST_CLOSENESS_WITHOUT_WORDS: f32 = 0.3;
+/// Or it must hold this much of the query all the same, as in single Chinese characters.
+const LEAST_COVERAGE_WITHOUT_WORDS: f32 = 0.5;
 /// An analyzer remembers stems, so it pays to give each a run of chunks.
 const CHUNKS_PER_ANALYZER: usize = 24;
 
@@ -26,6 +31,7 @@ pub fn gather(
     meaning: Option<&Meaning>,
     allowed: &[bool],
     options: &SearchOptions,
+    purpose: Purpose,
 ) -> Result<Vec<Ranked>> {
     let count = NOMINEES.max(options.limit * 2);
     let file_of = |id: ChunkId| snapshot.file(id);
@@ -61,6 +67,14 @@ pub fn gather(
         let near = best(snapshot, near, count, cosine);
         ids.extend(near.into_iter().filter(|&id| meaning.closeness(cosine(id)) >= LEAST_CLOSENESS));
     }
+    if !query.phrases.is_empty() {
+        let holders = phrase_holders(snapshot, query, &keywords, allowed)?;
+        // The first of each file too, so that one long list of tasks cannot fill the page.
+        let holders = best(snapshot, holders, usize::MAX, |id| keywords.of_chunk(id));
+        let mut files = HashSet::new();
+        ids = holders.iter().copied().filter(|&id| files.insert(file_of(id))).take(count / 2).collect();
+        ids.extend(holders.into_iter().take(count));
+    }
     // Reading in the order of ids finds neighbours in the same block of the store.
     ids.sort_unstable();
     ids.dedup();
@@ -80,6 +94,17 @@ pub fn gather(
     }
     let closest = closest_in_file.values().copied().fold(LEAST_CLOSENESS, f32::max);
 
+    // An answer has its own judge of whether the files are on the subject.
+    let is_stray = purpose == Purpose::Browsing
+        && !keywords.has_word
+        && query.phrases.is_empty()
+        && named_files.is_empty()
+        && closest < LEAST_CLOSENESS_WITHOUT_WORDS
+        && readings.iter().all(|(_, text)| text.coverage < LEAST_COVERAGE_WITHOUT_WORDS);
+    if is_stray {
+        return Ok(Vec::new());
+    }
+
     let mut candidates = Vec::with_capacity(ids.len());
     for (id, (chunk, text)) in ids.into_iter().zip(readings) {
         let file = &snapshot.catalog.files[file_of(id)];
@@ -90,7 +115,7 @@ pub fn gather(
             meaning: closeness(id).map(|own| own / closest),
             file_meaning: closest_in_file.get(&file_of(id)).map(|best| best / closest),
             definition: definition(id),
-            text,
+            text: TextSignals { exact: if query.phrases.is_empty() { text.exact } else { 1.0 }, ..text },
             identifier: identifier(id),
             file_name: file_name(id),
             ..Signals::default()
@@ -99,6 +124,19 @@ pub fn gather(
         candidates.push(Ranked { path: file.path.clone(), digest: file.digest, chunk, signals, score: 0.0 });
     }
     Ok(candidates)
+}
+
+/// The chunks with a word of the query are read first. The others may have it in markup, such as a link's address.
+fn phrase_holders(
+    snapshot: &Snapshot,
+    query: &Query,
+    keywords: &KeywordScores,
+    allowed: &[bool],
+) -> Result<Vec<ChunkId>> {
+    let ids = snapshot.ids().filter(|&id| allowed[snapshot.file(id)]);
+    let (likely, others): (Vec<_>, Vec<_>) = ids.partition(|&id| keywords.of_chunk(id) > 0.0);
+    let holders = phrase::holders(snapshot, &query.phrases, &likely)?;
+    if holders.is_empty() { phrase::holders(snapshot, &query.phrases, &others) } else { Ok(holders) }
 }
 
 fn read(snapshot: &Snapshot, query: &Query, ids: &[ChunkId]) -> Result<Vec<(Chunk, TextSignals)>> {
@@ -113,16 +151,8 @@ fn read(snapshot: &Snapshot, query: &Query, ids: &[ChunkId]) -> Result<Vec<(Chun
 
 /// The first chunk of each of these files, since none need have a word of its name.
 fn openings(snapshot: &Snapshot, files: &HashMap<usize, f32>) -> Vec<ChunkId> {
-    let mut openings = HashMap::new();
-    for id in
-        snapshot.ids().take_while(|_| !files.is_empty()).filter(|&id| files.contains_key(&snapshot.file(id)))
-    {
-        let opening = openings.entry(snapshot.file(id)).or_insert(id);
-        if snapshot.start_line(id) < snapshot.start_line(*opening) {
-            *opening = id;
-        }
-    }
-    openings.into_values().collect()
+    let of_files = snapshot.ids_of_files(&Vec::from_iter(files.keys().copied()));
+    of_files.iter().filter_map(|ids| ids.first().copied()).collect()
 }
 
 /// The `count` highest, best first. Ties go by place, since ids depend on the index's history.

@@ -37,6 +37,9 @@ pub struct Hit {
     pub text: String,
     /// Higher is better. Scores of different queries cannot be compared.
     pub score: f32,
+    /// The file's date, as in `2026-03-01`, if the search went by dates.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub date: Option<String>,
     /// In a published collection, the snapshot that it is from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub snapshot: Option<Edition>,
@@ -67,6 +70,7 @@ impl Hit {
                 .to_owned(),
             text,
             score: 0.0,
+            date: None,
             snapshot: None,
             explain: None,
             snippet: Vec::new(),
@@ -90,7 +94,8 @@ impl Found {
     pub fn hit(&self, ranked: &Ranked, explains: bool) -> Hit {
         let front_matter = self.front_matters.get(&ranked.path).map_or(&[][..], Vec::as_slice);
         let snippet = snippet::pick(&self.query, &ranked.chunk, front_matter);
-        Hit { snippet, snapshot: self.editions.of(&ranked.path), ..ranked.to_hit(explains) }
+        let date = self.dates.get(&ranked.path).map(ToString::to_string);
+        Hit { snippet, date, snapshot: self.editions.of(&ranked.path), ..ranked.to_hit(explains) }
     }
 }
 

@@ -27,6 +27,8 @@ pub struct KeywordScores {
     files: Vec<f32>,
     /// The best chunk of each allowed file that matches.
     pub leaders: Vec<ChunkId>,
+    /// An allowed file has a word of the query that is no small talk. A lone Chinese character is no word.
+    pub has_word: bool,
 }
 
 impl KeywordScores {
@@ -52,8 +54,7 @@ impl KeywordScores {
 
 /// Scores every chunk and file, and tells the query how rare its terms are.
 pub fn score(snapshot: &Snapshot, query: &mut Query, allowed: &[bool]) -> Result<KeywordScores> {
-    let (chunks, files) = bm25(snapshot, query)?;
-    let mut scores = KeywordScores { chunks, files, leaders: Vec::new() };
+    let mut scores = bm25(snapshot, query, allowed)?;
     scores.leaders = leaders(snapshot, &scores, allowed);
     let (mut best_chunk, mut best_file) = (f32::MIN_POSITIVE, f32::MIN_POSITIVE);
     for &id in &scores.leaders {
@@ -79,8 +80,8 @@ fn leaders(snapshot: &Snapshot, scores: &KeywordScores, allowed: &[bool]) -> Vec
     of_allowed.filter_map(|((_, leader), _)| leader).collect()
 }
 
-/// The scores of the chunks, and of the files.
-fn bm25(snapshot: &Snapshot, query: &mut Query) -> Result<(Vec<f32>, Vec<f32>)> {
+/// Not yet scaled, and without leaders.
+fn bm25(snapshot: &Snapshot, query: &mut Query, allowed: &[bool]) -> Result<KeywordScores> {
     let (catalog, file_lengths) = (&snapshot.catalog, snapshot.file_lengths());
     let chunk_count = catalog.chunk_count().max(1) as f32;
     let file_count = catalog.indexed().count().max(1) as f32;
@@ -90,6 +91,7 @@ fn bm25(snapshot: &Snapshot, query: &mut Query) -> Result<(Vec<f32>, Vec<f32>)> 
         file_lengths.iter().map(|&length| length_norm(length as f32 * file_count / total_length)).collect();
     let (mut chunks, mut files) = (Tally::new(snapshot.id_limit()), Tally::new(file_lengths.len()));
 
+    let mut has_word = false;
     for term in &mut query.terms {
         snapshot.for_each_posting(Field::Body, &term.text, |Posting { id, file, length, count }| {
             chunks.add(id, count as f32 / length_norm(length as f32 * per_mean_length));
@@ -102,12 +104,14 @@ fn bm25(snapshot: &Snapshot, query: &mut Query) -> Result<(Vec<f32>, Vec<f32>)> 
             })?;
         }
         term.is_known = !chunks.holders.is_empty();
+        let is_word = term.form != Form::Character && (term.weight == 1.0 || term.form == Form::Pair);
+        has_word |= is_word && files.holders.iter().any(|&file| allowed[file as usize]);
         term.rarity = rarity(chunks.holders.len(), chunk_count);
         let weight = term.weight * if term.form == Form::Part { PART_WEIGHT } else { 1.0 };
         chunks.end_term(weight * term.rarity);
         files.end_term(weight * rarity(files.holders.len(), file_count));
     }
-    Ok((chunks.scores, files.scores))
+    Ok(KeywordScores { chunks: chunks.scores, files: files.scores, leaders: Vec::new(), has_word })
 }
 
 fn length_norm(relative_length: f32) -> f32 {

@@ -59,6 +59,10 @@ impl QueryEmbedding {
         Self { text: query.text.clone(), context: query.context.clone(), made: Mutex::default() }
     }
 
+    pub fn is_of(&self, query: &Query) -> bool {
+        self.text == query.text
+    }
+
     pub fn by(&self, corpus: &Corpus, model: &ModelChoice) -> Result<Vec<f32>> {
         let mut made = self.made.lock().unwrap_or_else(PoisonError::into_inner);
         let vector = made.entry(model.fingerprint.clone()).or_insert_with(|| {
@@ -76,9 +80,13 @@ impl QueryEmbedding {
             .zip(embedder.embed_query(text)?)
             .map(|(own, earlier)| own + weight * earlier)
             .collect();
-        let length = dot(&sum, &sum).sqrt();
-        Ok(sum.iter().map(|part| part / length).collect())
+        Ok(normalized(&sum))
     }
+}
+
+fn normalized(vector: &[f32]) -> Vec<f32> {
+    let length = dot(vector, vector).sqrt();
+    vector.iter().map(|part| part / length).collect()
 }
 
 /// Embeds the query for each collection. Where that fails, a hybrid search says why, and goes on by keyword.
@@ -130,6 +138,27 @@ impl Cosines {
 }
 
 impl Meaning {
+    /// What some chunks of one file mean together. Collections with another model are left out of it.
+    pub fn of_chunks(view: &mut View, file: usize, ids: &[ChunkId]) -> Result<Option<Self>> {
+        let (spaces, failures): (Vec<_>, Vec<_>) =
+            view.vector_spaces(&|_| Ok(())).into_iter().partition(Result::is_ok);
+        let spaces: Vec<_> = spaces.into_iter().flatten().collect();
+        let Some(own) = spaces.iter().find(|space| space.files.contains(&file)) else {
+            return failures.into_iter().try_for_each(|failure| failure.map(drop)).map(|()| None);
+        };
+        let (keys, mut sum) = (ids.iter().map(|&id| view.snapshot.vector_key(id)).collect(), Vec::new());
+        for table in &own.tables {
+            for vector in table.get(&keys)? {
+                sum.resize(vector.len(), 0.0);
+                sum.iter_mut().zip(vector).for_each(|(sum, part)| *sum += part);
+            }
+        }
+        let (model, mean) = (own.model.clone(), normalized(&sum));
+        let alike = spaces.into_iter().filter(|space| space.model.fingerprint == model.fingerprint);
+        let spaces = alike.map(|space| (space, mean.clone())).collect();
+        Ok((!mean.is_empty()).then_some(Self { trust: 1.0, model, spaces }))
+    }
+
     /// A cosine on a scale that all models share: 0 for unrelated texts, 1 for the same text.
     pub fn closeness(&self, cosine: f32) -> f32 {
         let unrelated = self.model.unrelated_cosine;

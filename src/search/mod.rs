@@ -1,38 +1,54 @@
 //! Which chunks match, and in what order? Knows nothing of LLMs.
 //!
-//! Keywords and vectors each nominate candidates. Every candidate is then measured by every signal,
-//! the signals are fused, the best few are reranked, and repeats of a file give way to other files.
+//! A query is first read against the index, for its dates and slips. Keywords and vectors each nominate
+//! candidates. Every candidate is then measured by every signal, the signals are fused, the best few are
+//! reranked, and repeats of a file give way to other files.
 
 mod candidates;
+mod conditions;
 mod filter;
 mod hit;
 mod keyword;
+mod links;
+mod listing;
 mod meaning;
 mod names;
+mod phrase;
 mod query;
 mod rank;
+mod reading;
+mod related;
 mod rerank;
 mod role;
 mod signals;
 pub mod snippet;
+mod spelling;
+mod when;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use chrono::NaiveDate;
 
 #[cfg(test)]
 pub use candidates::NOMINEES;
+pub use conditions::Conditions;
 pub use filter::Filter;
 pub use hit::Hit;
+pub use links::LinkResolver;
 pub use query::{Context, Query};
+pub use related::related;
 pub use rerank::choose as choose_reranker;
 pub use role::is_test_or_example;
 pub use signals::Signals;
 
+use crate::calendar::Period;
 use crate::chunk::Chunk;
 use crate::collection::{Corpus, Editions};
-use crate::models::Reranker;
+use crate::models::{ModelName, Reranker};
+use meaning::QueryEmbedding;
+use reading::Reading;
 
 /// A page of hits beyond this is a job for grep.
 pub const MOST_HITS: usize = 1000;
@@ -64,10 +80,14 @@ pub struct SearchOptions {
     pub reranker: Option<String>,
     /// Only files that match one of these, and none of those that start with `!`.
     pub globs: Vec<String>,
+    /// Only files with these tags, dates and front matter.
+    pub conditions: Conditions,
     /// Give each hit the signals behind its score.
     pub explain: bool,
     /// Only files that are also in this folder.
     pub(crate) folder: Option<String>,
+    /// The text is a claim or a task, whose dates, quotes and spelling ask for nothing.
+    pub(crate) is_plain_text: bool,
 }
 
 impl Default for SearchOptions {
@@ -78,8 +98,18 @@ impl Default for SearchOptions {
             reranker: None,
             globs: Vec::new(),
             explain: false,
+            conditions: Conditions::default(),
             folder: None,
+            is_plain_text: false,
         }
+    }
+}
+
+impl SearchOptions {
+    /// With a filter, a blank text asks for a list of the files that pass.
+    pub(crate) fn query(&self, text: &str) -> Result<Query> {
+        let has_filter = !self.globs.is_empty() || self.conditions != Conditions::default();
+        if has_filter && text.trim().is_empty() { Ok(Query::empty()) } else { Query::parse(text) }
     }
 }
 
@@ -112,74 +142,127 @@ pub struct Found {
     pub unread: Option<&'static str>,
     /// The reranker whose logits the passages have.
     pub reranker: Option<Arc<Reranker>>,
-    /// What the search may have missed, and why.
+    /// What the search may have missed and why, and how it took the query, if not as it was typed.
     pub caveats: Vec<String>,
+    /// What a date in the query narrowed the files to.
+    pub period: Option<Period>,
+    /// Those of the hits' files, if the search went by dates.
+    pub dates: HashMap<String, NaiveDate>,
     pub editions: Editions,
     front_matters: snippet::FrontMatters,
 }
 
 pub fn search(corpus: &Corpus, text: &str, options: &SearchOptions, purpose: Purpose) -> Result<Found> {
-    search_for(corpus, Query::parse(text)?, options, purpose)
+    search_for(corpus, options.query(text)?, options, purpose)
 }
 
-pub fn search_for(
-    corpus: &Corpus,
-    mut query: Query,
-    options: &SearchOptions,
-    purpose: Purpose,
-) -> Result<Found> {
+pub fn search_for(corpus: &Corpus, query: Query, options: &SearchOptions, purpose: Purpose) -> Result<Found> {
     ensure!((1..=MOST_HITS).contains(&options.limit), "the number of hits must be from 1 to {MOST_HITS}");
-    let filter = Filter::new(&corpus.workspace, &options.globs)?.within(options.folder.as_deref());
-    let reranker = rerank::choose(corpus, options)?;
-    let embedding = meaning::QueryEmbedding::of(&query);
-
+    let search = Search {
+        filter: Filter::of(&corpus.workspace, options)?,
+        reranker: rerank::choose(corpus, options)?,
+        embedding: QueryEmbedding::of(&query),
+        corpus,
+        options,
+        purpose,
+        query,
+    };
     std::thread::scope(|scope| {
         // Loading the model takes longer than all else, so the query is embedded while the index catches up.
-        let mut models = corpus.likely_models();
-        models.retain(|model| options.mode != Mode::Keyword && meaning::trust(&query, model) > 0.0);
+        let (query, mut models) = (&search.query, corpus.likely_models());
+        models.retain(|model| search.mode_for(query) != Mode::Keyword && meaning::trust(query, model) > 0.0);
         if !models.is_empty() {
-            scope.spawn(|| models.into_iter().for_each(|model| _ = embedding.by(corpus, &model)));
+            scope.spawn(|| models.into_iter().for_each(|model| _ = search.embedding.by(corpus, &model)));
         }
 
         // Files found to differ from the index, with the digest that the index had for them.
-        let mut stale: HashSet<(String, u64)> = HashSet::new();
-        let (mut ranked, mut meaning, mut judge, mut caveats) = (Vec::new(), None, None, Vec::new());
-        let mut editions = Editions::default();
-        for _ in 0..MOST_ROUNDS {
-            let mut view = corpus.view()?;
-            meaning = meaning::prepare(corpus, &mut view, &query, &embedding, options.mode)?;
-            let allowed = filter.allowed_files(&view, &stale);
-            if !options.globs.is_empty() && !allowed.contains(&true) {
-                let globs = options.globs.join(" ");
-                corpus.add_caveat(
-                    &mut view,
-                    format!("no indexed file matches {globs}; globs match paths as kb shows them"),
-                );
+        let (mut stale, mut rounds) = (HashSet::new(), 0);
+        loop {
+            let (mut found, remarks) = search.round(&stale)?;
+            let mut files: HashSet<_> =
+                found.ranked.iter().map(|hit| (hit.path.clone(), hit.digest)).collect();
+            files.retain(|(path, digest)| !corpus.is_unchanged(path, *digest));
+            found.ranked.retain(|hit| !files.contains(&(hit.path.clone(), hit.digest)));
+            if !files.is_empty() {
+                corpus.suspect();
             }
-            (caveats, editions) = (std::mem::take(&mut view.caveats), view.editions());
+            rounds += 1;
+            if files.is_empty() || rounds == MOST_ROUNDS {
+                remarks.iter().for_each(|remark| corpus.notifier.info(remark));
+                found.caveats.extend(remarks);
+                return Ok(found);
+            }
+            stale.extend(files);
+        }
+    })
+}
+
+/// What stays the same through the rounds of one search.
+struct Search<'a> {
+    corpus: &'a Corpus,
+    options: &'a SearchOptions,
+    purpose: Purpose,
+    query: Query,
+    embedding: QueryEmbedding,
+    filter: Filter,
+    reranker: Option<ModelName>,
+}
+
+impl Search<'_> {
+    /// Punctuation means nothing to a model.
+    fn mode_for(&self, query: &Query) -> Mode {
+        if query.terms.is_empty() { Mode::Keyword } else { self.options.mode }
+    }
+
+    /// Searches one view. What the user should know of how the query was taken comes beside the hits.
+    fn round(&self, stale: &HashSet<(String, u64)>) -> Result<(Found, Vec<String>)> {
+        let Self { corpus, purpose, .. } = *self;
+        let mut view = corpus.view()?;
+        let (allowed, warning) = self.filter.allowed_files(&view, stale)?;
+        warning.into_iter().for_each(|warning| corpus.add_caveat(&mut view, warning));
+        let Reading { mut query, allowed, period, mut remarks } =
+            Reading::of(corpus, &view.snapshot, &self.query, allowed, self.options, purpose)?;
+        let options = &SearchOptions { mode: self.mode_for(&query), ..self.options.clone() };
+        let reworded = QueryEmbedding::of(&query);
+        let embedding = if self.embedding.is_of(&query) { &self.embedding } else { &reworded };
+        let meaning = meaning::prepare(corpus, &mut view, &query, embedding, options.mode)?;
+
+        let (snapshot, mut reranker) = (&*view.snapshot, None);
+        let ranked = if query.is_empty() {
+            remarks.extend(listing::shortfall(snapshot, &allowed, options.limit));
+            listing::list(snapshot, &allowed, options.limit, purpose)?
+        } else {
             let mut candidates =
-                candidates::gather(&view.snapshot, &mut query, meaning.as_ref(), &allowed, options)?;
+                candidates::gather(snapshot, &mut query, meaning.as_ref(), &allowed, options, purpose)?;
             let wording = rank::Wording::of(&query, &candidates);
             rank::fuse(&mut candidates, &query, wording, options.mode, meaning.as_ref());
-            if let Some(reranker) = &reranker {
-                judge = rerank::rerank(corpus, reranker, &query, wording, &mut candidates, purpose)?;
+            if let Some(name) = self.reranker.as_ref().filter(|_| !query.terms.is_empty()) {
+                reranker = rerank::rerank(corpus, name, &query, wording, &mut candidates, purpose)?;
             }
-            ranked = rank::select(candidates, options.limit, wording, purpose);
+            rank::select(candidates, options.limit, wording, purpose)
+        };
 
-            let mut files: HashSet<_> = ranked.iter().map(|hit| (hit.path.clone(), hit.digest)).collect();
-            files.retain(|(path, digest)| !corpus.is_unchanged(path, *digest));
-            if files.is_empty() {
-                break;
-            }
-            ranked.retain(|hit| !files.contains(&(hit.path.clone(), hit.digest)));
-            stale.extend(files);
-            corpus.suspect();
-        }
+        let goes_by_dates = period.is_some() || query.is_empty() || options.conditions.has_dates();
+        let files = ranked.iter().filter(|_| goes_by_dates).filter_map(|hit| snapshot.catalog.get(&hit.path));
+        let dates = files.map(|file| (file.path.clone(), file.date())).collect();
         let unread = match &meaning {
             Some(meaning) => meaning::unread(&query, std::slice::from_ref(&meaning.model)),
             None => meaning::unread(&query, &corpus.likely_models()),
         };
         let front_matters = snippet::front_matters(corpus, &query, &ranked);
-        Ok(Found { query, ranked, meaning, unread, reranker: judge, caveats, editions, front_matters })
-    })
+        let (editions, caveats) = (view.editions(), view.caveats);
+        let found = Found {
+            query,
+            ranked,
+            meaning,
+            unread,
+            reranker,
+            caveats,
+            period,
+            dates,
+            editions,
+            front_matters,
+        };
+        Ok((found, remarks))
+    }
 }

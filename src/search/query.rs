@@ -1,10 +1,12 @@
-//! A query as terms. No character in it is syntax.
+//! A query as terms. Only quotation marks are syntax, and none is an error.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
 
+use super::phrase::{Phrase, quoted_spans};
+use super::signals::holds_exactly;
 use crate::text::{
     Analyzer, Form, is_chatter, is_stop_word, latin_share, normalize, single_spaced, symbol_key,
     without_chinese_question_words,
@@ -41,6 +43,7 @@ const FIRST_PERSON: [&str; 4] = ["i", "my", "we", "our"];
 /// Small talk is not dropped, since `get` or 能 may be the very thing that is asked about.
 const CHATTER_WEIGHT: f32 = 0.3;
 
+#[derive(Clone)]
 pub struct Query {
     /// Normalised, on one line.
     pub text: String,
@@ -50,6 +53,8 @@ pub struct Query {
     pub(super) words: Vec<String>,
     /// The words that are written as names in code are, whose definitions may be wanted.
     pub(super) symbols: Vec<String>,
+    /// What a hit must hold letter for letter.
+    pub(super) phrases: Vec<Phrase>,
     pub latin_share: f32,
     /// It is put as a question, and not as a few keywords or a name.
     pub is_question: bool,
@@ -67,6 +72,7 @@ pub struct Context {
     pub is_needed: bool,
 }
 
+#[derive(Clone)]
 pub struct Term {
     pub text: String,
     pub form: Form,
@@ -85,6 +91,19 @@ impl Query {
             given.chars().nth(LONGEST_QUERY).is_none(),
             "the query is over the limit of {LONGEST_QUERY} characters; shorten it"
         );
+        Ok(Self::of(given))
+    }
+
+    /// That of a search by its filter alone.
+    pub fn empty() -> Self {
+        Self::of("")
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.text.is_empty()
+    }
+
+    fn of(given: &str) -> Self {
         let text = single_spaced(&normalize(given));
         let (mut analyzer, is_question) = (Analyzer::default(), is_question(&text));
         let mut terms =
@@ -92,7 +111,8 @@ impl Query {
         if terms.is_empty() {
             terms = terms_of(&mut analyzer, &text, false, |_| false);
         }
-        Ok(Self {
+        Self {
+            phrases: phrases(&text, is_question, terms.is_empty()),
             context: None,
             words: analyzer.words(&text),
             symbols: symbols(&text),
@@ -101,7 +121,25 @@ impl Query {
             positions: terms.iter().map(|term| term.text.clone()).zip(0..).collect(),
             terms,
             text,
-        })
+        }
+    }
+
+    /// Another text in the same context.
+    pub(super) fn reworded(&self, text: &str) -> Self {
+        match &self.context {
+            Some(context) => Self::of(text).in_context(Self::of(&context.text).terms, context.clone()),
+            None => Self::of(text),
+        }
+    }
+
+    /// As [`Self::reworded`], but empty if the text is about nothing, as "what did I" is.
+    pub(super) fn about(&self, text: &str) -> Self {
+        let (words, mut has_subject) = (without_chinese_question_words(text), !quoted_spans(text).is_empty());
+        Analyzer::default().analyze(&words, |term| {
+            has_subject |= !is_stop_word(&words[term.span.clone()]) && !is_chatter(&words[term.span]);
+        });
+        let is_follow_up = self.context.as_ref().is_some_and(|context| context.is_needed);
+        if has_subject || is_follow_up { self.reworded(text) } else { Self::empty() }
     }
 
     /// Lets the context and its terms count too.
@@ -135,7 +173,15 @@ impl Query {
             .text
             .trim_end_matches('?')
             .contains(|c: char| c.is_ascii_digit() || c.is_ascii_punctuation());
-        is_quoted || (has_marks && !self.text.contains(' '))
+        is_quoted || !self.phrases.is_empty() || (has_marks && !self.text.contains(' '))
+    }
+
+    /// Whether the text has one of its phrases letter for letter, or without any, the whole query.
+    pub(super) fn is_spelled_in(&self, text: &str) -> bool {
+        match &self.phrases[..] {
+            [] => holds_exactly(text, &self.text),
+            phrases => phrases.iter().any(|phrase| phrase.is_in(text)),
+        }
     }
 
     /// The share of the query that the texts hold between them, with rare terms counting for more.
@@ -175,7 +221,7 @@ impl Query {
     pub fn matches(&self, text: &str) -> Vec<Range<usize>> {
         // Single characters match all over a Chinese text, so pairs are marked where the query has any.
         let has_pairs = self.terms.iter().any(|term| term.form == Form::Pair);
-        let mut spans = Vec::new();
+        let mut spans: Vec<_> = self.phrases.iter().flat_map(|phrase| phrase.places_in(text)).collect();
         Analyzer::default().analyze(text, |found| {
             if !(has_pairs && found.form == Form::Character) && self.term(found.text).is_some() {
                 spans.push(found.span);
@@ -188,6 +234,20 @@ impl Query {
             touches
         });
         spans
+    }
+}
+
+/// What is in quotes, or all of a query that has no words. Quotes in a question only set a name apart.
+fn phrases(text: &str, is_question: bool, is_wordless: bool) -> Vec<Phrase> {
+    let spans = quoted_spans(text);
+    let is_all_quoted =
+        matches!(&spans[..], [only] if text.chars().count() == text[only.clone()].chars().count() + 2);
+    if spans.is_empty() && is_wordless {
+        Phrase::new(text.trim_matches('`')).into_iter().collect()
+    } else if is_question && !is_all_quoted {
+        Vec::new()
+    } else {
+        spans.into_iter().filter_map(|span| Phrase::new(&text[span])).collect()
     }
 }
 

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use super::signals::holds_exactly;
 use super::{Query, Ranked};
 use crate::chunk::{Chunk, front_matter};
 use crate::collection::Corpus;
@@ -61,7 +60,7 @@ fn matched_terms<'a>(query: &'a Query, analyzer: &mut Analyzer, piece: &str) -> 
     analyzer.analyze(&piece, |found| {
         matched.extend(query.term(found.text).map(|term| (&*term.text, term.weight * term.rarity)));
     });
-    if holds_exactly(&piece, &query.text) {
+    if query.is_spelled_in(&piece) {
         matched.insert("", 1.0 + matched.values().sum::<f32>());
     }
     matched
@@ -73,9 +72,9 @@ pub(super) fn pick(query: &Query, chunk: &Chunk, front_matter: &[(usize, String)
     // What was asked for letter for letter may be markup, which a reader does not see.
     if query.is_literal() {
         for (own, number) in chunk.text.lines().zip(chunk.start_line..) {
-            if holds_exactly(own, &query.text)
-                && !lines.get(&number).is_some_and(|seen| holds_exactly(seen, &query.text))
-                && !holds_exactly(&chunk.title, &query.text)
+            if query.is_spelled_in(own)
+                && !lines.get(&number).is_some_and(|seen| query.is_spelled_in(seen))
+                && !query.is_spelled_in(&chunk.title)
             {
                 lines.insert(number, own.trim().to_owned());
             }

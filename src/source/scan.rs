@@ -29,6 +29,8 @@ pub struct Scan {
 pub struct SourceFile {
     pub path: String,
     pub size: u64,
+    /// In seconds since 1970.
+    pub modified: i64,
     /// Equal stamps mean equal contents. A file that was written a moment ago has none, since a
     /// second write within the same tick of the file system's clock would not change it.
     pub stamp: Option<u64>,
@@ -89,7 +91,8 @@ pub fn scan_under(workspace: &Workspace, sources: Vec<PathBuf>) -> Scan {
                     let _ = sender.send(match outcome {
                         Ok(metadata) => {
                             let stamp = stamp(&metadata, settings.encodings.of(&path).name());
-                            Ok(SourceFile { path, size: metadata.len(), stamp, is_due_again: false })
+                            let modified = modified(&metadata).unwrap_or_default().as_secs() as i64;
+                            Ok(SourceFile { path, size: metadata.len(), modified, stamp, is_due_again: false })
                         }
                         Err(skip) => Err((path, skip)),
                     });
@@ -165,8 +168,12 @@ pub fn stamp_of(workspace: &Workspace, path: &str) -> Option<u64> {
     stamp(&workspace.absolute(path).metadata().ok()?, workspace.settings().encodings.of(path).name())
 }
 
+fn modified(metadata: &Metadata) -> Option<Duration> {
+    Some(metadata.modified().ok()?.duration_since(UNIX_EPOCH).unwrap_or_default())
+}
+
 fn stamp(metadata: &Metadata, encoding: &str) -> Option<u64> {
-    let modified = metadata.modified().ok()?.duration_since(UNIX_EPOCH).unwrap_or_default();
+    let modified = modified(metadata)?;
     // Unlike the time of modification, the time of change cannot be set back by `cp -p` or `touch`.
     #[cfg(unix)]
     let (changed, inode) = {

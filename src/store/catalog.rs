@@ -1,5 +1,6 @@
 //! The list of files that a commit of the keyword index was made from.
 
+use chrono::{DateTime, Local, NaiveDate};
 use serde::{Deserialize, Serialize};
 
 use crate::source::Skip;
@@ -21,6 +22,24 @@ pub struct FileEntry {
     /// Kept so that a file whose contents were refused is not read again until it changes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub skip: Option<Skip>,
+    /// The date in its front matter or name, in days since 1970.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stated: Option<i32>,
+    /// In seconds since 1970.
+    #[serde(default)]
+    pub modified: i64,
+}
+
+impl FileEntry {
+    pub fn stated_date(&self) -> Option<NaiveDate> {
+        self.stated.and_then(NaiveDate::from_epoch_days)
+    }
+
+    /// The date that it states, or else the day on which it was last written, in the reader's time zone.
+    pub fn date(&self) -> NaiveDate {
+        let modified = || DateTime::from_timestamp(self.modified, 0).unwrap_or_default();
+        self.stated_date().unwrap_or_else(|| modified().with_timezone(&Local).date_naive())
+    }
 }
 
 impl Catalog {

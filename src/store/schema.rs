@@ -17,7 +17,7 @@ pub enum Field {
     Title,
     /// The words of the file's path.
     Path,
-    /// The names that the chunk defines, each as one term.
+    /// The names that the chunk defines, and its annotations, each as one term.
     Symbol,
 }
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashMap;
 use tantivy::schema::{IndexRecordOption, Value};
 use tantivy::store::StoreReader;
-use tantivy::{Index, SegmentReader, TantivyDocument, Term};
+use tantivy::{DocSet, Index, SegmentReader, TERMINATED, TantivyDocument, Term};
 
 use super::directory::SharedDirectory;
 use super::failure::patiently;
@@ -183,6 +183,33 @@ impl Snapshot {
         });
         let from = sorted.partition_point(|&(other, _)| other < key);
         sorted[from..].iter().take_while(move |&&(other, _)| other == key).map(|&(_, id)| id)
+    }
+
+    /// The chunks of each of these files, in reading order.
+    pub fn ids_of_files(&self, files: &[usize]) -> Vec<Vec<ChunkId>> {
+        let mut by_file: FxHashMap<_, _> = files.iter().map(|&file| (file, Vec::new())).collect();
+        for id in self.ids().take_while(|_| !files.is_empty()) {
+            by_file.entry(self.file(id)).and_modify(|ids| ids.push(id));
+        }
+        by_file.values_mut().for_each(|ids| ids.sort_by_key(|&id| self.start_line(id)));
+        files.iter().map(|file| by_file.remove(file).unwrap_or_default()).collect()
+    }
+
+    /// Whether a live chunk has the term.
+    pub fn has_term(&self, field: Field, term: &str) -> Result<bool> {
+        let term = Term::from_field_text(field.id(), term);
+        for segment in &self.segments {
+            let index = segment.reader.inverted_index(field.id())?;
+            let Some(mut postings) = index.read_postings(&term, IndexRecordOption::Basic)? else { continue };
+            while postings.doc() != TERMINATED {
+                let file = self.facts.files.get(segment.first_id + postings.doc() as usize);
+                if file.is_some_and(|&file| file != DELETED) {
+                    return Ok(true);
+                }
+                postings.advance();
+            }
+        }
+        Ok(false)
     }
 
     pub fn for_each_posting(&self, field: Field, term: &str, mut visit: impl FnMut(Posting)) -> Result<()> {

@@ -107,21 +107,31 @@ impl Vectors {
 
     /// The cosines of those of the keys that have a vector.
     pub fn compare(&self, query: &[f32], keys: &HashSet<u64>) -> Result<HashMap<u64, f32>> {
+        self.read_cosines(query, async || self.rows_of(keys).await)
+    }
+
+    /// The vectors of those of the keys that have any.
+    pub fn get(&self, keys: &HashSet<u64>) -> Result<Vec<Vec<f32>>> {
+        let mut vectors = Vec::new();
+        for batch in patiently(|| block_on(self.rows_of(keys)))? {
+            vectors.extend(vectors_of(&batch)?.filter(|vector| is_unit(vector)).map(<[f32]>::to_vec));
+        }
+        Ok(vectors)
+    }
+
+    async fn rows_of(&self, keys: &HashSet<u64>) -> Result<Vec<RecordBatch>> {
         let rows_of = |key: &u64| {
             let first = self.first_rows.get(key).copied().unwrap_or(self.keys.len());
             (first as u64..).take(self.keys[first..].iter().take_while(|other| *other == key).count())
         };
         let mut rows: Vec<u64> = keys.iter().flat_map(rows_of).collect();
         if rows.is_empty() {
-            return Ok(HashMap::new());
+            return Ok(Vec::new());
         }
         rows.sort_unstable();
         // LanceDB's own `take_offsets` plans a query with a condition for each row, which takes longer than reading.
-        self.read_cosines(query, async || {
-            let dataset =
-                self.table.dataset().context("the vector table is not on this machine")?.get().await?;
-            Ok(vec![dataset.take(&rows, dataset.schema().clone()).await?])
-        })
+        let dataset = self.table.dataset().context("the vector table is not on this machine")?.get().await?;
+        Ok(vec![dataset.take(&rows, dataset.schema().clone()).await?])
     }
 
     /// The cosines of rows that were not checked when the table was opened. Corrupt ones are passed over.

@@ -48,6 +48,8 @@ impl FileUpdate {
             document.add_u64(FILE, file);
             document.add_u64(LINE, chunk.start_line as u64);
             document.add_u64(VECTOR_KEY, chunk.vector_key());
+            let terms = chunk.annotations.iter().flat_map(|(_, annotation)| annotation.terms());
+            terms.for_each(|term| document.add_text(Field::Symbol.id(), term));
             document.add_bytes(CHUNK, &serde_json::to_vec(chunk).expect("a chunk is plain data"));
             document
         };
@@ -89,7 +91,7 @@ fn commit(folder: &Confined, before: &Catalog, updates: Vec<FileUpdate>) -> Resu
             FileUpdate::Restamp(entry) => {
                 // A rival may have committed other contents since this file was looked at.
                 if let Some(known) = files.get_mut(&entry.path).filter(|known| known.digest == entry.digest) {
-                    known.stamp = entry.stamp;
+                    (known.stamp, known.modified) = (entry.stamp, entry.modified);
                 }
             }
             FileUpdate::Remove(path) => drop(files.remove(&path).inspect(|old| _ = delete(&old.path))),

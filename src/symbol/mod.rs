@@ -96,7 +96,7 @@ pub fn find(corpus: &Corpus, name: &str, filter: &Filter) -> Result<Symbol> {
     let (mut symbol, mut stale) = (Symbol::default(), HashSet::new());
     for _ in 0..MOST_ROUNDS {
         let view = corpus.view()?;
-        let (snapshot, allowed) = (&view.snapshot, filter.allowed_files(&view, &stale));
+        let (snapshot, allowed) = (&view.snapshot, filter.allowed_files(&view, &stale)?.0);
         let mut ids = possible_holders(snapshot, &mut Analyzer::default(), &parsed.own)?;
         let file_of = |id: ChunkId| &snapshot.catalog.files[snapshot.file(id)];
         ids.retain(|&id| allowed[snapshot.file(id)] && FileType::of(&file_of(id).path).is_code());

@@ -9,20 +9,25 @@ use serde_json::json;
 
 use super::Shared;
 use super::reply::{Parameters, Refusal, blocking};
-use crate::search::{Filter, MOST_HITS, Query};
-use crate::{Hit, Mode, SearchOptions};
+use crate::search::{self, Filter, MOST_HITS, Purpose};
+use crate::{Conditions, Hit, Mode, SearchOptions};
 
 /// About three lines of the list.
 const SNIPPET_COLUMNS: usize = 200;
 
 #[derive(Deserialize)]
 pub struct Search {
+    #[serde(default)]
     q: String,
     n: Option<usize>,
     #[serde(default)]
     mode: Mode,
     glob: Option<String>,
     folder: Option<String>,
+    tag: Option<String>,
+    since: Option<String>,
+    until: Option<String>,
+    r#where: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -34,26 +39,28 @@ struct MarkedHit {
 }
 
 pub async fn search(State(site): Shared, parameters: Parameters<Search>) -> Result<Response, Refusal> {
-    let Search { q, n, mode, glob, folder } = parameters?.0;
+    let Search { q, n, mode, glob, folder, tag, since, until, r#where } = parameters?.0;
     let defaults = SearchOptions::default();
     let options = SearchOptions {
         limit: n.unwrap_or(defaults.limit),
         mode,
         globs: glob.into_iter().collect(),
         folder,
+        conditions: Conditions::from_parameters(tag, since, until, r#where),
         ..defaults
     };
-    Query::parse(&q).map_err(Refusal::bad_request)?;
-    Filter::new(site.kb.workspace(), &options.globs).map_err(Refusal::bad_request)?;
+    options.query(&q).map_err(Refusal::bad_request)?;
+    Filter::of(site.kb.workspace(), &options).map_err(Refusal::bad_request)?;
     if !(1..=MOST_HITS).contains(&options.limit) {
         return Err(Refusal::new(StatusCode::BAD_REQUEST, format!("n must be from 1 to {MOST_HITS}")));
     }
     let turn = if mode == Mode::Keyword { None } else { site.rankings.clone().acquire_owned().await.ok() };
     blocking(move || {
-        let hits = site.kb.search(&q, &options)?;
+        let found = search::search(site.kb.corpus(), &q, &options, Purpose::Browsing)?;
         drop(turn);
-        let hits: Vec<_> = hits.into_iter().map(|hit| MarkedHit { snippet: snippet(&hit), hit }).collect();
-        Ok(Json(json!({"query": q, "hits": hits})))
+        let hits = found.ranked.iter().map(|ranked| found.hit(ranked, false));
+        let hits: Vec<_> = hits.map(|hit| MarkedHit { snippet: snippet(&hit), hit }).collect();
+        Ok(Json(json!({"query": q, "hits": hits, "warnings": found.caveats})))
     })
     .await
 }

@@ -19,6 +19,7 @@ mod misreadings;
 mod model_services;
 mod models;
 mod navigating;
+mod notes;
 mod other_formats;
 mod providers;
 mod public_api;

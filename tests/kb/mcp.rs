@@ -179,3 +179,19 @@ fn two_editors_and_a_terminal_query_while_one_process_embeds() {
     eventually(|| embedded() > 1);
     assert!(embedded() < 30_000, "the queries were to be answered before embedding ended");
 }
+
+#[test]
+fn search_and_ask_take_filters() {
+    let gifts =
+        "---\ndate: 2026-03-01\nstatus: draft\n---\nRefunds for gifts are granted within 30 days. #shop";
+    let project = Project::indexed_by_keyword(&[REFUNDS, ("gifts.md", gifts)]);
+    let mut client = Client::start(&project);
+    let filtered =
+        json!({"query": "", "tag": "shop", "until": "2026-03", "since": "", "where": "status=draft"});
+    let listed = client.call("search", filtered).to_string();
+    assert!(listed.contains("gifts.md") && !listed.contains("billing.md"), "{listed}");
+    let question = json!({"question": "Within how many days are refunds granted?", "tag": "shop"});
+    assert_eq!(client.call("ask", question)["structuredContent"]["citations"][0]["path"], "gifts.md");
+    let refused = client.call("search", json!({"query": "refunds", "since": "soon"}));
+    assert!(refused["isError"] == true && refused.to_string().contains("2026-03-01"), "{refused}");
+}

@@ -74,6 +74,18 @@ fn events(response: Response) -> impl Iterator<Item = Value> {
 }
 
 #[test]
+fn a_search_takes_filters_and_lists_by_them() {
+    let project =
+        Project::indexed_by_keyword(&[("2026-03-01.md", "---\nk: v\n---\nplan #读书"), ("b.md", "plan")]);
+    let served = Served::start(&project, &[]);
+    for filter in ["q=plan&tag=读书", "q=plan&where=k%3Dv", "since=2026-03-01&until=2026-03-01"] {
+        let reply = served.json(&format!("/api/search?mode=keyword&{filter}"));
+        assert_eq!(crate::harness::paths(reply["hits"].as_array().unwrap()), ["2026-03-01.md"], "{filter}");
+    }
+    assert_eq!(served.get("/api/search?q=plan&since=soon").status(), 400);
+}
+
+#[test]
 fn other_users_and_other_sites_are_kept_out() {
     let project = billing();
     let served = Served::start(&project, &[]);

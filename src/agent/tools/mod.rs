@@ -103,6 +103,19 @@ pub fn glob_parameter() -> Value {
     json!({"type": "string", "description": "Only these files: src/**, *.md, !tests"})
 }
 
+/// Adds the parameters that `Conditions::from_parameters` reads.
+pub fn with_conditions(mut properties: Value) -> Value {
+    for (name, description) in [
+        ("tag", "A note's tag"),
+        ("since", "2026-03-01 or 7d"),
+        ("until", "Last date"),
+        ("where", "Front matter key=value"),
+    ] {
+        properties[name] = json!({"type": "string", "description": description});
+    }
+    properties
+}
+
 pub fn parse<T: DeserializeOwned>(arguments: &Value) -> Result<T> {
     T::deserialize(arguments).map_err(|error| anyhow!("bad arguments: {error}"))
 }

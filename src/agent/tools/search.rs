@@ -7,13 +7,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::lookup::{Reader, warnings};
-use super::{Excerpt, Output, glob_parameter, parse};
-use crate::SearchOptions;
+use super::{Excerpt, Output, glob_parameter, parse, with_conditions};
 use crate::agent::clip::start_within;
 use crate::llm::ToolSpec;
 use crate::location::Location;
 use crate::search::{self, Purpose, Query, snippet};
 use crate::text::{count_newlines, estimate_tokens, lines_with_ranges, sentences};
+use crate::{Conditions, SearchOptions};
 
 const DEFAULT_HITS: usize = 6;
 const MOST_HITS: usize = 20;
@@ -23,9 +23,14 @@ const LEAST_TOKENS_A_HIT: usize = 110;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Arguments {
+    #[serde(default)]
     query: String,
     limit: Option<usize>,
     glob: Option<String>,
+    tag: Option<String>,
+    since: Option<String>,
+    until: Option<String>,
+    r#where: Option<String>,
 }
 
 pub fn spec() -> ToolSpec {
@@ -34,17 +39,23 @@ pub fn spec() -> ToolSpec {
         "limit": {"type": "integer", "description": "How many hits"},
         "glob": glob_parameter(),
     });
-    super::spec("search", "Search the files by keywords and meaning. Start here.", properties, &["query"])
+    super::spec(
+        "search",
+        "Search the files by keywords and meaning. Start here.",
+        with_conditions(properties),
+        &["query"],
+    )
 }
 
 pub fn search(arguments: &Value, reader: &Reader) -> Result<Output> {
-    let Arguments { query, limit, glob } = parse(arguments)?;
+    let Arguments { query, limit, glob, tag, since, until, r#where } = parse(arguments)?;
     ensure!(limit != Some(0), "limit must be at least 1");
     let wanted = limit.unwrap_or(DEFAULT_HITS).min(MOST_HITS);
     let limit = wanted.min(reader.budget / LEAST_TOKENS_A_HIT).max(1);
     let globs = glob.into_iter().filter(|glob| !glob.is_empty()).collect();
+    let conditions = Conditions::from_parameters(tag, since, until, r#where);
     // Asking for more leaves some to take the place of those that a guard withholds.
-    let options = SearchOptions { limit: (2 * limit).max(10), globs, ..SearchOptions::default() };
+    let options = SearchOptions { limit: (2 * limit).max(10), globs, conditions, ..SearchOptions::default() };
     let found = search::search(reader.corpus, &query, &options, Purpose::Browsing)?;
 
     let readable = found.ranked.iter().filter(|ranked| reader.may_read(&ranked.path));

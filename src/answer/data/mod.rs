@@ -42,6 +42,8 @@ impl Form {
         let searching = SearchOptions {
             limit: PASSAGES_A_FIELD,
             reranker: Some("none".to_owned()),
+            conditions: options.conditions.clone().during(found.period),
+            is_plain_text: true,
             ..options.searching()
         };
         let mut lists = vec![std::mem::take(&mut found.ranked)];

@@ -48,7 +48,8 @@ pub fn answer(corpus: &Corpus, question: &str, found: &Found, options: &AskOptio
         .weigh(&signals);
 
     // A model that cannot read the question is no witness that the files are on other subjects.
-    let is_on_subject = judgement.subject >= 0.0 || found.unread.is_some();
+    // "What did I write yesterday?" has no subject but its files.
+    let is_on_subject = judgement.subject >= 0.0 || found.unread.is_some() || found.query.is_empty();
     let is_sure = judgement.sure >= 0.0 && judgement.subject >= 0.0;
     let chosen = match is_sure {
         true => choose(&quotes, &judgement.shares, IF_SURE),

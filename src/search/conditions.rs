@@ -1,0 +1,125 @@
+//! What a file's tags, date and front matter must be.
+
+use anyhow::{Context, Result, ensure};
+use chrono::NaiveDate;
+
+use crate::calendar::Period;
+use crate::chunk::Annotation;
+use crate::store::{Field, Snapshot};
+use crate::text::normalize;
+
+/// Narrows a search or an answer to the files that meet all of its conditions.
+#[derive(Clone, Debug, Default, PartialEq, clap::Args)]
+#[non_exhaustive]
+pub struct Conditions {
+    /// Only notes with this tag, in front matter or as #tag; `work` covers `work/kb`
+    #[arg(long = "tag", value_name = "TAG")]
+    pub tags: Vec<String>,
+    /// Only files dated then or later: 2026-03-01, 2026-03, 7d or "last week"
+    #[arg(long, value_name = "WHEN")]
+    pub since: Option<String>,
+    /// Only files dated then or earlier
+    #[arg(long, value_name = "WHEN")]
+    pub until: Option<String>,
+    /// Only notes with this in their front matter, such as status=done
+    #[arg(long = "where", value_name = "KEY=VALUE")]
+    pub properties: Vec<String>,
+}
+
+/// Conditions that have been checked, as the index can test them.
+#[derive(Default)]
+pub struct Requirements {
+    /// Each as the user would name it, with its term.
+    terms: Vec<(String, String)>,
+    period: Option<Period>,
+}
+
+impl Conditions {
+    /// From the parameters of a tool or a route. Commas part the tags, and an empty one is not given.
+    pub(crate) fn from_parameters(
+        tag: Option<String>,
+        since: Option<String>,
+        until: Option<String>,
+        property: Option<String>,
+    ) -> Self {
+        let given = |parameter: Option<String>| parameter.filter(|text| !text.trim().is_empty());
+        Self {
+            tags: given(tag).iter().flat_map(|tags| tags.split([',', '，'])).map(str::to_owned).collect(),
+            since: given(since),
+            until: given(until),
+            properties: given(property).into_iter().collect(),
+        }
+    }
+
+    /// With the dates of a period, if there is one.
+    pub(crate) fn during(self, period: Option<Period>) -> Self {
+        let Some(Period { first, last }) = period else { return self };
+        let since = (first != Period::ALWAYS.first).then(|| first.to_string());
+        Self { since, until: (last != Period::ALWAYS.last).then(|| last.to_string()), ..self }
+    }
+
+    pub(super) fn has_dates(&self) -> bool {
+        self.since.is_some() || self.until.is_some()
+    }
+
+    pub(super) fn check(&self, today: NaiveDate) -> Result<Requirements> {
+        let mut terms = Vec::new();
+        for tag in &self.tags {
+            let name = tag.trim().trim_matches(['#', '/']);
+            ensure!(
+                !name.is_empty() && !name.contains(','),
+                "{tag:?} is not a tag; give one, such as work or work/kb"
+            );
+            terms.push((format!("has the tag {name}"), Annotation::Tag(name.to_owned()).term()));
+        }
+        for property in &self.properties {
+            let text = normalize(property);
+            let parts = text.split_once('=').map(|(key, value)| (key.trim(), value.trim()));
+            let is_equation = |(key, value): &(&str, &str)| {
+                !(key.is_empty()
+                    || value.is_empty()
+                    || key.ends_with(['!', '<', '>'])
+                    || value.starts_with('='))
+            };
+            let (key, value) = parts.filter(is_equation).with_context(|| {
+                format!("{property:?} is not a filter on front matter; write KEY=VALUE, such as status=done")
+            })?;
+            let term = Annotation::Property(key.to_owned(), value.to_owned()).term();
+            terms.push((format!("has {key}={value} in its front matter"), term));
+        }
+        let read = |when: &Option<String>| {
+            let Some(when) = when else { return Ok(Period::ALWAYS) };
+            Period::parse(normalize(when).trim(), today).with_context(|| {
+                format!("{when:?} is not a date; write a day such as 2026-03-01, a month such as 2026-03, or an age such as 7d")
+            })
+        };
+        let period = Period { first: read(&self.since)?.first, last: read(&self.until)?.last };
+        let Period { first, last } = period;
+        ensure!(
+            first <= last,
+            "no day is both since {first} and until {last}; try since {last} and until {first}"
+        );
+        Ok(Requirements { terms, period: self.has_dates().then_some(period) })
+    }
+}
+
+impl Requirements {
+    /// Takes the files that fail out of `allowed`, and says which condition left none, if one did.
+    pub fn narrow(&self, snapshot: &Snapshot, allowed: &mut [bool]) -> Result<Option<String>> {
+        let mut tests = Vec::new();
+        for (description, term) in &self.terms {
+            let mut passes = vec![false; allowed.len()];
+            snapshot.for_each_posting(Field::Symbol, term, |posting| passes[posting.file] = true)?;
+            tests.push((description.clone(), passes));
+        }
+        if let Some(period) = self.period {
+            let passes = snapshot.catalog.files.iter().map(|file| period.contains(file.date()));
+            tests.push((format!("is dated {period}"), passes.collect()));
+        }
+        for (_, passes) in &tests {
+            allowed.iter_mut().zip(passes).for_each(|(is_allowed, passes)| *is_allowed &= passes);
+        }
+        let unmet = tests.iter().find(|(_, passes)| !passes.contains(&true));
+        Ok(unmet.map(|(description, _)| format!("no indexed file {description}")))
+    }
+}

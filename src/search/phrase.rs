@@ -1,0 +1,74 @@
+//! What a query wants letter for letter.
+
+use std::ops::Range;
+
+use anyhow::Result;
+use rayon::prelude::*;
+use regex::{Regex, RegexBuilder};
+
+use crate::chunk::Chunk;
+use crate::store::{ChunkId, Snapshot};
+use crate::text::{is_unspaced, normalize};
+
+const QUOTES: [(char, char); 3] = [('"', '"'), ('“', '”'), ('「', '」')];
+
+/// Matches in any case, across line breaks, and not inside a longer word or number.
+#[derive(Clone)]
+pub struct Phrase(Regex);
+
+impl Phrase {
+    pub fn new(text: &str) -> Option<Self> {
+        let words: Vec<_> = text.split_whitespace().map(regex::escape).collect();
+        let pattern = RegexBuilder::new(&words.join(r"\s+")).case_insensitive(true).build();
+        pattern.ok().filter(|_| !words.is_empty()).map(Self)
+    }
+
+    pub fn places_in<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+        let runs_on =
+            |at: usize| match (at.checked_sub(1).map(|at| text.as_bytes()[at]), text.as_bytes().get(at)) {
+                (Some(before), Some(after)) => {
+                    [u8::is_ascii_alphabetic, u8::is_ascii_digit].iter().any(|is| is(&before) && is(after))
+                }
+                _ => false,
+            };
+        self.0
+            .find_iter(text)
+            .map(|found| found.range())
+            .filter(move |at| !runs_on(at.start) && !runs_on(at.end))
+    }
+
+    pub fn is_in(&self, text: &str) -> bool {
+        self.places_in(&normalize(text)).next().is_some()
+    }
+
+    /// As it is written, or as it reads without its markup.
+    fn is_held_by(&self, chunk: &Chunk) -> bool {
+        self.is_in(&chunk.text) || self.is_in(&chunk.plain())
+    }
+}
+
+/// Those of the chunks that hold all of the phrases. The index has no punctuation, so each chunk is read.
+pub fn holders(snapshot: &Snapshot, phrases: &[Phrase], ids: &[ChunkId]) -> Result<Vec<ChunkId>> {
+    let held = |&id: &ChunkId| {
+        let chunk = snapshot.chunk(id)?;
+        Ok(phrases.iter().all(|phrase| phrase.is_held_by(&chunk)).then_some(id))
+    };
+    ids.par_iter().map(held).filter_map(Result::transpose).collect()
+}
+
+/// What stands between each pair of quotes. The mark in `12" pipe` or `f("x")` opens none.
+pub fn quoted_spans(text: &str) -> Vec<Range<usize>> {
+    let (mut spans, mut at) = (Vec::new(), 0);
+    while let Some(c) = text[at..].chars().next() {
+        let opens = text[..at].chars().next_back().is_none_or(|before| before == ' ' || is_unspaced(before));
+        at += c.len_utf8();
+        let closing = QUOTES.iter().find(|(opening, _)| opens && *opening == c).map(|(_, closing)| *closing);
+        if let Some(closing) = closing
+            && let Some(length) = text[at..].find(closing)
+        {
+            spans.push(at..at + length);
+            at += length + closing.len_utf8();
+        }
+    }
+    spans
+}

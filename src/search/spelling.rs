@@ -1,0 +1,129 @@
+//! Slips of the keyboard. A word that no file has is taken for one that is a single slip away.
+
+use std::collections::{BTreeMap, HashSet};
+use std::ops::Range;
+
+use anyhow::Result;
+
+use super::Query;
+use crate::store::{ChunkId, Field, Snapshot};
+use crate::text::{Analyzer, Form, is_chatter, is_stop_word};
+
+/// In letters. A shorter word is one slip from too many others.
+const SHORTEST_WORD: usize = 5;
+/// Short names are one slip from each other, and Marta is not Marti.
+const SHORTEST_NAME: usize = 7;
+const LONGEST_WORD: usize = 24;
+/// A query with more unknown words than this is pasted, or about something else.
+const MOST_SLIPS: usize = 4;
+const KEYBOARD: [&str; 3] = ["qwertyuiop", "asdfghjkl", "zxcvbnm"];
+/// Letters that are written for each other, because they sound alike.
+const ALIKE: [&str; 3] = ["aeiouy", "csz", "ck"];
+const FIELDS: [Field; 3] = [Field::Body, Field::Title, Field::Path];
+
+pub struct Slip {
+    /// In the query's text.
+    pub span: Range<usize>,
+    pub meant: String,
+}
+
+/// In the order of the text. `is_word` tells a real word that the files merely lack.
+pub fn slips(snapshot: &Snapshot, query: &Query, is_word: impl Fn(&str) -> bool) -> Result<Vec<Slip>> {
+    let mut words = Vec::new();
+    Analyzer::default().analyze(&query.text, |term| {
+        let written = &query.text[term.span.clone()];
+        if matches!(term.form, Form::Word | Form::Part | Form::Pair)
+            && !is_stop_word(written)
+            && !is_chatter(written)
+        {
+            words.push((term.text.to_owned(), term.span));
+        }
+    });
+    let (mut known, mut unknown, mut has_strangers) = (Vec::new(), Vec::new(), false);
+    for (term, span) in words {
+        match is_indexed(snapshot, &term)? {
+            true => known.push(term),
+            false if may_be_slip(&query.text[span.clone()]) => unknown.push(span),
+            false => has_strangers = true,
+        }
+    }
+    if unknown.is_empty() || unknown.len() > MOST_SLIPS {
+        return Ok(Vec::new());
+    }
+
+    let company = holders(snapshot, &known)?;
+    let guesses = unknown.iter().map(|span| guesses(snapshot, &query.text[span.clone()]));
+    let guesses = guesses.collect::<Result<Vec<_>>>()?;
+    let is_alone = known.is_empty() && unknown.len() == 1 && !has_strangers;
+    let mut slips = Vec::new();
+    for (at, span) in unknown.into_iter().enumerate() {
+        // A guess must stand somewhere beside another word of the query, or "baking bread" would be "backing broad".
+        let others =
+            || guesses.iter().enumerate().filter(|(other, _)| *other != at).flat_map(|(_, of_word)| of_word);
+        let has_company = |id: &&ChunkId| company.contains(*id) || others().any(|(_, ids)| ids.contains(*id));
+        let standings =
+            guesses[at].iter().map(|(word, ids)| (ids.iter().filter(has_company).count(), ids.len(), word));
+        let best = standings.max().filter(|(together, ..)| *together > 0 || is_alone);
+        if let Some((.., meant)) = best.filter(|_| !is_word(&query.text[span.clone()])) {
+            slips.push(Slip { span, meant: meant.clone() });
+        }
+    }
+    Ok(slips)
+}
+
+fn may_be_slip(word: &str) -> bool {
+    let shortest =
+        if word.starts_with(|c: char| c.is_ascii_uppercase()) { SHORTEST_NAME } else { SHORTEST_WORD };
+    (shortest..=LONGEST_WORD).contains(&word.len())
+        && word.starts_with(|c: char| c.is_ascii_alphabetic())
+        && word.bytes().skip(1).all(|byte| byte.is_ascii_lowercase())
+}
+
+fn is_indexed(snapshot: &Snapshot, term: &str) -> Result<bool> {
+    FIELDS.iter().try_fold(false, |is_found, &field| Ok(is_found || snapshot.has_term(field, term)?))
+}
+
+fn holders(snapshot: &Snapshot, terms: &[String]) -> Result<HashSet<ChunkId>> {
+    let mut ids = HashSet::new();
+    for (term, field) in terms.iter().flat_map(|term| FIELDS.map(|field| (term, field))) {
+        snapshot.for_each_posting(field, term, |posting| _ = ids.insert(posting.id))?;
+    }
+    Ok(ids)
+}
+
+/// The indexed words that it may be a slip of, with their chunks. The index holds stems, and a slip in an
+/// ending changes the stem by many letters, so each spelling is tried in place of a search for like stems.
+fn guesses(snapshot: &Snapshot, word: &str) -> Result<Vec<(String, HashSet<ChunkId>)>> {
+    let (mut analyzer, mut by_stem) = (Analyzer::default(), BTreeMap::new());
+    for spelling in one_slip_from(word) {
+        by_stem.entry(analyzer.words(&spelling)).or_insert(spelling);
+    }
+    let mut guesses = Vec::new();
+    for (stem, spelling) in by_stem {
+        guesses.extend(Some((spelling, holders(snapshot, &stem)?)).filter(|(_, ids)| !ids.is_empty()));
+    }
+    Ok(guesses)
+}
+
+/// With two letters swapped, one missed, one mistaken or one too many. The first letter is seldom wrong.
+fn one_slip_from(word: &str) -> Vec<String> {
+    let cuts = || (1..=word.len()).map(|at| word.split_at(at));
+    let letters = || cuts().filter_map(|(head, tail)| Some((head, tail.chars().next()?, &tail[1..])));
+    let swapped =
+        letters().filter_map(|(head, c, tail)| Some(format!("{head}{}{c}{}", tail.get(..1)?, &tail[1..])));
+    let missed = cuts().flat_map(|(head, tail)| ('a'..='z').map(move |c| format!("{head}{c}{tail}")));
+    let mistaken = letters().flat_map(|(head, typed, tail)| {
+        ('a'..='z').filter(move |&c| is_confused(typed, c)).map(move |c| format!("{head}{c}{tail}"))
+    });
+    let extra = letters().map(|(head, _, tail)| format!("{head}{tail}"));
+    swapped.chain(missed).chain(mistaken).chain(extra).collect()
+}
+
+fn is_confused(a: char, b: char) -> bool {
+    // In half keys, since each row starts half a key to the right of the one above.
+    let place =
+        |c: char| KEYBOARD.iter().enumerate().find_map(|(row, keys)| Some((row, 2 * keys.find(c)? + row)));
+    let are_neighbours =
+        place(a).zip(place(b)).is_some_and(|(a, b)| a.0.abs_diff(b.0) <= 1 && a.1.abs_diff(b.1) <= 2);
+    are_neighbours || ALIKE.iter().any(|letters| letters.contains(a) && letters.contains(b))
+}
