@@ -43,6 +43,8 @@ pub enum ClaimKind {
     Heading,
     Row,
     Code,
+    /// A value in a form, which kb has put into words.
+    Datum,
 }
 
 impl Claim {

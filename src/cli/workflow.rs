@@ -162,11 +162,13 @@ fn walk(workflow: &Workflow, ledger: Ledger, agent: &Agent, look: Look) -> Resul
                 notices::note(&one_line(text));
             }
             notices::note(&format!(
-                "The run waits. Go on with `{resume}` at a terminal, or add --yes or --no."
+                "The run waits. Go on with `{resume}` and the same flags. Without a terminal, add --yes or --no."
             ));
         }
         (None, Status::Declined) => notices::note("Declined, so the run ends here."),
-        (None, Status::Failed) => notices::note(&format!("`{resume}` goes on from this step.")),
+        (None, Status::Failed) => {
+            notices::note(&format!("`{resume}`, with the same flags, goes on from this step."))
+        }
         (None, _) => {
             let output = report.output.as_deref().unwrap_or_default().trim_end();
             (!output.is_empty()).then(|| print(printable(output))).transpose()?;

@@ -142,6 +142,61 @@ fn values_are_held_to_their_own_field_and_row() {
     assert_eq!(answer["rejected"].as_array().unwrap().len(), 6);
 }
 
+/// `values.json` has a right and a wrong value for each field. The right one is null where the file gives none.
+#[test]
+fn the_check_keeps_most_right_values_and_catches_most_wrong_ones() {
+    let fixture = |name: &str| {
+        std::fs::read_to_string(format!("{}/tests/fixtures/forms/{name}", env!("CARGO_MANIFEST_DIR")))
+    };
+    let values: Value = serde_json::from_str(&fixture("values.json").unwrap()).unwrap();
+    for (files, least) in [
+        (&["lease.md", "invoice.md", "contract-zh.md"][..], [31, 29]),
+        (&["offer.md", "product.md"], [23, 27]),
+    ] {
+        let (mut judged_rightly, mut all) = ([0; 2], [0; 2]);
+        for file in files {
+            let (project, fields) = (
+                Project::indexed_by_keyword(&[(file, &fixture(file).unwrap())]),
+                values[file].as_object().unwrap(),
+            );
+            let schema = json!({"properties": Value::from_iter(fields.keys().map(|name| (name, json!({}))))});
+            for side in [0, 1] {
+                let given = Value::from_iter(fields.iter().map(|(name, pair)| (name, pair[side].clone())));
+                let reply = Turn::text(given.to_string());
+                let answer = ask(
+                    &project,
+                    &Scripted::answering(move |_| reply.clone()),
+                    "openai",
+                    &schema,
+                    &["--json"],
+                )
+                .json();
+                for name in fields.keys().filter(|name| !given[name].is_null()) {
+                    judged_rightly[side] += usize::from(answer["data"][name].is_null() == (side == 1));
+                    all[side] += 1;
+                }
+            }
+        }
+        println!("{files:?}: kept and caught {judged_rightly:?} of {all:?}");
+        assert!(judged_rightly[0] >= least[0] && judged_rightly[1] >= least[1]);
+    }
+}
+
+#[test]
+fn each_field_is_searched_for_in_a_long_file() {
+    let clauses = (1..=40).map(|number| {
+        format!("## Terms {number}\n\n{}\n\n", "The terms of the agreement bind both. ".repeat(20))
+    });
+    let text = clauses.collect::<String>() + "## Price\n\nThe monthly fee is $1,200.\n";
+    let llm = Scripted::new([Turn::text(r#"{"monthly_fee": 1200}"#)]);
+    let schema = json!({"properties": {"monthly_fee": {"type": "number"}}});
+    let answer =
+        ask(&Project::indexed_by_keyword(&[("long.md", &text)]), &llm, "openai", &schema, &["--json"])
+            .succeeded()
+            .json();
+    assert_eq!(answer["citations"][0]["quote"], "The monthly fee is $1,200.");
+}
+
 #[test]
 fn each_file_gets_a_row_and_a_failure_loses_no_other() {
     let project = Project::indexed_by_keyword(&[

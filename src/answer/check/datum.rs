@@ -14,13 +14,17 @@ use super::units::{Dimension, Unit};
 use super::{CheckedClaim, Checker, Citation, Verdict};
 use crate::answer::claims::{self, Claim, ClaimKind};
 use crate::answer::evidence::Marker;
-use crate::text::is_unspaced;
+use crate::text::{is_unspaced, latin_share};
 
 /// A text with more words is prose, which may be the model's own. A shorter one must be copied.
 const LONGEST_PHRASE: f32 = 8.0;
 /// A line with no more words than this, and no figure, may be the label of the next.
 const LONGEST_LABEL: f32 = 5.0;
 const MOST_SPELLINGS: usize = 3;
+/// Names and borrowed terms leave a Chinese text below this share of Latin script.
+const MOSTLY_LATIN: f32 = 0.7;
+const OTHER_LANGUAGE: &str = "a field that is named in another language than its file is only checked to have its \
+    value in the cited text; give it a `description` in the file's language";
 
 pub struct Datum<'d> {
     /// What the schema calls it: its name in words, and then its title and description.
@@ -39,9 +43,12 @@ impl Checker<'_> {
     /// One label that is borne out is enough, unless an earlier one is contradicted.
     pub fn check_datum(&mut self, datum: &Datum) -> CheckedClaim {
         let markers = if datum.markers.is_empty() { &self.evidence.markers() } else { &datum.markers };
+        let mut labels: Vec<_> = datum.labels.iter().map(|label| gist(label)).collect();
+        if labels.iter().any(|label| !self.is_foreign(label, markers)) {
+            labels.retain(|label| !self.is_foreign(label, markers));
+        }
         let mut first_fault = None;
-        for label in &datum.labels {
-            let label = gist(label);
+        for label in labels {
             let checked = match datum.value {
                 Value::Bool(value) => self.check_flag(datum, &label, *value, markers),
                 Value::String(text) => self.check_text(datum, &label, text, markers),
@@ -57,11 +64,17 @@ impl Checker<'_> {
         first_fault.expect("a field has a name")
     }
 
+    fn is_foreign(&mut self, label: &str, markers: &[Marker]) -> bool {
+        let passages = self.passages(markers).unwrap_or_default();
+        let cited: String = passages.iter().flat_map(|passage| &passage.all).map(|one| &*one.prose).collect();
+        label.contains(is_unspaced) != (cited.contains(is_unspaced) && latin_share(&cited) < MOSTLY_LATIN)
+    }
+
     /// Silence is not "false": the files must deny it.
     fn check_flag(&mut self, datum: &Datum, label: &str, value: bool, markers: &[Marker]) -> CheckedClaim {
         let subject = datum.subject.map(|subject| format!("{subject}: ")).unwrap_or_default();
         let affirmed = self.check(&claim(format!("{subject}{label}."), markers));
-        let denial = if label.starts_with(is_unspaced) { "不" } else { "not " };
+        let denial = if label.starts_with(is_unspaced) { "不" } else { "It is not true that " };
         match (value, affirmed.status) {
             (true, _) => affirmed,
             (false, Verdict::Contradicted) => CheckedClaim { status: Verdict::Supported, ..affirmed },
@@ -83,9 +96,9 @@ impl Checker<'_> {
             return self.check(&claim(datum.sentence(label, &text.replace('_', " ")), markers));
         }
         if word_count(&Statement::new(text, &mut self.analyzer)) <= LONGEST_PHRASE {
-            return self.check_copy(datum.sentence(label, text), text, markers);
+            return self.check_copy(datum, label, text, markers);
         }
-        let mut whole = self.check_copy(datum.sentence(label, text), text, markers);
+        let mut whole = self.check_copy(datum, label, text, markers);
         if whole.status == Verdict::Supported {
             return whole;
         }
@@ -118,15 +131,15 @@ impl Checker<'_> {
                 }
             }
         }
-        let mut check = |figure: &str| self.check_copy(datum.sentence(label, figure), figure, markers);
+        let mut check = |figure: &str| self.check_copy(datum, label, figure, markers);
         let verdicts = spellings.iter().take(MOST_SPELLINGS).map(|figure| check(figure));
         let best = verdicts.min_by_key(|checked| checked.status);
         best.unwrap_or_else(|| check(&value.to_string()))
     }
 
     /// The lines that have the value must bear the sentence by themselves, and no other lines may contradict it.
-    fn check_copy(&mut self, sentence: String, value: &str, markers: &[Marker]) -> CheckedClaim {
-        let claim = claim(sentence, markers);
+    fn check_copy(&mut self, datum: &Datum, label: &str, value: &str, markers: &[Marker]) -> CheckedClaim {
+        let claim = claim(datum.sentence(label, value), markers);
         let (words, literals) = (Statement::new(value, &mut self.analyzer), Literals::of_prose(value));
         let has_value = |premise: &Premise| {
             let keys = &premise.statement.keys() | &premise.context.keys();
@@ -135,13 +148,31 @@ impl Checker<'_> {
                 && (!words.terms.is_empty() || premise.prose.contains(value))
                 && (literals.is_empty() || literals.missing_from(&[&premise::haystack([premise])]).is_none())
         };
-        let is_label =
-            |line: &Statement| word_count(line) <= LONGEST_LABEL && line.figures().next().is_none();
-        let mut checked = self.check_among(&claim, &|premise, next| {
-            has_value(premise) || (is_label(&premise.statement) && next.is_some_and(has_value))
+        if self.is_foreign(label, markers)
+            && let Some(checked) = self.cite_first(value, markers, &has_value)
+        {
+            self.judge.add_caveat(OTHER_LANGUAGE.to_owned());
+            return checked;
+        }
+        let is_label = |line: &Statement| {
+            word_count(line) <= LONGEST_LABEL
+                && line.figures().next().is_none()
+                && !line.text.trim_end_matches(':').contains(':')
+        };
+        // Where the file has a line such as "Supplier: Acme" for this very field, no other line counts.
+        let names_field = |premise: &Premise| {
+            let key = premise.statement.text.split_once(':').map(|(key, _)| key.trim().to_lowercase());
+            key.is_some_and(|key| key == label) && !premise.statement.text.ends_with(':')
+        };
+        let passages = self.passages(markers).unwrap_or_default();
+        let is_named =
+            passages.iter().flat_map(|passage| &passage.all).any(names_field) && datum.subject.is_none();
+        let mut checked = self.check_among(&claim, &|premise, next| match is_named && !datum.is_item {
+            true => names_field(premise) && has_value(premise),
+            false => has_value(premise) || (is_label(&premise.statement) && next.is_some_and(has_value)),
         });
         if checked.reason == Self::NO_CANDIDATE {
-            checked.reason = format!("{value} is not in the cited text");
+            checked.reason = format!("the cited text does not give {value} for it");
         } else if checked.status == Verdict::Supported {
             let among_all = self.check(&claim);
             checked = if among_all.status == Verdict::Contradicted { among_all } else { checked };
@@ -152,12 +183,23 @@ impl Checker<'_> {
     /// Forms ask for "USD" where files write "$".
     fn check_currency(&mut self, text: &str, markers: &[Marker]) -> Option<CheckedClaim> {
         let unit = as_unit(text).filter(|unit| matches!(unit.dimension, Dimension::Money(_)))?;
+        self.cite_first(text, markers, &|premise| {
+            premise.statement.figures().any(|(_, figure)| figure.unit == Some(unit))
+        })
+    }
+
+    /// Supports a value by the first sentence that has it, with no more said.
+    fn cite_first(
+        &mut self,
+        value: &str,
+        markers: &[Marker],
+        has_it: &dyn Fn(&Premise) -> bool,
+    ) -> Option<CheckedClaim> {
         let passages = self.passages(markers).ok()?;
-        let has_price =
-            |premise: &&Premise| premise.statement.figures().any(|(_, figure)| figure.unit == Some(unit));
-        let sentence = &passages.iter().flat_map(|passage| &passage.all).find(has_price)?.sentence;
+        let sentence =
+            &passages.iter().flat_map(|passage| &passage.all).find(|premise| has_it(premise))?.sentence;
         let citation = Citation::of(0, sentence.path, sentence.chunk, sentence.excerpt.range.clone());
-        let (text, reason) = (text.to_owned(), "a price is in that currency".to_owned());
+        let (text, reason) = (value.to_owned(), "the cited text has it".to_owned());
         self.is_on_disk(&citation).then(|| CheckedClaim {
             text,
             status: Verdict::Supported,
@@ -177,6 +219,10 @@ impl Datum<'_> {
                 format!("{subject}{label}是{value}。")
             }
             _ => {
+                // The models know a date better as people write it.
+                let date =
+                    value.parse::<chrono::NaiveDate>().map(|date| date.format("%B %-d, %Y").to_string());
+                let value = date.as_deref().unwrap_or(value);
                 let verb = if self.is_item { "include" } else { "is" };
                 format!("The {label}{} {verb} {value}.", owned(|subject| format!(" of {subject}")))
             }
@@ -204,5 +250,5 @@ fn word_count(statement: &Statement) -> f32 {
 }
 
 fn claim(text: String, markers: &[Marker]) -> Claim {
-    Claim { lead: String::new(), text, markers: markers.to_vec(), kind: ClaimKind::Sentence }
+    Claim { lead: String::new(), text, markers: markers.to_vec(), kind: ClaimKind::Datum }
 }

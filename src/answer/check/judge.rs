@@ -33,13 +33,15 @@ impl<'a> Judge<'a> {
         Self { corpus, caveats: Vec::new() }
     }
 
-    /// The premises that bear the claim. `unknown_name` is one that its files do not have.
+    /// The premises that bear the claim. `unknown_name` is one that its files do not have. A claim that
+    /// `is_terse` has too few words for the model's doubts to be put down to paraphrase.
     pub fn support(
         &mut self,
         alignment: &mut Alignment,
         literals: &Literals,
         haystacks: &[&Haystack],
         unknown_name: Option<String>,
+        is_terse: bool,
     ) -> Result<Vec<usize>, Fault> {
         let language = Language::of(alignment);
         let model = self.entailment_model(language);
@@ -66,7 +68,8 @@ impl<'a> Judge<'a> {
         if cosine.is_some_and(|cosine| cosine < UNRELATED_COSINE) {
             return Err(Fault::unrelated());
         }
-        let is_suspect = loose_negation.is_some() || cosine.is_some_and(|cosine| cosine < RELATED_COSINE);
+        let is_suspect =
+            is_terse || loose_negation.is_some() || cosine.is_some_and(|cosine| cosine < RELATED_COSINE);
         let fault = match model.and_then(|model| self.infer(&model, alignment, is_suspect)) {
             Some(inferred) => inferred.map(|fault| loose_negation.unwrap_or(fault)),
             None => loose_negation.or_else(|| self.unlike(alignment, language, cosine)),
@@ -160,7 +163,7 @@ impl<'a> Judge<'a> {
         ));
     }
 
-    fn add_caveat(&mut self, caveat: String) {
+    pub fn add_caveat(&mut self, caveat: String) {
         if !self.caveats.contains(&caveat) {
             self.corpus.notifier.warn(&caveat);
             self.caveats.push(caveat);

@@ -162,7 +162,13 @@ impl<'a> Checker<'a> {
                 // The names of a table's columns are capitalised, and are its writer's own.
                 let unknown_name =
                     self.unknown_name(&mut literals, &alignment).filter(|_| claim.kind != ClaimKind::Row);
-                self.judge.support(&mut alignment, &literals, &haystacks, unknown_name)
+                self.judge.support(
+                    &mut alignment,
+                    &literals,
+                    &haystacks,
+                    unknown_name,
+                    claim.kind == ClaimKind::Datum,
+                )
             }
         };
         let (status, reason, premises) = match outcome {
