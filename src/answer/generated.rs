@@ -99,9 +99,14 @@ pub fn generate(
 
 fn write(llm: &Llm, form: Option<&Form>, found: &Found, room: usize, mut writer: Writer) -> Result<Answer> {
     let Writer { corpus, question, cancel, .. } = writer;
-    let question = &match &found.query.context {
+    let question = match &found.query.context {
         Some(earlier) => format!("{question}\n(The user asked this before it: {})", earlier.text),
         None => question.to_owned(),
+    };
+    // The model knows neither today's date nor a note's, and would find no "last week" in the passages.
+    let question = &match found.period {
+        Some(period) => format!("{question}\n(All passages are from files of that time: {period}.)"),
+        None => question,
     };
     let has_schema = llm.enforces_schema(cancel);
     let system = form.map_or_else(|| prompt::system(has_schema), Form::instructions);

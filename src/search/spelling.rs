@@ -4,18 +4,22 @@ use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use anyhow::Result;
+use strsim::osa_distance;
 
 use super::Query;
 use crate::store::{ChunkId, Field, Snapshot};
-use crate::text::{Analyzer, Form, is_chatter, is_stop_word};
+use crate::text::{Analyzer, Form, is_chatter, is_stop_word, split_identifiers};
 
 /// In letters. A shorter word is one slip from too many others.
 const SHORTEST_WORD: usize = 5;
 /// Short names are one slip from each other, and Marta is not Marti.
 const SHORTEST_NAME: usize = 7;
+const SHORTEST_UNSEEN_STEM: usize = 6;
 const LONGEST_WORD: usize = 24;
 /// A query with more unknown words than this is pasted, or about something else.
 const MOST_SLIPS: usize = 4;
+/// Enough to meet the usual forms of a word.
+const CHUNKS_READ: usize = 50;
 const KEYBOARD: [&str; 3] = ["qwertyuiop", "asdfghjkl", "zxcvbnm"];
 /// Letters that are written for each other, because they sound alike.
 const ALIKE: [&str; 3] = ["aeiouy", "csz", "ck"];
@@ -94,15 +98,41 @@ fn holders(snapshot: &Snapshot, terms: &[String]) -> Result<HashSet<ChunkId>> {
 /// The indexed words that it may be a slip of, with their chunks. The index holds stems, and a slip in an
 /// ending changes the stem by many letters, so each spelling is tried in place of a search for like stems.
 fn guesses(snapshot: &Snapshot, word: &str) -> Result<Vec<(String, HashSet<ChunkId>)>> {
-    let (mut analyzer, mut by_stem) = (Analyzer::default(), BTreeMap::new());
+    let (mut analyzer, mut by_stem) = (Analyzer::default(), BTreeMap::<_, Vec<_>>::new());
     for spelling in one_slip_from(word) {
-        by_stem.entry(analyzer.words(&spelling)).or_insert(spelling);
+        by_stem.entry(analyzer.words(&spelling).concat()).or_default().push(spelling);
     }
-    let mut guesses = Vec::new();
-    for (stem, spelling) in by_stem {
-        guesses.extend(Some((spelling, holders(snapshot, &stem)?)).filter(|(_, ids)| !ids.is_empty()));
+    let (own_stem, mut guesses) = (analyzer.words(word).concat(), Vec::new());
+    for (stem, spellings) in by_stem {
+        let ids = holders(snapshot, std::slice::from_ref(&stem))?;
+        // The stemmer takes `folderer` for a form of `folder`, so a spelling must be seen in the files. A long
+        // word whose slip is in its stem may be there in another form.
+        let written = written_words(snapshot, &ids)?;
+        let is_other_form =
+            !ids.is_empty() && stem.len() >= SHORTEST_UNSEEN_STEM && osa_distance(&stem, &own_stem) == 1;
+        let seen = spellings.iter().find(|spelling| written.contains(&spelling.to_lowercase()));
+        guesses.extend(
+            seen.or(spellings.first().filter(|_| is_other_form)).map(|spelling| (spelling.clone(), ids)),
+        );
     }
     Ok(guesses)
+}
+
+/// In lower case, from the first few of the chunks.
+fn written_words(snapshot: &Snapshot, ids: &HashSet<ChunkId>) -> Result<HashSet<String>> {
+    let mut ids = Vec::from_iter(ids.iter().copied());
+    ids.sort_unstable_by_key(|&id| (snapshot.file(id), snapshot.start_line(id)));
+    let mut words = HashSet::new();
+    for id in ids.into_iter().take(CHUNKS_READ) {
+        let (chunk, path) = (snapshot.chunk(id)?, &snapshot.catalog.files[snapshot.file(id)].path);
+        let text = format!("{path} {} {} {}", chunk.title, chunk.tags, chunk.text);
+        words.extend(
+            split_identifiers(&text.replace(|c: char| !c.is_ascii_alphabetic(), " "))
+                .split(' ')
+                .map(str::to_lowercase),
+        );
+    }
+    Ok(words)
 }
 
 /// With two letters swapped, one missed, one mistaken or one too many. The first letter is seldom wrong.

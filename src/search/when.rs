@@ -41,16 +41,16 @@ static ASKS_FOR_WRITING: LazyLock<Regex> = LazyLock::new(|| {
 static ASKS_FOR_PAST: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&[
         r"\b(what|who|where|which|how many|how much)\b.* (did|have|had|was|were) (i|we)\b",
-        r"^((show|list|find)( me)? )?(all )?(my |our |(my|our) [a-z]+ )?(notes?|journal|diary)\b",
+        r"(^((show|list|find)( me)? )?(all )?|\b(my|our) ([a-z]+ )?)(notes?|journal|diary)\b",
         r"[了过]些?(什么|啥|哪|多少|谁)|笔记|日记",
     ])
 });
 /// Words that ask for notes, which the notes themselves will not hold.
 static FRAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&[
-        r"^(show|list|find)\b( me\b)?( all\b)?|\b(my |our )?(notes?|journal|diary)\b( about\b| on\b)?",
+        r"^(show|list|find|summari[sz]e|recap)\b( me\b)?( all\b)?|\b(my |our )?(notes?|journal|diary)\b( about\b| on\b)?",
         r"\bwhat (did|have) (i|we) (do|done|say|said|learn|learned)\b( about\b)?",
-        r"我们?|关于|有关|[做干写记][了过]些?|的?(笔记|日记|内容|东西)",
+        r"^(总结|列出)(一下)?|我们?|关于|有关|[做干写记][了过]些?|的?(笔记|日记|内容|东西)",
     ])
 });
 

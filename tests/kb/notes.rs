@@ -134,7 +134,7 @@ fn a_date_in_a_question_about_notes_is_a_filter_and_is_said() {
         "What did I write last week about Postgres?",
         "What did I do last week?",
         "postgres last week",
-        "my notes from the last 10 days",
+        "Summarize my notes from the last 10 days",
         "我上周写了哪些关于数据库的笔记？",
         "上周开会讨论了什么",
         "上周",
@@ -215,6 +215,28 @@ fn related_follows_every_kind_of_link_both_ways() {
 }
 
 #[test]
+fn filters_span_collections_and_links_stay_in_their_own() {
+    let project = Project::new(&[
+        ("home/Plan.md", "Paint the fence. #todo [[Budget]]"),
+        ("home/Diary.md", "See [[Plan]]."),
+        ("job/Plan.md", "Ship it. #todo"),
+        ("job/Budget.md", "See [[Plan]]."),
+    ]);
+    for name in ["home", "job"] {
+        project.run(&["-C", name, "index", ".", "--no-embed"]).succeeded();
+        project.run(&["collection", "add", name, name]).succeeded();
+    }
+    let tagged = project.run(&["search", "--in", "all", "--tag", "todo", "--json"]).json();
+    assert_eq!(listed(&tagged, "hits"), ["Plan.md:1"; 2]);
+    let reply = project.run(&["related", "--in", "all", "home://Plan.md", "--json"]).succeeded().json();
+    assert_eq!(
+        (listed(&reply, "links_here"), &reply["links_from_here"]),
+        (vec!["Diary.md:1".to_owned()], &json!([]))
+    );
+    assert_eq!(reply["links_here"][0]["collection"], "home");
+}
+
+#[test]
 fn what_is_in_quotes_is_found_letter_for_letter() {
     let project = Project::indexed(&[
         ("open.md", "# Shop\n\nOne.\nTwo.\nThree.\n\n- [x] eggs\n- [ ] milk"),
@@ -249,7 +271,10 @@ fn a_slip_finds_its_word_and_a_stranger_finds_nothing() {
         assert_eq!(run.json()["hits"][0]["path"], "setup.md", "{query}");
         assert!(run.stderr.contains("searching for"), "{run:?}");
     }
-    assert_eq!(found(&project, "recomended", &[]), ["setup.md"]);
+    for (slip, meant) in [("recomends", "recommends"), ("housse", "house"), ("weekdayz", "weekdays")] {
+        assert!(search(&project, slip).succeeded().stderr.contains(&format!("for \"{meant}\"")), "{slip}");
+    }
+    assert_eq!(search(&project, "starter").status, 1);
     for query in ["xqzvkw", "baking", "quantum chromodynamics", "How do I tune a violin?"] {
         let run = project.run(&["search", query]);
         assert_eq!((run.status, &*run.stdout, &*run.stderr), (1, "", "Nothing matches.\n"), "{query}");
