@@ -7,19 +7,14 @@ use rustc_hash::FxHashSet;
 
 use super::{Indexer, language};
 use crate::collection::Collection;
-use crate::models::{Embedder, ModelName};
+use crate::models::{Embedder, LEAST_COSINE_OF_SAME_MODEL, ModelName};
 use crate::store::{
     ChunkId, Damaged, EmbedLock, Generation, ModelChoice, Patience, Snapshot, Upkeep, VectorTable, Vectors,
 };
 
 /// A few seconds of work, which is all that an interruption can lose.
 const CHUNKS_PER_STEP: usize = 256;
-/// Progress is reported this often within a step.
-const CHUNKS_PER_REPORT: usize = 64;
 const STEPS_BETWEEN_TIDYING: usize = 16;
-
-/// A model gives the same vector again, to within what another processor rounds differently.
-const LEAST_COSINE_OF_SAME_MODEL: f32 = 0.99;
 
 /// The model cannot be had, which leaves keyword search as it is.
 #[derive(Debug)]
@@ -69,30 +64,55 @@ impl Indexer {
                 break snapshot;
             }
             let embedder = self.embedder_for_writing(plan_id, &generation)?;
-            for (step, ids) in missing.chunks(CHUNKS_PER_STEP).enumerate() {
-                let progress = |done| {
-                    self.notifier.progress(
-                        "embedding",
-                        (step * CHUNKS_PER_STEP + done) as u64,
-                        missing.len() as u64,
-                    )
-                };
-                let Some(entries) = embed_step(&embedder, &snapshot, ids, goes_on, progress)? else {
-                    return Ok(embedded);
-                };
-                table.append(&entries)?;
-                stored.extend(entries.iter().map(|(key, _)| key));
-                embedded += ids.len();
-                if (step + 1) % STEPS_BETWEEN_TIDYING == 0 {
-                    table.tidy(Upkeep::Midway)?;
-                }
+            let before = stored.len();
+            self.embed_chunks(&embedder, &snapshot, &missing, &mut table, &mut stored, goes_on)?;
+            embedded += stored.len() - before;
+            if stored.len() - before < missing.len() {
+                return Ok(embedded);
             }
-            self.notifier.progress("embedding", missing.len() as u64, missing.len() as u64);
         };
         let evicted = orphans_to_evict(&stored, &snapshot);
         table.remove(&evicted)?;
         table.tidy(upkeep)?;
         Ok(embedded)
+    }
+
+    /// Adds the key of each vector that it commits to `stored`. What came back before a failure is kept.
+    fn embed_chunks(
+        &self,
+        embedder: &Embedder,
+        snapshot: &Snapshot,
+        ids: &[ChunkId],
+        table: &mut VectorTable,
+        stored: &mut Vec<u64>,
+        goes_on: &dyn Fn() -> bool,
+    ) -> Result<()> {
+        let (batch_size, under_way) = embedder.batching();
+        let step = CHUNKS_PER_STEP.max(batch_size * under_way);
+        let passage = |&id: &ChunkId| anyhow::Ok((snapshot.vector_key(id), snapshot.chunk(id)?.for_model()));
+        let batches =
+            ids.chunks(batch_size).take_while(|_| goes_on()).map(|ids| ids.iter().map(passage).collect());
+        let (mut results, mut entries, mut done) = (embedder.embed_batches(batches), Vec::new(), 0);
+        let mut steps = 0;
+        while done < ids.len() && goes_on() {
+            self.notifier.progress("embedding", done as u64, ids.len() as u64);
+            let Some(result) = results.next() else { break };
+            let outcome = result.map(|batch| {
+                done += batch.len();
+                entries.extend(batch);
+            });
+            if entries.len() >= step || done == ids.len() || (outcome.is_err() && !entries.is_empty()) {
+                table.append(&entries)?;
+                stored.extend(entries.drain(..).map(|(key, _)| key));
+                steps += 1;
+                if steps % STEPS_BETWEEN_TIDYING == 0 {
+                    table.tidy(Upkeep::Midway)?;
+                }
+            }
+            outcome?;
+        }
+        self.notifier.progress("embedding", done as u64, ids.len() as u64);
+        Ok(())
     }
 
     /// The table and its keys, once what is damaged has been left behind.
@@ -116,7 +136,18 @@ impl Indexer {
     fn embedder_for_writing(&self, plan_id: &str, generation: &Generation) -> Result<Arc<Embedder>> {
         let held = self.store.manifest()?.plan_mut(plan_id).and_then(|plan| plan.model.clone());
         if let Some(model) = held.as_ref().filter(|model| model.fingerprint.is_some()) {
-            return self.embedder(model).context(NoModel);
+            let embedder = self.embedder(model).context(NoModel)?;
+            if embedder.is_pool()
+                && let Some(vectors) = generation.vectors()?
+                && made_them(&embedder, &vectors, &*generation.snapshot()?).context(NoModel)? == Some(false)
+            {
+                let advice = anyhow!(
+                    "the servers hold another {} than the one that made the index's vectors; run `kb index --rebuild`",
+                    model.name
+                );
+                return Err(advice.context(NoModel));
+            }
+            return Ok(embedder);
         }
         let snapshot = &*generation.snapshot()?;
         let name = match held {
@@ -136,7 +167,7 @@ impl Indexer {
             .and_then(|()| self.models.embedder(&name))
             .context(NoModel)?;
         if let Some(vectors) = generation.vectors()?
-            && !made_them(&embedder, &vectors, snapshot)?
+            && made_them(&embedder, &vectors, snapshot)? != Some(true)
         {
             let advice = anyhow!(
                 "the index has lost the name of its model, which is not {name}; \
@@ -162,38 +193,16 @@ impl Indexer {
     }
 }
 
-/// Whether embedding one of the chunks again gives the vector that is stored for it.
-fn made_them(embedder: &Embedder, vectors: &Vectors, snapshot: &Snapshot) -> Result<bool> {
+/// Whether embedding one of the chunks again gives the vector that is stored for it, if any has one.
+fn made_them(embedder: &Embedder, vectors: &Vectors, snapshot: &Snapshot) -> Result<Option<bool>> {
     let Some(id) = snapshot.ids().find(|&id| vectors.contains(snapshot.vector_key(id))) else {
-        return Ok(false);
+        return Ok(None);
     };
     let again = embedder.embed_passages(&[snapshot.chunk(id)?.for_model()])?.concat();
     let cosines =
         again.first().and_then(|vector| vectors.compare(vector, &[snapshot.vector_key(id)].into()).ok());
-    Ok(cosines
-        .is_some_and(|cosines| cosines.into_values().any(|cosine| cosine >= LEAST_COSINE_OF_SAME_MODEL)))
-}
-
-type Entries = Vec<(u64, Vec<Vec<f32>>)>;
-
-fn embed_step(
-    embedder: &Embedder,
-    snapshot: &Snapshot,
-    ids: &[ChunkId],
-    goes_on: &dyn Fn() -> bool,
-    progress: impl Fn(usize),
-) -> Result<Option<Entries>> {
-    let mut entries = Vec::new();
-    for ids in ids.chunks(CHUNKS_PER_REPORT) {
-        if !goes_on() {
-            return Ok(None);
-        }
-        progress(entries.len());
-        let passages: Result<Vec<_>> = ids.iter().map(|&id| Ok(snapshot.chunk(id)?.for_model())).collect();
-        let keys = ids.iter().map(|&id| snapshot.vector_key(id));
-        entries.extend(keys.zip(embedder.embed_passages(&passages?)?));
-    }
-    Ok(Some(entries))
+    let is_same = |cosine| cosine >= LEAST_COSINE_OF_SAME_MODEL;
+    Ok(Some(cosines.is_some_and(|cosines| cosines.into_values().any(is_same))))
 }
 
 /// Vectors outlive their chunks, so that an undo or a switch back to a branch costs nothing. Once

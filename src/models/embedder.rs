@@ -10,12 +10,18 @@ use tokenizers::Tokenizer;
 use super::cache::Prepared;
 use super::checkpoint::{Card, GRAPH};
 use super::pool::Pool;
-use super::server::Server;
+use super::server::{Server, TEXTS_PER_REQUEST};
 use super::tokenizer::{self, Vocabulary};
 
 /// A passage for a model to read: its title and its body.
 pub type Passage = (String, String);
+/// The vectors of a passage: one, or one for each window of a passage that is too long.
+pub type Windows = Vec<Vec<f32>>;
+/// Passages or their vectors, each under the caller's key.
+pub type Batch<T> = Vec<(u64, T)>;
 
+/// Under a second of work, so that progress shows and a wish to stop is soon heard.
+const BATCH_ON_DEVICE: usize = 64;
 /// The special tokens, and slack for words that split differently once cut from their neighbours.
 const RESERVED_TOKENS: usize = 4;
 
@@ -39,10 +45,6 @@ impl Embedder {
         Ok(Self::OnDevice(Box::new(
             OnDevice::load(model, environment).with_context(|| format!("cannot load {}", card.name))?,
         )))
-    }
-
-    pub(super) fn on_server(url: Option<&str>, model: &str) -> Result<Self> {
-        Ok(Self::OnServer(Server::connect(url, model)?))
     }
 
     pub fn fingerprint(&self) -> &str {
@@ -104,8 +106,34 @@ impl Embedder {
         Ok(passages.iter().map(cosine).fold(HIGHEST, f32::min).max(0.0))
     }
 
-    /// The vectors of each passage: one, or one for each window of a passage that is too long.
-    pub fn embed_passages(&self, passages: &[Passage]) -> Result<Vec<Vec<Vec<f32>>>> {
+    /// Whether it is several servers, of which others may be up now than when an index was begun.
+    pub fn is_pool(&self) -> bool {
+        matches!(self, Self::OnServer(server) if server.is_pool())
+    }
+
+    /// How many passages a batch should have, and how many batches are under way at once.
+    pub fn batching(&self) -> (usize, usize) {
+        match self {
+            Self::OnDevice(_) => (BATCH_ON_DEVICE, 1),
+            Self::OnServer(server) => (TEXTS_PER_REQUEST, server.batches_under_way()),
+        }
+    }
+
+    /// Takes batches as it has room for them, and gives them back in any order.
+    pub fn embed_batches<'a>(
+        &'a self,
+        batches: impl Iterator<Item = Result<Batch<Passage>>> + 'a,
+    ) -> Box<dyn Iterator<Item = Result<Batch<Windows>>> + 'a> {
+        match self {
+            Self::OnDevice(_) => Box::new(batches.map(move |batch| {
+                let (keys, passages): (Vec<_>, Vec<_>) = batch?.into_iter().unzip();
+                Ok(keys.into_iter().zip(self.embed_passages(&passages)?).collect())
+            })),
+            Self::OnServer(server) => Box::new(server.embed_batches(batches)),
+        }
+    }
+
+    pub fn embed_passages(&self, passages: &[Passage]) -> Result<Vec<Windows>> {
         match self {
             Self::OnDevice(model) => model.map(
                 passages,

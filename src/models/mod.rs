@@ -24,18 +24,22 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow};
 
 pub use cache::Cache;
-pub use embedder::{Embedder, Passage};
+pub use embedder::Embedder;
 pub use entailment::{Entailment, Inference};
 pub use name::ModelName;
 pub use reader::Reader;
 pub use reranker::Reranker;
 pub use runtime::Runtime;
 
+use self::server::{Server, ServerSettings};
 use crate::notice::Notifier;
 use crate::workspace::{UserConfig, environment};
 
 /// The variables that hold keys for getting models and vectors.
 pub const KEY_VARIABLES: [&str; 3] = [server::KEY_VARIABLE, hub::TOKEN_VARIABLES[0], hub::TOKEN_VARIABLES[1]];
+
+/// A model gives the same vector again, to within what another processor rounds differently.
+pub const LEAST_COSINE_OF_SAME_MODEL: f32 = 0.99;
 
 /// A long-running process tries a model that failed again after this, and no more often.
 const RETRY_AFTER: Duration = Duration::from_secs(60);
@@ -45,7 +49,7 @@ pub struct Models {
     pub cache: Cache,
     pub runtime: Runtime,
     notifier: Notifier,
-    embeddings_url: Option<String>,
+    servers: ServerSettings,
     /// The user's name for the entailment model.
     checker: Option<String>,
     entailers: Loaded<Entailment>,
@@ -63,7 +67,7 @@ impl Models {
                 notifier.clone(),
             ),
             notifier,
-            embeddings_url: environment("KB_EMBEDDINGS_URL").or(user.embeddings_url.clone()),
+            servers: ServerSettings::new(user),
             checker: environment("KB_CHECKER").or(user.checker.clone()),
             entailers: Loaded::default(),
             embedders: Loaded::default(),
@@ -74,7 +78,9 @@ impl Models {
 
     pub fn embedder(&self, name: &ModelName) -> Result<Arc<Embedder>> {
         self.embedders.get(name, || match name {
-            ModelName::Server(model) => Embedder::on_server(self.embeddings_url.as_deref(), model),
+            ModelName::Server(model) => {
+                Server::connect(&self.servers, model, self.notifier.clone()).map(Embedder::OnServer)
+            }
             _ => Embedder::on_device(self.cache.prepare(name)?, self.runtime.load()?),
         })
     }

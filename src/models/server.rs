@@ -1,79 +1,84 @@
-//! Embedding on an OpenAI-compatible server that the user named.
+//! Embedding on OpenAI-compatible servers that the user named.
 
-use std::time::Duration;
+mod endpoint;
+mod pool;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde::Deserialize;
-use serde_json::json;
+use std::sync::Arc;
 
-use super::Passage;
+use anyhow::{Context, Result, ensure};
+use futures::future::try_join_all;
+use tokio::task::JoinSet;
+
+use self::endpoint::Endpoint;
+pub use self::endpoint::KEY_VARIABLE;
+use self::pool::{Pool, Purpose};
 use super::checkpoint::{E5, E5_INSTRUCT, family_prefixes};
+use super::embedder::{Batch, Passage, Windows};
 use crate::net;
-use crate::text::single_spaced;
-use crate::workspace::environment;
+use crate::notice::Notifier;
+use crate::workspace::{UserConfig, environment};
 
-pub const KEY_VARIABLE: &str = "KB_EMBEDDINGS_KEY";
-const TEXTS_PER_REQUEST: usize = 32;
-const TIMEOUT: Duration = Duration::from_secs(120);
-const LONGEST_ERROR: usize = 200;
+/// The most that text-embeddings-inference takes by default.
+pub const TEXTS_PER_REQUEST: usize = 32;
+/// A server has its next batches at hand while one is on the wire, and a hosted service is not flooded.
+const USUAL_REQUESTS: usize = 4;
+const MOST_REQUESTS: usize = 256;
 const INSTRUCTED: &str = "-instruct";
 
-/// How often a busy server is asked again, and the longest wait before that.
-#[derive(Clone, Copy)]
-struct Patience(u32, Duration);
-
-/// Someone is waiting, and keywords can answer meanwhile.
-const FOR_QUERIES: Patience = Patience(2, Duration::from_secs(5));
-/// Rate limits are by the minute, and a long run meets them again and again.
-const FOR_PASSAGES: Patience = Patience(5, Duration::from_secs(120));
+/// As the user wrote them. They are checked once a `server:` model is used.
+pub struct ServerSettings {
+    addresses: Option<String>,
+    requests: Option<String>,
+}
 
 #[derive(Clone)]
 pub struct Server {
-    client: reqwest::Client,
-    url: String,
-    model: String,
-    key: Option<String>,
+    pool: Arc<Pool>,
     /// For a query and for a passage.
     prefixes: (&'static str, &'static str),
     pub fingerprint: String,
 }
 
-#[derive(Deserialize)]
-struct Reply {
-    data: Vec<Embedding>,
-}
+impl ServerSettings {
+    pub fn new(user: &UserConfig) -> Self {
+        Self {
+            addresses: environment("KB_EMBEDDINGS_URL").or(user.embeddings_url.clone()),
+            requests: environment("KB_EMBEDDINGS_REQUESTS")
+                .or(user.embeddings_requests.map(|count| count.to_string())),
+        }
+    }
 
-#[derive(Deserialize)]
-struct Embedding {
-    #[serde(default)]
-    index: usize,
-    embedding: Vec<f32>,
+    fn endpoints(&self, model: &str) -> Result<Vec<Endpoint>> {
+        let mut endpoints: Vec<Endpoint> = Vec::new();
+        let addresses = self.addresses.iter().flat_map(|list| list.split([',', ' ', '\t', '\r', '\n']));
+        for address in addresses.filter(|address| !address.is_empty()) {
+            let endpoint = Endpoint::new(address, model)?;
+            if endpoints.iter().all(|known| known.url != endpoint.url) {
+                endpoints.push(endpoint);
+            }
+        }
+        ensure!(
+            !endpoints.is_empty(),
+            "server:{model} needs an address; set KB_EMBEDDINGS_URL, or `embeddings_url` in your config"
+        );
+        Ok(endpoints)
+    }
+
+    fn requests(&self) -> Result<usize> {
+        let Some(text) = &self.requests else { return Ok(USUAL_REQUESTS) };
+        text.trim().parse().ok().filter(|count| (1..=MOST_REQUESTS).contains(count)).with_context(|| {
+            format!("KB_EMBEDDINGS_REQUESTS, or `embeddings_requests`, must be from 1 to {MOST_REQUESTS}, not {text}")
+        })
+    }
 }
 
 impl Server {
-    pub fn connect(base_url: Option<&str>, model: &str) -> Result<Self> {
-        let base_url = base_url.with_context(|| {
-            format!(
-                "server:{model} needs an address; set KB_EMBEDDINGS_URL, or `embeddings_url` in your config"
-            )
-        })?;
-        let url = format!("{}/embeddings", base_url.trim_end_matches('/').trim_end_matches("/embeddings"));
-        let mut server = Self {
-            client: net::client_for(
-                &url.parse().context("the address of the embedding server is not valid")?,
-            )?,
-            url,
-            prefixes: family_prefixes(model),
-            model: model.to_owned(),
-            key: environment(KEY_VARIABLE),
-            fingerprint: String::new(),
-        };
-        // All that a server reveals about a model is its width.
-        server.fingerprint = format!("server-{}", server.embed_query("kb")?.concat().len());
-        if server.prefixes == E5_INSTRUCT {
-            server.fingerprint += INSTRUCTED;
-        }
-        Ok(server)
+    pub fn connect(settings: &ServerSettings, model: &str, notifier: Notifier) -> Result<Self> {
+        let pool = net::block_on(Pool::connect(settings.endpoints(model)?, settings.requests()?, notifier))?;
+        let prefixes = family_prefixes(model);
+        let form = if prefixes == E5_INSTRUCT { INSTRUCTED } else { "" };
+        // A model's vectors differ a little from one machine to the next, so only their width can name it.
+        Ok(Self { fingerprint: format!("server-{}{form}", pool.width()), pool: Arc::new(pool), prefixes })
     }
 
     /// Indexes exist that gave E5-instruct the prefixes of plain E5, and their vectors go only with those.
@@ -82,67 +87,48 @@ impl Server {
         Some(Self { prefixes: E5, fingerprint, ..self.clone() })
     }
 
-    pub fn embed_query(&self, query: &str) -> Result<Vec<Vec<f32>>> {
-        self.embed(&[format!("{}{query}", self.prefixes.0)], FOR_QUERIES)
+    pub fn is_pool(&self) -> bool {
+        self.pool.servers() > 1
     }
 
-    pub fn embed_passages(&self, passages: &[Passage]) -> Result<Vec<Vec<Vec<f32>>>> {
+    /// Twice what the servers take at once, so that they have work while the caller stores what came back.
+    pub fn batches_under_way(&self) -> usize {
+        2 * self.pool.capacity()
+    }
+
+    pub fn embed_query(&self, query: &str) -> Result<Vec<Vec<f32>>> {
+        net::block_on(self.pool.embed(&[format!("{}{query}", self.prefixes.0)], Purpose::Query))
+    }
+
+    pub fn embed_passages(&self, passages: &[Passage]) -> Result<Vec<Windows>> {
+        Ok(net::block_on(try_join_all(passages.chunks(TEXTS_PER_REQUEST).map(|batch| self.request(batch))))?
+            .concat())
+    }
+
+    /// Gives each batch as it comes back, so a slow server holds up no other. Dropping it cancels what is under way.
+    pub fn embed_batches(
+        &self,
+        mut batches: impl Iterator<Item = Result<Batch<Passage>>>,
+    ) -> impl Iterator<Item = Result<Batch<Windows>>> {
+        let mut under_way = JoinSet::<Result<Batch<Windows>>>::new();
+        std::iter::from_fn(move || {
+            while under_way.len() < self.batches_under_way()
+                && let Some(batch) = batches.next()
+            {
+                let server = self.clone();
+                let embed = async move {
+                    let (keys, passages): (Vec<_>, Vec<_>) = batch?.into_iter().unzip();
+                    Ok(keys.into_iter().zip(server.request(&passages).await?).collect())
+                };
+                under_way.spawn_on(embed, net::runtime().handle());
+            }
+            Some(net::block_on(under_way.join_next())?.unwrap_or_else(|error| Err(error.into())))
+        })
+    }
+
+    async fn request(&self, passages: &[Passage]) -> Result<Vec<Windows>> {
         let prefix = self.prefixes.1;
         let texts: Vec<_> = passages.iter().map(|(title, body)| format!("{prefix}{title}\n{body}")).collect();
-        let batches: Result<Vec<_>> =
-            texts.chunks(TEXTS_PER_REQUEST).map(|batch| self.embed(batch, FOR_PASSAGES)).collect();
-        Ok(batches?.into_iter().flatten().map(|vector| vec![vector]).collect())
-    }
-
-    fn embed(&self, texts: &[String], patience: Patience) -> Result<Vec<Vec<f32>>> {
-        let mut reply = net::block_on(self.request(texts, patience))
-            .with_context(|| format!("cannot embed at {}", self.url))?;
-        ensure!(
-            reply.data.len() == texts.len(),
-            "{} gave {} vectors for {} texts",
-            self.url,
-            reply.data.len(),
-            texts.len()
-        );
-        reply.data.sort_by_key(|item| item.index);
-        let unit = |Embedding { embedding, .. }| {
-            let length = embedding.iter().map(|value| value * value).sum::<f32>().sqrt();
-            ensure!(length.is_normal(), "{} gave a vector with no direction", self.url);
-            Ok(embedding.iter().map(|value| value / length).collect())
-        };
-        reply.data.into_iter().map(unit).collect()
-    }
-
-    async fn request(&self, texts: &[String], Patience(retries, longest_wait): Patience) -> Result<Reply> {
-        let body = json!({"model": self.model, "input": texts});
-        let mut retried = 0;
-        let response = loop {
-            let mut request = self.client.post(&self.url).timeout(TIMEOUT).json(&body);
-            if let Some(key) = &self.key {
-                request = request.bearer_auth(key);
-            }
-            let response = request.send().await.map_err(|error| anyhow!(net::cause(error)))?;
-            let wait = net::retry_after(response.headers()).unwrap_or_else(|| net::backoff(retried));
-            if !matches!(response.status().as_u16(), 408 | 429 | 500..)
-                || retried == retries
-                || wait > longest_wait
-            {
-                break response;
-            }
-            tokio::time::sleep(wait).await;
-            retried += 1;
-        };
-        let status = response.status();
-        ensure!(!status.is_redirection(), "it redirects elsewhere ({status}); give its final address");
-        if !status.is_success() {
-            let body = response.text().await.unwrap_or_default();
-            let body = self.key.iter().fold(body, |body, key| body.replace(key, "[key]"));
-            let words = single_spaced(&body);
-            bail!("the server answered {status}: {}", &words[..words.floor_char_boundary(LONGEST_ERROR)]);
-        }
-        response
-            .json()
-            .await
-            .map_err(|error| anyhow!("its reply is not a list of vectors: {}", net::cause(error)))
+        Ok(self.pool.embed(&texts, Purpose::Passages).await?.into_iter().map(|vector| vec![vector]).collect())
     }
 }

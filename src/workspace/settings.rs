@@ -13,7 +13,8 @@ use crate::glob::Globs;
 use crate::text::count_newlines;
 
 const FORMAT: i64 = 1;
-const USER_ONLY_KEYS: &[&str] = &["llm", "base_url", "hub", "runtime", "embeddings_url", "checker"];
+const USER_ONLY_KEYS: &[&str] =
+    &["llm", "base_url", "hub", "runtime", "embeddings_url", "embeddings_requests", "checker"];
 
 /// `kb.toml`.
 #[derive(Default, Deserialize)]
@@ -41,7 +42,9 @@ pub struct UserConfig {
     pub(super) encoding: BTreeMap<String, String>,
     pub hub: Option<String>,
     pub runtime: Option<PathBuf>,
+    /// One address, or several with commas between them.
     pub embeddings_url: Option<String>,
+    pub embeddings_requests: Option<usize>,
     /// The entailment model, or `none`. A workspace must not weaken the check of its own files.
     pub checker: Option<String>,
     pub llm: Option<String>,

@@ -5,6 +5,7 @@ mod bad_input;
 mod claims;
 mod clones;
 mod dialects;
+mod embedding_servers;
 mod evaluation;
 mod extraction;
 mod faults;

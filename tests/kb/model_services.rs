@@ -23,16 +23,7 @@ impl Hub {
         let log = hub.requests.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let mut reader = BufReader::new(&stream);
-                let head: Vec<_> = reader
-                    .by_ref()
-                    .lines()
-                    .map_while(Result::ok)
-                    .take_while(|line| !line.is_empty())
-                    .collect();
-                let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-                let mut request = head.join("\n") + "\n";
-                reader.take(length.unwrap_or(0)).read_to_string(&mut request).unwrap();
+                let request = read_request(&stream);
                 log.lock().unwrap().push(request.clone());
                 let _ = (&stream).write_all(&respond(&request));
             }
@@ -52,7 +43,18 @@ impl Hub {
     }
 }
 
-fn reply(status: &str, body: impl std::fmt::Display) -> Vec<u8> {
+/// Its head and its body.
+pub fn read_request(stream: &std::net::TcpStream) -> String {
+    let mut reader = BufReader::new(stream);
+    let head: Vec<_> =
+        reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let mut request = head.join("\n") + "\n";
+    reader.take(length.unwrap_or(0)).read_to_string(&mut request).unwrap();
+    request
+}
+
+pub fn reply(status: &str, body: impl std::fmt::Display) -> Vec<u8> {
     let body = body.to_string();
     format!("HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}", body.len()).into()
 }

@@ -1,0 +1,104 @@
+//! One request to one OpenAI-compatible `/embeddings`.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::net;
+use crate::text::single_spaced;
+use crate::workspace::environment;
+
+pub const KEY_VARIABLE: &str = "KB_EMBEDDINGS_KEY";
+const LONGEST_ERROR: usize = 200;
+
+pub struct Endpoint {
+    client: reqwest::Client,
+    pub url: String,
+    model: String,
+    key: Option<String>,
+}
+
+pub enum Failure {
+    /// It answered that it cannot now, and may have said when to ask again.
+    Busy(String, Option<Duration>),
+    /// It gave no answer, or broke off.
+    Down(String),
+    /// Asking again would not help.
+    Final(String),
+}
+
+#[derive(Deserialize)]
+struct Reply {
+    data: Vec<Embedding>,
+}
+
+#[derive(Deserialize)]
+struct Embedding {
+    #[serde(default)]
+    index: usize,
+    embedding: Vec<f32>,
+}
+
+impl Failure {
+    pub fn cause(&self) -> &str {
+        let (Self::Busy(cause, _) | Self::Down(cause) | Self::Final(cause)) = self;
+        cause
+    }
+}
+
+impl Endpoint {
+    pub fn new(address: &str, model: &str) -> Result<Self> {
+        let url = format!("{}/embeddings", address.trim_end_matches('/').trim_end_matches("/embeddings"));
+        let invalid =
+            || format!("{address:?} is not the address of an embedding server, such as http://HOST:PORT/v1");
+        let parsed: reqwest::Url = url.parse().with_context(invalid)?;
+        ensure!(matches!(parsed.scheme(), "http" | "https"), invalid());
+        Ok(Self {
+            client: net::client_for(&parsed)?,
+            url,
+            model: model.to_owned(),
+            key: environment(KEY_VARIABLE),
+        })
+    }
+
+    /// A unit vector for each text.
+    pub async fn embed(&self, texts: &[String], timeout: Duration) -> Result<Vec<Vec<f32>>, Failure> {
+        let body = json!({"model": self.model, "input": texts});
+        let mut request = self.client.post(&self.url).timeout(timeout).json(&body);
+        if let Some(key) = &self.key {
+            request = request.bearer_auth(key);
+        }
+        let down = |error| Failure::Down(net::cause(error));
+        let response = request.send().await.map_err(down)?;
+        let (status, wait) = (response.status(), net::retry_after(response.headers()));
+        if status.is_redirection() {
+            return Err(Failure::Final(format!("it redirects elsewhere ({status}); give its final address")));
+        }
+        if !status.is_success() {
+            let body = response.text().await.unwrap_or_default();
+            let words = single_spaced(&self.key.iter().fold(body, |body, key| body.replace(key, "[key]")));
+            let words = &words[..words.floor_char_boundary(LONGEST_ERROR)];
+            let cause = format!("the server answered {status}: {words}");
+            return Err(match status.as_u16() {
+                408 | 429 | 500.. => Failure::Busy(cause, wait),
+                _ => Failure::Final(cause),
+            });
+        }
+        let body = response.bytes().await.map_err(down)?;
+        unit_vectors(&body, texts.len()).map_err(|error| Failure::Final(format!("{error:#}")))
+    }
+}
+
+fn unit_vectors(body: &[u8], count: usize) -> Result<Vec<Vec<f32>>> {
+    let Reply { mut data } = serde_json::from_slice(body).context("its reply is not a list of vectors")?;
+    ensure!(data.len() == count, "it gave {} vectors for {count} texts", data.len());
+    data.sort_by_key(|item| item.index);
+    let unit = |Embedding { embedding, .. }| {
+        let length = embedding.iter().map(|value| value * value).sum::<f32>().sqrt();
+        ensure!(length.is_normal(), "it gave a vector with no direction");
+        Ok(embedding.iter().map(|value| value / length).collect())
+    };
+    data.into_iter().map(unit).collect()
+}
