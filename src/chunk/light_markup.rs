@@ -1,4 +1,4 @@
-//! The headings, code, comments and lists of reStructuredText, AsciiDoc and Org. They then divide as
+//! The headings, code, comments, lists and tables of reStructuredText, AsciiDoc and Org. They then divide as
 //! Markdown does. Markup within a line stays as it is written.
 
 use std::ops::Range;
@@ -6,6 +6,7 @@ use std::ops::Range;
 use pulldown_cmark::HeadingLevel;
 
 use super::block::{Block, BlockKind, Structure, bullet};
+use super::light_table::{self, Table};
 use super::markup::Outline;
 use super::pack::Cut;
 use super::visible::Visible;
@@ -25,9 +26,7 @@ enum Element<'a> {
         body: Range<usize>,
         length: usize,
     },
-    Row {
-        is_header: bool,
-    },
+    Table(Table<'a>),
     /// A line that a reader does not see.
     Markup,
     /// A line of prose, from where a reader sees it.
@@ -51,16 +50,21 @@ pub fn parse(text: &str, syntax: MarkupSyntax) -> (Structure, Outline) {
         let element = match syntax {
             _ if line.is_empty() => Element::Markup,
             MarkupSyntax::ReStructuredText => restructured_text(&lines, at, &mut adornments),
-            MarkupSyntax::AsciiDoc => ascii_doc(&lines[at..]),
+            MarkupSyntax::AsciiDoc => ascii_doc(&lines, at),
             MarkupSyntax::Org => org(&lines[at..]),
         };
         let mut add = |kind, range: Range<usize>| {
             let depth = u8::from(kind == BlockKind::Item);
+            // Code is cut before its fence, and a row before its own line.
+            let above = text[..range.start].trim_end_matches([' ', '*', '-']);
+            let offset = if kind == BlockKind::Row { above.len() } else { place(line).start };
+            let is_new = outline.cuts.last().is_none_or(|last| last.offset < offset);
+            if is_new && (kind != BlockKind::Row || above.ends_with('\n')) {
+                outline.cuts.push(Cut { offset, is_firm: false });
+            }
             structure.blocks.push(Block { kind, depth, range });
-            outline.cuts.push(Cut { offset: place(line).start, is_firm: false });
         };
         let before = open.take();
-        let is_in_table = matches!(before, Some(BlockKind::Header | BlockKind::Row));
         at += match element {
             Element::Heading { level, title, length } => {
                 add(BlockKind::Heading, span(0..length));
@@ -78,27 +82,35 @@ pub fn parse(text: &str, syntax: MarkupSyntax) -> (Structure, Outline) {
                 }
                 length
             }
-            Element::Row { is_header } => {
-                let kind = if is_header && !is_in_table { BlockKind::Header } else { BlockKind::Row };
-                let (row, cells) = (place(line.trim_start()), line.strip_suffix('|').unwrap_or(line));
-                add(kind, row.clone());
-                visible.show(place(cells));
-                cells.matches('|').for_each(|border| visible.start_cell(place(border).start));
-                let continued = structure.tables.pop_if(|_| is_in_table);
-                structure.tables.push(continued.map_or(row.start, |table| table.start)..row.end);
-                open = Some(kind);
-                1
+            Element::Table(Table { rows, has_header, length }) => {
+                // A directive may give its table a caption.
+                if let Some((_, caption)) =
+                    line.split_once(".. list-table:: ").filter(|(before, _)| before.trim().is_empty())
+                {
+                    add(BlockKind::Paragraph, place(caption));
+                    visible.show(place(caption));
+                }
+                for (index, row) in rows.iter().enumerate() {
+                    let range = place(row.first).start..place(row.last).end;
+                    let kind = if index == 0 && has_header { BlockKind::Header } else { BlockKind::Row };
+                    add(kind, range.clone());
+                    visible.show(range);
+                    row.borders.iter().chain(&row.closing).for_each(|border| visible.hide(place(border)));
+                    row.borders.iter().for_each(|border| visible.start_cell(place(border).start));
+                }
+                let ends = rows.first().zip(rows.last());
+                structure
+                    .tables
+                    .extend(ends.map(|(top, bottom)| place(top.first).start..place(bottom.last).end));
+                length
             }
-            Element::Markup => {
-                open = before.filter(|_| is_in_table && !line.is_empty());
-                1
-            }
+            Element::Markup => 1,
             Element::Text(seen) => {
                 let marker =
                     bullet(seen).or_else(|| nested_bullet(seen).filter(|_| syntax == MarkupSyntax::AsciiDoc));
                 visible.show(marker.map_or(place(seen).start, |marker| place(marker).end)..place(seen).end);
                 let kind = if marker.is_some() { BlockKind::Item } else { BlockKind::Paragraph };
-                if marker.is_some() || before.is_none() || is_in_table {
+                if marker.is_some() || before.is_none() {
                     add(kind, place(line.trim_start()));
                 } else if let Some(block) = structure.blocks.last_mut() {
                     block.range.end = place(line).end;
@@ -146,6 +158,9 @@ fn restructured_text<'a>(all: &[&'a str], at: usize, adornments: &mut Vec<(char,
     {
         return Element::Verbatim { kind: BlockKind::Code, body: 0..length, length };
     }
+    if !is_in_paragraph && let Some(table) = light_table::restructured_text(lines) {
+        return Element::Table(table);
+    }
     let Some(explicit) = line.strip_prefix(".. ").or((line == "..").then_some(line)) else {
         return if ruled_with(line).is_some() { Element::Markup } else { Element::Text(line) };
     };
@@ -165,8 +180,20 @@ fn restructured_text<'a>(all: &[&'a str], at: usize, adornments: &mut Vec<(char,
     }
 }
 
-fn ascii_doc<'a>(lines: &[&'a str]) -> Element<'a> {
+fn ascii_doc<'a>(all: &[&'a str], at: usize) -> Element<'a> {
+    let (before, lines) = all.split_at(at);
     let line = lines[0];
+    // A title and a block's attributes may stand above it in either order.
+    let above = before.iter().rev().take(2).take_while(|line| !line.is_empty());
+    let attributes = above.copied().find(|line| line.starts_with('['));
+    if let Some(table) = light_table::ascii_doc(attributes.unwrap_or_default(), lines) {
+        return Element::Table(table);
+    }
+    if before.last().is_none_or(|line| line.is_empty() || is_attribute_list(line))
+        && let Some(heading) = underlined_heading(lines)
+    {
+        return heading;
+    }
     let closes = |other: &str| other == line;
     match ruled_with(line).filter(|_| line.len() >= 4) {
         Some('-' | '.') => delimited(BlockKind::Code, lines, closes),
@@ -179,6 +206,14 @@ fn ascii_doc<'a>(lines: &[&'a str]) -> Element<'a> {
         None if is_attribute_list(line) || matches!(line, "|===" | "+" | "--") => Element::Markup,
         None => prefixed_heading(line, '=').unwrap_or(Element::Text(line)),
     }
+}
+
+/// The older form, which git's manuals use. Its rule is as long as its title, and opens no block.
+fn underlined_heading<'a>(lines: &[&'a str]) -> Option<Element<'a>> {
+    let &[title, rule, ..] = lines else { return None };
+    let level = 1 + "=-~^+".find(ruled_with(rule)?)?;
+    let fits = title.starts_with(char::is_alphanumeric) && title.chars().count().abs_diff(rule.len()) <= 1;
+    (fits && rule.len() > 2).then_some(Element::Heading { level, title, length: 2 })
 }
 
 /// `[source,rust]` or `[[anchor]]`. `[WARNING]` says something.
@@ -199,7 +234,6 @@ fn org<'a>(lines: &[&'a str]) -> Element<'a> {
         let (start, rest) = line.trim_start().split_at_checked(keyword.len())?;
         start.eq_ignore_ascii_case(keyword).then_some(rest)
     };
-    let is_rule = |line: &str| line.trim_start().starts_with("|-");
     let has = |keyword| after(line, keyword).is_some();
     let closes = |line| after(line, "#+end_").is_some();
     match prefixed_heading(lines[0], '*') {
@@ -209,12 +243,12 @@ fn org<'a>(lines: &[&'a str]) -> Element<'a> {
         }
         _ if let Some(title) = after(line, "#+title:") => Element::Heading { level: 1, title, length: 1 },
         _ if has("#+begin_src") || has("#+begin_example") => delimited(BlockKind::Code, lines, closes),
+        _ if let Some(table) = light_table::org(lines) => Element::Table(table),
         _ if has("#+begin_comment") => delimited(BlockKind::Comment, lines, closes),
-        _ if has("#+begin_") || has("#+end_") || has(":properties:") || has(":end:") || is_rule(line) => {
+        _ if has("#+begin_") || has("#+end_") || has(":properties:") || has(":end:") || has("|-") => {
             Element::Markup
         }
         _ if has("# ") => Element::Verbatim { kind: BlockKind::Comment, body: 0..1, length: 1 },
-        _ if has("|") => Element::Row { is_header: lines.get(1).is_some_and(|next| is_rule(next)) },
         _ => Element::Text(line.strip_prefix("#+").unwrap_or(line)),
     }
 }

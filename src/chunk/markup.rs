@@ -1,5 +1,6 @@
 //! The one pass through a Markdown document, which finds its blocks and masks its markup.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -10,6 +11,7 @@ use super::annotation::{Annotation, Annotator};
 use super::block::{Block, BlockKind, Structure};
 use super::front_matter::FrontMatter;
 use super::pack::Cut;
+use super::spans::Spans;
 use super::visible::Visible;
 use crate::text::trimmed;
 
@@ -42,8 +44,9 @@ struct Reader<'a> {
     open: Option<Block>,
     strike_start: Option<usize>,
     table_start: Option<usize>,
-    /// The open table merges cells, so that a cell's place does not tell its column.
-    has_spans: bool,
+    spans: Spans,
+    /// Some cell of the open table could not be given its column.
+    is_misaligned: bool,
 }
 
 pub fn parse(text: &str, front: &FrontMatter) -> (Structure, Outline) {
@@ -57,7 +60,8 @@ pub fn parse(text: &str, front: &FrontMatter) -> (Structure, Outline) {
         open: None,
         strike_start: None,
         table_start: None,
-        has_spans: false,
+        spans: Spans::default(),
+        is_misaligned: false,
     };
     for field in &front.fields {
         reader.visible.show(field.clone());
@@ -175,6 +179,7 @@ impl Reader<'_> {
                 ("tr" | "th" | "td", _) if self.table_start.is_none() => {}
                 ("tr", true) => {
                     self.cut_before(tag.start);
+                    self.spans.start_row();
                     self.begin(BlockKind::Header, tag.start);
                 }
                 ("tr", false) => {
@@ -186,8 +191,10 @@ impl Reader<'_> {
                     let row =
                         self.open.as_mut().filter(|open| open.kind == BlockKind::Header && name == "td");
                     row.into_iter().for_each(|row| row.kind = BlockKind::Row);
-                    self.has_spans |= found[0].to_ascii_lowercase().contains("span=");
-                    self.visible.start_cell(tag.start);
+                    // The tag's own bytes stand for an empty cell in each place that a merged one covers.
+                    let borders = 1 + self.spans.start_cell(&found[0]);
+                    self.is_misaligned |= borders > tag.len();
+                    tag.take(borders).for_each(|offset| self.visible.start_cell(offset));
                 }
                 ("th" | "td", false) => {}
                 ("del" | "s" | "strike", true) => self.strike_start = Some(tag.start),
@@ -263,14 +270,30 @@ impl Reader<'_> {
     fn end_table(&mut self, end: usize) {
         self.close();
         let Some(start) = self.table_start.take() else { return };
-        if std::mem::take(&mut self.has_spans) {
-            let blocks =
-                self.structure.blocks.iter_mut().rev().take_while(|block| block.range.start >= start);
-            blocks
-                .filter(|block| block.kind == BlockKind::Header)
-                .for_each(|block| block.kind = BlockKind::Row);
+        let is_misaligned = std::mem::take(&mut self.is_misaligned);
+        if std::mem::take(&mut self.spans).has_merged {
+            self.choose_header(start, is_misaligned);
         }
         self.structure.tables.push(start..end);
+    }
+
+    /// Among merged cells, the last header above the body names the columns. The rest name groups of columns or rows.
+    fn choose_header(&mut self, table_start: usize, is_misaligned: bool) {
+        let first = self.structure.blocks.partition_point(|block| block.range.start < table_start);
+        let blocks = &mut self.structure.blocks[first..];
+        let body = blocks.iter().position(|block| block.kind == BlockKind::Row).unwrap_or(blocks.len());
+        let names_columns = |block: &Block| {
+            block.kind == BlockKind::Header && self.visible.count_cells(block.range.clone()) > 1
+        };
+        let header = blocks[..body].iter().rposition(names_columns).filter(|_| !is_misaligned);
+        for (at, block) in blocks.iter_mut().enumerate().filter(|(_, block)| block.kind == BlockKind::Header)
+        {
+            block.kind = match header.map(|header| at.cmp(&header)) {
+                Some(Ordering::Less) => BlockKind::Paragraph,
+                Some(Ordering::Equal) => BlockKind::Header,
+                _ => BlockKind::Row,
+            };
+        }
     }
 
     /// Strikes that overlap become one.

@@ -9,11 +9,13 @@ mod excerpt;
 mod front_matter;
 mod key_path;
 mod light_markup;
+mod light_table;
 mod markdown;
 mod markup;
 mod outline;
 mod pack;
 mod sheet;
+mod spans;
 mod tags;
 mod visible;
 

@@ -54,6 +54,45 @@ fn a_value_is_named_after_its_own_column_or_none() {
 }
 
 #[test]
+fn a_table_in_light_markup_names_its_values() {
+    let rows = ["Item: Tea, Price: 3", "Item: 大米, Price: 4 or 5"];
+    for (path, text) in [
+        ("a.rst", "==== =====\nItem Price\n==== =====\nTea  3\n大米 4 or\n     5\n==== =====\n"),
+        ("a.rst", "+--+--+\n| Item | Price |\n+==+==+\n| Tea | 3 |\n+--+--+\n| 大米 | 4 or 5 |\n+--+--+"),
+        (
+            "a.rst",
+            ".. list-table::\n  :header-rows: 1\n\n  * - Item\n    - Price\n  * - Tea\n    - 3\n\n  * - 大米\n    - 4 or\n      5",
+        ),
+        ("a.adoc", "|===\n|Item |Price\n\n|Tea\n|3\n\n|大米\na|4 or\n5\n|===\n"),
+        ("a.adoc", "[cols=\"2*\",options=\"header\"]\n|===\n|Item\n|Price\n|Tea |3 |大米 |4 or 5\n|==="),
+    ] {
+        check_prose(path, text, &rows);
+    }
+    check_excerpts("a.adoc", "|===\n|A |B\n\n2+|Both\n|===", &["Paragraph |A |B", "Paragraph 2+|Both"]);
+
+    let rows: String = (0..300).map(|at| format!("|Part {at} |{at}\n")).collect();
+    let chunks = chunked("a.adoc", &format!("|===\n|Item |Price\n\n{rows}|==="));
+    assert_eq!(chunks.last().unwrap().excerpts().pop().unwrap().as_prose(), "Item: Part 299, Price: 299");
+}
+
+#[test]
+fn merged_cells_in_markdown_leave_the_others_under_their_headers() {
+    let table = "<table><tr><th>Route<th colspan=2>Fare</tr><tr><th><th>Adult<th>Child</tr>\
+        <tr><td rowspan='2'>Skerry<td>12<td>6</tr><tr><td>9<td>4</tr><tr><td colspan=2>Pets<td>1</tr></table>";
+    check_prose(
+        "a.md",
+        table,
+        &["Route Fare", "Skerry, Adult: 12, Child: 6", "Adult: 9, Child: 4", "Pets, Child: 1"],
+    );
+}
+
+#[test]
+fn an_underlined_title_in_ascii_doc_opens_no_code() {
+    let text = "NAME\n----\nA tool.\n\nOPTIONS\n-------\nRun it like this:\n----\ntool --all\n----\n";
+    check_titles("a.adoc", text, &["NAME", "OPTIONS"]);
+}
+
+#[test]
 fn any_mix_of_marks_divides_in_order_and_without_a_panic() {
     let marks = [
         "\n",
@@ -90,6 +129,10 @@ fn any_mix_of_marks_divides_in_order_and_without_a_panic() {
         "//",
         "#+title:",
         "#+begin_src",
+        "|===\n",
+        "== ==\n",
+        "+-+\n",
+        ".. list-table::\n * - ",
     ];
     let mut random = fastrand::Rng::with_seed(1);
     for round in 0..700 {
@@ -192,7 +235,6 @@ fn html_around_a_table_neither_hides_its_header_nor_gives_a_wrong_one() {
         &table("<td>"),
         &["Paragraph Sizes", "Header | Plan | Seats |", "Row Plan: Team, Seats: 5"],
     );
-    check_excerpts("a.md", &table("<td colspan=2>"), &["Paragraph Sizes", "Row Plan, Seats", "Row Team, 5"]);
     check_excerpts(
         "a.md",
         "<h2>Rows</h2>\n\nEach <tr> is one.\n\n- [ ] Count them",

@@ -69,6 +69,15 @@ impl<'a> Visible<'a> {
         self.bytes[range].iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
     }
 
+    /// Masks ASCII markup within what is shown.
+    pub fn hide(&mut self, range: Range<usize>) {
+        self.bytes[range].fill(MARKUP);
+    }
+
+    pub fn count_cells(&self, range: Range<usize>) -> usize {
+        self.bytes[range].iter().filter(|&&byte| byte == CELL as u8).count()
+    }
+
     pub fn is_blank(&self, range: Range<usize>) -> bool {
         self.bytes[range].iter().all(u8::is_ascii_whitespace)
     }
