@@ -4,6 +4,7 @@ use std::io::{Cursor, Write};
 
 use lopdf::{Dictionary, Document, Object, Stream, dictionary};
 
+use crate::formats::fixture;
 use crate::harness::{Project, serve};
 
 fn indexed(name: &str, content: impl AsRef<[u8]>) -> Project {
@@ -91,7 +92,8 @@ fn html_values_stay_under_their_headers() {
 fn html_marks_reach_the_quote() {
     let page = "<title>Tank</title><p>The tank holds <s>4</s>2×10<sup>3</sup> litres of H<sub>2</sub>O.</p>\
         <del><p>Drain it weekly.</p><p>Scrub it.</p></del><ol type=i start=4><li>Close the lid.</ol>\
-        <p>Salinity is <math><mfrac><mn>7</mn><mn>200</mn></mfrac></math>.</p>";
+        <p>Salinity is <math><mfrac><mn>7</mn><mn>200</mn></mfrac></math>.</p>\
+        <p>Pairs: <math><mfrac linethickness=0><mn>9</mn><mn>2</mn></mfrac></math></p>";
     let project = Project::indexed(&[("tank.html", page)]);
     check(
         &project,
@@ -99,6 +101,7 @@ fn html_marks_reach_the_quote() {
             ("drain", "~~Drain it weekly.~~ ~~Scrub it.~~"),
             ("lid", "(iv) Close"),
             ("salinity", "7/200"),
+            ("pairs", "9; 2"),
             ("H2O", "H₂O"),
         ],
     );
@@ -212,4 +215,88 @@ fn a_pdf_keeps_scripts_and_entries_and_loses_what_it_only_repeats() {
             .count(),
         1
     );
+}
+
+#[test]
+fn a_pdf_table_with_borders_keeps_its_wrapped_and_merged_cells() {
+    let level = [(50, 720), (150, 700), (50, 680), (150, 650), (50, 630)].map(|(x, y)| (x, y, 350, y));
+    let upright = [(50, 720), (150, 720), (250, 700), (350, 720)].map(|(x, y)| (x, y, x, 630));
+    let rules = |rules: &[(i32, i32, i32, i32)]| -> String {
+        rules.iter().map(|(x0, y0, x1, y1)| format!("{x0} {y0} m {x1} {y1} l S\n")).collect()
+    };
+    let merged = drawn(&[
+        (55, 696, "Route"),
+        (230, 706, "Fare"),
+        (155, 686, "Adult"),
+        (255, 686, "Child"),
+        (55, 660, "Great"),
+        (55, 648, "Skerry"),
+        (155, 662, "12"),
+        (255, 668, "Free on Sun-"),
+        (255, 656, "days"),
+        (155, 636, "9"),
+        (255, 636, "4"),
+    ]) + &rules(&[&level[..], &upright].concat());
+    // Only the columns and the header have borders.
+    let columns = drawn(&[(55, 706, "Buoy"), (155, 706, "Depth"), (55, 686, "Alpha"), (155, 686, "7")])
+        + &drawn(&[(55, 674, "Bravo"), (155, 674, "11")])
+        + &rules(&[(50, 700, 250, 700), (150, 720, 150, 660)]);
+    let unruled = drawn(&[(50, 700, "Boat"), (150, 700, "Use"), (50, 685, "Tern"), (150, 685, "Trips to")])
+        + &drawn(&[(150, 674, "Oban"), (50, 659, "Skua"), (150, 659, "Towing")]);
+    check(
+        &indexed("tables.pdf", pdf(&[merged, columns, unruled], None)),
+        &[
+            ("skerry", "| Route | Fare Adult | Fare Child |"),
+            ("skerry", "| Great Skerry | 12 | Free on Sundays | | Great Skerry | 9 | 4 |"),
+            ("bravo", "| Buoy | Depth | | --- | --- | | Alpha | 7 | | Bravo | 11 |"),
+            ("oban", "| Tern | Trips to Oban | | Skua | Towing |"),
+        ],
+    );
+}
+
+#[test]
+fn the_words_of_a_pdf_follow_from_where_its_glyphs_stand() {
+    let page = [
+        // Turned, and clipped to a cell that its baseline just misses.
+        "q 290 100 9.9 200 re W n BT /C 10 Tf 0 1 -1 0 300 100 Tm (Bollard) Tj ET Q",
+        "q 0 0 9 9 re W n BT /C 10 Tf 50 400 Td (Unseen) Tj ET Q",
+        "q BT /C 10 Tf 50 700 Td -2 Tc (Ti) Tj 0 Tc 10 0 Td (ller) Tj ET Q",
+        "q BT /C 10 Tf 50 650 Td 3 Tc (WIDE BERTH) Tj ET Q",
+        "q BT /C 10 Tf 50 600 Td (Crew) Tj 40 0 Td 30 Tc (47) Tj ET Q",
+        "BT /C 10 Tf 50 550 Td (Dues are 90 80 pounds) Tj ET 104 553 m 116 553 l S",
+    ];
+    let typed = dictionary! {
+        "Subtype" => "FreeText", "Contents" => Object::string_literal("Paid in June"),
+        "Rect" => [50, 300, 200, 314].map(Object::from).to_vec(),
+    };
+    let project =
+        indexed("dues.pdf", [b"Sent by mail\n", &pdf(&[page.join("\n")], Some(typed))[..]].concat());
+    check(
+        &project,
+        &[
+            ("bollard", "Bollard"),
+            ("tiller", "Tiller"),
+            ("berth", "WIDE BERTH"),
+            ("crew", "Crew 4 7"),
+            ("dues", "are ~~90~~ 80 pounds"),
+            ("june", "Paid in June"),
+        ],
+    );
+    assert!(project.find("unseen").is_empty());
+}
+
+#[test]
+fn a_cell_of_a_workbook_keeps_its_scripts_and_loses_its_escapes() {
+    let mut original = zip::ZipArchive::new(Cursor::new(fixture("openpyxl.xlsx"))).unwrap();
+    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for index in 0..original.len() {
+        let mut part = original.by_index(index).unwrap();
+        archive
+            .start_file(part.name().unwrap().to_string(), zip::write::SimpleFileOptions::default())
+            .unwrap();
+        let runs = "<r><t>Silt_x000D_\n10</t></r><r><rPr><vertAlign val='superscript'/></rPr><t>6</t></r>";
+        let xml = std::io::read_to_string(&mut part).unwrap().replace("<t>Datadog</t>", runs);
+        archive.write_all(xml.as_bytes()).unwrap();
+    }
+    check(&indexed("silt.xlsx", archive.finish().unwrap().into_inner()), &[("silt", "Silt 10^6")]);
 }

@@ -42,15 +42,15 @@ enum Entry {
         path: String,
     },
     Item {
-        #[serde(rename = "@id")]
+        #[serde(rename = "@id", default)]
         id: String,
-        #[serde(rename = "@href")]
+        #[serde(rename = "@href", default)]
         href: String,
         #[serde(rename = "@media-type", default)]
         media_type: String,
     },
     Itemref {
-        #[serde(rename = "@idref")]
+        #[serde(rename = "@idref", default)]
         id: String,
     },
     #[serde(other)]
@@ -66,7 +66,12 @@ pub fn chapters(bytes: &[u8]) -> Result<Parts, Skip> {
     if paths.iter().any(|path| encrypted.contains(path)) {
         return Err(Reason::Encrypted.because("is encrypted: its chapters are locked by DRM"));
     }
-    Ok(paths.iter().map(|path| html::markdown(&as_html(&read(&mut book, path).ok()?)).ok()).collect())
+    let chapter = |path: &String| html::markdown(&as_html(&read(&mut book, path).ok()?)).ok();
+    let chapters: Parts = paths.iter().map(chapter).collect();
+    if chapters.iter().all(Option::is_none) {
+        return Err(broken("EPUB", "none of its chapters can be parsed"));
+    }
+    Ok(chapters)
 }
 
 /// The paths of the chapters in the archive.

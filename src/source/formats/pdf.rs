@@ -1,36 +1,54 @@
-//! PDF as Markdown, page by page. The parser says what text stands where, and the rest follows from that.
+//! PDF as Markdown, page by page. A page says only which glyphs and rules stand where, and the rest follows from that.
 
+mod content;
+mod fonts;
 mod form;
+mod geometry;
+mod grid;
 mod hyphens;
 mod layout;
 mod lines;
+mod path;
+mod ruled;
 mod running;
+mod words;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use unpdf::parser::backend::{PdfBackend, RawBackend};
-use unpdf::parser::{LayoutAnalyzer, TextSpan};
 
 use super::{Parts, broken};
 use crate::source::{Reason, Skip};
 
+const SIGNATURE: &[u8] = b"%PDF-";
+/// Viewers look this far for the signature, since mailers and scripts put their own lines before it.
+const LONGEST_PREAMBLE: usize = 1024;
+
 pub fn pages(bytes: &[u8]) -> Result<Parts, Skip> {
+    let start = bytes.windows(SIGNATURE.len()).take(LONGEST_PREAMBLE).position(|window| window == SIGNATURE);
+    let bytes = &bytes[start.unwrap_or(0)..];
     let document = RawBackend::load_bytes(bytes).map_err(|error| match error {
         unpdf::Error::Encrypted | unpdf::Error::InvalidPassword => {
             Reason::Encrypted.because("is encrypted; save a copy without its password")
         }
         error => broken("PDF", error),
     })?;
-    let mut entries =
-        if document.acroform_fields().is_empty() { Default::default() } else { form::entries(bytes) };
-    let read = |number| {
-        let mut spans = spans(&document, number)?;
-        spans.extend(entries.remove(&number).unwrap_or_default());
-        Some(lines::by_direction(spans))
+    // The pages that are left would be cited under the wrong numbers.
+    let integrity = document.integrity();
+    if integrity.unresolved_page_nodes > 0 && integrity.declared_page_count > Some(integrity.found_page_count)
+    {
+        return Err(broken("PDF", "some of its pages are missing"));
+    }
+    let mut entries = catch_unwind(|| form::entries(bytes)).unwrap_or_default();
+    let read = |(number, page)| {
+        // A page that cannot be parsed does not cost the others.
+        let mut drawing = catch_unwind(AssertUnwindSafe(|| content::draw(&document, page))).ok()??;
+        drawing.glyphs.extend(entries.remove(&number).unwrap_or_default());
+        Some(words::layers(drawing).into_iter().map(ruled::lines_and_tables).collect::<Vec<_>>())
     };
-    let mut pages: Vec<_> = document.pages().into_keys().map(read).collect();
+    let mut pages: Vec<_> = document.pages().into_iter().map(read).collect();
     running::remove_repeats(pages.iter_mut().map(|page| page.as_mut()?.first_mut()).collect());
-    let markdown = |directions: Vec<_>| directions.into_iter().map(layout::markdown).collect::<String>();
+    let markdown = |layers: Vec<_>| layers.into_iter().map(layout::markdown).collect::<String>();
     let mut pages: Parts = pages.into_iter().map(|page| page.map(markdown)).collect();
     hyphens::join_broken_words(&mut pages);
     if pages.iter().flatten().any(|text| !text.trim().is_empty()) {
@@ -40,13 +58,4 @@ pub fn pages(bytes: &[u8]) -> Result<Parts, Skip> {
     } else {
         Err(Reason::Scanned.because("has no text layer, as in a scan; run OCR on it first"))
     }
-}
-
-/// A page that cannot be parsed does not cost the others.
-fn spans(document: &RawBackend, number: u32) -> Option<Vec<TextSpan>> {
-    let analyzer = LayoutAnalyzer::new(document).with_ocr_suppression(false);
-    let spans = catch_unwind(AssertUnwindSafe(|| analyzer.extract_page_spans(number))).ok()?.ok()?;
-    let lost = analyzer.suppressed_text_runs() + analyzer.undecodable_content_streams();
-    // A few symbols in an unknown font are no reason to give up the rest.
-    (lost == 0 || lost < spans.len()).then_some(spans)
 }

@@ -90,7 +90,8 @@ fn unmerged(rows: &[Vec<Cell>]) -> Vec<Vec<String>> {
 
 /// Whether a first row that is not marked as a header reads as one. Two columns are as often labels and values.
 fn opens_with_names(grid: &[Vec<String>]) -> bool {
-    let has_digit = |cell: &String| cell.contains(|c: char| c.is_ascii_digit());
+    // What is raised is a footnote's mark or a unit's power.
+    let has_digit = |cell: &String| cell.chars().take_while(|&c| c != '^').any(|c| c.is_ascii_digit());
     let [first, rest @ ..] = grid else { return false };
     let has_numbers_below = || rest.iter().all(|row| row.iter().any(has_digit));
     !rest.is_empty() && !first.iter().any(has_digit) && (first.len() > 2 || has_numbers_below())

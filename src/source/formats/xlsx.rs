@@ -1,10 +1,15 @@
 //! Excel workbooks. A sheet is a line with its name, then one line for each row, with tabs between cells.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 use std::io::Cursor;
+use std::sync::LazyLock;
 
+use office_oxide::ir::VerticalAlign;
 use office_oxide::xlsx::{Cell, CellRef, CellValue, Worksheet, XlsxDocument};
+use regex::{Captures, Regex};
 
+use super::marks::{self, Script};
 use super::{Parts, broken, package};
 use crate::source::Skip;
 use crate::source::document::{LARGEST_TEXT, SHEET_MARK, too_much_text};
@@ -62,9 +67,34 @@ fn shown(workbook: &XlsxDocument, cell: &Cell, date_styles: &HashSet<u32>) -> St
         }
         _ => workbook.write_cell_value_fast(cell, &mut text, date_styles),
     }
-    let text = single_spaced(&text);
+    let text = single_spaced(&unescaped(&with_scripts(workbook, cell).unwrap_or(text)));
     let is_struck = styles.and_then(|(styles, style)| styles.font_for(style)).is_some_and(|font| font.strike);
     if is_struck && !text.is_empty() { format!("~~{text}~~") } else { text }
+}
+
+/// The text of a cell that is formatted in parts, in which "10⁶" must not become "106".
+fn with_scripts(workbook: &XlsxDocument, cell: &Cell) -> Option<String> {
+    let runs = match cell.value {
+        CellValue::SharedString(index) => workbook.shared_strings.get_shared(index)?.rich_text.as_ref()?,
+        _ => cell.rich_runs()?,
+    };
+    let marked = runs.iter().map(|run| match run.vert_align {
+        Some(VerticalAlign::Superscript) => marks::script(Script::Super, &run.text),
+        // A sheet is not Markdown, and needs no escape.
+        Some(VerticalAlign::Subscript) => marks::script(Script::Sub, &run.text).replace(r"\_", "_"),
+        _ => run.text.clone(),
+    });
+    runs.iter().any(|run| run.vert_align.is_some()).then(|| marked.collect())
+}
+
+/// Excel writes a character that XML cannot hold by its code, such as `_x000D_` in a pasted line end.
+fn unescaped(text: &str) -> Cow<'_, str> {
+    static ESCAPE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("_x([0-9A-Fa-f]{4})_").expect("the pattern is valid"));
+    ESCAPE.replace_all(text, |found: &Captures| {
+        let character = u32::from_str_radix(&found[1], 16).ok().and_then(char::from_u32);
+        character.filter(|c| !c.is_control()).unwrap_or(' ').to_string()
+    })
 }
 
 /// A time of day or a duration, which has no date.

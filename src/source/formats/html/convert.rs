@@ -99,6 +99,10 @@ fn formula(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> 
     let (raised, lowered) =
         (|term| marks::script(Script::Super, term), |term| marks::script(Script::Sub, term));
     let line = match (element.tag, &terms[..]) {
+        // Stacked without a bar, as in a binomial coefficient.
+        ("mfrac", _) if element.node.attr("linethickness").is_some_and(|width| is_zero(&width)) => {
+            terms.join("; ")
+        }
         ("mfrac", [numerator, denominator]) => marks::fraction(numerator, denominator),
         ("msup" | "mover", [base, above]) => format!("{base}{} ", raised(above)),
         ("msub" | "munder", [base, below]) => format!("{base}{} ", lowered(below)),
@@ -113,6 +117,11 @@ fn formula(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> 
         _ => terms.join(" "),
     };
     Some(line.into())
+}
+
+/// A length in any unit.
+fn is_zero(length: &str) -> bool {
+    length.trim_end_matches(char::is_alphabetic).parse() == Ok(0.0_f32)
 }
 
 fn table(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {

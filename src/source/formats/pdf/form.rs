@@ -1,10 +1,12 @@
-//! What was filled into a form, which a PDF keeps apart from the page's text.
+//! What was filled into a form or typed onto a page, which a PDF keeps apart from the page's text.
 
 use std::collections::HashMap;
 use std::iter::successors;
 
 use lopdf::{Dictionary, Document, Object, decode_text_string};
-use unpdf::parser::TextSpan;
+
+use super::content::Glyph;
+use super::geometry::Point;
 
 /// Also ends fields that are each other's parents.
 const DEEPEST_FIELD: usize = 32;
@@ -15,7 +17,7 @@ const TALLEST_LINE: f32 = 20.0;
 const FONT_SIZE: f32 = 10.0;
 
 /// The entries on each page, as text that stands in their fields.
-pub fn entries(bytes: &[u8]) -> HashMap<u32, Vec<TextSpan>> {
+pub fn entries(bytes: &[u8]) -> HashMap<u32, Vec<Glyph>> {
     let Ok(document) = Document::load_mem(bytes) else { return HashMap::new() };
     let of_page = |(number, id)| {
         let widgets = document.get_page_annotations(id).unwrap_or_default();
@@ -24,7 +26,7 @@ pub fn entries(bytes: &[u8]) -> HashMap<u32, Vec<TextSpan>> {
     document.get_pages().into_iter().map(of_page).collect()
 }
 
-fn entry(document: &Document, widget: &Dictionary) -> Option<TextSpan> {
+fn entry(document: &Document, widget: &Dictionary) -> Option<Glyph> {
     let get = |key: &[u8]| {
         let lineage = successors(Some(widget), |field| document.get_dict_in_dict(field, b"Parent").ok());
         lineage.take(DEEPEST_FIELD).find_map(|field| field.get_deref(key, document).ok())
@@ -34,7 +36,8 @@ fn entry(document: &Document, widget: &Dictionary) -> Option<TextSpan> {
     if has_flag(b"F", HIDDEN_FLAG) || has_flag(b"Ff", PASSWORD_FLAG) {
         return None;
     }
-    let text = match (get(b"FT")?.as_name().ok()?, get(b"V")) {
+    let text = match (get(b"FT").or(get(b"Subtype"))?.as_name().ok()?, get(b"V")) {
+        (b"FreeText", _) => decode_text_string(get(b"Contents")?).ok()?,
         (b"Btn", value) => if get(b"AS").or(value)?.as_name().ok()? == b"Off" { "☐" } else { "☒" }.to_owned(),
         (_, Some(Object::Array(choices))) => {
             choices.iter().filter_map(|choice| decode_text_string(choice).ok()).collect::<Vec<_>>().join(", ")
@@ -44,7 +47,13 @@ fn entry(document: &Document, widget: &Dictionary) -> Option<TextSpan> {
     let corners: Vec<_> = get(b"Rect")?.as_array().ok()?.iter().filter_map(|n| n.as_float().ok()).collect();
     let [x0, y0, x1, y1] = corners[..] else { return None };
     let baseline = y0.max(y1) - ((y1 - y0).abs().min(TALLEST_LINE) + 0.7 * FONT_SIZE) / 2.0;
-    let mut span = TextSpan::new(format!(" {text} "), x0.min(x1), baseline, FONT_SIZE, String::new());
-    span.width = (x1 - x0).abs();
-    Some(span)
+    let (origin, width) = (Point { x: x0.min(x1), y: baseline }, (x1 - x0).abs());
+    Some(Glyph {
+        text: format!(" {text} "),
+        origin,
+        width,
+        advance: width,
+        size: FONT_SIZE,
+        ..Glyph::default()
+    })
 }

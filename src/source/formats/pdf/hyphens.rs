@@ -4,9 +4,13 @@ use std::collections::HashSet;
 
 use regex::{Captures, Regex};
 
+/// Stands after a hyphen for the end of a line, which a row of a table cannot hold.
+pub const LINE_END_IN_CELL: &str = "\u{2060}";
+
 /// "reim-" and "bursement" become one word. The document's other words tell when the hyphen is the word's own.
 pub fn join_broken_words(pages: &mut [Option<String>]) {
-    let broken = Regex::new(r"(\p{L}+)([-\u{AD}\u{2010}])\n+(\p{Ll}+)").expect("the pattern is valid");
+    let broken =
+        Regex::new(r"(\p{L}+)([-\u{AD}\u{2010}])[\n\u{2060}]+(\p{Ll}+)").expect("the pattern is valid");
     let mut words = HashSet::new();
     for page in pages.iter().flatten() {
         let whole = broken.replace_all(page, " ").to_lowercase();
@@ -28,6 +32,6 @@ pub fn join_broken_words(pages: &mut [Option<String>]) {
     };
     for page in pages.iter_mut().flatten() {
         // Some fonts give every hyphen that they show as a soft one.
-        *page = broken.replace_all(page, join).replace('\u{AD}', "-");
+        *page = broken.replace_all(page, join).replace('\u{AD}', "-").replace(LINE_END_IN_CELL, "");
     }
 }

@@ -1,11 +1,12 @@
 //! Lines in the order that they are read: column by column, as paragraphs and tables.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::lines::{Line, PHRASE_GAP, Phrase};
+use super::lines::{Line, Phrase, extend_cell};
+use super::words::PHRASE_GAP;
 use crate::source::formats::marks;
 use crate::source::formats::table::{self, Cell};
-use crate::text::is_unspaced;
 
 /// More than a newspaper has, or a table that fits a page.
 const MOST_COLUMNS: usize = 64;
@@ -49,7 +50,8 @@ pub fn markdown(lines: Vec<Line>) -> String {
 
     let (mut markdown, mut at, mut previous) = (String::new(), 0, None);
     while let Some(line) = ordered.get(at) {
-        if let Some((table, length)) = table(&ordered[at..]) {
+        let ruled = line.is_table().then(|| (line.markdown(), 1));
+        if let Some((table, length)) = ruled.or_else(|| table(&ordered[at..])) {
             markdown += &format!("\n\n{table}");
             (at, previous) = (at + length, None);
             continue;
@@ -95,16 +97,16 @@ fn order(lines: Vec<Line>, depth: usize, ordered: &mut Vec<Line>) {
     // Space beside a margin note or a bullet is no gutter.
     let is_gutter =
         |sides: &[Range<f32>]| sides[1].start > left + 0.2 * width && sides[0].end < left + 0.8 * width;
-    let mut lines = lines.into_iter().peekable();
-    while let Some(first) = lines.next() {
+    let mut lines = VecDeque::from(lines);
+    while let Some(first) = lines.pop_front() {
         let (mut columns, mut band) = (Columns::default().with(&first), vec![first]);
-        while let Some(next) = lines.peek()
+        while let Some(next) = lines.front()
             && let wider = columns.with(next)
             && wider.0.len() <= MOST_COLUMNS
             && wider.0.windows(2).any(is_gutter)
         {
             columns = wider;
-            band.extend(lines.next());
+            band.extend(lines.pop_front());
         }
         let parts_prose =
             |sides: &&[Range<f32>]| band.len() > 1 && is_gutter(sides) && are_text_columns(&band, sides);
@@ -118,7 +120,12 @@ fn order(lines: Vec<Line>, depth: usize, ordered: &mut Vec<Line>) {
                     order(half.into_iter().filter_map(Line::new).collect(), depth + 1, ordered);
                 }
             }
-            None => ordered.extend(band),
+            None => {
+                // Its last lines may be the first of the columns below it.
+                let unsure = band.split_off(band.len().saturating_sub(2).max(1));
+                unsure.into_iter().rev().for_each(|line| lines.push_front(line));
+                ordered.extend(band);
+            }
         }
     }
 }
@@ -153,23 +160,23 @@ fn is_run_on(phrase: &Phrase) -> bool {
     phrase.markdown.starts_with(|c: char| c.is_alphabetic() && !c.is_uppercase())
 }
 
-/// The table that these lines start with, and how many of them it takes.
+/// The table without borders that these lines start with, and how many of them it takes.
 fn table(lines: &[Line]) -> Option<(String, usize)> {
-    let has_cells = |line: &Line| match &line.phrases[..] {
-        [label, _] => !is_list_label(&label.markdown),
-        phrases => (3..=MOST_COLUMNS).contains(&phrases.len()),
-    };
-    let mut columns = Columns::default().with(lines.first().filter(|line| has_cells(line))?);
-    let mut rows = Vec::from_iter(std::iter::once(0..1));
+    let first = lines.first().filter(|line| line.has_cells() && line.phrases.len() <= MOST_COLUMNS)?;
+    let mut columns = Columns::default().with(first);
+    let (mut rows, mut row_pitch) = (Vec::from_iter(std::iter::once(0..1)), 0.0);
     for (pair, end) in lines.windows(2).zip(2..) {
         let (line, pitch, wider) = (&pair[1], pitch(&pair[0], &pair[1]), columns.with(&pair[1]));
         let keeps_columns = (columns.0.len().max(line.phrases.len())..=MOST_COLUMNS).contains(&wider.0.len());
-        let is_wrapped =
-            pitch < 1.5 && line.phrases.len() < columns.0.len() && line.phrases.iter().all(is_run_on);
+        // A header may stand further from the first row than rows do from each other.
+        let is_tight = rows.len() > 2 && pitch < 0.85 * row_pitch;
         match rows.last_mut() {
-            _ if !keeps_columns || !(0.0..WIDEST_ROW_PITCH).contains(&pitch) => break,
-            Some(row) if is_wrapped => row.end = end,
-            _ if has_cells(line) => rows.push(end - 1..end),
+            _ if line.is_table() || !keeps_columns || !(0.0..WIDEST_ROW_PITCH).contains(&pitch) => break,
+            Some(row) if pitch < 1.5 && is_wrapped(line, &columns, is_tight) => row.end = end,
+            _ if line.has_cells() => {
+                rows.push(end - 1..end);
+                row_pitch = pitch;
+            }
             _ => break,
         }
         columns = wider;
@@ -180,9 +187,7 @@ fn table(lines: &[Line]) -> Option<(String, usize)> {
         let mut cells: Vec<_> = columns.0.iter().map(empty).collect();
         for phrase in lines[row].iter().flat_map(|line| &line.phrases) {
             let cell = &mut cells[columns.index_of(phrase)];
-            let is_joined =
-                cell.markdown.is_empty() || cell.markdown.ends_with(|c| c == '-' || is_unspaced(c));
-            cell.markdown += &format!("{}{}", if is_joined { "" } else { " " }, phrase.markdown);
+            extend_cell(&mut cell.markdown, &phrase.markdown);
             cell.is_header &= phrase.is_bold;
         }
         cells
@@ -190,9 +195,12 @@ fn table(lines: &[Line]) -> Option<(String, usize)> {
     Some((table::from_cells(&rows.into_iter().map(cells).collect::<Vec<_>>()), length))
 }
 
-/// Such as "•", "(a)" or "7.2", which a wide gap parts from its item.
-fn is_list_label(text: &str) -> bool {
-    let is_numbered =
-        text.ends_with(['.', ')']) || text.contains('.') && text.starts_with(|c: char| c.is_ascii_digit());
-    !text.contains(char::is_alphanumeric) || (text.len() <= 6 && is_numbered)
+/// Whether a line holds the rest of some cells above it. It then goes on with their sentences, or is words that
+/// stand closer than rows do, or words in a few columns other than the first.
+fn is_wrapped(line: &Line, columns: &Columns, is_tight: bool) -> bool {
+    let phrases = &line.phrases;
+    let is_words = phrases.iter().all(|phrase| phrase.markdown.contains(char::is_alphabetic));
+    let is_sparse = 2 * phrases.len() <= columns.0.len() && columns.index_of(&phrases[0]) > 0;
+    phrases.len() < columns.0.len()
+        && (phrases.iter().all(is_run_on) || (is_words && (is_tight || is_sparse)))
 }

@@ -1,27 +1,23 @@
-//! Pieces of text gathered into lines. Distances are in points, or in ems where they are constants.
+//! Words gathered into lines. Distances are in points, or in ems where they are constants.
 
-use std::cmp::Reverse;
+use unpdf::parser::bidi;
 
-use unicode_normalization::UnicodeNormalization;
-use unpdf::parser::{TextSpan, bidi};
-
+use super::hyphens::LINE_END_IN_CELL;
+use super::words::{PHRASE_GAP, WORD_GAP, Word};
 use crate::source::formats::marks::{self, Marks, Script};
 use crate::text::{is_unspaced, single_spaced};
 
-/// Kerning is less than this, and the tightest space more.
-const WORD_GAP: f32 = 0.14;
-/// Wider than the spaces of justified text, and narrower than a gutter.
-pub const PHRASE_GAP: f32 = 0.9;
 /// How far apart baselines may be and still make one line.
 const BASELINE_SLACK: f32 = 0.45;
 
-/// Words that follow each other on a line with no wide gap.
+/// Words that follow each other on a line with no wide gap, or else a whole table with ruled cells.
 pub struct Phrase {
     pub left: f32,
     pub right: f32,
     pub y: f32,
     pub size: f32,
     pub is_bold: bool,
+    pub is_table: bool,
     /// Its place in the order of drawing.
     pub order: usize,
     pub markdown: String,
@@ -34,9 +30,9 @@ pub struct Line {
     pub phrases: Vec<Phrase>,
 }
 
+/// Words that were drawn in one go. Other text that is drawn over them does not come between them.
 struct Piece {
-    span: TextSpan,
-    order: usize,
+    span: Word,
     script: Script,
 }
 
@@ -49,54 +45,81 @@ impl Line {
     pub fn markdown(&self) -> String {
         self.phrases.iter().map(|phrase| phrase.markdown.as_str()).collect::<Vec<_>>().join(" ")
     }
-}
 
-/// The lines of each direction that text runs in, turned upright. The direction with the most text is first.
-pub fn by_direction(spans: Vec<TextSpan>) -> Vec<Vec<Line>> {
-    let mut directions: [Vec<Piece>; 5] = Default::default();
-    for (order, mut span) in spans.into_iter().enumerate() {
-        span.text = as_typed(&span.text);
-        span.font_size = span.font_size.abs();
-        let direction = turn_upright(&mut span);
-        directions[direction].push(Piece { span, order, script: Script::Baseline });
+    pub fn is_table(&self) -> bool {
+        self.phrases.iter().any(|phrase| phrase.is_table)
     }
-    directions.sort_by_cached_key(|pieces| {
-        Reverse(pieces.iter().map(|piece| piece.span.text.len()).sum::<usize>())
-    });
-    directions.into_iter().map(lines).collect()
+
+    /// Whether wide gaps part it as they do a row of a table.
+    pub fn has_cells(&self) -> bool {
+        match &self.phrases[..] {
+            [label, _] => !is_list_label(&label.markdown),
+            phrases => phrases.len() > 2,
+        }
+    }
 }
 
-/// Gives the number of quarter turns that it took, or 4 for slanted text such as a watermark.
-fn turn_upright(span: &mut TextSpan) -> usize {
-    // Of text that runs up or down, the parser tells only where it starts.
-    let length =
-        || span.text.chars().map(|c| if is_unspaced(c) { 1.0 } else { 0.42 }).sum::<f32>() * span.font_size;
-    let (turns, x, y, width) = match span.direction {
-        [x, _] if x > 0.99 => (0, span.x, span.y, span.ink_width.unwrap_or(span.width)),
-        [_, y] if y > 0.99 => (1, span.y, -span.x - span.width, length()),
-        [x, _] if x < -0.99 => (2, -span.x - span.width, -span.y, span.width),
-        [_, y] if y < -0.99 => (3, -span.y, span.x, length()),
-        _ => (4, span.x, span.y, span.width),
+/// Such as "•", "(a)" or "7.2", which a wide gap parts from its item.
+fn is_list_label(text: &str) -> bool {
+    let is_numbered =
+        text.ends_with(['.', ')']) || text.contains('.') && text.starts_with(|c: char| c.is_ascii_digit());
+    !text.contains(char::is_alphanumeric) || (text.len() <= 6 && is_numbered)
+}
+
+/// Adds the next line of a table's cell to its text.
+pub fn extend_cell(cell: &mut String, line: &str) {
+    let joint = match cell.chars().next_back() {
+        Some('-') if cell.len() > 1 => LINE_END_IN_CELL,
+        Some(last) if !is_unspaced(last) => " ",
+        _ => "",
     };
-    (span.x, span.y, span.width) = (x, y, width);
-    turns
+    cell.extend([joint, line]);
 }
 
-fn lines(mut pieces: Vec<Piece>) -> Vec<Line> {
-    pieces.retain(|piece| !piece.span.text.trim().is_empty());
+/// From the top down, out of words in the order of drawing.
+pub fn lines<'a>(words: impl IntoIterator<Item = &'a Word>) -> Vec<Line> {
+    let mut pieces = pieces(words);
     find_scripts(&mut pieces);
     pieces.sort_by(|a, b| b.span.y.total_cmp(&a.span.y));
     let (mut lines, mut rest) = (Vec::new(), &mut pieces[..]);
     while let Some(Piece { span: top, .. }) = rest.first() {
         let is_level =
-            |piece: &&Piece| top.y - piece.span.y <= BASELINE_SLACK * top.font_size.min(piece.span.font_size);
+            |piece: &&Piece| top.y - piece.span.y <= BASELINE_SLACK * top.size.min(piece.span.size);
         let count = 1 + rest[1..].iter().take_while(is_level).count();
         let line;
         (line, rest) = rest.split_at_mut(count);
-        line.sort_by(|a, b| a.span.x.total_cmp(&b.span.x));
+        line.sort_by(|a, b| a.span.left.total_cmp(&b.span.left));
         lines.extend(Line::new(phrases(line)));
     }
     lines
+}
+
+fn pieces<'a>(words: impl IntoIterator<Item = &'a Word>) -> Vec<Piece> {
+    let (mut pieces, mut previous) = (Vec::<Piece>::new(), None::<&Word>);
+    for word in words {
+        let goes_on = |previous: &Word| {
+            let gap = previous.gap_to(word);
+            previous.is_level_with(word)
+                && gap > -WORD_GAP
+                && (gap <= PHRASE_GAP || word.left - previous.reach < WORD_GAP * word.size)
+        };
+        match pieces.last_mut().filter(|_| previous.is_some_and(goes_on)) {
+            Some(Piece { span, .. }) => {
+                span.text.extend([if is_spaced(span, word) { " " } else { "" }, &word.text]);
+                span.right = word.right;
+            }
+            None => pieces.push(Piece { span: word.clone(), script: Script::Baseline }),
+        }
+        previous = Some(word);
+    }
+    pieces
+}
+
+/// Justified Chinese has gaps between its characters. In Korean they are spaces.
+fn is_spaced(left: &Word, right: &Word) -> bool {
+    let is_spaceless = |c: char| is_unspaced(c) && !('가'..='힣').contains(&c);
+    left.gap_to(right) > WORD_GAP
+        && !(left.text.ends_with(is_spaceless) && right.text.starts_with(is_spaceless))
 }
 
 /// A script is small, off the baseline, and drawn right beside the text that it belongs to. It joins that line.
@@ -104,9 +127,9 @@ fn find_scripts(pieces: &mut [Piece]) {
     let mut base = 0;
     for at in 0..pieces.len() {
         let span = &pieces[at].span;
-        let script_of = |base: &TextSpan, left: &TextSpan, right: &TextSpan| {
-            let (size, gap) = (base.font_size, right.x - left.x - left.width);
-            let is_beside = span.font_size < 0.87 * size && (-size..0.4 * size).contains(&gap);
+        let script_of = |base: &Word, left: &Word, right: &Word| {
+            let (size, gap) = (base.size, right.left - left.right);
+            let is_beside = span.size < 0.87 * size && (-size..0.4 * size).contains(&gap);
             let script = match (span.y - base.y) / size {
                 0.15..0.65 => Script::Super,
                 -0.08..0.15 => Script::Baseline,
@@ -132,32 +155,27 @@ fn find_scripts(pieces: &mut [Piece]) {
 
 fn phrases(line: &[Piece]) -> Vec<Phrase> {
     let mut phrases: Vec<(Phrase, Vec<(Marks, String)>)> = Vec::new();
-    let mut previous: Option<&TextSpan> = None;
-    for Piece { span, order, script } in line {
-        let gap = phrases
-            .last()
-            .map_or(f32::INFINITY, |(phrase, _)| (span.x - phrase.right) / span.font_size.max(phrase.size));
+    let mut previous: Option<&Word> = None;
+    for Piece { span, script } in line {
+        let Word { left, right, y, size, is_bold, is_struck, order, .. } = *span;
+        let gap =
+            phrases.last().map_or(f32::INFINITY, |(phrase, _)| (left - phrase.right) / size.max(phrase.size));
         if gap > PHRASE_GAP {
-            let (left, y, size) = (span.x, span.y, span.font_size);
             let phrase =
-                Phrase { left, right: left, y, size, is_bold: true, order: *order, markdown: String::new() };
+                Phrase { left, right, y, size, is_bold, is_table: false, order, markdown: String::new() };
             phrases.push((phrase, Vec::new()));
         }
         let Some((phrase, runs)) = phrases.last_mut() else { continue };
-        let repeated = previous.map_or(0, |previous| overprinted(previous, span));
-        let is_unspaced = previous.is_some_and(|previous| previous.text.ends_with(is_unspaced))
-            && span.text.starts_with(is_unspaced);
         // Text that is drawn over other text is no part of its words.
-        let is_apart = if gap < 0.0 {
-            gap < -1.0 && repeated == 0 && *script == Script::Baseline
-        } else {
-            gap > WORD_GAP && !is_unspaced
+        let is_apart = match gap < 0.0 {
+            true => gap < -1.0 && *script == Script::Baseline,
+            false => gap > WORD_GAP && previous.is_none_or(|previous| is_spaced(previous, span)),
         };
-        let text = format!("{}{}", if is_apart { " " } else { "" }, &span.text[repeated..]);
-        runs.push((Marks { is_struck: span.is_struck, script: *script }, text));
-        phrase.right = phrase.right.max(span.x + span.width);
-        phrase.size = phrase.size.max(span.font_size);
-        phrase.is_bold &= span.is_bold;
+        let text = format!("{}{}", if is_apart { " " } else { "" }, span.text);
+        runs.push((Marks { is_struck, script: *script }, text));
+        phrase.right = phrase.right.max(right);
+        phrase.size = phrase.size.max(size);
+        phrase.is_bold &= is_bold;
         previous = Some(span);
     }
     let finish = |(phrase, mut runs): (Phrase, Vec<(Marks, String)>)| {
@@ -168,32 +186,4 @@ fn phrases(line: &[Piece]) -> Vec<Phrase> {
         Phrase { markdown: single_spaced(&marks::markdown(&runs)), ..phrase }
     };
     phrases.into_iter().map(finish).collect()
-}
-
-/// How many bytes at the start of a span only print the end of the previous one again, to make it bold.
-fn overprinted(previous: &TextSpan, span: &TextSpan) -> usize {
-    let (before, text) = (previous.text.trim_end(), span.text.trim_end());
-    let overlap = (previous.x + previous.width - span.x).min(span.width);
-    let letters = overlap / span.width * text.chars().count() as f32;
-    if letters.is_nan() || letters < 0.4 {
-        return 0;
-    }
-    // Letters differ in width, so their number is only near that.
-    let ends = text.char_indices().map(|(at, c)| at + c.len_utf8()).zip(1_u16..=u16::MAX);
-    let near =
-        ends.filter(|(_, count)| (f32::from(*count) - letters).abs() <= 0.7 + (0.2 * letters).min(8.0));
-    near.filter(|(end, _)| before.ends_with(&text[..*end])).last().map_or(0, |(end, _)| end)
-}
-
-fn as_typed(text: &str) -> String {
-    text.chars().fold(String::new(), |mut plain, c| {
-        match c {
-            // Fonts map ligatures and common Chinese characters to look-alikes that nobody types.
-            '\u{FB00}'..='\u{FB06}' | '\u{2E80}'..='\u{2FDF}' | '\u{F900}'..='\u{FAFF}' => {
-                plain.extend(std::iter::once(c).nfkc())
-            }
-            c => plain.push(c),
-        }
-        plain
-    })
 }

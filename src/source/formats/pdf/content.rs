@@ -1,0 +1,257 @@
+//! Runs a page's operators (ISO 32000-1, chapters 8 and 9) to learn where each glyph and each rule stands.
+
+use std::mem::take;
+
+use unpdf::parser::backend::{
+    ContentOp, ObjectId, PageId, PaintedXObject, PdfBackend, PdfValue, RawBackend, ResourceScope,
+    get_number_from_value,
+};
+
+use super::fonts::{Fonts, USUAL_WIDTH};
+use super::geometry::{Bounds, Matrix, Point, Rule};
+use super::path::Path;
+
+/// Forms that paint forms.
+const DEEPEST_FORM: usize = 16;
+
+#[derive(Default)]
+pub struct Glyph {
+    pub text: String,
+    /// The start of its baseline.
+    pub origin: Point,
+    /// Of writing, in degrees against the clock.
+    pub direction: f32,
+    pub width: f32,
+    /// How far it moves the pen: its width, with the spacing of letters and words.
+    pub advance: f32,
+    pub size: f32,
+    pub font: usize,
+    pub is_bold: bool,
+    pub is_struck: bool,
+}
+
+/// What a page shows, in the order of drawing.
+#[derive(Default)]
+pub struct Drawing {
+    pub glyphs: Vec<Glyph>,
+    pub rules: Vec<Rule>,
+}
+
+/// What `q` saves and `Q` restores.
+#[derive(Clone, Copy)]
+struct State {
+    to_page: Matrix,
+    clip: Bounds,
+    font: Option<usize>,
+    size: f32,
+    letter_spacing: f32,
+    word_spacing: f32,
+    stretch: f32,
+    leading: f32,
+    rise: f32,
+}
+
+struct Interpreter<'a> {
+    document: &'a RawBackend,
+    fonts: Fonts<'a>,
+    state: State,
+    saved: Vec<State>,
+    pen: Matrix,
+    line_start: Matrix,
+    path: Path,
+    path_clips: bool,
+    open_forms: Vec<ObjectId>,
+    drawing: Drawing,
+    strings_read: usize,
+    /// Strings and streams that cannot be decoded.
+    losses: usize,
+}
+
+/// Nothing if most of the page cannot be decoded. A few symbols in an unknown font do not cost the rest.
+pub fn draw(document: &RawBackend, page: PageId) -> Option<Drawing> {
+    let content = document.page_content_with_losses(page).ok()?;
+    let mut interpreter = Interpreter {
+        document,
+        fonts: Fonts::new(document),
+        state: State {
+            to_page: Matrix::IDENTITY,
+            clip: document.crop_box(page).into(),
+            font: None,
+            size: 0.0,
+            letter_spacing: 0.0,
+            word_spacing: 0.0,
+            stretch: 1.0,
+            leading: 0.0,
+            rise: 0.0,
+        },
+        saved: Vec::new(),
+        pen: Matrix::IDENTITY,
+        line_start: Matrix::IDENTITY,
+        path: Path::default(),
+        path_clips: false,
+        open_forms: Vec::new(),
+        drawing: Drawing::default(),
+        strings_read: 0,
+        losses: content.undecodable_streams,
+    };
+    interpreter.run(Some(&content.data), ResourceScope::page(page));
+    let Interpreter { mut drawing, fonts, strings_read, losses, .. } = interpreter;
+    correct_sizes(&mut drawing.glyphs, fonts.loaded.len());
+    for area in document.struck_out_areas(page).into_iter().map(Bounds::from) {
+        for glyph in &mut drawing.glyphs {
+            let middle = Matrix::rotation(glyph.direction).point(glyph.width / 2.0, glyph.size / 3.0);
+            let middle = Point { x: glyph.origin.x + middle.x, y: glyph.origin.y + middle.y };
+            glyph.is_struck |= area.touches(Bounds::around(middle, 0.0));
+        }
+    }
+    (losses == 0 || losses < strings_read).then_some(drawing)
+}
+
+impl Interpreter<'_> {
+    fn run(&mut self, content: Option<&[u8]>, scope: ResourceScope) {
+        match content.and_then(|content| self.document.decode_content(content).ok()) {
+            Some(operations) => operations.iter().for_each(|operation| self.apply(operation, scope)),
+            None => self.losses += 1,
+        }
+    }
+
+    fn apply(&mut self, ContentOp { operator, operands, .. }: &ContentOp, scope: ResourceScope) {
+        let numbers: Vec<_> = operands.iter().filter_map(get_number_from_value).collect();
+        self.path.build(operator, &numbers, self.state.to_page);
+        let state = &mut self.state;
+        match (operator.as_str(), &numbers[..], &operands[..]) {
+            ("q", ..) => self.saved.push(*state),
+            ("Q", ..) => *state = self.saved.pop().unwrap_or(*state),
+            ("cm", &[a, b, c, d, e, f], _) => state.to_page = Matrix([a, b, c, d, e, f]).then(state.to_page),
+            ("Do", _, [PdfValue::Name(name)]) => self.paint_form(name, scope),
+
+            ("W" | "W*", ..) => self.path_clips = true,
+            ("S" | "s" | "B" | "B*" | "b" | "b*", ..) => self.end_path(Path::stroked),
+            ("f" | "F" | "f*", ..) => self.end_path(Path::filled),
+            ("n", ..) => self.end_path(|_| Vec::new()),
+
+            ("Tf", &[size], [PdfValue::Name(name), _]) => {
+                (state.font, state.size) = (Some(self.fonts.select(scope, name)), size);
+            }
+            ("Tc", &[spacing], _) => state.letter_spacing = spacing,
+            ("Tw", &[spacing], _) => state.word_spacing = spacing,
+            ("Tz", &[percent], _) => state.stretch = percent / 100.0,
+            ("TL", &[leading], _) => state.leading = leading,
+            ("Ts", &[rise], _) => state.rise = rise,
+
+            ("BT", ..) => self.start_line(Matrix::IDENTITY),
+            ("Tm", &[a, b, c, d, e, f], _) => self.start_line(Matrix([a, b, c, d, e, f])),
+            ("Td", &[x, y], _) => self.start_line(Matrix::translation(x, y).then(self.line_start)),
+            ("TD", &[x, y], _) => {
+                state.leading = -y;
+                self.start_line(Matrix::translation(x, y).then(self.line_start));
+            }
+            ("Tj", _, items) => self.show(items),
+            ("TJ", _, [PdfValue::Array(items)]) => self.show(items),
+            ("T*" | "'" | "\"", spacings, _) => {
+                if let &[words, letters] = spacings {
+                    (state.word_spacing, state.letter_spacing) = (words, letters);
+                }
+                let down = Matrix::translation(0.0, -state.leading);
+                self.start_line(down.then(self.line_start));
+                self.show(&operands[spacings.len()..]);
+            }
+            _ => {}
+        }
+    }
+
+    fn paint_form(&mut self, name: &[u8], scope: ResourceScope) {
+        let Some(PaintedXObject::Form(form)) = self.document.xobject(scope, name) else { return };
+        if self.open_forms.contains(&form.id) || self.open_forms.len() == DEEPEST_FORM {
+            return;
+        }
+        let outer = (self.state, take(&mut self.saved));
+        self.state.to_page = Matrix(form.matrix).then(self.state.to_page);
+        if let Some(area) = form.bbox {
+            self.path.build("re", &[area.llx, area.lly, area.width(), area.height()], self.state.to_page);
+            self.path_clips = true;
+            self.end_path(|_| Vec::new());
+        }
+        self.open_forms.push(form.id);
+        self.run(form.content.as_deref(), ResourceScope::form(scope.page, form.id));
+        self.open_forms.pop();
+        (self.state, self.saved) = outer;
+    }
+
+    fn end_path(&mut self, rules_of: fn(Path) -> Vec<Rule>) {
+        let (path, clips, clip) = (take(&mut self.path), take(&mut self.path_clips), self.state.clip);
+        let Some(bounds) = path.bounds() else { return };
+        if clip.touches(bounds) {
+            self.drawing.rules.extend(rules_of(path));
+        }
+        if clips {
+            self.state.clip = clip.intersection(bounds);
+        }
+    }
+
+    fn start_line(&mut self, start: Matrix) {
+        (self.pen, self.line_start) = (start, start);
+    }
+
+    /// Strings, and between them numbers that move the pen back by thousandths of an em.
+    fn show(&mut self, items: &[PdfValue]) {
+        let (state, first) = (self.state, self.drawing.glyphs.len());
+        let Some(font) = state.font else { return };
+        let (is_bold, is_vertical) = (self.fonts.loaded[font].is_bold, self.fonts.loaded[font].is_vertical);
+        // Downward, a font's own widths count against the axis, and spacings do not.
+        let (axis, sign) = if is_vertical { ((0.0, 1.0), -1.0) } else { ((state.stretch, 0.0), 1.0) };
+        let to_page = self.pen.then(state.to_page);
+        let em = to_page.vector(axis.0 * sign * state.size, axis.1 * sign * state.size);
+        let (direction, size) = (em.y.atan2(em.x).to_degrees(), to_page.vector(0.0, state.size).length());
+        let (mut moved, mut losses) = (0.0, 0_usize);
+        for item in items {
+            let PdfValue::Str(codes) = item else {
+                moved -= get_number_from_value(item).unwrap_or(0.0) / 1000.0 * state.size;
+                continue;
+            };
+            let letters = self.fonts.decode(font, codes);
+            losses += usize::from(letters.is_none());
+            for letter in letters.unwrap_or_default() {
+                let word_spacing = if letter.takes_word_spacing { state.word_spacing } else { 0.0 };
+                let advance = sign * letter.width * state.size + state.letter_spacing + word_spacing;
+                self.drawing.glyphs.push(Glyph {
+                    text: letter.text,
+                    origin: to_page.point(axis.0 * moved, axis.1 * moved + state.rise),
+                    direction,
+                    width: letter.width * em.length(),
+                    advance: to_page.vector(axis.0 * advance, axis.1 * advance).length(),
+                    size,
+                    font,
+                    is_bold,
+                    is_struck: false,
+                });
+                moved += advance;
+            }
+        }
+        self.pen = Matrix::translation(axis.0 * moved, axis.1 * moved).then(self.pen);
+
+        // Text that a cell's border cuts short is kept whole. Text that is wholly cut away was never seen.
+        let shown = &self.drawing.glyphs[first..];
+        let is_seen = |glyph: &Glyph| state.clip.touches(Bounds::around(glyph.origin, size));
+        if shown.is_empty() || shown.iter().any(is_seen) {
+            self.strings_read += usize::from(shown.iter().any(|glyph| !glyph.text.trim().is_empty()));
+            self.losses += losses.min(1);
+        } else {
+            self.drawing.glyphs.truncate(first);
+        }
+    }
+}
+
+/// A font of bitmaps, as old TeX makes, has a scale of its own. Only the widths of its glyphs tell their size.
+fn correct_sizes(glyphs: &mut [Glyph], fonts: usize) {
+    let mut sums = vec![(0.0, 0.0); fonts];
+    for glyph in glyphs.iter().filter(|glyph| glyph.width > 0.0) {
+        sums[glyph.font] = (sums[glyph.font].0 + glyph.width, sums[glyph.font].1 + glyph.size);
+    }
+    for glyph in glyphs {
+        let mean_width: f32 = sums[glyph.font].0 / sums[glyph.font].1;
+        if mean_width.is_normal() && !(0.1..3.0).contains(&mean_width) {
+            glyph.size *= mean_width / USUAL_WIDTH;
+        }
+    }
+}

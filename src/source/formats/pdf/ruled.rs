@@ -1,0 +1,174 @@
+//! Tables whose cells have borders, which tell where a cell wraps or is merged.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use super::grid::{Area, Border, Grid, Lattice, grids};
+use super::lines::{Line, Phrase, extend_cell, lines};
+use super::words::{Layer, Word};
+use crate::source::formats::table::{self, Cell};
+
+/// A box with more lines than this frames a page's text, and not a value.
+const MOST_LINES_IN_CELL: usize = 40;
+
+/// A box with text in it.
+struct Filled {
+    area: Area,
+    lines: Vec<Line>,
+}
+
+/// The lines of a layer from the top down, with each ruled table as one.
+pub fn lines_and_tables(Layer { mut words, rules }: Layer) -> Vec<Line> {
+    let mut tables = Vec::new();
+    for mut grid in grids(&rules) {
+        rule_off_columns(&mut grid, &words);
+        rule_off_rows(&mut grid, &words);
+        let lattice = grid.lattice();
+        if let Some(table) = table(&lattice, filled(&lattice, &words)) {
+            words.retain(|word| box_of(&lattice, word).is_none());
+            tables.extend(Line::new(vec![table]));
+        }
+    }
+    let mut all = lines(&words);
+    for table in tables {
+        all.insert(all.iter().position(|line| line.y < table.y).unwrap_or(all.len()), table);
+    }
+    all
+}
+
+fn box_of(lattice: &Lattice, word: &Word) -> Option<usize> {
+    lattice.box_at(word.left.midpoint(word.right), -word.y - 0.3 * word.size)
+}
+
+fn filled(lattice: &Lattice, words: &[Word]) -> Vec<Filled> {
+    let mut held = vec![Vec::new(); lattice.boxes.len()];
+    for word in words {
+        box_of(lattice, word).into_iter().for_each(|at| held[at].push(word));
+    }
+    let with_words = lattice.boxes.iter().zip(held).filter(|(_, words)| !words.is_empty());
+    with_words.map(|(area, words)| Filled { area: area.clone(), lines: lines(words) }).collect()
+}
+
+/// Some tables rule their columns only in the header. This draws those borders on, where they run between values.
+fn rule_off_columns(grid: &mut Grid, words: &[Word]) {
+    let lattice = grid.lattice();
+    for Filled { area, lines } in filled(&lattice, words) {
+        let phrases = || lines.iter().flat_map(|line| &line.phrases);
+        let is_clear =
+            |x: &&f32| phrases().all(|phrase| !(phrase.left + 1.0..phrase.right - 1.0).contains(*x));
+        if 3 * lines.iter().filter(|line| line.has_cells()).count() >= lines.len() {
+            let along = lattice.ys[area.rows.start]..lattice.ys[area.rows.end];
+            let inner = lattice.xs[area.columns].iter().skip(1).filter(is_clear);
+            grid.upright.extend(inner.map(|&at| Border { at, along: along.clone() }));
+        }
+    }
+}
+
+/// Many tables rule only some of their rows. This adds the borders that they leave out.
+fn rule_off_rows(grid: &mut Grid, words: &[Word]) {
+    let lattice = grid.lattice();
+    let cells = filled(&lattice, words);
+    for band in cells.chunk_by(|a, b| a.area.rows == b.area.rows).filter(|band| band.len() > 1) {
+        let along = lattice.xs[band[0].area.columns.start]..lattice.xs[band[band.len() - 1].area.columns.end];
+        let starts = row_starts(band).into_iter().flatten().skip(1);
+        grid.level.extend(starts.map(|line| Border { at: -line.y - 0.8 * line.size, along: along.clone() }));
+    }
+}
+
+/// The lines of a cell that has one for each row, if boxes side by side hold several rows. Numbers do not wrap,
+/// and wrapped text seldom takes as many lines in each box, each with a capital.
+fn row_starts(band: &[Filled]) -> Option<&[Line]> {
+    let labels = &band[0].lines;
+    let is_list_of_numbers = |lines: &&Vec<Line>| {
+        // Two or three may be one row's, as are a figure and its margin of error.
+        let is_long = lines.len() > 3 || (2..=labels.len()).contains(&lines.len());
+        is_long && lines.iter().all(|line| is_number(&line.markdown()))
+    };
+    let is_even = |cell: &Filled| {
+        cell.lines.len() == labels.len()
+            && !cell
+                .lines
+                .iter()
+                .any(|line| line.markdown().starts_with(|c: char| c.is_alphabetic() && !c.is_uppercase()))
+    };
+    let numbers =
+        band[1..].iter().map(|cell| &cell.lines).filter(is_list_of_numbers).max_by_key(|lines| lines.len());
+    let is_list_of_labels = || {
+        let are_numbers = labels.iter().all(|line| is_number(&line.markdown()));
+        labels.len() > 3 && (are_numbers || band.iter().all(is_even))
+    };
+    numbers.or(is_list_of_labels().then_some(labels)).map(Vec::as_slice)
+}
+
+fn is_number(text: &str) -> bool {
+    !text.contains(char::is_alphabetic)
+}
+
+/// Nothing where the boxes are a frame, a chart or a form, or where a box itself holds columns.
+fn table(lattice: &Lattice, mut cells: Vec<Filled>) -> Option<Phrase> {
+    let (height, width) =
+        (close_up(&mut cells, |area| &mut area.rows), close_up(&mut cells, |area| &mut area.columns));
+    let parted = |cell: &Filled| cell.lines.iter().filter(|line| line.has_cells()).count();
+    let merged = || cells.iter().filter(|cell| cell.area.columns.len() > 1);
+    let is_table = height.min(width) > 1
+        && 4 * cells.len() >= height * width
+        && 2 * merged().count() < cells.len()
+        && merged().map(parted).sum::<usize>() < 3
+        && 4 * cells.iter().map(parted).sum::<usize>() < cells.len()
+        && cells.iter().all(|cell| cell.lines.len() <= MOST_LINES_IN_CELL && parted(cell) < 3);
+    let first = &cells.first().filter(|_| is_table)?.lines[0].phrases[0];
+    Some(Phrase {
+        left: lattice.xs[0],
+        right: lattice.xs[lattice.xs.len() - 1],
+        y: -lattice.ys[0] - first.size,
+        is_table: true,
+        markdown: table::from_cells(&rows(&cells, height, width)),
+        ..*first
+    })
+}
+
+/// Counts the cells' places without the rows, or the columns, in which none starts. Returns how many are left.
+fn close_up(cells: &mut [Filled], axis: fn(&mut Area) -> &mut Range<usize>) -> usize {
+    let starts = Vec::from_iter(BTreeSet::from_iter(cells.iter_mut().map(|cell| axis(&mut cell.area).start)));
+    for places in cells.iter_mut().map(|cell| axis(&mut cell.area)) {
+        let [start, end] = [places.start, places.end].map(|at| starts.partition_point(|&start| start < at));
+        *places = start..end;
+    }
+    starts.len()
+}
+
+fn rows(cells: &[Filled], height: usize, width: usize) -> Vec<Vec<Cell>> {
+    let header_end = header_end(cells, width);
+    let (mut cells, mut covered_to) = (cells.iter().peekable(), vec![0; width]);
+    let row = |top: usize| {
+        let mut row = Vec::new();
+        for left in 0..width {
+            let mut cell = Cell { markdown: String::new(), columns: 1, rows: 1, is_header: top < header_end };
+            match cells.next_if(|next| (next.area.rows.start, next.area.columns.start) == (top, left)) {
+                Some(Filled { area, lines }) => {
+                    lines.iter().for_each(|line| extend_cell(&mut cell.markdown, &line.markdown()));
+                    cell.is_header |=
+                        lines.iter().flat_map(|line| &line.phrases).all(|phrase| phrase.is_bold);
+                    (cell.columns, cell.rows) = (area.columns.len(), area.rows.len());
+                    covered_to[area.columns.clone()].fill(area.rows.end);
+                }
+                None if covered_to[left] > top => continue,
+                None => {}
+            }
+            row.push(cell);
+        }
+        row
+    };
+    (0..height).map(row).collect()
+}
+
+/// The row after a header of two rows, whose first names groups of columns. Such a header is often not bold.
+fn header_end(cells: &[Filled], width: usize) -> usize {
+    let body = cells.iter().skip_while(|caption| caption.area.columns.len() == width);
+    let top = body.clone().next().map_or(0, |cell| cell.area.rows.start);
+    let in_row = |row: usize| body.clone().filter(move |cell| cell.area.rows.start == row);
+    let has_groups = in_row(top).any(|cell| cell.area.columns.len() > 1);
+    let is_beside_corner = in_row(top + 1).all(|cell| cell.area.columns.start > 0);
+    let has_names = in_row(top + 1).all(|cell| !is_number(&cell.lines[0].markdown()));
+    if has_groups && (is_beside_corner || has_names) { top + 2 } else { 0 }
+}
