@@ -89,6 +89,12 @@ impl Journals {
         Ok((Journal { file: Some(file), ..journal }, records))
     }
 
+    /// Refuses one that is in use.
+    pub fn delete(&self, id: &str) -> Result<()> {
+        let file = Some(open(&self.file_of(id), &mut OpenOptions::new())?);
+        Journal { file, ..self.start(id) }.erase()
+    }
+
     pub fn parse<R: DeserializeOwned>(&self, id: &str, bytes: &[u8]) -> Result<Vec<R>> {
         let path = self.file_of(id).path();
         let damaged = |line: usize| format!("{}, line {line}: the {} is damaged", path.display(), self.noun);
@@ -114,6 +120,11 @@ impl Journal {
             }
         };
         file.write_all(lines.as_bytes()).with_context(|| format!("cannot write {}", self.path.display()))
+    }
+
+    /// Removes what has been written, so that the next record is the first again.
+    pub fn erase(&mut self) -> Result<()> {
+        self.file.take().map_or(Ok(()), |_locked| self.place.remove())
     }
 
     /// Makes what has been appended outlast a loss of power too.

@@ -52,7 +52,32 @@ impl Notifier {
         }
     }
 
+    pub fn task(&self, name: &'static str, total: u64) -> Task<'_> {
+        Task { notifier: self, name, total }
+    }
+
     pub fn progress(&self, task: &str, done: u64, total: u64) {
         (self.listener)(Notice::Progress { task: task.to_owned(), done, total });
+    }
+}
+
+/// Reports that it is over when it is dropped, so that one that fails does not seem to go on for ever.
+pub(crate) struct Task<'a> {
+    notifier: &'a Notifier,
+    name: &'static str,
+    total: u64,
+}
+
+impl Task<'_> {
+    pub fn report(&self, done: u64) {
+        if done < self.total {
+            self.notifier.progress(self.name, done, self.total);
+        }
+    }
+}
+
+impl Drop for Task<'_> {
+    fn drop(&mut self) {
+        self.notifier.progress(self.name, self.total, self.total);
     }
 }

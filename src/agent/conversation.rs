@@ -114,6 +114,21 @@ impl Conversation {
         self.record(Record::Exchange(exchange));
     }
 
+    /// Does a turn, and takes it back if it ends in no exchange, so that the model never sees it. This is for turns
+    /// that change nothing: one that has acted must be remembered however it ends.
+    pub fn unless_unanswered<T>(&mut self, turn: impl FnOnce(&mut Self) -> T) -> T {
+        let (entries, exchanges) = (self.entries.clone(), self.exchanges.len());
+        let outcome = turn(self);
+        if self.exchanges.len() == exchanges {
+            let is_blank = entries.is_empty();
+            self.record(Record::History(entries));
+            if let Some(Err(error)) = self.journal.as_mut().filter(|_| is_blank).map(Journal::erase) {
+                self.save_failure = Some(error);
+            }
+        }
+        outcome
+    }
+
     pub(super) fn push(&mut self, entry: Entry) {
         self.record(Record::Entry(entry));
     }

@@ -1,10 +1,12 @@
 //! A conversation on disk.
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use super::history::Entry;
 use super::tools::Excerpt;
-use crate::answer::Citation;
+use crate::answer::{Answer, Citation};
 use crate::journal::Journals;
 use crate::llm::Usage;
 use crate::workspace::Workspace;
@@ -21,13 +23,34 @@ pub enum Record {
 }
 
 /// A finished turn, as the user saw it.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Exchange {
     pub request: String,
     pub reply: String,
     pub citations: Vec<Citation>,
+    /// The answer's other fields, such as how sure it was and what was rejected. They are only for showing it again.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub details: Map<String, Value>,
+}
+
+impl Exchange {
+    pub fn of(answer: &Answer) -> Self {
+        let mut details = serde_json::json!(answer).as_object().cloned().unwrap_or_default();
+        details.retain(|name, _| !["question", "answer", "citations"].contains(&name.as_str()));
+        let (request, reply) = (answer.question.clone(), answer.answer.clone());
+        Self { request, reply, citations: answer.citations.clone(), details }
+    }
 }
 
 pub fn conversations(workspace: &Workspace) -> Journals {
     Journals { folder: workspace.data_entry("conversations"), noun: "conversation", version: 1 }
+}
+
+/// The finished turns of a saved conversation, which another process may be adding to.
+pub fn exchanges(workspace: &Workspace, id: &str) -> Result<Vec<Exchange>> {
+    let saved = conversations(workspace);
+    let records = saved.parse(id, &saved.file_of(id).read()?.unwrap_or_default())?.into_iter();
+    Ok(records
+        .filter_map(|record| if let Record::Exchange(one) = record { Some(one) } else { None })
+        .collect())
 }

@@ -48,11 +48,18 @@ pub struct AgentOptions {
     pub allow: Vec<String>,
     /// Leaves out every tool that could change anything.
     pub read_only: bool,
+    /// Whether a request that starts with an unknown `/name` is a mistyped command, and not a question about `/etc`.
+    pub refuses_unknown_commands: bool,
 }
 
 impl Default for AgentOptions {
     fn default() -> Self {
-        Self { max_steps: DEFAULT_MAX_STEPS, allow: Vec::new(), read_only: false }
+        Self {
+            max_steps: DEFAULT_MAX_STEPS,
+            allow: Vec::new(),
+            read_only: false,
+            refuses_unknown_commands: true,
+        }
     }
 }
 
@@ -74,6 +81,7 @@ pub struct Agent {
     /// Grows when the user answers "always". Sub-agents share it.
     allowed: Arc<Mutex<Vec<String>>>,
     max_steps: usize,
+    refuses_unknown_commands: bool,
     /// A sub-agent's name and instructions.
     role: Option<(String, String)>,
 }
@@ -105,7 +113,16 @@ impl Agent {
             );
         }
         let allowed = Arc::new(Mutex::new(options.allow));
-        Ok(Self { kb, llm, tools, extensions, allowed, max_steps: options.max_steps, role: None })
+        Ok(Self {
+            kb,
+            llm,
+            tools,
+            extensions,
+            allowed,
+            max_steps: options.max_steps,
+            refuses_unknown_commands: options.refuses_unknown_commands,
+            role: None,
+        })
     }
 
     /// Works on one request until the model replies without calling a tool.
@@ -176,6 +193,11 @@ impl Agent {
 
     pub fn kb(&self) -> &Kb {
         &self.kb
+    }
+
+    /// The same agent, on the collections that another handle searches.
+    pub fn searching(&self, kb: Kb) -> Self {
+        Self { kb, ..self.clone() }
     }
 
     /// A sub-agent with those of this agent's tools that `keeps` accepts.

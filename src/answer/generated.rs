@@ -76,10 +76,13 @@ pub fn generate(
         let none = || Answer::new(question, AnswerMode::Generated, String::new(), Vec::new());
         return Ok(form.map_or_else(none, |form| Filling::new(form).answer(question)).after_search(found));
     }
-    let mut on_progress = |progress: Progress| match progress {
-        Progress::Retry(text) => corpus.notifier.info(text),
-        Progress::Warning(text) => corpus.notifier.warn(text),
-        _ => on_progress(progress),
+    let mut on_progress = |progress: Progress| {
+        match progress {
+            Progress::Retry(text) => corpus.notifier.info(text),
+            Progress::Warning(text) => corpus.notifier.warn(text),
+            _ => {}
+        }
+        on_progress(progress);
     };
     let mut write_within = |room| {
         let fallback = form.is_none().then_some(options);

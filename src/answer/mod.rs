@@ -64,11 +64,14 @@ pub struct AskOptions {
     pub(crate) form: Option<Arc<Form>>,
     /// The only file to fill in the form from.
     pub(crate) file: Option<String>,
+    /// Only files that are also in this folder.
+    pub(crate) folder: Option<String>,
 }
 
 impl AskOptions {
     fn searching(&self) -> SearchOptions {
-        let (globs, conditions, folder) = (self.globs.clone(), self.conditions.clone(), self.file.clone());
+        let (globs, conditions) = (self.globs.clone(), self.conditions.clone());
+        let folder = self.file.as_ref().or(self.folder.as_ref()).cloned();
         SearchOptions { limit: PASSAGES, globs, conditions, folder, ..SearchOptions::default() }
     }
 }

@@ -215,7 +215,7 @@ impl<'a> Writer<'a> {
             Delta::Reasoning(piece) => on_progress(Progress::Reasoning(piece)),
             Delta::Warning(warning) => on_progress(Progress::Warning(warning)),
             Delta::Retry { wait, reason } => on_progress(Progress::Retry(&format!(
-                "the model is busy ({reason}); trying again in {:.1} s",
+                "{reason}; trying again in {:.1} s",
                 wait.as_secs_f64()
             ))),
         });

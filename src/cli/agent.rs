@@ -90,7 +90,8 @@ impl ToolArgs {
             Ok(loaded)
         };
         let extensions = if wanted == Extensions::None { Vec::new() } else { terminal::interruptible(load)? };
-        let options = AgentOptions { max_steps: self.max_steps, allow: self.allow.clone(), read_only: false };
+        let options =
+            AgentOptions { max_steps: self.max_steps, allow: self.allow.clone(), ..AgentOptions::default() };
         Agent::new(kb.clone(), llm.map(Arc::new), extensions, options)
     }
 }

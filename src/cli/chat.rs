@@ -179,7 +179,7 @@ impl Chat<'_> {
             self.conversation.add_exchange(Exchange {
                 request: request.to_owned(),
                 reply,
-                citations: Vec::new(),
+                ..Exchange::default()
             });
             self.conversation.take_save_failure().into_iter().for_each(notices::warn);
         }
@@ -209,9 +209,7 @@ impl Chat<'_> {
         if answer.confidence == Some(Confidence::Low) && !std::mem::replace(&mut self.has_hinted, true) {
             ask::note_llm();
         }
-        let exchange =
-            Exchange { request: request.to_owned(), reply: answer.answer, citations: answer.citations };
-        self.conversation.add_exchange(exchange);
+        self.conversation.add_exchange(Exchange { request: request.to_owned(), ..Exchange::of(&answer) });
         self.conversation.take_save_failure().into_iter().for_each(notices::warn);
         Ok(())
     }

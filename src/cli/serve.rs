@@ -12,13 +12,14 @@ use crate::llm::{CancellationToken, Llm};
 use crate::web::{Live, Server};
 use crate::{Kb, extensions};
 
-const USUAL_PORT: u16 = 7423;
-
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The port on 127.0.0.1; 0 picks a free one [default: 7423 if it is free]
+    /// The port on 127.0.0.1; 0 picks a free one [default: the same as last time, or 7423]
     #[arg(long, value_name = "N")]
     port: Option<u16>,
+    /// Open the page in your browser
+    #[arg(long)]
+    open: bool,
     #[command(flatten)]
     llm: LlmArgs,
 }
@@ -31,10 +32,17 @@ pub fn run(arguments: Arguments, collections: &[String]) -> Result<Outcome> {
         notices::show(notice);
     })?;
     let agent = arguments.llm.connect(&kb)?.map(|llm| reading_agent(&kb, llm)).transpose()?;
-    let bind = |port| Server::bind(kb.clone(), live.clone(), agent.clone(), port);
-    let server = arguments.port.map_or_else(|| bind(USUAL_PORT).or_else(|_| bind(0)), bind)?;
+    let server = Server::bind(kb, live, agent, arguments.port)?;
     print(server.url())?;
     notices::note("open this address in a browser; Ctrl-C stops");
+    if arguments.open {
+        let url = server.url_for_own_user();
+        // A browser in the terminal does not return until it is left, and needs the server meanwhile.
+        std::thread::spawn(move || {
+            webbrowser::open(&url)
+                .unwrap_or_else(|error| notices::warn(format!("cannot open a browser: {error}")))
+        });
+    }
     server.run().map(|()| Outcome::Done)
 }
 
@@ -43,5 +51,7 @@ fn reading_agent(kb: &Kb, llm: Llm) -> Result<Agent> {
     let llm = Arc::new(llm);
     let extensions =
         extensions::load(kb.workspace(), Some(&llm), true, &CancellationToken::new(), &mut notices::warn)?;
-    Agent::new(kb.clone(), Some(llm), extensions, AgentOptions { read_only: true, ..AgentOptions::default() })
+    let options =
+        AgentOptions { read_only: true, refuses_unknown_commands: false, ..AgentOptions::default() };
+    Agent::new(kb.clone(), Some(llm), extensions, options)
 }

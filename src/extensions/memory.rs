@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::agent::journal::{self, Record};
+use crate::agent::journal;
 use crate::agent::tools::{Effect, Output, Scope, Tool, parse, spec};
 use crate::agent::{Extension, Loaded, clip};
 use crate::confined::Confined;
@@ -168,13 +168,9 @@ fn write_transcripts(workspace: &Workspace, folder: &Confined, current: &str) ->
             continue;
         }
         // One damaged conversation must not hide the others.
-        let records: Vec<Record> = journals.parse(id, &saved.read()?.unwrap_or_default()).unwrap_or_default();
-        let exchanges = records.into_iter().filter_map(|record| match record {
-            Record::Exchange(exchange) => {
-                let reply = super::subagents::with_places(&exchange.reply, &exchange.citations);
-                Some(format!("User: {}\n\nAssistant: {reply}\n\n", exchange.request))
-            }
-            _ => None,
+        let exchanges = journal::exchanges(workspace, id).unwrap_or_default().into_iter().map(|exchange| {
+            let reply = super::subagents::with_places(&exchange.reply, &exchange.citations);
+            format!("User: {}\n\nAssistant: {reply}\n\n", exchange.request)
         });
         transcript.write(exchanges.collect::<String>().as_bytes())?;
     }

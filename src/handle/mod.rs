@@ -127,17 +127,30 @@ impl Kb {
     /// Follows changes to the files that it searches, in the background and with vectors, until the watcher is
     /// dropped. Searches are up to date without one; with one, they need not look at the disk first.
     pub fn watch(&self) -> Watcher {
-        let mut indexers = Vec::new();
+        Watcher::start(self.followed_indexers(), true)
+    }
+
+    pub(crate) fn followed_indexers(&self) -> Vec<Arc<Indexer>> {
+        let searched = self.indexers().into_iter().map(|(_, indexer)| indexer);
         // A folder that is no workspace yet may become one.
-        if self.chosen.is_none() {
-            indexers.push(self.indexer().clone());
-        }
-        for (name, origin) in self.searched().iter().flat_map(|chosen| &chosen.selection) {
-            if let Origin::Folder(folder) = origin {
-                indexers.extend(self.shared.shelf.indexer(name, folder));
+        let is_waiting = self.chosen.is_none() && self.searched().is_some();
+        searched.chain(is_waiting.then(|| self.indexer().clone())).collect()
+    }
+
+    /// Those of the indexes that it searches that are on this machine, each with its collection's name.
+    pub(crate) fn indexers(&self) -> Vec<(Option<String>, Arc<Indexer>)> {
+        let Some(chosen) = self.searched() else { return vec![(None, self.indexer().clone())] };
+        let local = chosen.selection.iter().filter_map(|(name, origin)| match origin {
+            Origin::Folder(folder) => {
+                Some((Some(name.clone()), self.shared.shelf.indexer(name, folder).ok()?))
             }
-        }
-        Watcher::start(indexers, true)
+            Origin::Url(_) => None,
+        });
+        local.collect()
+    }
+
+    pub(crate) fn has_chosen_collections(&self) -> bool {
+        self.chosen.is_some()
     }
 
     fn searched(&self) -> Option<&Chosen> {

@@ -94,8 +94,9 @@ impl Indexer {
             ids.chunks(batch_size).take_while(|_| goes_on()).map(|ids| ids.iter().map(passage).collect());
         let (mut results, mut entries, mut done) = (embedder.embed_batches(batches), Vec::new(), 0);
         let mut steps = 0;
+        let task = self.notifier.task("embedding", ids.len() as u64);
         while done < ids.len() && goes_on() {
-            self.notifier.progress("embedding", done as u64, ids.len() as u64);
+            task.report(done as u64);
             let Some(result) = results.next() else { break };
             let outcome = result.map(|batch| {
                 done += batch.len();
@@ -111,7 +112,6 @@ impl Indexer {
             }
             outcome?;
         }
-        self.notifier.progress("embedding", done as u64, ids.len() as u64);
         Ok(())
     }
 

@@ -152,7 +152,7 @@ impl Indexer {
                 let _ = self.store.update_manifest(&lock, |_| {});
             }
         }
-        self.warn_of_changed_setting(&manifest);
+        self.changed_setting_warning(&manifest).into_iter().for_each(|warning| self.notifier.warn(warning));
         if let Some(plan) = manifest.current {
             return Ok((plan, false));
         }

@@ -6,9 +6,8 @@ use rayon::prelude::*;
 use super::dating::stated_date;
 use super::{IndexReport, Indexer};
 use crate::chunk;
-use crate::source::{Document, Reason, Scan, SourceFile, content_digest, read_document};
+use crate::source::{Reason, Scan, SourceFile, content_digest, read_document};
 use crate::store::{Catalog, FileEntry, FileUpdate, Generation, Patience};
-use crate::text::counted;
 
 /// Bounds memory, the time for which the write lock is held, and what a kill can lose.
 const BYTES_PER_COMMIT: u64 = 12 << 20;
@@ -76,10 +75,9 @@ impl Indexer {
         let mut updates: Vec<_> =
             changes.removed.iter().map(|&path| FileUpdate::Remove(path.to_owned())).collect();
         let batches = batches(&changes.to_read);
+        let task = (batches.len() > 1).then(|| self.notifier.task("reading", batches.len() as u64));
         for (done, batch) in batches.iter().enumerate() {
-            if batches.len() > 1 {
-                self.notifier.progress("reading", done as u64, batches.len() as u64);
-            }
+            task.iter().for_each(|task| task.report(done as u64));
             let known = &generation.snapshot()?.catalog;
             let read: Vec<_> = batch.par_iter().map(|file| self.read(file, known.get(&file.path))).collect();
             for (file, update) in batch.iter().zip(read) {
@@ -104,9 +102,6 @@ impl Indexer {
             }
             let Some(lock) = self.store.lock_for_writing(patience)? else { return Ok(None) };
             generation.commit(&lock, std::mem::take(&mut updates))?;
-        }
-        if batches.len() > 1 {
-            self.notifier.progress("reading", batches.len() as u64, batches.len() as u64);
         }
         Ok(Some(report))
     }
@@ -133,7 +128,7 @@ impl Indexer {
         }
         let chunks = match read_document(&self.workspace, path) {
             Ok(document) => {
-                self.warn_of_losses(path, &document);
+                document.losses(path).into_iter().for_each(|loss| self.notifier.warn(loss));
                 entry.digest = document.digest;
                 chunk::chunks(&document)
             }
@@ -151,22 +146,6 @@ impl Indexer {
         };
         entry.stated = stated_date(path, &chunks).map(|date| date.to_epoch_days());
         Some(FileUpdate::replace(FileEntry { chunks: chunks.len(), ..entry }, &chunks))
-    }
-
-    fn warn_of_losses(&self, path: &str, document: &Document) {
-        if let Some(encoding) = document.misfit_encoding {
-            self.notifier.warn(format!(
-                "{path} has bytes that are not {encoding}; if it is in another encoding, name that in kb.toml, \
-                 as in encoding = {{ {path:?} = \"gbk\" }}"
-            ));
-        }
-        if let [first, ..] = document.unread_pages[..] {
-            let part = document.file_type.part_name().unwrap_or("page");
-            let parts = counted(document.unread_pages.len(), part);
-            self.notifier.warn(format!(
-                "{path} is indexed without {parts} that cannot be parsed, from {part} {first}"
-            ));
-        }
     }
 }
 

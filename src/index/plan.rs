@@ -55,7 +55,7 @@ impl Indexer {
                 manifest.next = None;
             }
         })?;
-        self.warn_of_changed_setting(&manifest);
+        self.changed_setting_warning(&manifest).into_iter().for_each(|warning| self.notifier.warn(warning));
         let resumes = !options.no_embed || options.rebuild || options.model.is_some();
         manifest.next.filter(|_| resumes).or(manifest.current).context("the index has no generation")
     }
@@ -74,14 +74,12 @@ impl Indexer {
         Ok(manifest.current.unwrap_or_else(|| plan.clone()))
     }
 
-    pub(super) fn warn_of_changed_setting(&self, manifest: &Manifest) {
-        let held = manifest.plans().last().and_then(|plan| plan.model.as_ref());
-        if let (Some(held), Some(setting)) = (held, self.changed_model_setting(held)) {
-            let name = &held.name;
-            self.notifier.warn(format!(
-                "the settings ask for the model {setting}, but the index uses {name}; run `kb index --model {setting}` to switch"
-            ));
-        }
+    pub(super) fn changed_setting_warning(&self, manifest: &Manifest) -> Option<String> {
+        let held = manifest.plans().last()?.model.as_ref()?;
+        let (name, setting) = (&held.name, self.changed_model_setting(Some(held))?);
+        Some(format!(
+            "the settings ask for the model {setting}, but the index uses {name}; run `kb index --model {setting}` to switch"
+        ))
     }
 
     /// The model in the settings, unless the index has it or was made in the knowledge of it.

@@ -55,7 +55,32 @@ pub struct ChunkStatus {
     pub embedded: bool,
 }
 
+/// How far an index has come, and what is wrong with it now beyond the caveats of its state.
+pub struct Health {
+    pub chunks: usize,
+    pub embedded: usize,
+    pub warnings: Vec<String>,
+}
+
 impl Indexer {
+    /// Unlike [`Self::status`], this scans nothing, so it can be asked several times a second.
+    pub fn health(&self) -> Result<Health> {
+        let manifest = self.store.manifest()?;
+        let generation = self.store.generation(manifest.current.as_ref().context("there is no index yet")?);
+        let snapshot = generation.snapshot()?;
+        let chunks = snapshot.catalog.chunk_count();
+        // Damaged vectors count as none.
+        let missing =
+            generation.vectors().ok().flatten().map_or(chunks, |vectors| vectors.missing_from(&snapshot));
+        let warnings = [
+            self.freshness.embedding_failure().clone().filter(|_| missing > 0),
+            self.changed_setting_warning(&manifest),
+            self.workspace.untrusted_sources_notice()?,
+            self.workspace.untrusted_index_notice(),
+        ];
+        Ok(Health { chunks, embedded: chunks - missing, warnings: warnings.into_iter().flatten().collect() })
+    }
+
     pub fn status(&self) -> Result<Status> {
         let workspace = &self.workspace;
         let sources = workspace.sources()?;

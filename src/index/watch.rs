@@ -22,6 +22,8 @@ const MOST_QUIET_WAITS: usize = 200;
 const LOOK_AROUND: Duration = Duration::from_secs(2);
 /// How often to scan all the same. No event tells of a new mount, or of another machine's write to a share.
 const DOUBT_AFTER: Duration = Duration::from_secs(20);
+/// How often to try again after embedding has failed. The network may be back, or a disk have room.
+const RETRY_AFTER: Duration = Duration::from_secs(65);
 
 /// Whether a query has to scan. It does, unless a watcher vouches that nothing has happened.
 #[derive(Default)]
@@ -31,6 +33,8 @@ pub struct Freshness {
     suspicions: AtomicU64,
     /// Held while catching up, so that the threads of one process do that work once between them.
     settled: Mutex<Settled>,
+    /// Why the watcher's last try at embedding failed, if it did.
+    embedding_failure: Mutex<Option<String>>,
 }
 
 /// The last time that the index was seen to equal the disk.
@@ -49,6 +53,10 @@ impl Freshness {
 
     pub(super) fn settled(&self) -> MutexGuard<'_, Settled> {
         self.settled.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn embedding_failure(&self) -> MutexGuard<'_, Option<String>> {
+        self.embedding_failure.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn subscription(&self) -> MutexGuard<'_, Option<Subscription>> {
@@ -172,22 +180,25 @@ impl Follower {
 
     /// Whichever process gets the embed lock embeds for all of them.
     fn follow_keywords(&self, updates: &Receiver<()>) {
-        let mut is_behind = false;
+        let (mut is_behind, mut failed) = (false, None::<Instant>);
         while self.is_running() {
             match updates.recv_timeout(LOOK_AROUND) {
                 Ok(()) => is_behind = true,
-                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Timeout) => {
+                    is_behind |= failed.is_some_and(|when| when.elapsed() > RETRY_AFTER)
+                }
                 Err(RecvTimeoutError::Disconnected) => return,
             }
             if is_behind && let Ok(Some(lock)) = self.indexer.store.lock_for_embedding(Patience::None) {
                 is_behind = false;
                 updates.try_iter().for_each(drop);
                 let plan = self.indexer.store.manifest().ok().and_then(|manifest| manifest.current);
-                if let Some(Err(error)) = plan
-                    .map(|plan| self.indexer.embed(&plan.id, &lock, Upkeep::Thorough, &|| self.is_running()))
-                {
-                    self.indexer.notifier.warn(format!("{error:#}"));
-                }
+                let outcome = plan
+                    .map(|plan| self.indexer.embed(&plan.id, &lock, Upkeep::Thorough, &|| self.is_running()));
+                let failure = outcome.and_then(Result::err).map(|error| format!("{error:#}"));
+                failure.iter().for_each(|failure| self.indexer.notifier.warn(failure));
+                failed = failure.is_some().then(Instant::now);
+                *self.indexer.freshness.embedding_failure() = failure;
             }
         }
     }

@@ -72,6 +72,8 @@ pub(super) enum Failure {
     /// The same request may pass later.
     Busy {
         reason: String,
+        /// Whether the server has too much to do, and is not at fault.
+        is_overloaded: bool,
         retry_after: Option<Duration>,
     },
     Final(anyhow::Error),
@@ -89,8 +91,8 @@ impl Failure {
         let json: Value = serde_json::from_str(body).unwrap_or_default();
         let message = message_in(llm, body);
         let (name, address) = (llm.name(), address(llm));
-        let overloaded = ["overloaded_error", "api_error", "rate_limit_error", "server_error"]
-            .contains(&json["error"]["type"].as_str().unwrap_or_default());
+        let kind = json["error"]["type"].as_str().unwrap_or_default();
+        let is_overloaded = ["overloaded_error", "rate_limit_error"].contains(&kind);
 
         let refusal = |status, advice| Refusal { status, message: message.clone(), advice }.into();
 
@@ -125,9 +127,16 @@ impl Failure {
                 ContextOverflow { window, message }.into()
             }
             Some(status @ (408 | 429 | 500..)) => {
-                return Self::Busy { reason: format!("HTTP {status}: {message}"), retry_after };
+                let is_overloaded = matches!(status, 429 | 503 | 529);
+                return Self::Busy {
+                    reason: format!("HTTP {status}: {message}"),
+                    is_overloaded,
+                    retry_after,
+                };
             }
-            None if overloaded => return Self::Busy { reason: message, retry_after },
+            None if is_overloaded || ["api_error", "server_error"].contains(&kind) => {
+                return Self::Busy { reason: message, is_overloaded, retry_after };
+            }
             Some(status) => refusal(status, format!("{name} refused the request (HTTP {status}: {message})")),
             None => anyhow!("{name} failed during its reply, which is incomplete ({message})"),
         })
@@ -138,7 +147,7 @@ impl Failure {
         let cause = cause.unwrap_or_else(|| "the request could not be sent".to_owned()).to_lowercase();
         if !error.is_connect() {
             // Most often a kept-alive connection that the server has closed meanwhile.
-            return Self::Busy { reason: cause, retry_after: None };
+            return Self::Busy { reason: cause, is_overloaded: false, retry_after: None };
         }
         let hint = match &*llm.provider.name {
             "ollama" => "start it with `ollama serve`, or check --base-url",
@@ -184,12 +193,20 @@ fn message_in(llm: &Llm, body: &str) -> String {
     let message = ["/error/message", "/error", "/message", "/detail", "/base_resp/status_msg"]
         .iter()
         .find_map(|pointer| json.pointer(pointer)?.as_str())
-        .unwrap_or(body);
-    let message = llm.without_key(message);
+        .map_or_else(|| gist_of_page(body).unwrap_or_else(|| body.to_owned()), str::to_owned);
+    let message = llm.without_key(&message);
     let line = single_spaced(&message);
     match line.char_indices().nth(LONGEST_MESSAGE) {
         _ if line.is_empty() => "no message".to_owned(),
         Some((end, _)) => format!("{}…", printable(&line[..end])),
         None => printable(&line).into_owned(),
     }
+}
+
+/// The title of a proxy's error page, or else its text.
+fn gist_of_page(body: &str) -> Option<String> {
+    let page = body.trim_start().starts_with('<').then(|| dom_query::Document::from(body))?;
+    page.select("script, style").remove();
+    let texts = ["title", "body"].map(|part| page.select_single(part).text().trim().to_owned());
+    Some(texts.into_iter().find(|text| !text.is_empty()).unwrap_or_default())
 }

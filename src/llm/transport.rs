@@ -44,10 +44,10 @@ pub fn exchange(
             has_spoken = true;
             on_delta(delta);
         });
-        let (reason, retry_after) = match outcome {
+        let (reason, is_overloaded, retry_after) = match outcome {
             Ok(reply) => return Ok(reply),
             Err(Failure::Final(error)) => return Err(error),
-            Err(Failure::Busy { reason, retry_after }) => (reason, retry_after),
+            Err(Failure::Busy { reason, is_overloaded, retry_after }) => (reason, is_overloaded, retry_after),
         };
 
         let name = llm.name();
@@ -59,7 +59,8 @@ pub fn exchange(
         } else if wait > LONGEST_WAIT {
             bail!("{name} is unavailable ({reason}); it asks to be tried again in {} s", wait.as_secs());
         }
-        on_delta(Delta::Retry { wait, reason: &reason });
+        let state = if is_overloaded { "the model is busy" } else { "the model's server failed" };
+        on_delta(Delta::Retry { wait, reason: &format!("{state} ({reason})") });
         net::block_on(cancel.run_until_cancelled(async { tokio::time::sleep(wait).await }))
             .ok_or(Cancelled)?;
         retries += 1;

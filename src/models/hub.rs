@@ -163,10 +163,11 @@ impl Hub<'_> {
             .content_length()
             .map(|rest| done + rest)
             .filter(|&total| total >= SMALLEST_WITH_PROGRESS);
+        let task = total.map(|total| self.notifier.task("downloading (kB)", total >> 10));
         while let Some(bytes) = response.chunk().await.map_err(|error| self.unreachable(error))? {
             output.write_all(&bytes)?;
             done += bytes.len() as u64;
-            total.inspect(|total| self.notifier.progress("downloading (kB)", done >> 10, total >> 10));
+            task.iter().for_each(|task| task.report(done >> 10));
         }
         Ok(output.sync_all()?)
     }

@@ -107,6 +107,17 @@ impl Models {
         Ok(name.as_ref().map(load).transpose()?.filter(|model| is_english || model.is_multilingual()))
     }
 
+    /// Why each model that was wanted in the last minute could not be had.
+    pub fn recent_failures(&self) -> Vec<String> {
+        [
+            self.embedders.failures(),
+            self.rerankers.failures(),
+            self.readers.failures(),
+            self.entailers.failures(),
+        ]
+        .concat()
+    }
+
     pub fn reader(&self) -> Result<Arc<Reader>> {
         let name = &ModelName::reader();
         self.readers.get(name, || Reader::new(self.cache.prepare(name)?, self.runtime.load()?))
@@ -124,6 +135,13 @@ impl<T> Default for Loaded<T> {
 }
 
 impl<T> Loaded<T> {
+    /// It does not wait for a model that is being loaded.
+    fn failures(&self) -> Vec<String> {
+        let Ok(loaded) = self.0.try_lock() else { return Vec::new() };
+        let failed = loaded.values().filter_map(|outcome| outcome.as_ref().err());
+        failed.filter(|(when, _)| when.elapsed() <= RETRY_AFTER).map(|(_, cause)| cause.clone()).collect()
+    }
+
     fn get(&self, name: &ModelName, load: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
         let mut loaded = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         loaded.retain(|_, outcome| !matches!(outcome, Err((when, _)) if when.elapsed() > RETRY_AFTER));

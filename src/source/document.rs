@@ -8,7 +8,7 @@ use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 
 use super::{Dialect, FileType, Reason, Skip, formats, private_key, unsupported};
-use crate::text::{count_newlines, digest, printable};
+use crate::text::{count_newlines, counted, digest, printable};
 use crate::workspace::Workspace;
 
 const MB: u64 = 1 << 20;
@@ -74,6 +74,22 @@ impl Division {
 }
 
 impl Document {
+    /// Warnings about what of the file at `path` the text lacks, or may have wrong.
+    pub fn losses(&self, path: &str) -> Vec<String> {
+        let misfit = self.misfit_encoding.map(|encoding| {
+            format!(
+                "{path} has bytes that are not {encoding}; if it is in another encoding, name that in kb.toml, \
+                 as in encoding = {{ {path:?} = \"gbk\" }}"
+            )
+        });
+        let unread = self.unread_pages.first().map(|first| {
+            let part = self.file_type.part_name().unwrap_or("page");
+            let parts = counted(self.unread_pages.len(), part);
+            format!("{path} is indexed without {parts} that cannot be parsed, from {part} {first}")
+        });
+        misfit.into_iter().chain(unread).collect()
+    }
+
     pub fn division_at(&self, offset: usize) -> Division {
         let number = self.division_starts.partition_point(|&start| start <= offset);
         let sheet =

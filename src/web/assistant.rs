@@ -1,33 +1,38 @@
 //! A question in, and a stream of events out that ends with the answer.
 
-use std::convert::Infallible;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 use axum::Json;
 use axum::extract::State;
 use axum::extract::rejection::JsonRejection;
-use axum::response::sse::{self, KeepAlive, Sse};
-use futures::{Stream, StreamExt};
+use axum::response::Response;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::reply::Refusal;
-use super::{Shared, markdown};
+use super::Shared;
+use super::answer::{as_html, as_markdown};
+use super::conversations::is_saved;
+use super::reply::{Parameters, Refusal, streaming, typed};
+use super::scope::Within;
+use super::search::{Filters, with_snippet};
 use crate::agent::journal::Exchange;
 use crate::agent::{Agent, Controls, Conversation, Event, Mode};
 use crate::answer::{self, UncheckedMarks};
-use crate::llm::CancellationToken;
 use crate::search::Query;
-use crate::{Answer, AnswerMode, AskOptions, Kb};
+use crate::{Answer, AskOptions, Kb, SearchOptions};
 
 /// One for each open page, with plenty to spare. The one unused for longest is forgotten.
 const MOST_CONVERSATIONS: usize = 32;
 
+/// Locked while a question is answered, so that the next one waits. It is empty while its conversation is on disk,
+/// which leaves that free for `kb chat --resume`.
+type Slot = Arc<Mutex<Option<Conversation>>>;
+
 pub struct Assistant {
     agent: Option<Agent>,
-    /// By the name that the client gave each, the latest last. They are never saved.
-    conversations: Mutex<Vec<(String, Arc<Mutex<Conversation>>)>>,
+    /// By name, the latest last.
+    slots: Mutex<Vec<(String, Slot)>>,
 }
 
 #[derive(Deserialize)]
@@ -35,8 +40,14 @@ pub struct Assistant {
 pub struct Question {
     question: String,
     conversation: Option<String>,
+    /// Whether the conversation is a saved one, which kb names. Otherwise the client does.
+    #[serde(default)]
+    save: bool,
     /// Whether the model may search and read for itself. It may by default.
     tools: Option<bool>,
+    /// From the request's query.
+    #[serde(skip)]
+    filters: Filters,
 }
 
 /// A model's words so far, with a mark on what was not checked.
@@ -46,105 +57,139 @@ struct Written {
     marks: UncheckedMarks,
 }
 
-impl Written {
-    fn html(&self) -> String {
-        markdown::answer(&format!("{}{}", self.text, self.marks.pending()))
-    }
-}
-
 impl Assistant {
     pub fn new(agent: Option<Agent>) -> Self {
-        Self { agent, conversations: Mutex::default() }
+        Self { agent, slots: Mutex::default() }
     }
 
     pub fn model(&self) -> Option<&str> {
         Some(self.agent.as_ref()?.llm()?.name())
     }
 
-    fn answer(&self, kb: &Kb, asked: Question, controls: Controls) -> Result<Answer> {
-        let Question { question, conversation, tools } = asked;
-        let conversation = self.conversation(conversation);
-        let mut conversation = conversation.lock().unwrap_or_else(PoisonError::into_inner);
-        let options = AskOptions { history: conversation.history(), ..AskOptions::default() };
+    /// `on_id` is told the id of a saved conversation before the work starts.
+    fn converse(
+        &self,
+        kb: &Kb,
+        asked: &Question,
+        controls: Controls,
+        on_id: &dyn Fn(&str),
+    ) -> Result<Answer> {
+        let workspace = kb.workspace();
+        let new = if asked.save { Conversation::start(workspace) } else { Conversation::in_memory() };
+        let is_known = |name: &&str| !asked.save || self.remembers(name) || is_saved(workspace, name);
+        let name = asked.conversation.as_deref().filter(is_known).or(asked.save.then_some(new.id.as_str()));
+        let (name, slot) = (name.map(str::to_owned), name.map(|name| self.slot(name)).unwrap_or_default());
+
+        let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut conversation = match (slot.take(), name) {
+            (Some(kept), _) => kept,
+            (None, Some(id)) if asked.save && is_saved(workspace, &id) => {
+                Conversation::resume(workspace, Some(&id))?
+            }
+            _ => new,
+        };
+        if asked.save {
+            on_id(&conversation.id);
+        }
+        let answer =
+            conversation.unless_unanswered(|conversation| self.answer(kb, conversation, asked, controls));
+        conversation.take_save_failure().into_iter().for_each(|failure| controls.notice(failure));
+        *slot = Some(conversation).filter(|conversation| conversation.path().is_none());
+        answer
+    }
+
+    fn answer(
+        &self,
+        kb: &Kb,
+        conversation: &mut Conversation,
+        asked: &Question,
+        controls: Controls,
+    ) -> Result<Answer> {
+        let question = &asked.question;
+        let SearchOptions { globs, folder, conditions, .. } = asked.filters.options();
+        let options = AskOptions {
+            globs,
+            folder,
+            conditions,
+            history: conversation.history(),
+            ..AskOptions::default()
+        };
         let answer = match self.agent.as_ref().and_then(|agent| Some((agent, agent.llm()?))) {
-            None => kb.ask(&question, &options)?,
-            Some((agent, _)) if tools.unwrap_or(true) => {
-                return agent.run(&mut conversation, &question, Mode::Act, controls);
+            None => kb.ask(question, &options)?,
+            // The agent's tools could read what a filter leaves out.
+            Some((agent, _)) if asked.tools.unwrap_or(true) && asked.filters.is_empty() => {
+                return agent.searching(kb.clone()).run(conversation, question, Mode::Act, controls);
             }
             Some((_, llm)) => {
-                answer::generate(kb.corpus(), llm, &question, &options, controls.cancel, &mut |progress| {
+                answer::generate(kb.corpus(), llm, question, &options, controls.cancel, &mut |progress| {
                     controls.emit(progress.into())
                 })?
             }
         };
-        let (reply, citations) = (answer.answer.clone(), answer.citations.clone());
-        conversation.add_exchange(Exchange { request: question, reply, citations });
+        if answer.error.is_none() {
+            conversation.add_exchange(Exchange::of(&answer));
+        }
         Ok(answer)
     }
 
-    fn conversation(&self, name: Option<String>) -> Arc<Mutex<Conversation>> {
-        let new = || Arc::new(Mutex::new(Conversation::in_memory()));
-        let Some(name) = name else { return new() };
-        let mut all = self.conversations.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = all.iter().position(|(known, _)| *known == name);
-        let conversation = known.map_or_else(new, |at| all.remove(at).1);
-        if all.len() == MOST_CONVERSATIONS {
-            all.remove(0);
+    /// Whether a conversation that could not be saved is in memory, or one is being answered now.
+    fn remembers(&self, name: &str) -> bool {
+        let slots = self.slots.lock().unwrap_or_else(PoisonError::into_inner);
+        slots.iter().any(|(known, slot)| known == name && !slot.try_lock().is_ok_and(|kept| kept.is_none()))
+    }
+
+    fn slot(&self, name: &str) -> Slot {
+        let mut slots = self.slots.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = slots.iter().position(|(known, _)| known == name);
+        let slot = known.map_or_else(Slot::default, |at| slots.remove(at).1);
+        if slots.len() == MOST_CONVERSATIONS {
+            slots.remove(0);
         }
-        all.push((name, conversation.clone()));
-        conversation
+        slots.push((name.to_owned(), slot.clone()));
+        slot
     }
 }
 
 /// Closing the connection stops the model.
 pub async fn ask(
     State(site): Shared,
+    Within(kb): Within,
+    filters: Parameters<Filters>,
     asked: Result<Json<Question>, JsonRejection>,
-) -> Result<Sse<impl Stream<Item = Result<sse::Event, Infallible>>>, Refusal> {
-    let asked = asked?.0;
+) -> Result<Response, Refusal> {
+    let asked = Question { filters: filters?.0.checked(&kb)?, ..asked?.0 };
     Query::parse(&asked.question).map_err(Refusal::bad_request)?;
-    let (sender, events) = futures::channel::mpsc::unbounded::<Value>();
-    let cancel = CancellationToken::new();
-    let stop_on_hang_up = cancel.clone().drop_guard();
-    tokio::task::spawn_blocking(move || {
-        // A client that has gone needs no more events.
-        let send = |event| drop(sender.unbounded_send(event));
+    Ok(streaming(move |send, cancel| {
         let written = Mutex::new(Written::default());
-        let on_event = |event: Event| {
-            let (mut sent, mut written) =
-                (json!(event), written.lock().unwrap_or_else(PoisonError::into_inner));
-            match event {
-                Event::Text { text, unchecked } => {
-                    let marked = written.marks.mark(&text, !unchecked);
-                    written.text += &marked;
-                    sent["html"] = written.html().into();
-                }
-                // What was said in an earlier step is no part of the answer.
-                Event::Step { .. } => *written = Written::default(),
-                _ => {}
+        let on_event =
+            |event: Event| send(written.lock().unwrap_or_else(PoisonError::into_inner).add(&event));
+        let controls = Controls { on_event: &on_event, approve: None, cancel };
+        let on_id = |id: &str| send(json!({"type": "conversation", "id": id}));
+        let answer = site.assistant.converse(&kb, &asked, controls, &on_id)?;
+
+        let mut sent = typed(if answer.error.is_some() { "error" } else { "answer" }, &answer);
+        let text = as_markdown(answer.mode, &answer.answer, &answer.unchecked);
+        sent["html"] = as_html(&text).into();
+        if !answer.nearest.is_empty() {
+            sent["nearest"] = answer.nearest.iter().map(|hit| with_snippet(hit, hit)).collect();
+        }
+        Ok(sent)
+    }))
+}
+
+impl Written {
+    /// The event as it is sent, which for text is with the answer so far.
+    fn add(&mut self, event: &Event) -> Value {
+        let mut sent = json!(event);
+        match event {
+            Event::Text { text, unchecked } => {
+                self.text += &self.marks.mark(text, !unchecked);
+                sent["html"] = as_html(&format!("{}{}", self.text, self.marks.pending())).into();
             }
-            send(sent);
-        };
-        let controls = Controls { on_event: &on_event, approve: None, cancel: &cancel };
-        send(match site.assistant.answer(&site.kb, asked, controls) {
-            Ok(answer) => {
-                let html = match answer.mode {
-                    AnswerMode::Generated if !answer.answer.is_empty() => {
-                        written.lock().unwrap_or_else(PoisonError::into_inner).html()
-                    }
-                    _ => markdown::quoted(&answer.answer),
-                };
-                let (mut sent, kind) =
-                    (json!(answer), if answer.error.is_some() { "error" } else { "answer" });
-                (sent["type"], sent["html"]) = (kind.into(), html.into());
-                sent
-            }
-            Err(error) => json!({"type": "error", "error": format!("{error:#}")}),
-        });
-    });
-    let events = events.map(move |event| {
-        let _ = &stop_on_hang_up;
-        Ok(sse::Event::default().data(event.to_string()))
-    });
-    Ok(Sse::new(events).keep_alive(KeepAlive::default()))
+            // What was said in an earlier step is no part of the answer.
+            Event::Step { .. } => *self = Self::default(),
+            _ => {}
+        }
+        sent
+    }
 }

@@ -8,10 +8,16 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::links::Links;
+use super::marks::{self, Named};
+use super::originals::{PDF, home_of};
 use super::reply::{Parameters, Refusal, blocking};
 use super::{Shared, highlight, markdown};
-use crate::source::Division;
+use crate::collection::View;
+use crate::location::{Location, split_address};
+use crate::search::Query;
+use crate::source::{Division, Document};
 use crate::text::count_newlines;
+use crate::{Kb, Mode, SearchOptions};
 
 /// A browser lays out this many lines at once without a pause.
 const LINES_PER_PART: usize = 4000;
@@ -23,39 +29,37 @@ const LONGEST_RENDERED: usize = 1 << 20;
 #[derive(Deserialize)]
 pub struct Wanted {
     path: String,
+    /// Which part of a long file to send, if not that with the marked lines.
     line: Option<usize>,
+    /// The lines to mark, as `12-19`. They are looked for by `quote` or `opening`, if either is given.
+    lines: Option<String>,
+    quote: Option<String>,
+    opening: Option<String>,
+    /// The query whose words to mark in them.
+    q: Option<String>,
+    /// The file's as the client last saw it, which finds the file after it has been renamed.
+    revision: Option<String>,
 }
 
 pub async fn document(State(site): Shared, parameters: Parameters<Wanted>) -> Result<Response, Refusal> {
-    let Wanted { path, line } = parameters?.0;
+    let wanted = parameters?.0;
     blocking(move || {
-        let absent = |why: &str| Refusal::new(StatusCode::NOT_FOUND, format!("{path} {why}"));
-        let view = site.kb.corpus().view()?;
-        let entry = view
-            .current_files()
-            .find(|file| file.path == path)
-            .ok_or_else(|| absent("is not in the index"))?;
-        if let Some(skip) = &entry.skip {
-            return Err(absent(&skip.detail));
-        }
-        let document = site.kb.corpus().read_document(&path).map_err(|skip| absent(&skip.detail))?;
+        let kb = site.holding(&wanted.path)?;
+        let view = kb.corpus().view()?;
+        let absent = |why: String| Refusal::new(StatusCode::NOT_FOUND, format!("{} {why}", wanted.path));
+        let path = wanted.indexed_path(&kb, &view).map_err(absent)?;
+        let document = kb.corpus().read_document(&path).map_err(|skip| absent(skip.detail))?;
         let (text, file_type) = (&document.text, document.file_type);
 
+        let query = wanted.q.as_deref().and_then(|text| Query::parse(text).ok());
+        let marked = wanted.named().and_then(|named| named.mark(text, query.as_ref()));
+        let line = wanted.line.or(marked.as_ref().map(|marked| marked.best_line)).unwrap_or(1);
         let lines = highlight::lines(text, file_type);
-        let skipped =
-            line.unwrap_or(1).saturating_sub(LINES_ABOVE).min(lines.len().saturating_sub(LINES_PER_PART));
+        let skipped = line.saturating_sub(LINES_ABOVE).min(lines.len().saturating_sub(LINES_PER_PART));
         let part = &lines[skipped..lines.len().min(skipped + LINES_PER_PART)];
         let rendered = (file_type.reads_as_markdown() && text.len() <= LONGEST_RENDERED)
-            .then(|| markdown::document(text, Links::from(&site, &path)));
+            .then(|| markdown::document(text, &view, Links::new(&site, &kb, &view, &path)));
         let (html, outline) = rendered.flatten().unzip();
-
-        let starts = document.division_starts.iter().scan((0, 1), |(counted, line), &start| {
-            let start = start.min(text.len());
-            (*line, *counted) = (*line + count_newlines(&text[*counted..start]), start);
-            Some((*line, document.division_at(start)))
-        });
-        let divisions: Vec<_> =
-            starts.filter(|(_, division)| *division != Division::default()).map(labelled).collect();
         Ok(Json(json!({
             "path": path,
             "revision": format!("{:016x}", document.digest),
@@ -66,10 +70,66 @@ pub async fn document(State(site): Shared, parameters: Parameters<Wanted>) -> Re
             "lines": part,
             "html": html,
             "outline": outline.unwrap_or_default(),
-            "divisions": divisions,
+            "divisions": divisions(&document),
+            "marked": marked,
+            "original": home_of(&kb, &path).and_then(|_| PDF.address(&site, &path)),
+            "warnings": document.losses(&path),
         })))
     })
     .await
+}
+
+impl Wanted {
+    fn named(&self) -> Option<Named<'_>> {
+        let Location { path, start_line, end_line, .. } =
+            Location::parse(&format!(":{}", self.lines.as_ref()?));
+        let (quote, opening) = (self.quote.as_deref(), self.opening.as_deref());
+        path.is_empty().then_some(Named { start_line, end_line, quote, opening })
+    }
+
+    /// The path that the file has now, or else why it cannot be shown.
+    fn indexed_path(&self, kb: &Kb, view: &View) -> Result<String, String> {
+        if let Some(entry) = view.current_files().find(|file| file.path == self.path) {
+            return entry
+                .skip
+                .as_ref()
+                .map_or_else(|| Ok(entry.path.clone()), |skip| Err(skip.detail.clone()));
+        }
+        let status = home_of(kb, &self.path)
+            .and_then(|home| home.file_status(&home.root().join(split_address(&self.path).1)).ok());
+        match status {
+            Some(status) => {
+                Err(status.skip.map_or_else(|| "is not in the index".to_owned(), |skip| skip.detail))
+            }
+            None => self
+                .successor(kb, view)
+                .ok_or_else(|| "is not in the index; it may have been moved or deleted".to_owned()),
+        }
+    }
+
+    /// For a file that is gone, one that has its very contents, or else the quote.
+    fn successor(&self, kb: &Kb, view: &View) -> Option<String> {
+        let digest = self.revision.as_ref().and_then(|revision| u64::from_str_radix(revision, 16).ok());
+        if let Some(twin) =
+            view.current_files().find(|file| file.skip.is_none() && Some(file.digest) == digest)
+        {
+            return Some(twin.path.clone());
+        }
+        let quote = self.quote.as_deref()?;
+        let hits =
+            kb.search(quote, &SearchOptions { mode: Mode::Keyword, ..SearchOptions::default() }).ok()?;
+        hits.iter().find(|hit| marks::find(&hit.text, quote, 1).is_some()).map(|hit| hit.location().path)
+    }
+}
+
+fn divisions(document: &Document) -> Vec<Value> {
+    let text = &document.text;
+    let starts = document.division_starts.iter().scan((0, 1), |(counted, line), &start| {
+        let start = start.min(text.len());
+        (*line, *counted) = (*line + count_newlines(&text[*counted..start]), start);
+        Some((*line, document.division_at(start)))
+    });
+    starts.filter(|(_, division)| *division != Division::default()).map(labelled).collect()
 }
 
 /// The division's first line, beside those of its fields that it has.

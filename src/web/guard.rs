@@ -1,15 +1,15 @@
 //! Who may ask, and what a browser may do with the reply.
 
 use std::collections::HashMap;
-use std::io::Read;
+use std::net::SocketAddr;
 
-use anyhow::{Context, Result};
-use axum::extract::{Query, Request, State};
+use axum::extract::{ConnectInfo, Query, Request, State};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
 use super::Shared;
+use super::access::{Admission, is_own_user};
 use super::reply::Refusal;
 
 /// A search for a pasted page fits, even in percent-encoded Chinese.
@@ -22,40 +22,11 @@ const HEADERS: [(&str, &str); 5] = [
          base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
     ),
     ("x-content-type-options", "nosniff"),
-    // The page's address holds the token.
+    // The page's address holds the token at first.
     ("referrer-policy", "no-referrer"),
     ("cross-origin-resource-policy", "same-origin"),
     ("cache-control", "no-store"),
 ];
-
-/// A secret of one run. It is no cookie, since a browser sends those to every port of a host.
-#[derive(Clone)]
-pub struct Token(String);
-
-impl Token {
-    pub fn new() -> Result<Self> {
-        let mut random = [0; 16];
-        std::fs::File::open("/dev/urandom")
-            .and_then(|mut source| source.read_exact(&mut random))
-            .context("cannot read /dev/urandom")?;
-        Ok(Self(format!("{:032x}", u128::from_le_bytes(random))))
-    }
-
-    pub fn expose(&self) -> &str {
-        &self.0
-    }
-
-    /// Proof that this server named the path, which does not give the token away.
-    pub fn sign(&self, path: &str) -> String {
-        blake3::keyed_hash(blake3::hash(self.0.as_bytes()).as_bytes(), path.as_bytes()).to_hex()[..32]
-            .to_owned()
-    }
-}
-
-/// Hashes compare in constant time.
-pub fn is_same_secret(given: &str, known: &str) -> bool {
-    blake3::hash(given.as_bytes()) == blake3::hash(known.as_bytes())
-}
 
 /// Stands before every route.
 pub async fn protect(State(site): Shared, request: Request, next: Next) -> Response {
@@ -90,16 +61,26 @@ fn refusal(request: &Request, port: u16) -> Option<Refusal> {
 }
 
 /// Keeps out the machine's other users.
-pub async fn require_token(State(site): Shared, request: Request, next: Next) -> Response {
+pub async fn require_token(
+    State(site): Shared,
+    ConnectInfo(client): ConnectInfo<SocketAddr>,
+    request: Request,
+    next: Next,
+) -> Response {
     let in_header = request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
     let in_query = Query::<HashMap<String, String>>::try_from_uri(request.uri()).unwrap_or_default();
     let given = in_header
         .and_then(|value| value.strip_prefix("Bearer "))
         .or(in_query.get("token").map(String::as_str));
-    if given.is_some_and(|given| is_same_secret(given, site.token.expose())) {
+    let is_admitted = match site.token.admits(given.unwrap_or_default()) {
+        Admission::Anyone => true,
+        Admission::OwnUser => {
+            tokio::task::spawn_blocking(move || is_own_user(client.port(), site.port)).await.unwrap_or(false)
+        }
+        Admission::Nobody => false,
+    };
+    if is_admitted {
         next.run(request).await
-    } else if request.uri().path() == "/" {
-        (StatusCode::UNAUTHORIZED, super::page::LOCKED).into_response()
     } else {
         Refusal::new(
             StatusCode::UNAUTHORIZED,

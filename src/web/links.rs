@@ -1,105 +1,132 @@
-//! Where a document's links lead, and the only images that are served: those that a document shows.
+//! Where a document's links and images lead in the page.
 
-use axum::extract::State;
-use axum::http::{StatusCode, header};
-use axum::response::Response;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
 use reqwest::Url;
-use serde::Deserialize;
 
-use super::guard::{Token, is_same_secret};
-use super::reply::{Parameters, Refusal, blocking};
-use super::{Shared, Site};
+use super::Site;
+use super::originals::{IMAGE, home_of};
 use crate::Kb;
-use crate::agent::locate;
+use crate::chunk::Annotation;
+use crate::collection::View;
+use crate::location::{address, split_address};
+use crate::search::LinkResolver;
+use crate::store::Snapshot;
 
-const LARGEST_IMAGE: u64 = 32 << 20;
-/// An SVG that is opened by itself is a document, and could otherwise run scripts as this site.
-const IMAGE_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; sandbox";
+/// Stands for the folder of a published collection, so that its links resolve as any others do.
+const NOWHERE: &str = "/published";
 
 /// Rewrites the addresses in one document.
 pub struct Links {
-    kb: Kb,
-    token: Token,
+    site: Arc<Site>,
+    snapshot: Arc<Snapshot>,
     document: String,
+    /// The folder that the document's path is relative to, if that is on this machine.
+    root: Option<PathBuf>,
+}
+
+/// What a relative address names.
+struct Target {
+    /// As kb shows it.
+    path: String,
+    fragment: Option<String>,
 }
 
 impl Links {
-    pub fn from(site: &Site, document: &str) -> Self {
-        Self { kb: site.kb.clone(), token: site.token.clone(), document: document.to_owned() }
+    pub(super) fn new(site: &Arc<Site>, kb: &Kb, view: &View, document: &str) -> Self {
+        let root = home_of(kb, document).map(|home| home.root().to_owned());
+        Self { site: site.clone(), snapshot: view.snapshot.clone(), document: document.to_owned(), root }
     }
 
-    /// A link to a file becomes a place in the page.
+    /// A link to a file or a folder becomes a place in the page.
     pub fn link(&self, address: &str) -> Option<String> {
         if Url::parse(address).is_ok() {
             return Some(address.to_owned());
         }
-        let (mut path, fragment) = self.resolve(address)?;
-        let workspace = self.kb.workspace();
-        if workspace.absolute(&path).is_dir() {
-            path = workspace.display(&workspace.absolute(&path).join("README.md"));
+        if let Some(image) = self.image(address) {
+            return Some(image);
         }
-        let heading = fragment.map(|fragment| format!("&heading={}", fragment.replace('&', "%26")));
-        Some(format!("#path={}{}", encode(&path), heading.unwrap_or_default()))
+        let Target { path, fragment } = self.resolve(address)?;
+        let heading =
+            fragment.map(|fragment| format!("&heading={}", fragment.replace('&', "%26").replace('+', "%2B")));
+        Some(format!("#path={}{}", encode(&self.opening(path)), heading.unwrap_or_default()))
     }
 
     /// Loading a remote image would tell its owner what is being read.
     pub fn image(&self, address: &str) -> Option<String> {
-        let (path, _) = self.resolve(address).filter(|(path, _)| media_type(path).is_some())?;
-        Some(format!("/api/image?path={}&signature={}", encode(&path), self.token.sign(&path)))
+        let path = self.resolve(address)?.path;
+        let signed = IMAGE.address(&self.site, &path)?;
+        let version = self.site.live.follow_image(self.root.as_ref()?.join(split_address(&path).1));
+        Some(format!("{signed}&version={version:x}"))
     }
 
-    /// The path, as kb shows it, and the fragment of a relative address.
-    fn resolve(&self, address: &str) -> Option<(String, Option<String>)> {
-        let workspace = self.kb.workspace();
-        let url = match address.strip_prefix('/') {
-            _ if Url::parse(address).is_ok() || address.starts_with("//") => return None,
-            Some(from_root) => Url::from_directory_path(&workspace.root).ok()?.join(from_root),
-            None => Url::from_file_path(workspace.absolute(&self.document)).ok()?.join(address),
+    /// The relative address that `[[Note#Heading]]` stands for, if there is such a note or attachment.
+    pub fn wikilink(&self, notes: &LinkResolver, written: &str) -> Option<String> {
+        // In a table, the bar before the label is escaped.
+        let link = Annotation::Wikilink(written.trim_end_matches('\\').to_owned());
+        let target = link.target()?;
+        let path = notes.resolve(&self.document, &link).ok()?.or_else(|| self.attachment(&target.path))?;
+        let mut url = self.url_of(path)?;
+        url.set_fragment(target.fragment.as_deref().and_then(|headings| headings.rsplit('#').next()));
+        Some(format!("./{}", self.url_of(&self.document)?.join(".").ok()?.make_relative(&url)?))
+    }
+
+    /// A file without text, such as a picture, whose path ends so: the one that is nearest to the document.
+    fn attachment(&self, name: &str) -> Option<&str> {
+        let paths = self.snapshot.catalog.files.iter().map(|file| file.path.as_str());
+        let own = paths.filter(|path| split_address(path).0 == split_address(&self.document).0);
+        let shared =
+            |path: &&str| path.split('/').zip(self.document.split('/')).take_while(|(a, b)| a == b).count();
+        own.filter(|path| !name.is_empty() && Path::new(path).ends_with(name)).max_by_key(shared)
+    }
+
+    pub fn is_image(&self, address: &str) -> bool {
+        self.resolve(address).is_some_and(|target| IMAGE.address(&self.site, &target.path).is_some())
+    }
+
+    /// A file opens itself. A folder opens its README, or else the list of its files.
+    fn opening(&self, path: String) -> String {
+        let catalog = &self.snapshot.catalog;
+        let is_top = split_address(&path).1.is_empty();
+        let folder = if is_top { path.clone() } else { format!("{path}/") };
+        let first_within = catalog.files.partition_point(|file| file.path < folder);
+        match catalog.get(&format!("{folder}README.md")) {
+            Some(readme) => readme.path.clone(),
+            None if folder.is_empty() => "./".to_owned(),
+            None if catalog.files.get(first_within).is_some_and(|file| file.path.starts_with(&folder)) => {
+                folder
+            }
+            None => path,
+        }
+    }
+
+    fn root(&self) -> &Path {
+        self.root.as_deref().unwrap_or(Path::new(NOWHERE))
+    }
+
+    fn url_of(&self, path: &str) -> Option<Url> {
+        Url::from_file_path(self.root().join(split_address(path).1)).ok()
+    }
+
+    fn resolve(&self, relative: &str) -> Option<Target> {
+        let url = match relative.strip_prefix('/') {
+            _ if Url::parse(relative).is_ok() || relative.starts_with("//") => return None,
+            Some(from_root) => Url::from_directory_path(self.root()).ok()?.join(from_root),
+            None => self.url_of(&self.document)?.join(relative),
         };
         let url = url.ok().filter(|url| url.scheme() == "file")?;
-        Some((workspace.display(&url.to_file_path().ok()?), url.fragment().map(str::to_owned)))
+        let file: PathBuf = url.to_file_path().ok()?.components().collect();
+        let inner = file.strip_prefix(self.root()).unwrap_or(&file).to_str()?;
+        let path = address(split_address(&self.document).0, inner);
+        Some(Target { path, fragment: url.fragment().map(str::to_owned) })
     }
 }
 
-fn encode(path: &str) -> String {
+pub fn encode(path: &str) -> String {
     let encoded = |byte: u8| match byte {
         b'/' | b'.' | b'-' | b'_' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(byte).to_string(),
         _ => format!("%{byte:02X}"),
     };
     path.bytes().map(encoded).collect()
-}
-
-fn media_type(path: &str) -> Option<&'static str> {
-    Some(match path.rsplit_once('.')?.1.to_ascii_lowercase().as_str() {
-        "avif" => "image/avif",
-        "gif" => "image/gif",
-        "jpeg" | "jpg" => "image/jpeg",
-        "png" => "image/png",
-        "svg" => "image/svg+xml",
-        "webp" => "image/webp",
-        _ => return None,
-    })
-}
-
-#[derive(Deserialize)]
-pub struct Signed {
-    path: String,
-    signature: String,
-}
-
-pub async fn image(State(site): Shared, parameters: Parameters<Signed>) -> Result<Response, Refusal> {
-    let Signed { path, signature } = parameters?.0;
-    blocking(move || {
-        let read = || {
-            is_same_secret(&signature, &site.token.sign(&path)).then_some(())?;
-            // With links resolved, so that one called `a.png` leads neither outside nor to another kind of file.
-            let place = locate(site.kb.workspace(), &path).ok()?;
-            place.absolute.metadata().ok().filter(|file| file.is_file() && file.len() <= LARGEST_IMAGE)?;
-            Some((media_type(&place.path)?, std::fs::read(place.absolute).ok()?))
-        };
-        let (media_type, bytes) =
-            read().ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "there is no such image"))?;
-        Ok(([(header::CONTENT_TYPE, media_type), (header::CONTENT_SECURITY_POLICY, IMAGE_POLICY)], bytes))
-    })
-    .await
 }

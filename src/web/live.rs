@@ -1,10 +1,14 @@
-//! The state of the index, sent to each open page whenever it changes.
+//! The state of the index, sent to each open page whenever it changes. It is read anew each time, and not pieced
+//! together from notices, so it is true whichever process wrote to the index, and a warning goes with its cause.
 
+use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use anyhow::Result;
 use axum::extract::State;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use futures::Stream;
@@ -13,26 +17,51 @@ use serde_json::json;
 use tokio::sync::watch;
 
 use super::Shared;
-use crate::store::Snapshot;
+use super::scope::Within;
+use crate::collection::{Registry, View};
 use crate::{Kb, Notice};
 
 /// Looking costs next to nothing while the watcher vouches for the files, and a scan while it does not.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 const REST_PER_LOOK: u32 = 10;
-const MOST_WARNINGS: usize = 20;
+/// Those of the last few documents.
+const MOST_IMAGES_FOLLOWED: usize = 200;
 
+/// What cannot be read from the index: the work of this process, and the images that pages show.
 #[derive(Clone, Default)]
-pub struct Live(watch::Sender<IndexState>);
+pub struct Live {
+    progress: watch::Sender<Option<Progress>>,
+    images: Arc<Mutex<Images>>,
+}
 
-#[derive(Clone, Default, PartialEq, Serialize)]
+#[derive(Clone, PartialEq, Serialize)]
+struct Progress {
+    task: String,
+    done: u64,
+    total: u64,
+}
+
+#[derive(Default)]
+struct Images {
+    versions: VecDeque<(PathBuf, u64)>,
+    changes: u64,
+}
+
+#[derive(Default, PartialEq, Serialize)]
 struct IndexState {
     /// Absent until the index has been opened.
     #[serde(flatten)]
     contents: Option<Contents>,
     /// Why it cannot be opened.
     error: Option<String>,
-    progress: Option<Progress>,
+    /// Whether indexing the folder that kb runs in would be the first step.
+    is_unindexed: bool,
+    chunks: usize,
+    embedded: usize,
     warnings: Vec<String>,
+    collections: Vec<String>,
+    /// Grows when an image changes.
+    images: u64,
 }
 
 #[derive(Clone, PartialEq, Serialize)]
@@ -44,80 +73,121 @@ struct Contents {
     revision: String,
 }
 
-#[derive(Clone, PartialEq, Serialize)]
-struct Progress {
-    task: String,
-    done: u64,
-    total: u64,
-}
-
 impl Live {
     pub fn hear(&self, notice: &Notice) {
-        self.change(|state| match notice.clone() {
-            Notice::Progress { task, done, total } => {
-                state.progress = (done < total).then_some(Progress { task, done, total })
-            }
-            Notice::Warning(warning) => {
-                state.warnings.insert(0, warning);
-                state.warnings.truncate(MOST_WARNINGS);
-            }
-            Notice::Info(_) => {}
-        });
+        if let Notice::Progress { task, done, total } = notice.clone() {
+            self.progress.send_replace((done < total).then_some(Progress { task, done, total }));
+        }
     }
 
-    /// Looks at the index for as long as a page listens. Any process may have written to it.
-    pub(super) fn follow(&self, kb: Kb) {
-        let live = self.clone();
-        let mut seen: Option<(Arc<Snapshot>, Contents)> = None;
-        std::thread::spawn(move || {
-            loop {
-                let started = Instant::now();
-                if live.0.receiver_count() > 0 {
-                    let snapshot = kb.corpus().view().map(|view| view.snapshot);
-                    let error = snapshot.as_ref().err().map(|error| format!("{error:#}"));
-                    seen = snapshot.ok().map(|now| match seen.take() {
-                        Some(seen) if Arc::ptr_eq(&seen.0, &now) => seen,
-                        _ => (now.clone(), Contents::of(&now)),
-                    });
-                    let contents = seen.as_ref().map(|(_, contents)| contents.clone());
-                    live.change(|state| (state.contents, state.error) = (contents, error));
-                }
-                std::thread::sleep((started.elapsed() * REST_PER_LOOK).clamp(LOOK_EVERY, LOOK_EVERY * 8));
-            }
-        });
+    /// The version of an image as it is now. Pages will hear when it has another.
+    pub(super) fn follow_image(&self, file: PathBuf) -> u64 {
+        let version = version_of(&file);
+        let versions = &mut self.images.lock().unwrap_or_else(PoisonError::into_inner).versions;
+        versions.retain(|known| (&known.0, known.1) != (&file, version));
+        versions.push_front((file, version));
+        versions.truncate(MOST_IMAGES_FOLLOWED);
+        version
     }
 
-    fn change(&self, change: impl FnOnce(&mut IndexState)) {
-        self.0.send_if_modified(|state| {
-            let before = state.clone();
-            change(state);
-            *state != before
-        });
+    fn image_changes(&self) -> u64 {
+        let mut images = self.images.lock().unwrap_or_else(PoisonError::into_inner);
+        let before = images.versions.len();
+        images.versions.retain(|(file, version)| version_of(file) == *version);
+        images.changes += (before - images.versions.len()) as u64;
+        images.changes
+    }
+
+    /// Looks at the index for as long as the page listens.
+    fn follow(&self, kb: &Kb, page: &watch::Sender<IndexState>) {
+        let mut seen = None;
+        while !page.is_closed() {
+            let started = Instant::now();
+            let mut state = IndexState { images: self.image_changes(), ..IndexState::default() };
+            state.error = state.read(kb, &mut seen).err().map(|error| format!("{error:#}"));
+            if *page.borrow() != state {
+                page.send_replace(state);
+            }
+            std::thread::sleep((started.elapsed() * REST_PER_LOOK).clamp(LOOK_EVERY, LOOK_EVERY * 8));
+        }
+    }
+}
+
+fn version_of(file: &Path) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    file.metadata().ok().map(|found| (found.len(), found.modified().ok())).hash(&mut hasher);
+    hasher.finish()
+}
+
+impl IndexState {
+    /// `seen` is the last look's view, whose contents need not be hashed again.
+    fn read(&mut self, kb: &Kb, seen: &mut Option<(View, Contents)>) -> Result<()> {
+        match Registry::load() {
+            Ok(registry) => self.collections = registry.collections.into_keys().collect(),
+            Err(error) => self.warnings.push(format!("{error:#}")),
+        }
+        let workspace = kb.workspace();
+        self.is_unindexed = !kb.has_chosen_collections()
+            && workspace.sources()?.is_empty()
+            && workspace.untrusted_sources_notice()?.is_none();
+
+        let view = kb.corpus().view()?;
+        self.warnings.extend_from_slice(&view.caveats);
+        let is_same =
+            |old: &View| Arc::ptr_eq(&old.snapshot, &view.snapshot) && old.outdated == view.outdated;
+        let known = seen.take().filter(|(old, _)| is_same(old));
+        let contents = known.map_or_else(|| Contents::of(&view), |(_, contents)| contents);
+        self.contents = Some(seen.insert((view, contents)).1.clone());
+
+        for (name, indexer) in kb.indexers() {
+            // The view has told of a collection that cannot be read.
+            let Ok(health) = indexer.health() else { continue };
+            self.chunks += health.chunks;
+            self.embedded += health.embedded;
+            let about = name.map(|name| format!("{name}: ")).unwrap_or_default();
+            self.warnings.extend(health.warnings.iter().map(|warning| format!("{about}{warning}")));
+        }
+        for failure in kb.models().recent_failures() {
+            if !self.warnings.iter().any(|warning| warning.contains(&failure)) {
+                self.warnings.push(failure);
+            }
+        }
+        Ok(())
     }
 }
 
 impl Contents {
-    fn of(snapshot: &Snapshot) -> Self {
+    fn of(view: &View) -> Self {
         let (mut listing, mut revision) = (DefaultHasher::new(), DefaultHasher::new());
-        snapshot.catalog.indexed().for_each(|file| file.path.hash(&mut listing));
-        snapshot.catalog.files.iter().for_each(|file| (&file.path, file.digest).hash(&mut revision));
+        let indexed = || view.current_files().filter(|file| file.skip.is_none());
+        indexed().for_each(|file| file.path.hash(&mut listing));
+        view.current_files().for_each(|file| (&file.path, file.digest).hash(&mut revision));
         let [listing, revision] = [listing, revision].map(|hasher| format!("{:016x}", hasher.finish()));
-        Self { files: snapshot.catalog.indexed().count(), listing, revision }
+        Self { files: indexed().count(), listing, revision }
     }
 }
 
-pub async fn events(State(site): Shared) -> Sse<impl Stream<Item = Result<Event, Infallible>>> {
-    let mut changes = site.live.0.subscribe();
-    changes.mark_changed();
-    let events =
-        futures::stream::unfold((site, changes, Duration::ZERO), async |(site, mut changes, pause)| {
-            // Progress comes faster than anyone can watch.
-            tokio::time::sleep(pause).await;
-            changes.changed().await.ok()?;
-            let mut state = json!(*changes.borrow_and_update());
-            state["workspace"] = site.kb.workspace().root.display().to_string().into();
-            state["llm"] = site.assistant.model().into();
-            Some((Ok(Event::default().data(state.to_string())), (site, changes, LOOK_EVERY)))
-        });
+pub async fn events(
+    State(site): Shared,
+    Within(kb): Within,
+) -> Sse<impl Stream<Item = Result<Event, Infallible>>> {
+    let (page, looks) = watch::channel(IndexState::default());
+    let (live, mut progress) = (site.live.clone(), site.live.progress.subscribe());
+    std::thread::spawn(move || live.follow(&kb, &page));
+    progress.mark_changed();
+    let start = (site, looks, progress, Duration::ZERO);
+    let events = futures::stream::unfold(start, async |(site, mut looks, mut progress, pause)| {
+        // Progress comes faster than anyone can watch.
+        tokio::time::sleep(pause).await;
+        tokio::select! {
+            changed = looks.changed() => changed.ok()?,
+            changed = progress.changed() => changed.ok()?,
+        }
+        let mut state = json!(*looks.borrow_and_update());
+        state["progress"] = json!(*progress.borrow_and_update());
+        state["workspace"] = site.kb.workspace().root.display().to_string().into();
+        state["llm"] = site.assistant.model().into();
+        Some((Ok(Event::default().data(state.to_string())), (site, looks, progress, LOOK_EVERY)))
+    });
     Sse::new(events).keep_alive(KeepAlive::default())
 }

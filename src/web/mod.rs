@@ -1,6 +1,9 @@
 //! The local page: files, a document and the assistant, over a small JSON API. Knows no store internals.
 
+mod access;
+mod answer;
 mod assistant;
+mod conversations;
 mod document;
 mod files;
 mod guard;
@@ -8,12 +11,19 @@ mod highlight;
 mod links;
 mod live;
 mod markdown;
+mod marks;
+mod neighbours;
+mod originals;
 mod page;
 mod reply;
+mod scope;
 mod search;
+mod verify;
 
-use std::net::{Ipv4Addr, TcpListener};
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use axum::extract::DefaultBodyLimit;
@@ -24,12 +34,14 @@ use tokio::sync::Semaphore;
 
 pub use self::live::Live;
 
+use self::access::Token;
 use self::assistant::Assistant;
-use self::guard::Token;
 use self::reply::Refusal;
 use crate::agent::Agent;
+use crate::index::Watcher;
 use crate::{Kb, net};
 
+const USUAL_PORT: u16 = 7423;
 const LARGEST_BODY: usize = 64 << 10;
 
 /// What the handlers share.
@@ -41,6 +53,8 @@ struct Site {
     assistant: Assistant,
     /// Searches that run a model wait here, where one that the typist has moved on from is dropped unrun.
     rankings: Arc<Semaphore>,
+    /// By the folder of the workspace that each follows.
+    watchers: Mutex<HashMap<PathBuf, Watcher>>,
 }
 
 type Shared = axum::extract::State<Arc<Site>>;
@@ -52,48 +66,80 @@ pub struct Server {
 
 impl Server {
     /// `live` must be told the notices of `kb`. Port 0 is any free one.
-    pub fn bind(kb: Kb, live: Live, agent: Option<Agent>, port: u16) -> Result<Self> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
-            .with_context(|| format!("cannot listen on port {port} (--port 0 picks a free one)"))?;
+    pub fn bind(kb: Kb, live: Live, agent: Option<Agent>, port: Option<u16>) -> Result<Self> {
+        let listener = port.map_or_else(|| listen_as_before(&kb), listen)?;
         listener.set_nonblocking(true)?;
         let site = Site {
-            kb,
             port: listener.local_addr()?.port(),
-            token: Token::new()?,
+            token: Token::new(|warning| kb.notifier().warn(warning))?,
+            kb,
             live,
             assistant: Assistant::new(agent),
             rankings: Arc::new(Semaphore::new(std::thread::available_parallelism().map_or(2, usize::from))),
+            watchers: Mutex::default(),
         };
         Ok(Self { listener, site: Arc::new(site) })
     }
 
     /// With the token.
     pub fn url(&self) -> String {
-        format!("http://127.0.0.1:{}/?token={}", self.site.port, self.site.token.expose())
+        self.url_with(self.site.token.expose())
+    }
+
+    /// For a browser's command line, which other users can read.
+    pub fn url_for_own_user(&self) -> String {
+        self.url_with(self.site.token.key())
+    }
+
+    fn url_with(&self, token: &str) -> String {
+        format!("http://127.0.0.1:{}/?token={token}", self.site.port)
     }
 
     /// Serves, and follows the files, until the process ends.
     pub fn run(self) -> Result<()> {
         let Self { listener, site } = self;
-        let _watcher = site.kb.watch();
-        site.live.follow(site.kb.clone());
+        site.kb.followed_indexers().into_iter().for_each(|indexer| site.watch(indexer));
         let routes = Router::new()
-            .route("/", get(page::index))
             .route("/api/ask", post(assistant::ask))
+            .route("/api/conversations", get(conversations::list))
+            .route("/api/conversations/{id}", get(conversations::read).delete(conversations::delete))
             .route("/api/document", get(document::document))
             .route("/api/events", get(live::events))
             .route("/api/files", get(files::indexed))
+            .route("/api/index", post(files::index_folder))
+            .route("/api/indexes", get(files::indexes))
+            .route("/api/related", get(neighbours::related))
             .route("/api/search", get(search::search))
             .route("/api/skipped", get(files::skipped))
             .route("/api/status", get(files::status))
+            .route("/api/symbol", get(neighbours::symbol))
+            .route("/api/verify", post(verify::verify).layer(DefaultBodyLimit::max(verify::LARGEST_BODY)))
             .route_layer(middleware::from_fn_with_state(site.clone(), guard::require_token))
-            // The page's own files hold no secret, and an image's address is signed.
+            // The page's own files hold no secret, and the address of an image or a PDF is signed.
+            .route("/", get(page::index))
             .route("/page/{name}", get(page::asset))
-            .route("/api/image", get(links::image))
+            .route("/api/image", get(originals::image))
+            .route("/api/original", get(originals::pdf))
             .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "there is no such page"))
             .layer(DefaultBodyLimit::max(LARGEST_BODY))
             .layer(middleware::from_fn_with_state(site.clone(), guard::protect))
-            .with_state(site);
+            .with_state(site)
+            .into_make_service_with_connect_info::<SocketAddr>();
         net::block_on(async { Ok(axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).await?) })
     }
+}
+
+fn listen(port: u16) -> Result<TcpListener> {
+    TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+        .with_context(|| format!("cannot listen on port {port} (--port 0 picks a free one)"))
+}
+
+/// On the port that the workspace had last time, which is where its bookmarks lead.
+fn listen_as_before(kb: &Kb) -> Result<TcpListener> {
+    let root = &kb.workspace().root;
+    let mut wanted = access::remembered_port(root).into_iter().chain([USUAL_PORT]);
+    let listener = wanted.find_map(|port| listen(port).ok()).map_or_else(|| listen(0), Ok)?;
+    // The token's key is kept in the same folder, and has the warning for when that cannot be written.
+    let _ = access::remember_port(root, listener.local_addr()?.port());
+    Ok(listener)
 }

@@ -6,8 +6,6 @@ use axum::response::{Html, IntoResponse};
 
 use super::reply::Refusal;
 
-pub const LOCKED: Html<&str> = Html(include_str!("page/locked.html"));
-
 macro_rules! embedded {
     ($($name:literal),*) => { &[$(($name, include_str!(concat!("page/", $name)))),*] };
 }
@@ -15,17 +13,33 @@ macro_rules! embedded {
 const ASSETS: &[(&str, &str)] = embedded![
     "api.js",
     "assistant.js",
+    "chinese.js",
+    "citation.js",
+    "controls.js",
+    "conversations.js",
+    "document.js",
     "dom.js",
+    "hit.js",
     "main.js",
+    "outline.js",
+    "overview.js",
+    "pin.js",
     "reader.js",
     "route.js",
+    "scope.js",
     "search.js",
     "status.js",
+    "symbols.js",
     "tree.js",
     "turn.js",
-    "base.css",
+    "verify.js",
+    "words.js",
+    "answer.css",
     "assistant.css",
+    "base.css",
     "browse.css",
+    "document.css",
+    "panes.css",
     "reader.css",
     "icon.svg"
 ];

@@ -1,11 +1,18 @@
 //! How blocking work and its errors become HTTP replies.
 
+use std::convert::Infallible;
+
 use axum::Json;
 use axum::extract::Query;
 use axum::extract::rejection::{JsonRejection, QueryRejection};
 use axum::http::StatusCode;
+use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
-use serde_json::json;
+use futures::StreamExt;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::llm::CancellationToken;
 
 /// A request's query. A bad one is refused in JSON, as everything else is.
 pub type Parameters<T> = Result<Query<T>, QueryRejection>;
@@ -55,4 +62,34 @@ pub async fn blocking<T: IntoResponse>(
 ) -> Result<Response, Refusal> {
     let reply = tokio::task::spawn_blocking(|| work().into_response()).await;
     Ok(reply.map_err(anyhow::Error::from)?)
+}
+
+/// Server-sent events from blocking work: those that it sends, and last its outcome. The token is cancelled when
+/// the client hangs up.
+pub fn streaming(
+    work: impl FnOnce(&(dyn Fn(Value) + Sync), &CancellationToken) -> anyhow::Result<Value> + Send + 'static,
+) -> Response {
+    let (sender, events) = futures::channel::mpsc::unbounded();
+    let cancel = CancellationToken::new();
+    let stop_on_hang_up = cancel.clone().drop_guard();
+    tokio::task::spawn_blocking(move || {
+        // A client that has gone needs no more events.
+        let send = |event| drop(sender.unbounded_send(event));
+        send(
+            work(&send, &cancel)
+                .unwrap_or_else(|error| json!({"type": "error", "error": format!("{error:#}")})),
+        );
+    });
+    let events = events.map(move |event: Value| {
+        let _ = &stop_on_hang_up;
+        Ok::<_, Infallible>(Event::default().data(event.to_string()))
+    });
+    Sse::new(events).keep_alive(KeepAlive::default()).into_response()
+}
+
+/// An event with the fields of a value.
+pub fn typed(kind: &str, fields: &impl Serialize) -> Value {
+    let mut event = json!(fields);
+    event["type"] = kind.into();
+    event
 }

@@ -5,12 +5,13 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Shared;
 use super::reply::{Parameters, Refusal, blocking};
+use super::scope::Within;
 use crate::search::{self, Filter, MOST_HITS, Purpose};
-use crate::{Conditions, Hit, Mode, SearchOptions};
+use crate::{Conditions, Hit, Kb, Mode, SearchOptions};
 
 /// About three lines of the list.
 const SNIPPET_COLUMNS: usize = 200;
@@ -22,6 +23,11 @@ pub struct Search {
     n: Option<usize>,
     #[serde(default)]
     mode: Mode,
+}
+
+/// The parameters that narrow a search or a question.
+#[derive(Clone, Default, PartialEq, Deserialize)]
+pub struct Filters {
     glob: Option<String>,
     folder: Option<String>,
     tag: Option<String>,
@@ -30,39 +36,51 @@ pub struct Search {
     r#where: Option<String>,
 }
 
-#[derive(Serialize)]
-struct MarkedHit {
-    #[serde(flatten)]
-    hit: Hit,
-    /// Plain text and matches by turns, starting with plain text.
-    snippet: Vec<String>,
+impl Filters {
+    pub fn checked(self, kb: &Kb) -> Result<Self, Refusal> {
+        Filter::of(kb.workspace(), &self.options()).map_err(Refusal::bad_request)?;
+        Ok(self)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn options(&self) -> SearchOptions {
+        let Self { glob, folder, tag, since, until, r#where } = self.clone();
+        let conditions = Conditions::from_parameters(tag, since, until, r#where);
+        SearchOptions { globs: glob.into_iter().collect(), folder, conditions, ..SearchOptions::default() }
+    }
 }
 
-pub async fn search(State(site): Shared, parameters: Parameters<Search>) -> Result<Response, Refusal> {
-    let Search { q, n, mode, glob, folder, tag, since, until, r#where } = parameters?.0;
-    let defaults = SearchOptions::default();
-    let options = SearchOptions {
-        limit: n.unwrap_or(defaults.limit),
-        mode,
-        globs: glob.into_iter().collect(),
-        folder,
-        conditions: Conditions::from_parameters(tag, since, until, r#where),
-        ..defaults
-    };
+pub async fn search(
+    State(site): Shared,
+    Within(kb): Within,
+    filters: Parameters<Filters>,
+    parameters: Parameters<Search>,
+) -> Result<Response, Refusal> {
+    let (Search { q, n, mode }, narrowed) = (parameters?.0, filters?.0.checked(&kb)?.options());
+    let options = SearchOptions { limit: n.unwrap_or(narrowed.limit), mode, ..narrowed };
     options.query(&q).map_err(Refusal::bad_request)?;
-    Filter::of(site.kb.workspace(), &options).map_err(Refusal::bad_request)?;
     if !(1..=MOST_HITS).contains(&options.limit) {
         return Err(Refusal::new(StatusCode::BAD_REQUEST, format!("n must be from 1 to {MOST_HITS}")));
     }
     let turn = if mode == Mode::Keyword { None } else { site.rankings.clone().acquire_owned().await.ok() };
     blocking(move || {
-        let found = search::search(site.kb.corpus(), &q, &options, Purpose::Browsing)?;
+        let found = search::search(kb.corpus(), &q, &options, Purpose::Browsing)?;
         drop(turn);
         let hits = found.ranked.iter().map(|ranked| found.hit(ranked, false));
-        let hits: Vec<_> = hits.map(|hit| MarkedHit { snippet: snippet(&hit), hit }).collect();
+        let hits: Vec<_> = hits.map(|hit| with_snippet(&hit, &hit)).collect();
         Ok(Json(json!({"query": q, "hits": hits, "warnings": found.caveats})))
     })
     .await
+}
+
+/// The fields of a hit or of what holds one, and its `snippet`: plain text and matches by turns.
+pub fn with_snippet(fields: &impl Serialize, hit: &Hit) -> Value {
+    let mut fields = json!(fields);
+    fields["snippet"] = snippet(hit).into();
+    fields
 }
 
 /// The lines that matched, or else the first few, run together.

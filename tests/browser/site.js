@@ -1,5 +1,7 @@
 // A workspace served by the real kb, with a browser on it and, if asked for, a scripted model behind it.
+// BROWSER_NAME is `chromium` or `firefox`.
 
+import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
@@ -7,20 +9,44 @@ import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { createInterface } from "node:readline";
-import { chromium } from "playwright-core";
+import { after, test } from "node:test";
+import { chromium, firefox } from "playwright-core";
 
 const KB = resolve(process.env.KB);
+export const PHONE = { width: 390, height: 760 };
 
-export function launch() {
-  const executablePath = process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
-  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+const onPath = (name) => execFileSync("which", [name], { encoding: "utf8" }).trim();
+const browser = await (process.env.BROWSER_NAME === "firefox"
+  ? // This channel drives a stock Firefox, over WebDriver BiDi.
+    firefox.launch({ channel: "moz-firefox", executablePath: process.env.FIREFOX ?? onPath("firefox-esr") })
+  : chromium.launch({
+      executablePath: process.env.CHROMIUM ?? onPath("chromium"),
+      args: [
+        "--disable-gpu",
+        "--disable-quic",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+      ],
+    }));
+after(() => browser.close());
+
+/** A server on loopback. `handle` is given each request's body too. */
+export async function listen(handle) {
+  const server = createServer(async (request, response) =>
+    handle(request, Buffer.concat(await request.toArray()), response),
+  );
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  return Object.assign(server.unref(), { url: `http://127.0.0.1:${server.address().port}` });
 }
 
-/** Each reply is `{text}`, `{text, stalls}` or `{call, arguments}`. */
-async function scriptedModel(replies) {
-  const server = createServer((request, response) => {
+/** Each reply is `{text}`, `{text, stalls}`, `{call, arguments}` or `{status, body, headers}`. */
+async function scriptedModel(replies, sent) {
+  const server = await listen((request, body, response) => {
     const reply = request.url.endsWith("/chat/completions") && replies.shift();
     if (!reply) return response.writeHead(404).end("{}");
+    sent.push(JSON.stringify(JSON.parse(body).messages));
+    if (reply.status) return response.writeHead(reply.status, reply.headers).end(reply.body);
     const call = { index: 0, id: `call_${replies.length}`, function: { name: reply.call, arguments: reply.arguments } };
     const delta = reply.call ? { tool_calls: [call] } : { content: reply.text };
     response.write(
@@ -28,45 +54,121 @@ async function scriptedModel(replies) {
     );
     if (!reply.stalls) response.end();
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  return server;
+  return ["--llm", "scripted/model", "--base-url", server.url];
 }
 
-export async function serve(browser, files, { replies, name = "work", ...pageOptions } = {}) {
-  const folder = mkdtempSync(join(tmpdir(), "kb-"));
-  const cwd = join(folder, name);
-  const write = (path, contents) => {
-    mkdirSync(dirname(join(cwd, path)), { recursive: true });
-    writeFileSync(join(cwd, path), contents);
-  };
-  mkdirSync(cwd);
-  for (const [path, contents] of Object.entries(files)) write(path, contents);
-  const env = { ...process.env, XDG_CONFIG_HOME: folder, KB_LLM: "", KB_BASE_URL: "" };
-  if (Object.keys(files).length) execFileSync(KB, ["index", "."], { cwd, env, stdio: "pipe" });
+class Site {
+  #folder = mkdtempSync(join(tmpdir(), "kb-"));
+  #environment = { ...process.env, XDG_CONFIG_HOME: join(this.#folder, "config"), KB_LLM: "", KB_BASE_URL: "" };
+  #server;
+  flags = [];
+  /** The messages of each request to the scripted model. */
+  sent = [];
 
-  const model = replies && (await scriptedModel(replies));
-  const flags = model ? ["--llm", "scripted/model", "--base-url", `http://127.0.0.1:${model.address().port}`] : [];
-  const kb = spawn(KB, ["serve", "--port", "0", ...flags], { cwd, env, stdio: ["ignore", "pipe", "ignore"] });
-  const exited = once(kb, "exit");
-  const [url] = await once(createInterface(kb.stdout), "line");
+  path = (path) => join(this.#folder, "work", path);
 
-  const page = await browser.newPage({ viewport: { width: 1440, height: 860 }, ...pageOptions });
-  page.setDefaultTimeout(90_000);
-  const [faults, requests] = [[], []];
-  page.on("pageerror", (error) => faults.push(error.message));
-  page.on("request", (request) => requests.push(request.url()));
-  await page.goto(url);
+  write = (path, contents) => {
+    mkdirSync(dirname(this.path(path)), { recursive: true });
+    writeFileSync(this.path(path), contents);
+  };
 
-  const ask = async (question) => {
-    await page.getByLabel("Question").fill(question);
-    await page.keyboard.press("Enter");
+  run = (...words) =>
+    execFileSync(KB, words, { cwd: this.path("."), env: this.#environment, encoding: "utf8", stdio: "pipe" });
+
+  /** On the port that it had before, if it has run. */
+  start = async () => {
+    const words = ["serve", "--port", this.url ? new URL(this.url).port : "0", ...this.flags];
+    this.#server = spawn(KB, words, {
+      cwd: this.path("."),
+      env: this.#environment,
+      stdio: ["ignore", "pipe", "ignore"],
+    });
+    [this.url] = await once(createInterface(this.#server.stdout), "line");
   };
-  const close = async () => {
-    await page.close();
-    kb.kill();
-    await exited;
-    model?.close();
-    rmSync(folder, { recursive: true });
+
+  stop = async () => {
+    if (this.#server?.kill()) await once(this.#server, "exit");
   };
-  return { page, url, kb, write, ask, close, faults, requests };
+
+  close = async () => {
+    await this.stop();
+    rmSync(this.#folder, { recursive: true });
+  };
+
+  open = (place) => this.page.evaluate((place) => void (location.hash = place), place);
+
+  // Over BiDi, `goBack` waits for a load that never comes.
+  back = () => this.page.evaluate(() => history.back());
+
+  search = async (query) => {
+    await this.page.locator("#query").fill(query);
+    await this.page.getByRole("option").first().waitFor();
+  };
+
+  ask = async (question) => {
+    await this.page.locator("#question").fill(question);
+    await this.page.keyboard.press("Enter");
+  };
+
+  /** The text of the last answer, once it is whole. */
+  answer = async (question) => {
+    const before = await this.page.locator("#turns article").count();
+    await this.ask(question);
+    const turn = this.page.locator("#turns article").nth(before);
+    await turn.locator("footer").waitFor();
+    await this.page.locator("#stop").waitFor({ state: "hidden" });
+    return turn;
+  };
+
+  /** Waits until the middle of an element is what one sees there. */
+  sees = async (locator) => {
+    await eventually(`${locator} is in view`, () =>
+      locator.evaluate((element) => {
+        const { left, top, height } = element.getClientRects()[0];
+        return element.contains(document.elementFromPoint(left + 3, top + height / 2));
+      }),
+    );
+  };
+
+  /** The lines that are marked, once those with this text are, and are in view. */
+  marked = async (text) => {
+    const marked = this.page.locator("#sheet .cited");
+    await this.sees(marked.filter({ hasText: text }).first());
+    return [...new Set(await marked.evaluateAll((pieces) => pieces.map((piece) => Number(piece.dataset.line))))];
+  };
+}
+
+const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 90_000);
+
+export async function eventually(what, holds) {
+  for (const deadline = Date.now() + PATIENCE_MS; !(await holds());) {
+    assert.ok(Date.now() < deadline, `it never came true that ${what}`);
+    await new Promise((resolve) => setTimeout(resolve, 50));
+  }
+}
+
+/** Options that are not named here are the browser context's. */
+export function pageTest(name, { files, replies, flags = [], isIndexed = true, ...contextOptions }, body) {
+  test(name, async (running) => {
+    const site = new Site();
+    running.after(site.close);
+    for (const [path, contents] of Object.entries(files)) site.write(path, contents);
+    if (isIndexed) site.run("index", ".");
+    site.flags = replies ? await scriptedModel([...replies], site.sent) : flags;
+    await site.start();
+
+    const context = await browser.newContext({
+      viewport: { width: 1440, height: 860 },
+      locale: "en-GB",
+      ...contextOptions,
+    });
+    running.after(() => context.close());
+    context.setDefaultTimeout(PATIENCE_MS);
+    const faults = [];
+    site.page = await context.newPage();
+    site.page.on("pageerror", (error) => faults.push(error.message));
+    await site.page.goto(site.url);
+    await body(site);
+    assert.deepEqual(faults, []);
+  });
 }

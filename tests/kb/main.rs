@@ -33,4 +33,5 @@ mod spreadsheets;
 mod terminal;
 mod verify;
 mod web;
+mod web_state;
 mod workflows;

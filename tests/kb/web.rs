@@ -12,15 +12,18 @@ use crate::generated::{BILLING, QUESTION, RIGHT, billing};
 use crate::harness::{Project, Running, eventually};
 use crate::scripted::{Scripted, Turn};
 
-struct Served {
+pub struct Served {
     _process: Running,
-    url: Url,
+    pub url: Url,
     client: Client,
 }
 
 impl Served {
-    fn start(project: &Project, flags: &[&str]) -> Self {
-        let mut process = project.start(&[&["serve", "--port", "0"], flags].concat());
+    pub fn start(project: &Project, flags: &[&str]) -> Self {
+        Self::of(project.start(&[&["serve", "--port", "0"], flags].concat()))
+    }
+
+    pub fn of(mut process: Running) -> Self {
         let first_line = BufReader::new(process.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         #[expect(deprecated, reason = "it is the provider that kb itself links")]
         let _ = rustls::crypto::ring::default_provider().install_default();
@@ -28,32 +31,32 @@ impl Served {
         Self { _process: process, url: first_line.parse().unwrap(), client }
     }
 
-    fn with_llm(project: &Project, llm: &Scripted) -> Self {
+    pub fn with_llm(project: &Project, llm: &Scripted) -> Self {
         Self::start(project, &llm.args("openai").each_ref().map(String::as_str))
     }
 
-    fn without_token(&self, address: &str) -> Response {
+    pub fn without_token(&self, address: &str) -> Response {
         self.client.get(self.url.join(address).unwrap()).send().unwrap()
     }
 
-    fn request(&self, method: Method, address: &str) -> RequestBuilder {
+    pub fn request(&self, method: Method, address: &str) -> RequestBuilder {
         let token = self.url.query().unwrap().strip_prefix("token=").unwrap();
         self.client.request(method, self.url.join(address).unwrap()).bearer_auth(token)
     }
 
-    fn get(&self, address: &str) -> Response {
+    pub fn get(&self, address: &str) -> Response {
         self.request(Method::GET, address).send().unwrap()
     }
 
     #[track_caller]
-    fn json(&self, address: &str) -> Value {
+    pub fn json(&self, address: &str) -> Value {
         let response = self.get(address);
         let (status, body) = (response.status(), response.json::<Value>().unwrap());
         assert_eq!(status, 200, "{body}");
         body
     }
 
-    fn ask(&self, question: Value) -> impl Iterator<Item = Value> + use<> {
+    pub fn ask(&self, question: Value) -> impl Iterator<Item = Value> + use<> {
         events(self.request(Method::POST, "/api/ask").json(&question).send().unwrap())
     }
 }
@@ -67,7 +70,7 @@ pub fn opened_citation(project: &Project, citation: &Value) -> String {
     lines.iter().map(|line| line.as_str().unwrap()).collect::<Vec<_>>().join("\n")
 }
 
-fn events(response: Response) -> impl Iterator<Item = Value> {
+pub fn events(response: Response) -> impl Iterator<Item = Value> {
     BufReader::new(response)
         .lines()
         .filter_map(|line| serde_json::from_str(line.unwrap().strip_prefix("data:")?).ok())
@@ -91,8 +94,8 @@ fn other_users_and_other_sites_are_kept_out() {
     let served = Served::start(&project, &[]);
     assert_eq!(served.url.host_str(), Some("127.0.0.1"));
     for address in [
-        "/",
-        "/?token=",
+        "/api/files?token=",
+        "/api/conversations",
         "/api/files",
         "/api/files?token=0",
         "/api/events",
@@ -112,7 +115,7 @@ fn other_users_and_other_sites_are_kept_out() {
             403
         );
     }
-    let page = served.without_token(served.url.as_str());
+    let page = served.without_token("/");
     assert_eq!(page.status(), 200);
     assert!(page.headers()["content-security-policy"].to_str().unwrap().starts_with("default-src 'none'"));
     project.run(&["serve", "--port", &served.url.port().unwrap().to_string()]).failed_with(&["--port 0"]);
@@ -129,6 +132,9 @@ fn bad_requests_are_refused_in_json() {
         (served.get("/api/search?q=a&n=0"), 400),
         (served.get("/api/search?q=a&glob=["), 400),
         (served.get(&format!("/api/search?q={}", "a".repeat(20_000))), 414),
+        (served.get("/api/search?q=a&in=nowhere"), 400),
+        (served.get("/api/conversations/..%2Fsources"), 404),
+        (served.get("/api/original?path=billing.pdf&signature=0"), 404),
         (served.get("/api/nothing"), 404),
         (asking(json!({"question": ""})), 400),
         (asking(json!({"query": "a"})), 422),

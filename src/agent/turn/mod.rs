@@ -125,13 +125,11 @@ impl<'a> Turn<'a> {
             file.is_none_or(|file| scope.may_read(&file))
         };
         let is_safe = answer.mode == AnswerMode::Generated || answer.citations.iter().all(is_readable);
-        let (reply, citations) =
-            if is_safe { (answer.answer.clone(), answer.citations.clone()) } else { Default::default() };
-        self.conversation.record(Record::Exchange(Exchange {
-            request: answer.question.clone(),
-            reply,
-            citations,
-        }));
+        let exchange = match Exchange::of(answer) {
+            whole if is_safe => whole,
+            Exchange { request, .. } => Exchange { request, ..Exchange::default() },
+        };
+        self.conversation.record(Record::Exchange(exchange));
     }
 
     /// Every call gets a result, even after a stop, since a history without one is refused.

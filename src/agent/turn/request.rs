@@ -22,7 +22,9 @@ impl Turn<'_> {
             room * 2 / 3
         );
         let is_users = self.agent.role.is_none();
-        if let Some((name, _)) = slash_command(request).filter(|_| is_users) {
+        if let Some((name, _)) =
+            slash_command(request).filter(|_| is_users && self.agent.refuses_unknown_commands)
+        {
             let is_known = self.agent.commands().iter().any(|(known, _)| known == name);
             ensure!(is_known, "there is no command or skill called /{name}; /help in `kb chat` lists them");
         }

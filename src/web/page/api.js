@@ -1,72 +1,116 @@
 // The server's API, and the shapes that it speaks in.
 
+import { t } from "./words.js";
+
 /**
- * @typedef {{path: string, start_line: number, end_line: number, page?: number, cell?: number,
- *   slide?: number, sheet?: string, row?: number}} Place
- * @typedef {Place & {title: string, snippet: string[]}} Hit
+ * @typedef {{path: string, collection?: string, start_line: number, end_line: number, page?: number,
+ *   cell?: number, slide?: number, sheet?: string, row?: number}} Place
+ * @typedef {Place & {title: string, text: string, snippet?: string[]}} Hit
  * @typedef {Place & {id: number, quote: string}} Citation
- * @typedef {{type: "answer" | "error", status: string, mode: string, confidence?: string, html: string,
- *   citations: Citation[], rejected: {text: string, reason: string}[], nearest?: Hit[],
- *   unchecked?: string[], warnings?: string[], error?: string,
- *   note?: string, cost?: number, usage: {input_tokens: number, output_tokens: number}}} Answer
- * @typedef {Answer | {type: "text", html: string} | {type: "reasoning" | "notice", text: string}
+ * @typedef {{question: string, status: string, mode?: string, confidence?: string, html: string,
+ *   citations: Citation[], rejected?: {text: string, reason: string}[], nearest?: Hit[], unchecked?: string[],
+ *   warnings?: string[], error?: string, note?: string, cost?: number,
+ *   usage?: {input_tokens: number, output_tokens: number}}} Answer
+ * @typedef {(Answer & {type: "answer" | "error"}) | {type: "error", error: string}
+ *   | {type: "conversation", id: string} | {type: "text", html: string}
+ *   | {type: "reasoning" | "notice", text: string}
  *   | {type: "tool_call", id: string, name: string, arguments: unknown}
- *   | {type: "tool_result", id: string, is_error: boolean, text: string}
- *   | {type: "error", error: string}} AskEvent
+ *   | {type: "tool_result", id: string, is_error: boolean, text: string}} AskEvent
+ * @typedef {{text: string, status: "supported" | "unsupported" | "contradicted", reason: string,
+ *   citations: Citation[]}} Claim
  * @typedef {{level: number, text: string, slug: string, line: number}} Heading
  * @typedef {{line: number, page?: number, cell?: number, slide?: number, sheet?: string}} Division
+ * @typedef {{start_line: number, end_line: number, opening: string, words: string[], best_line: number}} Marked
  * @typedef {{path: string, revision: string, is_code: boolean, is_extracted: boolean, line_count: number,
- *   first_line: number, lines: string[], html: string | null, outline: Heading[], divisions: Division[]}} Doc
- * @typedef {{workspace: string, llm: string | null, files?: number, listing?: string, revision?: string,
- *   error: string | null, progress: {task: string, done: number, total: number} | null,
- *   warnings: string[]}} IndexState
+ *   first_line: number, lines: string[], html: string | null, outline: Heading[], divisions: Division[],
+ *   marked: Marked | null, original: string | null, warnings: string[]}} Doc
+ * @typedef {{workspace: string, llm: string | null, collections: string[], is_unindexed: boolean, files?: number,
+ *   chunks?: number, embedded?: number, listing?: string, revision?: string, images: number, error: string | null,
+ *   progress: {task: string, done: number, total: number} | null, warnings: string[]}} IndexState
+ * @typedef {Record<string, string | number | undefined>} Parameters
  */
 
-const token = new URLSearchParams(location.search).get("token") ?? "";
+const RECONNECT_AFTER_MS = 1000;
 
-/** @param {string} url @param {RequestInit} options */
-async function request(url, options) {
-  const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
-  const response = await fetch(url, { ...options, headers }).catch((error) => {
-    throw options.signal?.aborted ? error : new Error("kb cannot be reached; is it still running?");
-  });
-  if (!response.ok) throw new Error((await response.json()).error);
-  return response;
+/** The token that came with the address. Once kb has accepted it, the browser keeps it for later visits. */
+let offered = new URLSearchParams(location.search).get("token");
+history.replaceState(history.state, "", `/${location.hash}`);
+
+export class Refusal extends Error {
+  /** @param {number} status @param {string} message */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
 }
 
-/** @param {string} name @param {Record<string, string>} [parameters] @param {AbortSignal} [signal] */
-export async function get(name, parameters, signal) {
-  return (await request(`/api/${name}?${new URLSearchParams(parameters)}`, { signal })).json();
+/** @param {string} name @param {Parameters} parameters @param {RequestInit} options @returns {Promise<Response>} */
+async function request(name, parameters, options) {
+  const query = new URLSearchParams();
+  for (const [key, value] of Object.entries(parameters)) if (value) query.set(key, String(value));
+  const given = offered;
+  const authorization = `Bearer ${encodeURIComponent(given ?? localStorage.getItem("token") ?? "")}`;
+  const headers = { authorization, "content-type": "application/json" };
+  const response = await fetch(`/api/${name}?${query}`, { ...options, headers }).catch((error) => {
+    throw options.signal?.aborted ? error : new Error(t("kb cannot be reached. Is it still running?"));
+  });
+  if (given) {
+    offered = null;
+    if (response.status === 401) return request(name, parameters, options);
+    localStorage.setItem("token", given);
+  }
+  if (response.ok) return response;
+  // A proxy or a tunnel that stands in between fails with a page of its own.
+  const { error } = await response.json().catch(() => ({}));
+  throw new Refusal(response.status, error ?? t("The request failed (HTTP {status}).", { status: response.status }));
+}
+
+/** @param {string} name @param {Parameters} [parameters] @param {AbortSignal} [signal] */
+export async function get(name, parameters = {}, signal) {
+  return (await request(name, parameters, { signal })).json();
+}
+
+/** @param {"POST" | "DELETE"} method @param {string} name */
+export async function act(method, name) {
+  await request(name, {}, { method });
 }
 
 /**
- * @param {{question: string, conversation: string, tools: boolean}} question @param {AbortSignal} signal
- * @returns {AsyncGenerator<AskEvent>}
+ * Server-sent events. A request with a body is posted.
+ * @param {string} name @param {Parameters} parameters @param {object | null} body @param {AbortSignal} signal
  */
-export async function* ask(question, signal) {
-  const response = await request("/api/ask", { method: "POST", body: JSON.stringify(question), signal });
+export async function* events(name, parameters, body, signal) {
+  const response = await request(name, parameters, {
+    signal,
+    ...(body && { method: "POST", body: JSON.stringify(body) }),
+  });
   const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+  const next = () =>
+    reader?.read().catch((error) => {
+      throw signal.aborted ? error : new Error(t("The connection to kb broke off."));
+    });
   let unfinished = "";
-  for (let read = await reader?.read(); read && !read.done; read = await reader?.read()) {
+  for (let read = await next(); read && !read.done; read = await next()) {
     const lines = (unfinished + read.value).split("\n");
     unfinished = lines.pop() ?? "";
     for (const line of lines) if (line.startsWith("data:")) yield JSON.parse(line.slice(5));
   }
 }
 
-/** @param {(state: IndexState) => void} onState @param {() => void} onLoss */
-export function follow(onState, onLoss) {
-  /** @type {EventSource | undefined} */
-  let source;
-  const listen = () => {
-    source = new EventSource(`/api/events?${new URLSearchParams({ token })}`);
-    source.onmessage = (message) => onState(JSON.parse(message.data));
-    source.onerror = onLoss;
-  };
-  listen();
-  // A browser allows six connections to a server, so hidden tabs give theirs up.
-  document.addEventListener("visibilitychange", () => {
-    source?.close();
-    if (!document.hidden) listen();
-  });
+/**
+ * Follows the state of the index until the signal, across restarts of kb.
+ * @param {Parameters} parameters @param {AbortSignal} signal
+ * @param {(state: IndexState) => void} onState @param {(cause: unknown) => void} onLoss
+ */
+export async function follow(parameters, signal, onState, onLoss) {
+  while (!signal.aborted) {
+    let cause;
+    try {
+      for await (const state of events("events", parameters, null, signal)) onState(state);
+    } catch (error) {
+      cause = error;
+    }
+    if (!signal.aborted) onLoss(cause);
+    await new Promise((resolve) => setTimeout(resolve, RECONNECT_AFTER_MS));
+  }
 }

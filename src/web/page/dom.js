@@ -41,14 +41,39 @@ export function emptyState(symbol, title, ...children) {
   return make("div", { class: `empty ${symbol}` }, icon(symbol), make("h2", {}, title), ...children);
 }
 
+/** @param {string} label @param {() => void} onClick @param {string} [className] */
+export function button(label, onClick, className = "") {
+  const element = make("button", { type: "button", class: className }, label);
+  element.onclick = onClick;
+  return element;
+}
+
+/** @param {string} symbol @param {string} label @param {() => void} onClick */
+export function iconButton(symbol, label, onClick) {
+  const element = make("button", { type: "button", class: "plain", "aria-label": label, title: label }, icon(symbol));
+  element.onclick = onClick;
+  return element;
+}
+
+/** A message, in which what stands between backticks is code. @param {string} text */
+export function message(text) {
+  return make("span", {}, ...text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? make("code", {}, part) : part)));
+}
+
+/** @param {"neutral" | "warning" | "error"} kind @param {string} title @param {Child[]} body */
+export function callout(kind, title, ...body) {
+  const heading = make("h3", {}, kind !== "neutral" && icon("warning"), title);
+  return make("div", { class: `callout ${kind}` }, heading, ...body);
+}
+
+/** @param {string} text */
+export function caution(text) {
+  return make("p", { class: "caution" }, icon("warning"), message(text));
+}
+
 /** @param {unknown} error */
 export function messageOf(error) {
   return error instanceof Error ? error.message : String(error);
-}
-
-/** @param {number} count @param {string} noun */
-export function counted(count, noun) {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 /** Whether an input method has the key. Safari ends composing first, and leaves only the code. @param {KeyboardEvent} event */
@@ -60,12 +85,4 @@ export function isComposing(event) {
 export function languageOf(text) {
   if (/\p{Script=Hiragana}/u.test(text)) return "ja";
   return (text.match(/\p{Script=Han}/gu)?.length ?? 0) > text.length / 10 ? "zh" : "en";
-}
-
-/** In a narrow window, one pane shows at a time. @param {string} pane */
-export function showPane(pane) {
-  document.body.dataset.pane = pane;
-  for (const tab of byId("tabs", HTMLElement).querySelectorAll("button")) {
-    tab.ariaPressed = String(tab.dataset.pane === pane);
-  }
 }

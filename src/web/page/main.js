@@ -1,131 +1,127 @@
-// Ties the panes to the address, to the keyboard, and to the index as it changes.
+// Ties the panes to the address, and to the index as it changes.
 
-import { follow, get } from "./api.js";
+import "./controls.js";
+import "./symbols.js";
+import "./verify.js";
+import { Refusal, follow, get } from "./api.js";
 import { setModel } from "./assistant.js";
-import { byId, counted, emptyState, make, showPane } from "./dom.js";
-import { openDocument, showInstead } from "./reader.js";
-import { currentRoute, go } from "./route.js";
-import { search, suggestFolders } from "./search.js";
+import { byId, message } from "./dom.js";
+import { folderPage, welcome } from "./overview.js";
+import { openDocument, rememberPlace, showInstead } from "./reader.js";
+import { currentRoute, go, memory, showPane } from "./route.js";
+import { clearScope, collectionsInUse, offerCollections, scope, suggestFolders } from "./scope.js";
+import { search } from "./search.js";
 import { indexPage, showInBar } from "./status.js";
 import { reveal, setFiles } from "./tree.js";
+import { t } from "./words.js";
 
-/** The index's page costs the server a scan, so it follows progress no faster than this. */
+/** @import {IndexState} from "./api.js" */
+
+/** No event tells of a file that is skipped by its name, so the index's page asks again, though each time costs a scan. */
 const INDEX_PAGE_REST_MS = 2000;
+const banner = byId("offline", HTMLElement);
 
-/** @type {import("./api.js").IndexState | undefined} */
+/** @type {IndexState | undefined} */
 let state;
+let following = new AbortController();
 /** @type {number | undefined} */
 let indexPageTimer;
 
-async function showRoute(isRefresh = false) {
+function showRoute(isRefresh = false) {
   const { path, isIndex } = currentRoute();
-  document.title = [isIndex ? "The index" : path?.split("/").pop(), "kb"].filter(Boolean).join(" · ");
-  if (!isRefresh) reveal(path);
-  if (path) return openDocument({ isRefresh });
-  if (!state) return;
-  const content = isIndex && !state.error ? await indexPage(state) : welcome(state);
-  if (currentRoute().isIndex === isIndex && !currentRoute().path) showInstead(content);
-}
-
-/** @param {import("./api.js").IndexState} state */
-function welcome({ error, files }) {
-  if (error?.startsWith("nothing is indexed") || files === 0) {
-    const advice = make(
-      "p",
-      {},
-      "Run ",
-      make("code", {}, "kb index PATH"),
-      " in this workspace. The files will appear here.",
-    );
-    return emptyState("folder", "Nothing is indexed yet", advice);
+  clearTimeout(indexPageTimer);
+  if (!isRefresh) {
+    document.title = isIndex ? `${t("The index")} · kb` : "kb";
+    reveal(path);
   }
-  if (error) return emptyState("warning", "The index cannot be read", make("p", {}, error));
-  if (files === undefined) return emptyState("folder", "Opening the index…");
-  const keys = [
-    ["/", "Search"],
-    ["f", "Browse the files"],
-    ["a", "Ask a question"],
-  ];
-  const shortcuts = keys.map(([key, action]) => make("li", {}, action, make("kbd", {}, key)));
-  return emptyState("file", `${counted(files, "file")} to read, search and ask`, make("ul", {}, ...shortcuts));
+  if (path && !path.endsWith("/")) openDocument({ isRefresh });
+  else if (!state) return;
+  else if (path) showInstead(folderPage(path));
+  else if (isIndex && !state.error) showIndexPage(state);
+  else showInstead(welcome(state));
 }
 
-/** @param {import("./api.js").IndexState} next */
-async function onState(next) {
+/** @param {IndexState} described */
+async function showIndexPage(described) {
+  const started = performance.now();
+  const page = await indexPage(described);
+  if (!currentRoute().isIndex) return;
+  if (!byId("sheet", HTMLElement).firstChild?.isEqualNode(page)) showInstead(page);
+  clearTimeout(indexPageTimer);
+  const rest = Math.max(INDEX_PAGE_REST_MS, 5 * (performance.now() - started));
+  indexPageTimer = setTimeout(() => document.hidden || showRoute(true), rest);
+}
+
+/** @param {IndexState} next */
+function onState(next) {
   const last = state;
+  // Another workspace has taken the port.
+  if (last && last.workspace !== next.workspace) return location.reload();
+  const isBack = !banner.hidden;
   state = next;
-  byId("offline", HTMLElement).hidden = true;
+  banner.hidden = true;
   byId("workspace", HTMLElement).textContent = next.workspace.split("/").pop() ?? "";
   byId("no-files", HTMLElement).hidden = next.files !== 0 && !next.error;
   showInBar(next);
   setModel(next.llm);
-  if (!last || last.revision !== next.revision || last.error !== next.error) {
-    // The first news of the index says nothing new about a document that is loading already.
-    if (last?.revision || last?.error || !currentRoute().path) showRoute(true);
-    search(["hybrid"]);
-  } else if (currentRoute().isIndex) {
-    indexPageTimer ??= setTimeout(() => {
-      indexPageTimer = undefined;
-      showRoute(true);
-    }, INDEX_PAGE_REST_MS);
-  }
-  if (last?.listing !== next.listing) {
-    const { files } = await get("files").catch(() => ({ files: [] }));
-    if (state.listing === next.listing) suggestFolders(setFiles(files));
-  }
+  offerCollections(next.collections);
+  if (next.is_unindexed && !last?.is_unindexed && !location.hash) showPane("reader");
+
+  const hasChanged = isBack || last?.revision !== next.revision || last?.error !== next.error || !last;
+  // The first news of the index says nothing new about a document that is loading already.
+  const isLoading = !isBack && !last?.revision && !last?.error && /[^/]$/.test(currentRoute().path ?? "");
+  if ((hasChanged && !isLoading) || (last && last.images !== next.images)) showRoute(true);
+  if (hasChanged) search(["hybrid"]);
+  if (isBack || last?.listing !== next.listing) showFiles(next.listing);
 }
 
-window.addEventListener("hashchange", () => {
-  showPane("reader");
+/** @param {string | undefined} listing */
+async function showFiles(listing) {
+  const { files } = await get("files", { in: collectionsInUse() }).catch(() => ({ files: [] }));
+  if (state?.listing !== listing) return;
+  suggestFolders(setFiles(files));
+  if (currentRoute().path?.endsWith("/")) showRoute(true);
+}
+
+/** @param {unknown} cause */
+function onLoss(cause) {
+  const status = cause instanceof Refusal && cause.status;
+  // A collection that was ticked has been removed.
+  if (status === 400) return clearScope();
+  const advice =
+    status === 401
+      ? t("This browser has not been let in yet. Open the address that `kb serve` printed, once.")
+      : t("kb has stopped. Run `kb serve`, and this page will carry on.");
+  if (banner.hidden || banner.dataset.advice !== advice) banner.replaceChildren(message(advice));
+  [banner.hidden, banner.dataset.advice] = [false, advice];
+  showInBar(null);
+}
+
+/** A browser allows six connections to a server, so hidden tabs give theirs up. */
+function listen() {
+  following.abort();
+  following = new AbortController();
+  if (!document.hidden || !state) follow({ in: collectionsInUse() }, following.signal, onState, onLoss);
+  if (!document.hidden && currentRoute().isIndex) showRoute(true);
+}
+
+function arrive() {
+  showPane(memory().pane ?? (location.hash ? "reader" : "browse"));
   showRoute();
-});
+}
 
 document.addEventListener("click", (event) => {
   const link = event.target instanceof Element && event.target.closest("a[href^='#']");
-  if (!(link instanceof HTMLAnchorElement) || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  const isForBrowser = event.ctrlKey || event.metaKey || event.shiftKey;
+  if (!(link instanceof HTMLAnchorElement) || event.defaultPrevented || isForBrowser) return;
   event.preventDefault();
+  rememberPlace();
   go(link.hash);
 });
+window.addEventListener("popstate", arrive);
+document.addEventListener("visibilitychange", listen);
+scope.addEventListener("collections", listen);
 
-/** Each key's pane, and what it focuses there. */
-const SHORTCUTS = new Map([
-  ["/", ["browse", "query"]],
-  ["f", ["browse", "tree"]],
-  ["d", ["reader", "sheet"]],
-  ["a", ["assistant", "question"]],
-]);
-
-document.addEventListener("keydown", (event) => {
-  const isTyping = event.target instanceof HTMLInputElement || event.target instanceof HTMLTextAreaElement;
-  if (event.key === "Escape") byId("quote", HTMLElement).hidden = true;
-  const hasModifier = event.ctrlKey || event.metaKey || event.altKey;
-  const key = hasModifier ? event.key === "k" && !event.altKey && "/" : !isTyping && event.key;
-  const [pane, id] = SHORTCUTS.get(key || "") ?? [];
-  if (!id) return;
-  event.preventDefault();
-  showPane(pane);
-  const target = byId(id, HTMLElement);
-  (target.hidden ? byId("query", HTMLElement) : target).focus();
-  if (target instanceof HTMLInputElement) target.select();
-});
-
-for (const tab of byId("tabs", HTMLElement).querySelectorAll("button")) {
-  tab.onclick = () => showPane(tab.dataset.pane ?? "reader");
-}
-
-const root = document.documentElement;
-root.style.colorScheme = localStorage.getItem("theme") ?? "";
-byId("theme", HTMLElement).onclick = () => {
-  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-  const wanted = (root.style.colorScheme || system) === "dark" ? "light" : "dark";
-  // Choosing what the system has is choosing to follow it.
-  root.style.colorScheme = wanted === system ? "" : wanted;
-  localStorage.setItem("theme", root.style.colorScheme);
-};
-
-showPane(location.hash ? "reader" : "browse");
-showRoute();
-follow(onState, () => {
-  byId("offline", HTMLElement).hidden = false;
-  showInBar(null);
-});
+history.scrollRestoration = "manual";
+arrive();
+listen();

@@ -1,186 +1,204 @@
-// The middle pane: one document, rendered or as its source, with the lines that the address names marked.
+// The middle pane: opens the document that the address names, at the place that it names or where it was left.
 
 import { get } from "./api.js";
-import { byId, counted, emptyState, fromServer, languageOf, make, messageOf } from "./dom.js";
-import { addressOf, currentRoute, lineRange } from "./route.js";
+import { mark, rendered, source } from "./document.js";
+import { byId, caution, emptyState, make, message, messageOf } from "./dom.js";
+import { hideOutline, showOutline } from "./outline.js";
+import { currentPin, hold, pieceAt, pieces, pinAt, release } from "./pin.js";
+import { addressOf, addressWith, currentRoute, lineRange, memory, remember } from "./route.js";
+import { reveal } from "./tree.js";
+import { t } from "./words.js";
 
-/** @import {Division, Doc} from "./api.js" */
+/** @import {Doc} from "./api.js" */
+/** @import {Pin} from "./pin.js" */
 
+/** The server starts a part of a long file this far above the line that it is asked for. */
+const LINES_ABOVE = 499;
+/** "Show earlier lines" brings this many. */
+const EARLIER_LINES = 3000;
+const HEADING_OFFSET = 24;
 const sheet = byId("sheet", HTMLElement);
-const outline = byId("outline", HTMLElement);
+const remarks = byId("remarks", HTMLElement);
+const original = byId("original", HTMLAnchorElement);
 const asRendered = byId("as-rendered", HTMLElement);
 const asSource = byId("as-source", HTMLElement);
 
 /** @type {Doc | undefined} */
 let shown;
-let prefersSource = false;
+let prefersSource = sessionStorage.getItem("view") === "source";
 let loading = new AbortController();
+/** Whether what is shown is what the address names, so that the place on the screen belongs to it. */
+let hasArrived = false;
 
 /** Shows something other than a document. @param {Node} content */
 export function showInstead(content) {
   loading.abort();
   shown = undefined;
-  byId("heading", HTMLElement).hidden = outline.hidden = true;
+  release();
+  hideOutline();
+  byId("heading", HTMLElement).hidden = true;
+  remarks.replaceChildren();
   sheet.replaceChildren(content);
 }
 
-/** Opens the document that the address names. A refresh leaves the reader where they are. */
-export async function openDocument({ isRefresh = false, line = currentRoute().lines?.[0] ?? 1 } = {}) {
-  const { path } = currentRoute();
+/** Has the history remember the place on the screen, before the reader goes elsewhere. */
+export function rememberPlace() {
+  if (shown && hasArrived) remember({ pin: currentPin() });
+}
+
+/**
+ * A refresh leaves the reader where they are. `around` asks for another part of a long file.
+ * @param {{isRefresh?: boolean, around?: number}} [options]
+ */
+export async function openDocument({ isRefresh = false, around } = {}) {
+  const { path, lines, quote, query } = currentRoute();
   if (!path) return;
   loading.abort();
   const { signal } = (loading = new AbortController());
+  hasArrived &&= isRefresh;
+  const stays = hasArrived ? shown : undefined;
+  const { revision, opening } = memory();
+  const pin = stays ? currentPin() : memory().pin;
+  const line = around ?? (pin && (stays && hasLine(stays, pin) ? stays.first_line + LINES_ABOVE : pin.line || 1));
+  const parameters = { path, line, lines: lines?.join("-"), quote, opening, revision, q: query };
   try {
-    const isSameFile = shown?.path === path;
-    const around = isRefresh && isSameFile && shown ? shown.first_line + 499 : line;
     /** @type {Doc} */
-    const doc = await get("document", { path, line: String(around) }, signal);
-    const isUnchanged = isSameFile && shown?.revision === doc.revision && shown.first_line === doc.first_line;
-    shown = doc;
-    if (!isUnchanged) draw(doc, prefersSource);
+    const doc = await get("document", parameters, signal);
+    const kept = stays ? currentPin() : pin;
+    const isDrawn = shown && looksOf(shown) === looksOf(doc);
+    [shown, hasArrived] = [doc, true];
+    follow(doc, path);
+    if (!isDrawn) draw(doc, prefersSource);
     markLines(doc);
-    if (!isRefresh || !isSameFile) scrollToPlace(doc, line);
+    showOutline(doc);
+    const place = kept ?? placeNamed(doc);
+    hold(doc, place);
+    // Only now is it known where a heading or a page is, which may be in another part.
+    if (!kept && !around && !hasLine(doc, place) && place.line) await openDocument({ isRefresh: true });
   } catch (error) {
-    if (!signal.aborted)
-      showInstead(emptyState("warning", "This file cannot be shown", make("p", {}, messageOf(error))));
+    if (signal.aborted) return;
+    showInstead(emptyState("warning", t("This file cannot be shown"), make("p", {}, message(messageOf(error)))));
   }
+}
+
+/** Whether the part of a long file that is at hand has the pinned line. @param {Doc} doc @param {Pin} pin */
+function hasLine({ first_line, lines }, { line }) {
+  return Math.max(line, 1) >= first_line && line < first_line + lines.length;
+}
+
+/** The HTML changes without the file where an image does. @param {Doc} doc */
+function looksOf({ path, revision, first_line, html, original }) {
+  return [path, revision, first_line, html, original].join("\n");
+}
+
+/** Has the address follow a file or a quote that has moved, and says what has become of them. @param {Doc} doc @param {string} asked */
+function follow({ path, revision, marked, warnings }, asked) {
+  const { lines, quote, heading } = currentRoute();
+  /** @type {Record<string, string>} */
+  const moved = marked && !heading ? { lines: lineRange(marked.start_line, marked.end_line) } : {};
+  remember({ revision, opening: memory().opening ?? marked?.opening }, addressWith(path, moved));
+  document.title = `${path.split("/").pop()} · kb`;
+  if (path !== asked) reveal(path);
+  const lost = quote
+    ? t("The quoted text is no longer in this file. It read:")
+    : t("The lines that were marked have changed or are gone.");
+  remarks.replaceChildren(
+    ...(path === asked ? [] : [caution(t("{path} is gone. Its text is now in this file.", { path: asked }))]),
+    ...(lines && !marked ? [caution(lost)] : []),
+    ...(quote && !marked ? [make("blockquote", { tabindex: 0 }, quote)] : []),
+    ...warnings.map(caution),
+  );
 }
 
 /** @param {Doc} doc @param {boolean} wantsSource */
 function draw(doc, wantsSource) {
-  const html = wantsSource ? null : doc.html;
+  const isSource = wantsSource || doc.html === null;
   const cut = doc.path.lastIndexOf("/") + 1;
-  const about = counted(doc.line_count, "line") + (doc.is_extracted ? " of extracted text" : "");
+  const size = doc.is_extracted ? "{count} {line|lines} of extracted text" : "{count} {line|lines}";
   byId("path", HTMLElement).replaceChildren(
     make("span", {}, doc.path.slice(0, cut)),
     doc.path.slice(cut),
-    make("small", {}, about),
+    make("small", {}, t(size, { count: doc.line_count })),
   );
   byId("heading", HTMLElement).hidden = false;
   byId("views", HTMLElement).hidden = doc.html === null;
-  asRendered.ariaPressed = String(html !== null);
-  asSource.ariaPressed = String(html === null);
-
-  const content = html === null ? source(doc) : rendered(doc, html);
-  content.lang = languageOf(doc.lines.slice(0, 200).join(""));
-  sheet.replaceChildren(content);
-
-  const top = Math.min(...doc.outline.map((heading) => heading.level));
-  const headings = doc.outline
-    .filter(({ level }) => level <= top + 2)
-    .map(({ level, text, slug }) =>
-      make("a", { href: addressOf(doc.path, { heading: slug }), "data-depth": level - top }, text),
-    );
-  const pages = doc.divisions
-    .filter((division) => division.page || division.sheet)
-    .map((page) => make("a", { href: addressOf(doc.path, { lines: String(page.line) }) }, nameOf(page)));
-  outline.replaceChildren(make("h2", {}, "Outline"), ...headings, ...pages);
-  outline.hidden = headings.length + pages.length < 2;
-}
-
-/** @param {Division} division */
-function nameOf({ page, cell, slide, sheet: name }) {
-  return name ?? (page ? `Page ${page}` : slide ? `Slide ${slide}` : `Cell ${cell}`);
-}
-
-/** @param {Doc} doc @param {string} html */
-function rendered(doc, html) {
-  const content = fromServer("prose", html);
-  for (const link of content.querySelectorAll("a[href]:not([href^='#'])")) link.setAttribute("target", "_blank");
-  for (const image of content.querySelectorAll("img:not([src])")) {
-    const label = image.getAttribute("alt") || "image";
-    image.replaceWith(make("span", { class: "unloaded", title: "Images from the network are not loaded" }, label));
-  }
-  for (const division of doc.divisions) {
-    const piece = pieces(content).find((piece) => Number(piece.dataset.line) >= division.line);
-    piece?.closest(".prose > *")?.before(make("div", { class: "division" }, nameOf(division)));
-  }
-  return content;
-}
-
-/** @param {Doc} doc */
-function source(doc) {
-  const content = make("div", { class: doc.is_code ? "source code" : doc.html === null ? "source" : "source markup" });
-  const divisions = new Map(doc.divisions.map((division) => [division.line, division]));
-  /** @param {string} label @param {number} line */
-  const more = (label, line) => {
-    const button = make("button", { class: "more" }, label);
-    button.onclick = async () => {
-      await openDocument({ line: line < doc.first_line ? Math.max(1, line - 3000) : line });
-      scrollToLine(line, "center");
-    };
-    content.append(button);
-  };
-  if (doc.first_line > 1) more("Show earlier lines", doc.first_line - 1);
-  for (const [at, html] of doc.lines.entries()) {
-    const line = doc.first_line + at;
-    const division = divisions.get(line);
-    if (division) content.append(make("div", { class: "division" }, nameOf(division)));
-    const number = make("a", { href: addressOf(doc.path, { lines: String(line) }), tabindex: -1 }, String(line));
-    content.append(make("div", { "data-line": line }, number, fromServer("text", html)));
-  }
-  const next = doc.first_line + doc.lines.length;
-  if (next <= doc.line_count) more("Show later lines", next);
-
-  // A click on a line's number selects it where it is, and with Shift extends the selection.
-  content.onclick = (event) => {
-    if (!(event.target instanceof HTMLAnchorElement) || event.ctrlKey || event.metaKey) return;
-    event.preventDefault();
-    event.stopPropagation();
-    const line = Number(event.target.textContent);
-    const from = (event.shiftKey && currentRoute().lines?.[0]) || line;
-    history.pushState(null, "", addressOf(doc.path, { lines: lineRange(Math.min(from, line), Math.max(from, line)) }));
-    markLines(doc);
-  };
-  return content;
-}
-
-/** @param {HTMLElement} within */
-function pieces(within) {
-  return /** @type {HTMLElement[]} */ ([...within.querySelectorAll("[data-line]")]);
+  asRendered.ariaPressed = String(!isSource);
+  asSource.ariaPressed = String(isSource);
+  /** @param {number} line */
+  const showMore = (line) =>
+    openDocument({ isRefresh: true, around: line < doc.first_line ? Math.max(1, line - EARLIER_LINES) : line });
+  sheet.replaceChildren(isSource ? source(doc, showMore) : rendered(doc));
 }
 
 /** @param {Doc} doc */
 function markLines(doc) {
-  const [start, end] = currentRoute().lines ?? [0, 0];
-  /** @param {HTMLElement} piece */
-  const isNamed = (piece) => Number(piece.dataset.line) >= start && Number(piece.dataset.line) <= end;
   // Front matter and raw HTML have lines only in the source.
-  if (start && start <= doc.line_count && sheet.querySelector(".prose") && !pieces(sheet).some(isNamed))
+  if (!mark(sheet, doc.marked) && doc.marked && sheet.querySelector(".prose")) {
     draw(doc, true);
-  for (const piece of pieces(sheet)) piece.classList.toggle("cited", isNamed(piece));
-  for (const piece of sheet.querySelectorAll("details .cited")) piece.closest("details")?.setAttribute("open", "");
+    mark(sheet, doc.marked);
+  }
+  const cited = doc.divisions.findLast(({ line }) => line <= (doc.marked?.best_line ?? 0));
+  const page = cited?.page ?? currentRoute().page;
+  original.hidden = !doc.original;
+  original.href = doc.original + (page ? `#page=${page}` : "");
+  original.title = original.ariaLabel = page ? t("Open the original at page {page}", { page }) : t("Open the original");
 }
 
-/** @param {Doc} doc @param {number} line */
-function scrollToPlace(doc, line) {
-  const { heading, lines } = currentRoute();
-  const named = doc.outline.find(({ slug }) => slug === heading?.toLowerCase());
-  const anchor = document.getElementById(`document-${heading}`);
-  if (history.state?.top !== undefined) sheet.scrollTop = history.state.top;
-  else if (lines) scrollToLine(line, lines[1] - lines[0] > 15 ? "start" : "center");
-  else if (named) scrollToLine(named.line, "start");
-  else if (anchor) anchor.scrollIntoView();
-  else sheet.scrollTop = 0;
+/** @param {Doc} doc @returns {Pin} */
+function placeNamed(doc) {
+  if (doc.marked) {
+    const { best_line } = doc.marked;
+    const piece = pieceAt(best_line);
+    const match = sheet.querySelector(`[data-line="${best_line}"] .match`) ?? piece;
+    match?.scrollIntoView({ block: "nearest", inline: match === piece ? "start" : "nearest" });
+    return pinAt(doc, best_line, sheet.clientHeight / 3 - distance(piece, match));
+  }
+  const { heading, page } = currentRoute();
+  const name = heading.toLowerCase();
+  const named =
+    doc.outline.find(({ slug, text }) => slug === name || text.trim().toLowerCase() === name) ??
+    doc.divisions.find((division) => division.page === page);
+  if (named) return pinAt(doc, named.line, page ? 2 * HEADING_OFFSET : HEADING_OFFSET);
+
+  // An anchor of the document's own, or the `^id` with which a note names a block.
+  const all = pieces(sheet);
+  const id = CSS.escape(`document-${heading}`);
+  const anchor = heading.startsWith("^")
+    ? all.find((piece) => piece.textContent?.trimEnd().endsWith(heading))
+    : sheet.querySelector(`#${id}, a[name=${id}]`);
+  if (!anchor) return pinAt(doc, 0, 0);
+  const next = all.find((piece) => !(anchor.compareDocumentPosition(piece) & Node.DOCUMENT_POSITION_PRECEDING));
+  return pinAt(doc, Number((next ?? all.at(-1))?.dataset.line ?? 0), HEADING_OFFSET);
 }
 
-/** @param {number} line @param {ScrollLogicalPosition} block */
-function scrollToLine(line, block) {
-  pieces(sheet)
-    .find((piece) => Number(piece.dataset.line) >= line)
-    ?.scrollIntoView({ block, inline: "start" });
+/** @param {Element | undefined} from @param {Element | undefined} to */
+function distance(from, to) {
+  return from && to ? to.getBoundingClientRect().top - from.getBoundingClientRect().top : 0;
 }
 
 for (const button of [asRendered, asSource]) {
   button.onclick = () => {
-    if (!shown) return;
-    const top = sheet.getBoundingClientRect().top;
-    const inView = sheet.scrollTop && pieces(sheet).find((piece) => piece.getBoundingClientRect().top >= top);
-    draw(shown, (prefersSource = button === asSource));
-    markLines(shown);
-    if (inView) scrollToLine(Number(inView.dataset.line), "start");
+    const pin = currentPin();
+    if (!shown || !pin) return;
+    prefersSource = button === asSource;
+    sessionStorage.setItem("view", prefersSource ? "source" : "rendered");
+    draw(shown, prefersSource);
+    mark(sheet, shown.marked);
+    hold(shown, pin);
+    if (!hasLine(shown, pin)) openDocument({ isRefresh: true });
   };
 }
 
-// Back returns to where the reader was.
-sheet.addEventListener("scrollend", () => history.replaceState({ top: sheet.scrollTop }, ""));
+sheet.addEventListener("scrollend", rememberPlace);
+
+// A click on a line's number selects it where it is, and with Shift extends the selection.
+sheet.addEventListener("click", (event) => {
+  const number = event.target instanceof Element && event.target.closest(".line-number");
+  if (!number || !shown || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  const line = Number(number.textContent);
+  const from = (event.shiftKey && currentRoute().lines?.[0]) || line;
+  const lines = lineRange(Math.min(from, line), Math.max(from, line));
+  history.pushState({ pane: "reader", pin: currentPin() }, "", addressOf(shown.path, { lines }));
+  openDocument({ isRefresh: true });
+});

@@ -1,108 +1,145 @@
 // Search as you type: keyword hits at once, then the full ranking once the typing rests.
 
-import { get } from "./api.js";
-import { byId, counted, isComposing, languageOf, make, messageOf } from "./dom.js";
-import { addressOfPlace, nameOfPlace } from "./route.js";
+import { Refusal, get } from "./api.js";
+import { byId, caution, isComposing, message, messageOf } from "./dom.js";
+import { hitLink } from "./hit.js";
+import { pathOf } from "./route.js";
+import { collectionsInUse, filters, scope } from "./scope.js";
+import { lacksFolder } from "./tree.js";
+import { t } from "./words.js";
 
-const HITS = "20";
+/** @import {Hit} from "./api.js" */
+
+const HITS = 20;
 const REST_MS = 250;
-const MOST_SUGGESTED_FOLDERS = 1000;
 const query = byId("query", HTMLInputElement);
-const folder = byId("folder", HTMLInputElement);
 const list = byId("hits", HTMLElement);
 const state = byId("search-state", HTMLElement);
 
 let running = new AbortController();
-/** The address of the hit that the arrow keys have reached, which stays chosen when the ranking changes. */
+/** The key of the hit that the reader has picked, which stays picked when the ranking changes. */
 let chosen = "";
-
-/** @param {string[]} folders */
-export function suggestFolders(folders) {
-  const options = folders.slice(0, MOST_SUGGESTED_FOLDERS).map((value) => make("option", { value }));
-  byId("folders", HTMLElement).replaceChildren(...options);
-}
+/** Whether the list still shows an earlier query's hits, or none while some may come. */
+let isStale = false;
+/** Enter has been pressed, and waits for the hits. */
+let opensFirst = false;
 
 /** @param {string[]} [modes] */
 export async function search(modes = ["keyword", "hybrid"]) {
   running.abort();
   const { signal } = (running = new AbortController());
-  const q = query.value.trim();
-  list.hidden = byId("folder-field", HTMLElement).hidden = !q;
-  byId("tree", HTMLElement).hidden = Boolean(q);
-  query.ariaExpanded = String(Boolean(q));
-  if (!q) return show([], "");
-
-  const within = folder.value.trim();
+  const [q, narrowing] = [query.value.trim(), filters()];
+  const isSearching = Boolean(q) || Object.keys(narrowing).length > 0;
+  list.hidden = !isSearching;
+  byId("tree", HTMLElement).hidden = isSearching;
+  query.ariaExpanded = String(isSearching);
+  if (!isSearching) return conclude("");
+  if (narrowing.folder && lacksFolder(narrowing.folder)) {
+    return conclude(t("No indexed folder is called {folder}.", { folder: narrowing.folder }));
+  }
   try {
     for (const mode of modes) {
-      const { hits } = await get("search", { q, mode, n: HITS, ...(within && { folder: within }) }, signal);
-      const nothing = `Nothing matches${within ? ` in ${within}` : ""}. Try other words.`;
-      if (mode === "hybrid") return show(hits, hits.length ? counted(hits.length, "passage") : nothing);
-      show(hits, hits.length ? "By keyword; ranking…" : "Searching by meaning…");
-      await new Promise((resolve) => setTimeout(resolve, REST_MS));
+      const parameters = { q, mode, n: HITS, in: collectionsInUse(), ...narrowing };
+      const { hits, warnings = [] } = await get("search", parameters, signal);
+      show(hits, q);
+      if (mode === "keyword") {
+        state.replaceChildren(hits.length ? t("By keyword; ranking…") : t("Searching by meaning…"));
+        await new Promise((resolve) => setTimeout(resolve, REST_MS));
+        continue;
+      }
+      const nothing = Object.keys(narrowing).length
+        ? t("Nothing matches with these filters.")
+        : t("Nothing matches. Try other words.");
+      const summary = hits.length ? t("{count} {passage|passages}", { count: hits.length }) : nothing;
+      state.replaceChildren(summary, ...warnings.map(caution));
+      isStale = opensFirst = false;
     }
   } catch (error) {
-    if (!signal.aborted) show([], `The search failed: ${messageOf(error)}`);
+    if (signal.aborted) return;
+    const isMistake = error instanceof Refusal && error.status === 400;
+    conclude(isMistake ? error.message : t("The search failed: {cause}", { cause: messageOf(error) }));
   }
 }
 
-/** @param {import("./api.js").Hit[]} hits @param {string} summary */
-function show(hits, summary) {
-  state.textContent = summary;
-  const options = hits.map((hit, at) => {
-    const parts = hit.snippet.map((part, at) => (at % 2 ? make("mark", {}, part) : part));
-    const option = make(
-      "a",
-      {
-        id: `hit-${at}`,
-        role: "option",
-        href: addressOfPlace(hit),
-        tabindex: -1,
-        lang: languageOf(hit.snippet.join("")),
-      },
-      make("strong", {}, hit.title.replaceAll(" > ", " › ")),
-      make("span", { class: "place" }, nameOfPlace(hit)),
-      make("p", {}, ...parts),
-    );
-    option.onclick = () => choose(option);
-    return option;
+/** Ends a search that has no hits to show. @param {string} reason */
+function conclude(reason) {
+  show([], "");
+  state.replaceChildren(message(reason));
+  isStale = opensFirst = false;
+}
+
+/** @param {Hit[]} hits @param {string} q */
+function show(hits, q) {
+  const before = options().find((option) => option.offsetTop + option.offsetHeight > list.scrollTop);
+  const [top, offset] = [list.scrollTop, before ? before.offsetTop - list.scrollTop : 0];
+  /** @type {string[]} */
+  const keys = [];
+  const links = hits.map((hit, at) => {
+    // Not by its lines, which change when the file is edited.
+    const key = `${pathOf(hit)}\n${hit.title}`;
+    const link = Object.assign(hitLink(hit, q), { id: `hit-${at}`, role: "option", tabIndex: -1 });
+    link.dataset.key = `${key}\n${keys.filter((known) => known === key).length}`;
+    keys.push(key);
+    link.onclick = () => choose(link);
+    return link;
   });
-  list.replaceChildren(...options);
-  mark(options.find((option) => option.hash === chosen) ?? options[0]);
+  list.replaceChildren(...links);
+  select(links.find((link) => link.dataset.key === chosen) ?? links[0]);
+  const same = links.find((link) => link.dataset.key === before?.dataset.key);
+  list.scrollTop = isStale || top === 0 ? 0 : same ? same.offsetTop - offset : top;
+  isStale &&= links.length === 0;
+  if (opensFirst && links.length) open(links[0]);
+}
+
+function options() {
+  return [...list.querySelectorAll("a")];
 }
 
 /** @param {HTMLAnchorElement} option */
 function choose(option) {
-  chosen = option.hash;
-  mark(option);
+  chosen = option.dataset.key ?? "";
+  select(option);
+  option.scrollIntoView({ block: "nearest" });
 }
 
 /** @param {HTMLAnchorElement | undefined} option */
-function mark(option) {
+function select(option) {
   for (const other of list.children) other.ariaSelected = String(other === option);
-  query.setAttribute("aria-activedescendant", option?.id ?? "");
-  option?.scrollIntoView({ block: "nearest" });
+  for (const owner of [query, list]) owner.setAttribute("aria-activedescendant", option?.id ?? "");
 }
 
-for (const field of [query, folder]) {
-  /** @param {Event} event */
-  const onTyped = (event) => {
-    if (event instanceof InputEvent && event.isComposing) return;
-    chosen = "";
-    search();
-  };
-  field.addEventListener("input", onTyped);
-  field.addEventListener("compositionend", onTyped);
+/** @param {HTMLAnchorElement} option */
+function open(option) {
+  opensFirst = false;
+  option.click();
+  byId("sheet", HTMLElement).focus();
 }
 
-query.addEventListener("keydown", (event) => {
+/** @param {Event} event */
+function onChange(event) {
+  if (event instanceof InputEvent && event.isComposing) return;
+  sessionStorage.setItem("query", query.value);
+  [chosen, isStale, opensFirst] = ["", true, false];
+  search();
+}
+
+/** @param {KeyboardEvent} event */
+function onKey(event) {
   if (isComposing(event)) return;
-  const options = [...list.querySelectorAll("a")];
-  const at = options.findIndex((option) => option.ariaSelected === "true");
-  if (event.key === "Enter") options[at]?.click();
+  const all = isStale ? [] : options();
+  const at = all.findIndex((option) => option.ariaSelected === "true");
+  if (event.key === "Enter" && all[at]) open(all[at]);
+  else if (event.key === "Enter") opensFirst = isStale;
   else if (event.key === "ArrowDown" && list.hidden) byId("tree", HTMLElement).focus();
-  else if (event.key === "ArrowDown" && options[at + 1]) choose(options[at + 1]);
-  else if (event.key === "ArrowUp" && options[at - 1]) choose(options[at - 1]);
+  else if (event.key === "ArrowDown" && all[at + 1]) choose(all[at + 1]);
+  else if (event.key === "ArrowUp" && all[at - 1]) choose(all[at - 1]);
   else return;
   event.preventDefault();
-});
+}
+
+query.value = sessionStorage.getItem("query") ?? "";
+query.addEventListener("input", onChange);
+query.addEventListener("compositionend", onChange);
+query.addEventListener("keydown", onKey);
+list.addEventListener("keydown", onKey);
+scope.addEventListener("filters", onChange);

@@ -1,7 +1,9 @@
 // The state of the index: a line in the bar, and a page of its own.
 
 import { get } from "./api.js";
-import { byId, counted, emptyState, make, messageOf } from "./dom.js";
+import { byId, caution, emptyState, make, message, messageOf } from "./dom.js";
+import { collectionsInUse } from "./scope.js";
+import { language, t, translated } from "./words.js";
 
 /** @import {IndexState} from "./api.js" */
 /** @typedef {{path: string, reason: string, detail: string}} Skipped */
@@ -10,53 +12,75 @@ const badge = byId("status", HTMLElement);
 
 /** @param {IndexState | null} state Nothing, if the server is gone. */
 export function showInBar(state) {
-  const { progress, error, files } = state ?? {};
-  let [kind, text] = ["ready", `${counted(files ?? 0, "file")}, up to date`];
-  if (!state) [kind, text] = ["failed", "Disconnected"];
-  else if (progress) [kind, text] = ["busy", `${progress.task} ${progress.done} of ${progress.total}`];
-  else if (error) [kind, text] = ["failed", "No index"];
-  else if (files === undefined) [kind, text] = ["busy", "Opening the index…"];
+  const [kind, text] = state ? summary(state) : ["failed", t("Disconnected")];
   badge.dataset.kind = kind;
   badge.lastElementChild?.replaceChildren(text);
 }
 
+/** Green means that nothing is under way, missing or wrong. @param {IndexState} state */
+function summary({ progress, error, is_unindexed, files, chunks = 0, embedded = 0, warnings }) {
+  if (progress) return ["busy", `${translated(progress.task)} ${percent(progress.done, progress.total)}`];
+  if (error) return ["failed", is_unindexed ? t("No index") : t("The index cannot be read")];
+  if (files === undefined) return ["busy", t("Opening the index…")];
+  if (warnings.length) return ["warning", t("{count} {warning|warnings}", { count: warnings.length })];
+  if (embedded < chunks) return ["busy", `${t("embedding")} ${percent(embedded, chunks)}`];
+  return ["ready", t("{count} {file|files}, up to date", { count: files })];
+}
+
+/** @param {number} part @param {number} whole */
+function percent(part, whole) {
+  return `${whole ? Math.floor((100 * part) / whole) : 100}%`;
+}
+
 /** @param {IndexState} state */
-export async function indexPage(state) {
+export async function indexPage({ files = 0, chunks = 0, embedded = 0, warnings }) {
+  /** @param {string} name @param {string} value */
+  const figure = (name, value) => make("div", {}, make("dt", {}, name), make("dd", {}, value));
   try {
-    const [status, { count, skipped }] = await Promise.all([get("status"), get("skipped")]);
-    /** @param {string} name @param {string} value */
-    const figure = (name, value) => make("div", {}, make("dt", {}, name), make("dd", {}, value));
-    const share = status.chunks ? status.embedded / status.chunks : 1;
+    const { indexes } = await get("indexes", { in: collectionsInUse() });
     return make(
       "div",
       { class: "prose index" },
-      make("h1", {}, "The index"),
+      make("h1", {}, t("The index")),
+      ...warnings.map(caution),
       make(
         "dl",
         {},
-        figure("Files", status.files.toLocaleString("en")),
-        figure("Passages", status.chunks.toLocaleString("en")),
-        figure("Embedded", `${Math.floor(100 * share)}%`),
-        figure("On disk", `${(status.index_bytes / 2 ** 20).toFixed(1)} MB`),
+        figure(t("Files"), files.toLocaleString(language)),
+        figure(t("Passages"), chunks.toLocaleString(language)),
+        figure(t("Embedded"), percent(embedded, chunks)),
       ),
-      share < 1 && make("progress", { value: share, "aria-label": "Passages embedded" }),
-      share < 1 && make("p", {}, "Passages that are not embedded yet can already be found by keyword."),
-      make("p", {}, "Sources: ", make("code", {}, status.sources.join(", ")), ` in ${status.workspace}`),
-      status.model && make("p", {}, "Model: ", make("code", {}, status.model)),
-      state.warnings.length > 0 && make("h2", {}, "Warnings since kb started"),
-      make("ul", {}, ...state.warnings.map((warning) => make("li", {}, warning))),
-      make("h2", {}, count ? `${count.toLocaleString("en")} skipped` : "Nothing is skipped"),
-      count > 0 && skippedTable(skipped),
-      count > skipped.length &&
-        make("p", {}, `These are the first ${skipped.length}. For any other, run kb status PATH.`),
+      embedded < chunks && make("progress", { value: embedded / chunks, "aria-label": t("Embedded") }),
+      embedded < chunks && make("p", {}, t("Passages that are not embedded yet can already be found by keyword.")),
+      ...indexes.map(describe),
     );
   } catch (error) {
-    return emptyState("warning", "The index cannot be read", make("p", {}, messageOf(error)));
+    return emptyState("warning", t("The index cannot be read"), make("p", {}, message(messageOf(error))));
   }
 }
 
-/** @param {Skipped[]} skipped */
-function skippedTable(skipped) {
-  const rows = skipped.map(({ path, detail }) => make("tr", {}, make("td", {}, path), make("td", {}, detail)));
-  return make("table", {}, make("tr", {}, make("th", {}, "Path"), make("th", {}, "Why")), ...rows);
+/**
+ * @param {{collection: string | null, skipped: {count: number, skipped: Skipped[]},
+ *   status: {workspace: string, sources: string[], model: string | null, index_bytes: number}}} index
+ */
+function describe({ collection, status: { workspace, sources, model, index_bytes }, skipped: { count, skipped } }) {
+  /** @param {string} name @param {string} value */
+  const fact = (name, value) => make("li", {}, name, make("code", {}, value));
+  const rows = skipped.map(({ path, detail }) => make("tr", {}, make("td", {}, path), make("td", {}, message(detail))));
+  const rest = t("These are the first {count}. For any other, run `kb status PATH`.", { count: skipped.length });
+  return make(
+    "section",
+    {},
+    make("h2", {}, collection ? `${collection}: ${workspace}` : workspace),
+    make(
+      "ul",
+      {},
+      fact(t("Sources: "), sources.join(", ")),
+      model && fact(t("Model: "), model),
+      fact(t("On disk: "), `${(index_bytes / 2 ** 20).toFixed(1)} MB`),
+    ),
+    make("h3", {}, count ? t("{count} skipped", { count }) : t("Nothing is skipped")),
+    count > 0 && make("table", {}, make("tr", {}, make("th", {}, t("Path")), make("th", {}, t("Why"))), ...rows),
+    count > skipped.length && make("p", {}, message(rest)),
+  );
 }

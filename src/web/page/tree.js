@@ -23,29 +23,57 @@ let current = null;
 
 /** Returns the folders, shallowest first. @param {string[]} paths */
 export function setFiles(paths) {
-  const isFirst = rows.length === 0;
+  const before = root;
   const folders = [];
   root = { name: "", path: "", depth: 0, children: new Map() };
   for (const path of paths) {
     let parent = root;
-    // A path outside the workspace keeps its leading slash.
-    const names = path.split(/(?<!^)\//);
+    const names = namesIn(path);
     for (const [at, name] of names.entries()) {
       let entry = parent.children?.get(name);
       if (!entry) {
         const children = at < names.length - 1 ? new Map() : undefined;
-        entry = { name, path: at ? `${parent.path}/${name}` : name, depth: at + 1, children };
+        const own = at ? `${parent.path}/${name}` : name;
+        entry = { name: name.replace(/:\/$/, ""), path: own, depth: at + 1, children };
         parent.children?.set(name, entry);
         if (children) folders.push(entry);
       }
       parent = entry;
     }
   }
+  const isFirst = !sorted(root).some(({ path }) => before.children?.has(path));
   // A folder that is all there is needs no click.
   for (let only = root; isFirst && only.children?.size === 1; open.add(only.path)) [only] = only.children.values();
   if (isFirst) reveal(current);
   else layOut();
   return folders.sort((a, b) => a.depth - b.depth).map((folder) => folder.path);
+}
+
+/** A path outside the workspace keeps its leading slash, and `notes://a.md` starts with `notes:/`. @param {string} path */
+function namesIn(path) {
+  return path.split(/(?<!^)\/(?!\/)/);
+}
+
+/** Folders first, and then by name. @param {Entry | undefined} folder */
+function sorted(folder) {
+  if (!folder?.children) return [];
+  return (folder.sorted ??= [...folder.children.values()].sort(
+    (a, b) => Number(!a.children) - Number(!b.children) || collator.compare(a.name, b.name),
+  ));
+}
+
+/** @param {string} folder */
+export function entriesOf(folder) {
+  /** @type {Entry | undefined} */
+  let entry = root;
+  for (const name of namesIn(folder)) if (name && name !== ".") entry = entry?.children?.get(name);
+  return sorted(entry);
+}
+
+/** Whether the files are known, and none is in this folder, at the top or in a collection. @param {string} folder */
+export function lacksFolder(folder) {
+  const tops = ["", ...sorted(root).flatMap(({ path }) => (path.endsWith(":/") ? `${path}/` : []))];
+  return rows.length > 0 && tops.every((top) => entriesOf(top + folder).length === 0);
 }
 
 /** @param {string | null} path */
@@ -61,9 +89,7 @@ function layOut() {
   rows = [];
   /** @param {Entry} folder */
   const add = (folder) => {
-    const entries = (folder.sorted ??= [...(folder.children?.values() ?? [])].sort(
-      (a, b) => Number(!a.children) - Number(!b.children) || collator.compare(a.name, b.name),
-    ));
+    const entries = sorted(folder);
     for (const [at, entry] of entries.entries()) {
       rows.push({ entry, position: at + 1, siblings: entries.length });
       if (entry.children && open.has(entry.path)) add(entry);
@@ -101,7 +127,7 @@ function draw() {
     return row;
   });
   list.replaceChildren(...elements);
-  tree.setAttribute("aria-activedescendant", `row-${cursor}`);
+  tree.setAttribute("aria-activedescendant", list.querySelector(".cursor")?.id ?? "");
 }
 
 /** @param {number} at */

@@ -1,64 +1,68 @@
 // One question and its answer, drawn as the events arrive.
 
-import { byId, counted, fromServer, icon, languageOf, make } from "./dom.js";
-import { addressOfPlace, nameOfPlace } from "./route.js";
+import { linkMarkers, sourceList } from "./citation.js";
+import { button, callout, caution, fromServer, icon, languageOf, make, message } from "./dom.js";
+import { hitLink } from "./hit.js";
+import { t } from "./words.js";
 
-/** @import {Answer, AskEvent, Citation} from "./api.js" */
-
-const tooltip = byId("quote", HTMLElement);
+/** @import {Answer, AskEvent} from "./api.js" */
 
 export class Turn {
   #steps = make("div", { class: "steps" });
   #text = make("div");
-  #ending = make("p", { class: "working" }, "Working…");
+  #ending = make("p", { class: "working" }, t("Working…"));
   /** @type {Map<string, HTMLDetailsElement>} */
   #calls = new Map();
   /** @type {HTMLElement | undefined} */
   #reasoning;
+  /** @type {Map<string, HTMLElement>} */
+  #notices = new Map();
   #hasModel;
-  /** @type {Set<string>} */
-  #notices = new Set();
+  #retry;
   isOver = false;
 
-  /** @param {string} question @param {boolean} hasModel */
-  constructor(question, hasModel) {
+  /** @param {string} question @param {boolean} hasModel @param {(turn: Turn) => void} onRetry */
+  constructor(question, hasModel, onRetry) {
+    this.question = question;
     this.#hasModel = hasModel;
-    const asked = make("p", { class: "question" }, question);
-    const attributes = { "aria-busy": true, lang: languageOf(question) };
-    this.element = make("article", attributes, asked, this.#steps, this.#text, this.#ending);
+    this.#retry = button(t("Try again"), () => onRetry(this), "retry");
+    const asked = make("p", { class: "question", lang: languageOf(question) }, question);
+    this.element = make("article", { "aria-busy": true }, asked, this.#steps, this.#text, this.#ending);
   }
 
   /** @param {AskEvent} event */
   show(event) {
     if (event.type === "reasoning") {
-      this.#reasoning ??= this.#step("Thinking", "").appendChild(make("pre"));
+      this.#reasoning ??= this.#step(t("Thinking"), "").appendChild(make("pre", { tabindex: 0 }));
       this.#reasoning.append(event.text);
     } else if (event.type === "text") {
-      this.#text.replaceChildren(fromServer("prose", event.html));
+      this.#text.replaceChildren(prose(event.html, []));
     } else if (event.type === "tool_call") {
       this.#steps.append(...this.#text.children);
       this.#reasoning = undefined;
       const values = Object.values(Object(event.arguments)).filter((value) => typeof value === "string");
       this.#calls.set(event.id, this.#step(event.name, values.join(" ")));
     } else if (event.type === "tool_result") {
-      this.#calls.get(event.id)?.append(make("pre", {}, event.text));
+      this.#calls.get(event.id)?.append(make("pre", { tabindex: 0 }, event.text));
       this.#calls.get(event.id)?.classList.toggle("failed", event.is_error);
     } else if (event.type === "notice") {
-      this.#notices.add(event.text);
-      this.#steps.append(make("p", {}, event.text));
+      this.#notices.set(event.text, this.#steps.appendChild(caution(event.text)));
     } else if ("citations" in event) {
-      this.#answer(event);
+      this.answer(event);
     } else if (event.type === "error") {
-      this.fail("No answer", event.error);
+      this.fail(event.error);
     }
   }
 
-  /** Ends the turn without an answer. @param {string} title @param {string} [detail] */
-  fail(title, detail) {
-    const hasText = this.#text.hasChildNodes();
+  /** Ends the turn without an answer. Without a cause, it was stopped. @param {string} [cause] */
+  fail(cause) {
+    const incomplete = this.#text.hasChildNodes() && make("p", {}, t("The text above is incomplete."));
     this.#text.className = "incomplete";
-    const body = [detail && make("p", {}, detail), hasText && make("p", {}, "The text above is incomplete.")];
-    this.#end(callout(detail ? "error" : "neutral", title, ...body));
+    this.#end(
+      cause
+        ? callout("error", t("No answer"), make("p", {}, message(cause)), incomplete, this.#retry)
+        : callout("neutral", t("Stopped"), incomplete, this.#retry),
+    );
   }
 
   /** @param {string} name @param {string} subject */
@@ -68,55 +72,51 @@ export class Turn {
   }
 
   /** @param {Answer} answer */
-  #answer({ status, mode, confidence, html, citations, rejected, nearest = [], note, usage, cost, ...rest }) {
-    const { unchecked = [], warnings = [], error } = rest;
-    const text = fromServer("prose", html);
-    linkMarkers(text, citations);
-    const isUnsure = confidence === "low" && mode === "quoted";
-    const doubt = make(
-      "p",
-      { class: "unsure" },
-      icon("warning"),
-      "kb is not sure that these quotes answer the question.",
-    );
-    this.#text.replaceChildren(...(isUnsure ? [doubt, text] : [text]));
+  answer(answer) {
+    const { html, citations, rejected = [], warnings = [], note, error, usage, cost } = answer;
+    const doubt = doubtAbout(answer);
+    this.#text.replaceChildren(...(doubt ? [caution(doubt)] : []), prose(html, citations));
+    for (const warning of warnings) this.#notices.get(warning)?.remove();
 
-    const sources = citations.map((citation) =>
-      citing(citation, "source-link", make("b", {}, String(citation.id)), make("span", {}, nameOfPlace(citation))),
+    const faults = rejected.map(({ text, reason }) =>
+      make("p", {}, make("s", {}, message(text)), make("small", {}, message(reason))),
     );
-    const near = nearest.map((hit) => make("a", { class: "place", href: addressOfPlace(hit) }, nameOfPlace(hit)));
-    const noAnswer = note ? "No answer" : "The files do not answer this";
-    const refusal = status === "step_limit" ? "The model ran out of steps" : noAnswer;
-    const faults = rejected.map(({ text, reason }) => make("p", {}, make("s", {}, text), make("small", {}, reason)));
     const facts = [
-      standing(mode, citations.length > 0, unchecked.length > 0),
-      usage.input_tokens > 0 && `${counted(usage.input_tokens, "token")} in, ${usage.output_tokens} out`,
-      cost !== undefined && `cost ${cost.toFixed(4)}`,
+      standing(answer),
+      usage?.input_tokens &&
+        t("{count} {token|tokens} in, {output} out", { count: usage.input_tokens, output: usage.output_tokens }),
+      cost !== undefined && t("cost {cost}", { cost: cost.toFixed(4) }),
     ];
     this.#end(
-      sources.length > 0 && make("div", { class: "sources" }, ...sources),
-      status !== "answered" &&
-        callout("neutral", refusal, near.length > 0 && make("p", {}, "These passages come nearest:"), ...near),
-      faults.length > 0 && callout("rejected", `${counted(faults.length, "claim")} failed the check`, ...faults),
-      error && callout("error", "The model failed", make("p", {}, error)),
-      ...[!error && note, ...warnings.filter((warning) => !this.#notices.has(warning))].map(
-        (remark) => remark && make("p", { class: "facts" }, `Note: ${remark}.`),
-      ),
-      isUnsure && this.#hint(),
+      sourceList(citations),
+      answer.status !== "answered" && this.#refusal(answer),
+      faults.length > 0 &&
+        callout("warning", t("{count} {claim|claims} failed the check", { count: faults.length }), ...faults),
+      error && callout("error", t("The model failed"), make("p", {}, message(error)), this.#retry),
+      ...warnings.map(caution),
+      !error && note && make("p", { class: "facts" }, message(t("Note: {note}.", { note }))),
+      doubt && this.#hint(),
       make(
         "p",
         { class: "facts" },
-        citations.length > 0 && !isUnsure && icon("check"),
+        citations.length > 0 && Boolean(facts[0]) && !doubt && icon("check"),
         facts.filter(Boolean).join(" · "),
       ),
     );
   }
 
+  /** @param {Answer} answer */
+  #refusal(answer) {
+    const nearest = (answer.nearest ?? []).map((hit) => hitLink(hit, answer.question.slice(0, 200)));
+    const lead = nearest.length > 0 && make("p", {}, t("These passages come nearest:"));
+    return callout("neutral", refusalOf(answer), lead, ...nearest, answer.status === "step_limit" && this.#retry);
+  }
+
   /** How to get more than quotes. A conversation says it once. */
   #hint() {
     const isNeedless = this.#hasModel || this.element.parentElement?.querySelector(".llm-hint");
-    const words = ["A language model can write the answer: start kb with ", make("code", {}, "--llm"), "."];
-    return !isNeedless && make("p", { class: "facts llm-hint" }, make("span", {}, ...words));
+    const hint = message(t("A language model can write the answer: start kb with `--llm`."));
+    return !isNeedless && make("p", { class: "facts llm-hint" }, hint);
   }
 
   /** @param {import("./dom.js").Child[]} parts */
@@ -127,70 +127,30 @@ export class Turn {
   }
 }
 
-/** How far an answer can be trusted. @param {string} mode @param {boolean} isCited @param {boolean} hasUnchecked */
-function standing(mode, isCited, hasUnchecked) {
-  if (!isCited) return hasUnchecked && "Not checked against the files";
-  if (mode === "quoted") return "Quoted from the files";
-  return hasUnchecked ? "Checked against the files, except where marked" : "Checked against the files";
+/** @param {string} html @param {import("./api.js").Citation[]} citations */
+function prose(html, citations) {
+  const text = fromServer("prose", html);
+  text.lang = languageOf(text.textContent ?? "");
+  linkMarkers(text, citations);
+  return text;
 }
 
-/** @param {string} kind @param {string} title @param {import("./dom.js").Child[]} body */
-function callout(kind, title, ...body) {
-  return make(
-    "div",
-    { class: `callout ${kind}` },
-    make("h3", {}, kind !== "neutral" && icon("warning"), title),
-    ...body,
-  );
+/** @param {Answer} answer */
+export function doubtAbout({ confidence, mode }) {
+  return confidence === "low" && mode === "quoted" && t("kb is not sure that these quotes answer the question.");
 }
 
-/** Turns each `[1]` outside code into a link. @param {HTMLElement} text @param {Citation[]} citations */
-function linkMarkers(text, citations) {
-  for (const piece of text.querySelectorAll("span:not(code span)")) piece.replaceWith(...piece.childNodes);
-  text.normalize();
-  const parents = [text, ...text.querySelectorAll(":not(code, code *)")];
-  for (const node of parents.flatMap((parent) => [...parent.childNodes]).filter((node) => node instanceof Text)) {
-    const parts = node.data.split(/( ?\[\d+\]|\[unchecked\])/).map((part) => {
-      if (part === "[unchecked]") return make("span", { class: "unchecked" }, "unchecked");
-      const citation = citations.find(({ id }) => part.trim() === `[${id}]`);
-      return citation ? citing(citation, "marker", String(citation.id)) : part;
-    });
-    node.replaceWith(...parts.filter(Boolean));
-  }
-  // The markers of a block of code stand on the line after it, and are shown in its corner.
-  for (const next of text.querySelectorAll("pre + p")) {
-    const corner = make("div", { class: "corner" });
-    while (next.firstChild instanceof HTMLAnchorElement) corner.append(next.firstChild);
-    if (next.firstChild instanceof HTMLBRElement) next.firstChild.remove();
-    next.previousElementSibling?.before(corner);
-    if (!next.hasChildNodes()) next.remove();
-  }
+/** @param {Answer} answer */
+export function refusalOf({ status, note }) {
+  if (status === "step_limit") return t("The model ran out of steps");
+  return note ? t("No answer") : t("The files do not answer this");
 }
 
-/**
- * A link to the cited lines, which shows the quote while it is pointed at or focused.
- * @param {Citation} citation @param {string} className @param {import("./dom.js").Child[]} children
- */
-function citing(citation, className, ...children) {
-  const label = `Citation ${citation.id}: ${nameOfPlace(citation)}`;
-  const attributes = {
-    class: className,
-    href: addressOfPlace(citation),
-    "aria-label": label,
-    "aria-describedby": "quote",
-  };
-  const link = make("a", attributes, ...children);
-  link.onmouseenter = link.onfocus = () => {
-    tooltip.replaceChildren(
-      make("span", { class: "place" }, nameOfPlace(citation)),
-      make("blockquote", { lang: languageOf(citation.quote) }, citation.quote),
-    );
-    tooltip.hidden = false;
-    const { left, top, bottom } = link.getBoundingClientRect();
-    const { offsetWidth, offsetHeight } = tooltip;
-    tooltip.style.left = `${Math.max(8, Math.min(left - 24, innerWidth - offsetWidth - 8))}px`;
-    tooltip.style.top = `${bottom + offsetHeight + 16 < innerHeight ? bottom + 8 : top - offsetHeight - 8}px`;
-  };
-  link.onmouseleave = link.onblur = link.onclick = () => void (tooltip.hidden = true);
-  return link;
+/** How far an answer can be trusted. @param {Answer} answer */
+function standing({ mode, citations, unchecked = [] }) {
+  // The first release saved answers without their mode.
+  if (!mode) return false;
+  if (!citations.length) return unchecked.length > 0 && t("Not checked against the files");
+  if (mode === "quoted") return t("Quoted from the files");
+  return unchecked.length ? t("Checked against the files, except where marked") : t("Checked against the files");
 }

@@ -1,0 +1,131 @@
+//! What lets a browser in, and lets it in again after kb has restarted: the token, and the port.
+
+use std::fs::Permissions;
+use std::io::Read;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::text::digest;
+use crate::workspace::config_folder;
+
+/// In the user's config, where no tool of the agent's can read. The number is the format's version.
+const FOLDER: &str = "web-1";
+/// In hexadecimal digits.
+const PART: usize = 32;
+
+/// The user's lasting key, followed by a secret of this run. It is no cookie, since a browser sends those to
+/// every port of a host.
+///
+/// While kb is stopped, another user can listen on its port, and an open tab will tell them its token. So the key
+/// by itself, or with an earlier run's secret, admits only the user whose key it is.
+#[derive(Clone)]
+pub struct Token(String);
+
+pub enum Admission {
+    Anyone,
+    OwnUser,
+    Nobody,
+}
+
+impl Token {
+    /// Without a place to keep the key, the token lasts for this run.
+    pub fn new(warn: impl FnOnce(String)) -> Result<Self> {
+        let key = lasting_key().or_else(|error| {
+            warn(format!("bookmarks will not outlast this run: {error:#}"));
+            random_part()
+        })?;
+        Ok(Self(key + &random_part()?))
+    }
+
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+
+    pub fn key(&self) -> &str {
+        &self.0[..PART]
+    }
+
+    pub fn admits(&self, given: &str) -> Admission {
+        match given.get(..PART) {
+            _ if is_same_secret(given, &self.0) => Admission::Anyone,
+            Some(key) if is_same_secret(key, self.key()) => Admission::OwnUser,
+            _ => Admission::Nobody,
+        }
+    }
+
+    /// Proof that this run named the path, which does not give the token away.
+    pub fn sign(&self, path: &str) -> String {
+        blake3::keyed_hash(blake3::hash(self.0.as_bytes()).as_bytes(), path.as_bytes()).to_hex()[..32]
+            .to_owned()
+    }
+}
+
+/// Hashes compare in constant time.
+pub fn is_same_secret(given: &str, known: &str) -> bool {
+    blake3::hash(given.as_bytes()) == blake3::hash(known.as_bytes())
+}
+
+fn random_part() -> Result<String> {
+    let mut random = [0; PART / 2];
+    std::fs::File::open("/dev/urandom")
+        .and_then(|mut source| source.read_exact(&mut random))
+        .context("cannot read /dev/urandom")?;
+    Ok(format!("{:0PART$x}", u128::from_le_bytes(random)))
+}
+
+fn lasting_key() -> Result<String> {
+    let file = config_folder()?.join(FOLDER).join("key");
+    if !file.exists() {
+        let private = Some(Permissions::from_mode(0o600));
+        let draft = crate::atomic::draft_beside(&file, random_part()?.as_bytes(), private)
+            .with_context(|| format!("cannot write {}", file.display()))?;
+        // Of two servers that start at once, both take the key of the first.
+        let _ = draft.persist_noclobber(&file);
+    }
+    let key = std::fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))?;
+    let is_whole = key.len() == PART && key.bytes().all(|byte| byte.is_ascii_hexdigit());
+    ensure!(is_whole, "{} is damaged; delete it", file.display());
+    ensure!(file.metadata()?.mode() & 0o077 == 0, "other users can read {}; delete it", file.display());
+    Ok(key)
+}
+
+/// Whether the client of a connection on loopback is this user, or root. Only Linux tells; elsewhere it is assumed.
+pub fn is_own_user(client_port: u16, server_port: u16) -> bool {
+    let Ok(own) = std::fs::metadata("/proc/self").map(|process| process.uid().to_string()) else {
+        return true;
+    };
+    let (client, server) = (format!(":{client_port:04X}"), format!(":{server_port:04X}"));
+    let look = || {
+        let read = |name| std::fs::read_to_string(format!("/proc/net/{name}")).unwrap_or_default();
+        let table = read("tcp") + &read("tcp6");
+        let sockets: Vec<Vec<_>> = table.lines().map(|row| row.split_whitespace().collect()).collect();
+        let owners = sockets.iter().filter_map(|socket| match socket[..] {
+            // A socket that has been closed has no inode, and is put down to root.
+            [_, local, remote, _, _, _, _, user, _, inode, ..] if inode != "0" => {
+                (local.ends_with(&client) && remote.ends_with(&server)).then_some(user)
+            }
+            _ => None,
+        });
+        let owners: Vec<_> = owners.collect();
+        let is_own = !owners.is_empty() && owners.iter().all(|&user| user == own || user == "0");
+        is_own || !table.contains(&server)
+    };
+    // The table is read in pages, and may skip a row while sockets come and go.
+    look() || look()
+}
+
+/// The port that kb last picked for a workspace.
+pub fn remembered_port(root: &Path) -> Option<u16> {
+    std::fs::read_to_string(port_file(root).ok()?).ok()?.parse().ok()
+}
+
+pub fn remember_port(root: &Path, port: u16) -> Result<()> {
+    crate::atomic::write(&port_file(root)?, port.to_string().as_bytes())
+}
+
+fn port_file(root: &Path) -> Result<PathBuf> {
+    let name = format!("port-{:016x}", digest(&[root.as_os_str().as_encoded_bytes()]));
+    Ok(config_folder()?.join(FOLDER).join(name))
+}

@@ -1,0 +1,58 @@
+//! What lies around a place: the notes that are related to a file, and the definitions and uses of a name.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::response::Response;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::Shared;
+use super::reply::{Parameters, Refusal, blocking};
+use super::scope::Within;
+use super::search::with_snippet;
+use crate::search::{self, Filter};
+use crate::symbol::{self, Name};
+
+#[derive(Deserialize)]
+pub struct File {
+    path: String,
+}
+
+#[derive(Deserialize)]
+pub struct Named {
+    name: String,
+    /// The file that the name was seen in, whose collection is looked through if it is not among those searched.
+    path: Option<String>,
+}
+
+pub async fn related(
+    State(site): Shared,
+    Within(kb): Within,
+    parameters: Parameters<File>,
+) -> Result<Response, Refusal> {
+    let File { path } = parameters?.0;
+    blocking(move || {
+        let related = search::related(site.around(&path, kb)?.corpus(), &path);
+        Ok(Json(related.map_err(|error| Refusal::new(StatusCode::NOT_FOUND, format!("{error:#}")))?))
+    })
+    .await
+}
+
+pub async fn symbol(
+    State(site): Shared,
+    Within(kb): Within,
+    parameters: Parameters<Named>,
+) -> Result<Response, Refusal> {
+    let Named { name, path } = parameters?.0;
+    Name::parse(&name).map_err(Refusal::bad_request)?;
+    blocking(move || {
+        let kb = if let Some(path) = path { site.around(&path, kb)? } else { kb };
+        let found = symbol::find(kb.corpus(), &name, &Filter::new(kb.workspace(), &[])?)?;
+        let mut reply = json!(found);
+        reply["definitions"] = found.definitions.iter().map(|one| with_snippet(one, &one.hit)).collect();
+        reply["uses"] = found.uses.iter().map(|one| with_snippet(one, &one.hit)).collect();
+        Ok(Json(reply))
+    })
+    .await
+}

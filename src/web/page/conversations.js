@@ -1,0 +1,86 @@
+// The saved conversations: listing, exporting and deleting them.
+
+import { act, get } from "./api.js";
+import { byId, caution, emptyState, iconButton, make, messageOf } from "./dom.js";
+import { nameOfPlace } from "./route.js";
+import { doubtAbout, refusalOf } from "./turn.js";
+import { language, t } from "./words.js";
+
+/** @typedef {{id: string, title: string, turns: number, modified: string, error?: string}} Summary */
+
+const list = byId("saved", HTMLElement);
+const dates = new Intl.DateTimeFormat(language, { dateStyle: "medium", timeStyle: "short" });
+
+/** @param {string} current @param {(id: string) => void} onOpen @param {(id: string) => void} onDeleted */
+export async function listConversations(current, onOpen, onDeleted) {
+  /** @param {Summary} summary */
+  const row = ({ id, title, turns, modified, error }) => {
+    const about = [dates.format(new Date(modified)), error ?? t("{count} {question|questions}", { count: turns })];
+    const opener = make(
+      "button",
+      { "aria-current": id === current },
+      make("strong", {}, title),
+      make("span", { class: "place" }, about.join(" · ")),
+    );
+    opener.onclick = () => onOpen(id);
+    const remove = async () => {
+      if (!confirm(t("Delete “{title}” for good?", { title }))) return;
+      await act("DELETE", `conversations/${encodeURIComponent(id)}`);
+      onDeleted(id);
+      await listConversations(current, onOpen, onDeleted);
+      list.focus();
+    };
+    return make(
+      "li",
+      {},
+      opener,
+      iconButton("download", t("Export as Markdown"), () => download(id).catch(showFailure)),
+      iconButton("delete", t("Delete"), () => remove().catch(showFailure)),
+    );
+  };
+  try {
+    const { conversations } = await get("conversations");
+    const promise = make("p", {}, t("A conversation is saved here with its first answer."));
+    list.replaceChildren(
+      conversations.length
+        ? make("ul", {}, ...conversations.map(row))
+        : emptyState("clock", t("No conversations yet"), promise),
+    );
+  } catch (error) {
+    showFailure(error);
+  }
+}
+
+/** @param {unknown} error */
+function showFailure(error) {
+  list.querySelector(".caution")?.remove();
+  list.prepend(Object.assign(caution(messageOf(error)), { role: "alert" }));
+}
+
+/** @param {string} id */
+async function download(id) {
+  const { turns } = await get(`conversations/${encodeURIComponent(id)}`);
+  const href = URL.createObjectURL(new Blob([`${turns.map(asMarkdown).join("\n\n")}\n`], { type: "text/markdown" }));
+  make("a", { href, download: `kb-${id}.md` }).click();
+  URL.revokeObjectURL(href);
+}
+
+/** @param {import("./api.js").Answer & {markdown: string}} answer */
+function asMarkdown(answer) {
+  const paragraphs = [
+    `## ${literal(answer.question.replace(/\s+/g, " "))}`,
+    doubtAbout(answer),
+    answer.status === "answered" ? answer.markdown.trim() : refusalOf(answer),
+    ...(answer.warnings ?? []).map((note) => t("Note: {note}.", { note })),
+    ...answer.citations.map((citation) => {
+      const quote = citation.quote.split("\n").map((line) => `> ${literal(line)}`);
+      return `[${citation.id}] ${literal(nameOfPlace(citation))}\n\n${quote.join("  \n")}`;
+    }),
+  ];
+  return paragraphs.filter(Boolean).join("\n\n");
+}
+
+/** Text that Markdown shows as it is. @param {string} text */
+function literal(text) {
+  return text.replace(/[\\`*_[\]<&~]|^[#>]/g, "\\$&");
+}

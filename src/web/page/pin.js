@@ -1,0 +1,100 @@
+// The reader's place in a document: a line, and how far from the top of the window it stands. That line stays
+// there while images load, the window is resized, or the file is edited above it.
+
+import { byId } from "./dom.js";
+
+/** @import {Doc} from "./api.js" */
+/** @typedef {{line: number, offset: number, context: string[]}} Pin Line 0 is the top. */
+
+/** How many lines tell a place from others that start alike. */
+const CONTEXT_LINES = 8;
+const sheet = byId("sheet", HTMLElement);
+const resizes = new ResizeObserver(restore);
+
+/** @type {Doc | undefined} */
+let doc;
+/** @type {Pin | undefined} */
+let pin;
+/** As the sheet was when it last stood at the pin. A scroll from there is the reader's own. */
+let settled = { top: 0, height: 0 };
+
+/** The elements that know their line. @param {Element} within */
+export function pieces(within) {
+  const all = [within, ...within.querySelectorAll("[data-line]")];
+  return /** @type {HTMLElement[]} */ (all.filter((element) => element.hasAttribute("data-line")));
+}
+
+/** The first that shows of the pieces from a line on, or else the last of all. @param {number} line */
+export function pieceAt(line) {
+  const all = pieces(sheet);
+  return all.find((piece) => Number(piece.dataset.line) >= line && piece.checkVisibility()) ?? all.at(-1);
+}
+
+/** The place on the screen now. */
+export function currentPin() {
+  noteScroll();
+  return pin;
+}
+
+/** @param {Doc} shown @param {number} line @param {number} offset @returns {Pin} */
+export function pinAt(shown, line, offset) {
+  const at = line - shown.first_line;
+  return { line, offset, context: at >= 0 ? shown.lines.slice(at, at + CONTEXT_LINES) : [] };
+}
+
+/** Puts a document that has just been drawn at a pin, which may be from before an edit. @param {Doc} shown @param {Pin} at */
+export function hold(shown, at) {
+  doc = shown;
+  pin = pinAt(shown, at.line && lineNow(shown, at), at.offset);
+  resizes.disconnect();
+  for (const element of [sheet, ...sheet.children]) resizes.observe(element);
+  restore();
+}
+
+export function release() {
+  doc = pin = undefined;
+}
+
+/** The line that goes on as the pinned one did for longest, and of several the nearest. @param {Doc} shown @param {Pin} at */
+function lineNow({ lines, first_line }, { line, context }) {
+  let best = { line, agreement: 0 };
+  for (const at of lines.keys()) {
+    let agreement = 0;
+    while (agreement < context.length && lines[at + agreement] === context[agreement]) agreement++;
+    const isNearer = Math.abs(first_line + at - line) < Math.abs(best.line - line);
+    if (agreement > best.agreement || (agreement === best.agreement && isNearer)) {
+      best = { line: first_line + at, agreement };
+    }
+  }
+  return best.line;
+}
+
+/** @param {Element} element */
+function offsetOf(element) {
+  return element.getBoundingClientRect().top - sheet.getBoundingClientRect().top;
+}
+
+function restore() {
+  if (!pin) return;
+  const piece = pin.line > 0 && pieceAt(pin.line);
+  sheet.scrollTop = piece ? sheet.scrollTop + offsetOf(piece) - pin.offset : 0;
+  settled = { top: sheet.scrollTop, height: sheet.scrollHeight };
+}
+
+function noteScroll() {
+  // Content that shrinks scrolls too, and is put right when its new size is observed.
+  if (!doc || sheet.scrollHeight !== settled.height || sheet.scrollTop === settled.top) return;
+  settled.top = sheet.scrollTop;
+  const top = sheet.getBoundingClientRect().top;
+  /** @param {Element} element */
+  const reachesIntoView = (element) => element.getBoundingClientRect().bottom > top;
+  const blocks = [...(sheet.firstElementChild?.children ?? [])];
+  const block = blocks.find((block) => reachesIntoView(block) && pieces(block).some(reachesIntoView));
+  const piece = block ? pieces(block).find(reachesIntoView) : pieces(sheet).at(-1);
+  const line = sheet.scrollTop && Number(piece?.dataset.line ?? 0);
+  // A line may have many pieces, and it is the first that will be put back.
+  const first = line ? pieceAt(line) : undefined;
+  pin = pinAt(doc, line, first ? offsetOf(first) : 0);
+}
+
+sheet.addEventListener("scroll", noteScroll);

@@ -1,0 +1,67 @@
+// Checking pasted text against the files. Each claim is shown as soon as it has its verdict.
+
+import { events } from "./api.js";
+import { sourceList } from "./citation.js";
+import { byId, callout, caution, icon, isComposing, languageOf, make, message, messageOf } from "./dom.js";
+import { collectionsInUse } from "./scope.js";
+import { t } from "./words.js";
+
+const form = byId("verifier", HTMLFormElement);
+const field = byId("text", HTMLTextAreaElement);
+const list = byId("claims", HTMLElement);
+const stop = byId("stop-verifying", HTMLElement);
+const VERDICTS = { supported: t("Supported"), unsupported: t("Not in the files"), contradicted: t("Contradicted") };
+
+let running = new AbortController();
+
+/** @param {import("./api.js").Claim} claim */
+function claimCard({ text, status, reason, citations }) {
+  const isSupported = status === "supported";
+  return make(
+    "article",
+    { class: `callout ${{ supported: "supported", unsupported: "warning", contradicted: "error" }[status]}` },
+    make("h3", {}, icon(isSupported ? "check" : "warning"), VERDICTS[status]),
+    make("p", { lang: languageOf(text) }, message(text)),
+    !isSupported && make("small", {}, message(reason)),
+    sourceList(citations),
+  );
+}
+
+form.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  if (!field.value.trim()) return;
+  running.abort();
+  const { signal } = (running = new AbortController());
+  const ending = make("p", { class: "working" }, t("Working…"));
+  list.replaceChildren(ending);
+  stop.hidden = false;
+  try {
+    let [count, supported] = [0, 0];
+    for await (const event of events("verify", { in: collectionsInUse() }, { text: field.value }, signal)) {
+      if (event.type === "error") throw new Error(event.error);
+      if (event.type === "claim") {
+        ending.before(claimCard(event));
+        count += 1;
+        supported += Number(event.status === "supported");
+      } else {
+        const total = t("{supported} of {count} {claim|claims} supported", { supported, count });
+        ending.replaceWith(...(event.warnings ?? []).map(caution), make("p", { class: "facts" }, total));
+      }
+    }
+    if (ending.isConnected) throw new Error(t("The connection to kb broke off."));
+  } catch (error) {
+    const cause = make("p", {}, message(messageOf(error)));
+    ending.replaceWith(
+      signal.aborted ? callout("neutral", t("Stopped")) : callout("error", t("The check failed"), cause),
+    );
+  }
+  if (running.signal === signal) stop.hidden = true;
+});
+
+field.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && !isComposing(event)) form.requestSubmit();
+});
+stop.onclick = () => {
+  running.abort();
+  field.focus();
+};
