@@ -236,6 +236,8 @@ fn search_and_ask_have_the_shapes_of_the_command_line() {
         json!(["连接池", "耗尽", "后 refunds 暂停"])
     );
 
+    // Until the server has embedded, an answer warns of that.
+    eventually(|| served.json("/api/status")["embedded"] == 2);
     let mut answer = served.ask(json!({"question": QUESTION})).last().unwrap();
     answer.as_object_mut().unwrap().retain(|key, _| key != "type" && key != "html");
     assert_eq!(answer, project.run(&["ask", QUESTION, "--json"]).succeeded().json());
