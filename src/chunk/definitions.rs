@@ -6,12 +6,13 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use tree_sitter::Node;
 
+use super::extent::{Lines, head_end, start_with_preamble};
 use super::tags::{Tag, Tags};
 use super::title_part;
-use crate::text::{lines_with_ranges, symbol_key, trimmed};
+use crate::text::{has_several_words, symbol_key};
 
-/// A signature with one parameter to a line fits.
-const MOST_SIGNATURE_LINES: usize = 16;
+/// What ends the term of a definition, of a field or variant, and of a declaration or export.
+const TERM_MARKS: [&str; 3] = ["", ".", ";"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -107,14 +108,24 @@ impl Definition {
         self.title.rsplit(['.', ':']).next().unwrap_or_default()
     }
 
-    /// The one of [`definition_terms`] that it is indexed under.
-    pub fn term(&self) -> Option<String> {
-        let [outright, member, announced] = definition_terms(&symbol_key(self.name()));
-        match self.kind {
-            DefinitionKind::Field | DefinitionKind::Variant => Some(member),
-            DefinitionKind::Declaration | DefinitionKind::Export => Some(announced),
-            kind => kind.defines_name().then_some(outright),
-        }
+    /// Whether its name, met elsewhere, is likely to mean it. Any code has a `path` or a `Close` of its own.
+    pub fn is_distinctive(&self) -> bool {
+        let name = self.name();
+        let is_capitalised = name.len() > 1 && name.starts_with(char::is_uppercase);
+        self.kind.defines_name()
+            && (has_several_words(name) || (is_capitalised && self.kind != DefinitionKind::Method))
+    }
+
+    /// Those of [`definition_terms`] that it is indexed under.
+    pub fn terms(&self) -> impl Iterator<Item = String> {
+        let class = match self.kind {
+            DefinitionKind::Field | DefinitionKind::Variant => Some(1),
+            DefinitionKind::Declaration | DefinitionKind::Export => Some(2),
+            kind => kind.defines_name().then_some(0),
+        };
+        class
+            .into_iter()
+            .flat_map(|class| definition_terms(self.name()).skip(class).step_by(TERM_MARKS.len()))
     }
 
     /// A key or a heading, which is all head.
@@ -129,37 +140,12 @@ impl Definition {
     }
 }
 
-/// The terms for a name's definitions, for the fields and variants of that name, and for its declarations and exports.
-/// Whoever asks for the name means the first of these that exists.
-pub fn definition_terms(key: &str) -> [String; 3] {
-    [key.to_owned(), format!(".{key}"), format!("{key};")]
-}
-
-/// Turns offsets into line numbers.
-pub struct Lines<'a> {
-    text: &'a str,
-    starts: Vec<usize>,
-}
-
-impl<'a> Lines<'a> {
-    pub fn of(text: &'a str) -> Self {
-        Self { text, starts: lines_with_ranges(text).map(|(range, _)| range.start).collect() }
-    }
-
-    fn number_at(&self, offset: usize) -> usize {
-        self.starts.partition_point(|&start| start <= offset).max(1)
-    }
-
-    fn start_at(&self, offset: usize) -> usize {
-        self.starts.get(self.number_at(offset) - 1).copied().unwrap_or_default()
-    }
-
-    /// The first and the last line of a range that are not blank.
-    pub fn span(&self, range: Range<usize>) -> (usize, usize) {
-        let range = self.text.floor_char_boundary(range.start)..self.text.floor_char_boundary(range.end);
-        let content = trimmed(self.text, range);
-        (self.number_at(content.start), self.number_at(content.end.saturating_sub(1).max(content.start)))
-    }
+/// The terms under which a name's definitions are indexed. Whoever asks for the name means the first that exists:
+/// as it is spelled, and then in any case and with any underscores.
+pub fn definition_terms(name: &str) -> impl Iterator<Item = String> + use<> {
+    let mut spellings = vec![name.replace(|c: char| !c.is_alphanumeric() && c != '_', ""), symbol_key(name)];
+    spellings.dedup();
+    spellings.into_iter().flat_map(|spelling| TERM_MARKS.map(|mark| format!("{spelling}{mark}")))
 }
 
 /// Every definition but a function's own variables, in the order in which they start.
@@ -242,48 +228,4 @@ fn without_type_arguments(name: &str) -> String {
         before == 0 && depth == 0
     };
     name.chars().filter(is_outside).collect::<String>().trim().to_owned()
-}
-
-/// Where a definition starts, with the words before it on its line and the comments and attributes right above.
-fn start_with_preamble(offset: usize, preambles: &[Range<usize>], lines: &Lines) -> usize {
-    let text = lines.text;
-    let before_on_line = |offset: usize| text.get(lines.start_at(offset)..offset).unwrap_or_default();
-    // What stands before it is another statement or its parent, and the comments above are theirs.
-    if before_on_line(offset).rfind([';', '{', ',', '(']).is_some() {
-        return offset;
-    }
-    let mut start = lines.start_at(offset);
-    while let Some(above) = preambles[..preambles.partition_point(|range| range.start < start)].last() {
-        let (own, end) = (text.get(above.clone()).unwrap_or_default(), above.end.min(start));
-        let gap = text.get(end..start).unwrap_or_default();
-        // A blank line parts a comment from what follows, unless it is marked as documentation.
-        let most_line_ends = if own.starts_with("/**") { 2 } else { usize::from(!own.ends_with('\n')) };
-        let is_adjacent = gap.trim_start().is_empty() && gap.matches('\n').count() <= most_line_ends;
-        // C++ has a keyword before a template's parameters.
-        if !is_adjacent || !matches!(before_on_line(above.start).trim(), "" | "template") {
-            break;
-        }
-        start = lines.start_at(above.start);
-    }
-    start
-}
-
-/// Where its signature ends, or the docstring that opens its body.
-fn head_end(tag: &Tag, comments: &[Range<usize>], lines: &Lines) -> usize {
-    let (text, mut end) = (lines.text, tag.name.start_byte());
-    let mut open_brackets = 0;
-    for line in text.get(end..).unwrap_or_default().split_inclusive('\n').take(MOST_SIGNATURE_LINES) {
-        end += line.len();
-        open_brackets += line.matches('(').count() as isize - line.matches(')').count() as isize;
-        if open_brackets <= 0 || line.trim_end().ends_with(" {") || end >= tag.node.end_byte() {
-            break;
-        }
-    }
-    let next = comments.get(comments.partition_point(|comment| comment.start < end));
-    let is_docstring = |comment: &&Range<usize>| {
-        comment.end <= tag.node.end_byte()
-            && text.get(comment.start..).is_some_and(|own| !own.starts_with(['/', '#']))
-            && text.get(end..comment.start).is_some_and(|gap| gap.trim_start().is_empty())
-    };
-    next.filter(is_docstring).map_or(end, |docstring| docstring.end)
 }

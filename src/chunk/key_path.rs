@@ -10,7 +10,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::code::{DEEPEST_CUT, is_too_large, titled};
-use super::definitions::{Definition, DefinitionKind, Lines, Placed};
+use super::definitions::{Definition, DefinitionKind, Placed};
+use super::extent::Lines;
 use super::pack::Cut;
 use super::{Piece, TITLE_SEPARATOR, title_part};
 use crate::source::DataSyntax;

@@ -6,6 +6,7 @@ mod block;
 mod code;
 mod definitions;
 mod excerpt;
+mod extent;
 mod front_matter;
 mod key_path;
 mod light_markup;

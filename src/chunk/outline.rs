@@ -1,6 +1,7 @@
 //! A whole document's definitions, keys or headings.
 
-use super::definitions::{Definition, DefinitionKind, Lines};
+use super::definitions::{Definition, DefinitionKind};
+use super::extent::Lines;
 use super::visible::without_markup;
 use super::{code, front_matter, key_path, light_markup, markup, title_part};
 use crate::source::{Document, FileType};

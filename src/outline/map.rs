@@ -1,4 +1,4 @@
-//! A map of some files, with those that others refer to most at the top.
+//! A map of some files, with those that others refer to most at the top, and tests and examples at the end.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -8,12 +8,13 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::Entry;
-use crate::chunk::{Chunk, Definition, DefinitionKind, TITLE_SEPARATOR};
+use crate::chunk::{Annotation, Chunk, Definition, DefinitionKind, TITLE_SEPARATOR};
 use crate::collection::View;
+use crate::search::{LinkResolver, is_test_or_example, links_here};
 use crate::source::FileType;
 use crate::store::{ChunkId, Snapshot};
-use crate::symbol::{is_word_character, possible_holders};
-use crate::text::{Analyzer, split_identifiers};
+use crate::symbol::{is_word_character, occurrences, possible_holders};
+use crate::text::{Analyzer, has_several_words};
 
 const MOST_NAMES_IN_TITLE: usize = 5;
 
@@ -24,55 +25,58 @@ struct Summary {
     heading: String,
     /// What it defines outside any type or function, in order.
     definitions: Vec<Definition>,
+    aliases: Vec<Annotation>,
 }
 
 /// `files` are positions in the catalog. Any file of the view may refer to them.
 pub fn of_files(view: &View, files: &[usize]) -> Result<Vec<Entry>> {
     let snapshot = &view.snapshot;
-    let mut chunks: BTreeMap<usize, Vec<ChunkId>> = files.iter().map(|&file| (file, Vec::new())).collect();
-    for id in snapshot.ids() {
-        chunks.entry(snapshot.file(id)).and_modify(|ids| ids.push(id));
-    }
-    let summaries = chunks.into_par_iter().map(|(file, ids)| Ok((file, summarize(snapshot, ids)?)));
+    let chunks = files.par_iter().zip(snapshot.ids_of_files(files));
+    let summaries = chunks.map(|(&file, ids)| Ok((file, summarize(snapshot, ids)?)));
     let summaries: Vec<_> = summaries.collect::<Result<_>>()?;
 
     let mut definers: FxHashMap<&str, BTreeSet<usize>> = FxHashMap::default();
     for (file, summary) in &summaries {
-        for definition in summary.definitions.iter().filter(|definition| is_distinctive(definition)) {
+        for definition in summary.definitions.iter().filter(|definition| definition.is_distinctive()) {
             definers.entry(definition.name()).or_default().insert(*file);
         }
     }
-    let users = users(view, &definers)?;
+    let (users, links) = (users(view, &definers)?, LinkResolver::new(view));
 
     let entry = |(file, summary): &(usize, Summary)| {
-        let users_of = |name: &str| users.get(name).into_iter().flatten();
+        let users_of =
+            |one: &Definition| users.get(one.name()).filter(|_| one.is_distinctive()).into_iter().flatten();
         // A name that several files define gives each its share of a referrer.
         let mut shares: BTreeMap<usize, f32> = BTreeMap::new();
-        for name in summary.definitions.iter().filter(|one| is_distinctive(one)).map(Definition::name) {
-            for &user in users_of(name) {
+        for definition in &summary.definitions {
+            for &user in users_of(definition) {
                 let share = shares.entry(user).or_default();
-                *share = share.max(1.0 / definers[name].len() as f32);
+                *share = share.max(1.0 / definers[definition.name()].len() as f32);
             }
         }
+        let path = &snapshot.catalog.files[*file].path;
+        let linking = links_here(snapshot, &links, path, &Vec::from_iter(&summary.aliases))?;
+        shares.extend(linking.iter().filter_map(|hit| Some((snapshot.catalog.position(&hit.path)?, 1.0))));
+
         let mut names: Vec<_> = summary.definitions.iter().collect();
-        names.sort_by_cached_key(|one| (Reverse(users_of(one.name()).count()), one.kind.is_minor()));
+        names.sort_by_cached_key(|one| (Reverse(users_of(one).count()), one.kind.is_minor()));
         let mut seen = BTreeSet::new();
         let names = names.into_iter().map(|one| &*one.title).filter(|title| seen.insert(*title));
         let names: Vec<_> = names.take(MOST_NAMES_IN_TITLE).collect();
         let title = if names.is_empty() { summary.heading.clone() } else { names.join(", ") };
-        let path = &snapshot.catalog.files[*file].path;
-        Entry {
+        Ok(Entry {
             referrers: Some(shares.values().sum::<f32>().round() as usize),
             ..Entry::new(path, (1, summary.end_line.max(1)), "file".to_owned(), title)
-        }
+        })
     };
-    let mut entries: Vec<_> = summaries.iter().map(entry).collect();
-    entries.sort_by_key(|entry| Reverse(entry.referrers));
+    let mut entries: Vec<_> = summaries.par_iter().map(entry).collect::<Result<_>>()?;
+    entries.sort_by_cached_key(|entry| {
+        (FileType::of(&entry.path).is_code() && is_test_or_example(&entry.path, ""), Reverse(entry.referrers))
+    });
     Ok(entries)
 }
 
-fn summarize(snapshot: &Snapshot, mut ids: Vec<ChunkId>) -> Result<Summary> {
-    ids.sort_by_key(|&id| snapshot.start_line(id));
+fn summarize(snapshot: &Snapshot, ids: Vec<ChunkId>) -> Result<Summary> {
     let mut summary = Summary::default();
     for id in ids {
         let chunk = snapshot.chunk(id)?;
@@ -81,6 +85,8 @@ fn summarize(snapshot: &Snapshot, mut ids: Vec<ChunkId>) -> Result<Summary> {
             chunk.title.split(TITLE_SEPARATOR).next().unwrap_or_default().clone_into(&mut summary.heading);
         }
         summary.definitions.extend(outermost(&chunk).cloned());
+        let annotations = chunk.annotations.into_iter().map(|(_, annotation)| annotation);
+        summary.aliases.extend(annotations.filter(|annotation| matches!(annotation, Annotation::Alias(_))));
     }
     Ok(summary)
 }
@@ -96,18 +102,10 @@ fn outermost(chunk: &Chunk) -> impl Iterator<Item = &Definition> {
         }
         is_outermost
             && !is_module
+            && definition.title != "_"
             && definition.kind.defines_name()
             && (chunk.start_line..=chunk.end_line).contains(&definition.name_line)
     })
-}
-
-/// Whether its name, met elsewhere, is likely to mean it. Any code has a `path` or a `Close` of its own.
-fn is_distinctive(definition: &Definition) -> bool {
-    let name = definition.name();
-    split_identifiers(name).contains(' ')
-        || (name.len() > 1
-            && name.starts_with(char::is_uppercase)
-            && definition.kind != DefinitionKind::Method)
 }
 
 /// For each name, the source files that have it outside comments and do not define it.
@@ -127,16 +125,33 @@ fn users<'a>(
         .collect();
     let used_in = |&id: &ChunkId| {
         let (chunk, file) = (snapshot.chunk(id)?, snapshot.file(id));
-        let starts = [0].into_iter().chain(chunk.comments.iter().map(|comment| comment.end));
-        let ends = chunk.comments.iter().map(|comment| comment.start).chain([chunk.text.len()]);
-        let code = starts.zip(ends).filter_map(|(start, end)| chunk.text.get(start..end));
-        let words = code.flat_map(|code| code.split(|c| !is_word_character(c) && c != '$'));
-        let known = words.filter_map(|word| definers.get_key_value(word));
-        Ok(known.filter(|(_, files)| !files.contains(&file)).map(|(name, _)| (*name, file)).collect())
+        let named = names_in(&chunk).filter_map(|(qualifier, word)| {
+            let (name, files) = definers.get_key_value(word).filter(|(_, files)| !files.contains(&file))?;
+            // One word is meant as `render.String`, and not as `buffer.String` or as a method that is called so too.
+            let is_module = |qualifier: &str| {
+                !qualifier.is_empty()
+                    && files.iter().any(|&file| {
+                        occurrences(&snapshot.catalog.files[file].path, qualifier).next().is_some()
+                    })
+            };
+            let is_meant = has_several_words(name)
+                || (qualifier.is_none_or(is_module) && chunk.own_definitions().all(|own| own.name() != word));
+            is_meant.then_some((*name, file))
+        });
+        Ok(named.collect())
     };
     let mut users: FxHashMap<_, BTreeSet<_>> = FxHashMap::default();
     for (name, file) in ids.par_iter().map(used_in).collect::<Result<Vec<Vec<_>>>>()?.into_iter().flatten() {
         users.entry(name).or_default().insert(file);
     }
     Ok(users)
+}
+
+/// The words outside comments, each after the word that a dot joins it to. That is empty after `).`.
+fn names_in(chunk: &Chunk) -> impl Iterator<Item = (Option<&str>, &str)> {
+    let starts = [0].into_iter().chain(chunk.comments.iter().map(|comment| comment.end));
+    let ends = chunk.comments.iter().map(|comment| comment.start).chain([chunk.text.len()]);
+    let code = starts.zip(ends).filter_map(|(start, end)| chunk.text.get(start..end));
+    let dotted = code.flat_map(|code| code.split(|c| !is_word_character(c) && !matches!(c, '$' | '.')));
+    dotted.flat_map(|dotted| [None].into_iter().chain(dotted.split('.').map(Some)).zip(dotted.split('.')))
 }

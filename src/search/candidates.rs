@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::keyword::KeywordScores;
 use super::meaning::{Cosines, Meaning};
 use super::signals::{Signals, TextSignals};
-use super::{Mode, Purpose, Query, Ranked, SearchOptions, keyword, names, phrase, role};
+use super::{Mode, Purpose, Query, Ranked, SearchOptions, centrality, keyword, names, phrase, role};
 use crate::chunk::Chunk;
 use crate::store::{ChunkId, Snapshot};
 use crate::text::Analyzer;
@@ -123,6 +123,7 @@ pub fn gather(
         signals.role = role::factor(query, &snapshot.catalog, &file.path, &chunk, &signals);
         candidates.push(Ranked { path: file.path.clone(), digest: file.digest, chunk, signals, score: 0.0 });
     }
+    centrality::measure(snapshot, &mut candidates)?;
     Ok(candidates)
 }
 

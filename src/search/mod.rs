@@ -5,6 +5,7 @@
 //! reranked, and repeats of a file give way to other files.
 
 mod candidates;
+mod centrality;
 mod conditions;
 mod filter;
 mod hit;
@@ -23,6 +24,7 @@ mod role;
 mod signals;
 pub mod snippet;
 mod spelling;
+mod twins;
 mod when;
 
 use std::collections::{HashMap, HashSet};
@@ -38,7 +40,7 @@ pub use filter::Filter;
 pub use hit::Hit;
 pub use links::LinkResolver;
 pub use query::{Context, Query};
-pub use related::related;
+pub use related::{links_here, related};
 pub use rerank::choose as choose_reranker;
 pub use role::is_test_or_example;
 pub use signals::Signals;

@@ -1,6 +1,6 @@
 //! What a query names: identifiers, their definitions, and files.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
 
@@ -10,7 +10,7 @@ use crate::chunk::definition_terms;
 use crate::location::split_address;
 use crate::store::{ChunkId, Field, Snapshot};
 use crate::symbol::is_word_character;
-use crate::text::{Analyzer, Form, is_unspaced, normalize};
+use crate::text::{Analyzer, Form, is_unspaced, normalize, symbol_key};
 
 /// What a file's name without its extension counts for, where the whole name counts for at least a half.
 pub const STEM: f32 = 0.25;
@@ -18,9 +18,9 @@ pub const STEM: f32 = 0.25;
 /// The chunks that define a name in the query, each with how surely the query means it.
 pub fn definers(snapshot: &Snapshot, query: &Query) -> Result<HashMap<ChunkId, f32>> {
     let mut strengths = HashMap::new();
-    for symbol in &query.symbols {
+    for name in words(query).into_iter().filter(|word| query.symbols.contains(&symbol_key(word))) {
         let mut definers = Vec::new();
-        for term in definition_terms(symbol) {
+        for term in definition_terms(name) {
             if definers.is_empty() {
                 snapshot.for_each_posting(Field::Symbol, &term, |posting| definers.push(posting.id))?;
             }
@@ -41,10 +41,7 @@ pub fn holders(snapshot: &Snapshot, query: &Query) -> Result<HashMap<ChunkId, f3
     let known = query.terms.iter().filter(|term| term.is_known);
     let total: f32 = known.map(|term| weight(&term.text)).sum();
     let (mut analyzer, mut shares) = (Analyzer::default(), HashMap::new());
-    let mut words: Vec<_> = query.text.split(|c| !is_word_character(c) || is_unspaced(c)).collect();
-    words.sort_unstable();
-    words.dedup();
-    for word in words {
+    for word in words(query) {
         let (mut whole, mut own) = (None, 0.0);
         analyzer.analyze(word, |term| {
             own += weight(term.text);
@@ -57,6 +54,10 @@ pub fn holders(snapshot: &Snapshot, query: &Query) -> Result<HashMap<ChunkId, f3
         })?;
     }
     Ok(shares)
+}
+
+fn words(query: &Query) -> BTreeSet<&str> {
+    query.text.split(|c| !is_word_character(c) || is_unspaced(c)).filter(|word| !word.is_empty()).collect()
 }
 
 /// By position in the catalog, the allowed files that the query is the name of. Of namesakes, the one with the

@@ -14,17 +14,20 @@ struct Weights {
     name: f32,
     name_phrase: f32,
     path: f32,
+    centrality: f32,
 }
 
-const PROSE: Weights = Weights { title: 0.08, name: 0.0, name_phrase: 0.0, path: 0.0 };
+const PROSE: Weights = Weights { title: 0.08, name: 0.0, name_phrase: 0.0, path: 0.0, centrality: 0.0 };
 
 const CODE: Weights = Weights {
     // A definition's name says what it does more exactly than a heading does.
     title: 0.15,
     // A source file is named for what it does, and its folders for where that belongs.
     name: 0.2,
-    name_phrase: 0.0,
+    // "JSON object" spells `JsonObject`, and only has the words of `ObjectToJson`.
+    name_phrase: 0.2,
     path: 0.3,
+    centrality: 0.2,
 };
 
 /// A question of which some chunk holds this much is in that chunk's words. One of which no chunk
@@ -56,9 +59,10 @@ const USUAL_HOLLOW_SHARE: f32 = 0.3;
 /// Lifts a definition over the uses that repeat its name.
 const DEFINITION: f32 = 0.3;
 /// A query of which identifiers make up this much is about them, and what holds one comes before all that does not.
-const LEAST_SHARE_TO_BE_NAMED: f32 = 0.4;
+/// A longer query is about something in them, which the middle of a function may have without its name.
+const LEAST_SHARE_TO_BE_NAMED: f32 = 0.55;
 /// The file that implements something matches in several places, and one that mentions it in one.
-const SUPPORT: f32 = 0.0;
+const SUPPORT: f32 = 0.1;
 const RUNNERS_UP: usize = 3;
 /// A plain word occurs letter for letter in many passages, and that says little.
 const EXACT: f32 = 0.1;
@@ -151,12 +155,12 @@ fn weigh_files(candidates: &mut [Ranked], support: f32) {
     let mut scores: HashMap<String, Vec<f32>> = HashMap::new();
     for candidate in candidates.iter_mut() {
         let of_file = scores.entry(candidate.path.clone()).or_default();
-        let signals = &mut candidate.signals;
         // A test of `config` may be called that too.
-        if !of_file.is_empty()
-            || (signals.file_name == names::STEM && signals.role.is_some_and(role::is_sidelined))
-        {
-            signals.file_name = 0.0;
+        let is_namesake = candidate.signals.file_name == names::STEM
+            && is_code(candidate)
+            && role::is_test_or_example(&candidate.path, "");
+        if !of_file.is_empty() || is_namesake {
+            candidate.signals.file_name = 0.0;
         }
         of_file.push(candidate.score);
     }
@@ -173,9 +177,14 @@ impl Signals {
         self.identifier >= LEAST_SHARE_TO_BE_NAMED
     }
 
-    /// What the query names comes first, whatever the scores: a file, and then the holders of an identifier.
+    /// What the query names comes first, whatever the scores: a file, then the definitions of an identifier that is
+    /// the whole query, and then all that holds an identifier.
     fn precedence(&self) -> f32 {
-        if self.file_name > 0.0 { 1.0 + self.file_name } else { f32::from(self.holds_named_identifier()) }
+        match self.holds_named_identifier() {
+            _ if self.file_name > 0.0 => 2.0 + self.file_name,
+            true if self.identifier > 0.99 && self.definition > 0.0 && self.role.is_none() => 2.0,
+            holds => f32::from(holds),
+        }
     }
 }
 
@@ -191,6 +200,7 @@ fn score(signals: &Signals, weights: &Weights, query: &Query, meaning_share: f32
         + weights.title * text.title
         + weights.name * text.name
         + weights.name_phrase * text.name_phrase
+        + weights.centrality * signals.centrality
         + weights.path * text.path;
     let hollow = ((text.hollow - USUAL_HOLLOW_SHARE) / (1.0 - USUAL_HOLLOW_SHARE)).max(0.0);
     let substance = (1.0 - HOLLOW * hollow) * (1.0 - wording.pick(EXAMPLE) * text.example);

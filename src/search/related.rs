@@ -84,7 +84,8 @@ fn find(corpus: &Corpus, view: &View, links: &LinkResolver, name: &str) -> Resul
     })
 }
 
-fn links_here(
+/// For each file that links to this one, the line that does. `own` has this one's aliases.
+pub fn links_here(
     snapshot: &Snapshot,
     links: &LinkResolver,
     path: &str,

@@ -1,9 +1,10 @@
 //! Some files use all the right words and are seldom what is wanted, unless the query says so: tests
-//! and examples beside the code that they exercise, and code or a changelog beside the manual.
+//! and examples beside the code that they exercise, a header or a twin beside the code itself, and code
+//! or a changelog beside the manual.
 
 use super::query::is_in_first_person;
-use super::{Query, Signals};
-use crate::chunk::{Chunk, TITLE_SEPARATOR};
+use super::{Query, Signals, twins};
+use crate::chunk::{Chunk, DefinitionKind, TITLE_SEPARATOR};
 use crate::source::FileType;
 use crate::store::Catalog;
 
@@ -11,6 +12,8 @@ use crate::store::Catalog;
 const UNASKED_WEIGHT: f32 = 0.6;
 /// Identifiers repeat a question's words more densely than the sentence that answers it.
 const CODE_FOR_A_USERS_QUESTION: f32 = 0.7;
+/// Enough to fall behind the code that says the same.
+const SECOND_BEST: f32 = 0.7;
 /// A changelog mentions every feature, as it once was.
 const UNASKED_CHANGELOG: f32 = 0.8;
 /// Stemmed terms by which a query asks about a product's history.
@@ -73,15 +76,20 @@ pub fn factor(query: &Query, catalog: &Catalog, path: &str, chunk: &Chunk, signa
             UNASKED_WEIGHT * if is_users_question(query) { CODE_FOR_A_USERS_QUESTION } else { 1.0 };
         return (!roles.any(is_asked)).then_some(for_role);
     }
-    let _ = catalog;
     let is_named =
         signals.definition > 0.0 || (signals.holds_named_identifier() && !is_in_first_person(&query.text));
-    (is_users_question(query) && !is_named).then_some(CODE_FOR_A_USERS_QUESTION)
+    let factors = [
+        (is_users_question(query) && !is_named).then_some(CODE_FOR_A_USERS_QUESTION),
+        (twins::is_lesser_twin(query, catalog, path) || (only_declares(chunk) && signals.definition == 0.0))
+            .then_some(SECOND_BEST),
+    ];
+    factors.into_iter().flatten().reduce(|a, b| a * b)
 }
 
-/// Whether a factor is that of a test or the like.
-pub fn is_sidelined(factor: f32) -> bool {
-    factor <= UNASKED_WEIGHT
+/// As a header does, with all the words of the code that it stands for.
+fn only_declares(chunk: &Chunk) -> bool {
+    let kinds = || chunk.definitions.iter().map(|definition| definition.kind);
+    kinds().any(|kind| kind == DefinitionKind::Declaration) && kinds().all(DefinitionKind::is_minor)
 }
 
 /// Or a benchmark, or vendored. The title is that of some code in the file.

@@ -29,6 +29,8 @@ pub struct Signals {
     pub file_name: f32,
     /// In code, how well the rest of its file does: the mean score of that file's runners-up, against the best hit's.
     pub support: f32,
+    /// In code, how many files use the names that its file defines, on a log scale up to all of them.
+    pub centrality: f32,
     #[serde(flatten)]
     pub text: TextSignals,
     /// A factor, for tests, examples and the like that were not asked for.

@@ -7,9 +7,11 @@ use super::{Query, Ranked};
 use crate::chunk::{Chunk, front_matter};
 use crate::collection::Corpus;
 use crate::source::FileType;
-use crate::text::{Analyzer, is_unspaced, normalize};
+use crate::text::{Analyzer, Form, is_unspaced, normalize};
 
-const MOST_LINES: usize = 3;
+const USUAL_LINES: usize = 3;
+/// Lines that hold an identifier or the very query are shown beyond the usual number, up to this.
+const MOST_LINES: usize = 8;
 /// A line with this much of the best line's matches is a match too, as a second call is, and goes before mere context.
 const LEAST_SHARE_OF_BEST: f32 = 0.6;
 /// How much of a long line is kept before its first match, in characters.
@@ -84,7 +86,16 @@ pub(super) fn pick(query: &Query, chunk: &Chunk, front_matter: &[(usize, String)
     // The chunk's own lines come first, so that they win a tie.
     let mut lines: Vec<_> = lines.into_iter().chain(above.cloned()).collect();
     let mut chosen = by_relevance(query, &lines.iter().map(|(_, text)| &**text).collect::<Vec<_>>());
-    chosen.truncate(MOST_LINES);
+    let mut analyzer = Analyzer::default();
+    let has_name = |at: &usize| {
+        let is_name = |term: &&str| match query.term(term) {
+            Some(term) => term.form == Form::Compound,
+            None => query.is_literal(),
+        };
+        matched_terms(query, &mut analyzer, &lines[*at].1).keys().any(is_name)
+    };
+    let further = chosen.split_off(USUAL_LINES.min(chosen.len()));
+    chosen.extend(further.into_iter().take(MOST_LINES).filter(has_name).take(MOST_LINES - USUAL_LINES));
     chosen.sort_unstable_by_key(|&at| lines[at].0);
     let marked = |(number, text): (usize, String)| Line { number, matches: query.matches(&text), text };
     chosen.into_iter().map(|at| marked(std::mem::take(&mut lines[at]))).collect()
@@ -92,7 +103,7 @@ pub(super) fn pick(query: &Query, chunk: &Chunk, front_matter: &[(usize, String)
 
 /// The lines that stand for a chunk where nothing was searched for.
 pub(super) fn opening(chunk: &Chunk) -> Vec<Line> {
-    let lines = chunk.body_lines().into_iter().take(MOST_LINES);
+    let lines = chunk.body_lines().into_iter().take(USUAL_LINES);
     lines.map(|(number, text)| Line { number, text, matches: Vec::new() }).collect()
 }
 

@@ -43,7 +43,7 @@ impl FileUpdate {
             document.add_text(Field::Body.id(), chunk.plain());
             document.add_text(Field::Title.id(), format!("{} {}", chunk.title, chunk.tags));
             document.add_text(Field::Path.id(), stem);
-            let defined = chunk.own_definitions().filter_map(Definition::term);
+            let defined = chunk.own_definitions().flat_map(Definition::terms);
             defined.for_each(|term| document.add_text(Field::Symbol.id(), term));
             document.add_u64(FILE, file);
             document.add_u64(LINE, chunk.start_line as u64);

@@ -15,7 +15,7 @@ use rayon::prelude::*;
 use regex::Regex;
 use serde::Serialize;
 
-pub use name::{Name, is_word_character, occurrences, possible_holders};
+pub use name::{Name, is_word_character, occurrences, possible_holders, whole_term};
 pub use question::{Question, Wanted};
 
 use crate::chunk::{Chunk, Definition, DefinitionKind, TITLE_SEPARATOR, definition_terms};
@@ -95,8 +95,10 @@ pub fn find(corpus: &Corpus, name: &str, filter: &Filter) -> Result<Symbol> {
     let parsed = Name::parse(name)?;
     let (mut symbol, mut stale) = (Symbol::default(), HashSet::new());
     for _ in 0..MOST_ROUNDS {
-        let view = corpus.view()?;
-        let (snapshot, allowed) = (&view.snapshot, filter.allowed_files(&view, &stale)?.0);
+        let mut view = corpus.view()?;
+        let (allowed, warning) = filter.allowed_files(&view, &stale)?;
+        warning.into_iter().for_each(|warning| corpus.add_caveat(&mut view, warning));
+        let snapshot = &view.snapshot;
         let mut ids = possible_holders(snapshot, &mut Analyzer::default(), &parsed.own)?;
         let file_of = |id: ChunkId| &snapshot.catalog.files[snapshot.file(id)];
         ids.retain(|&id| allowed[snapshot.file(id)] && FileType::of(&file_of(id).path).is_code());

@@ -38,12 +38,16 @@ impl Name {
 
 /// The chunks that may hold the name, which are all that do and some look-alikes.
 pub fn possible_holders(snapshot: &Snapshot, analyzer: &mut Analyzer, name: &str) -> Result<Vec<ChunkId>> {
-    // An identifier's last term is its whole.
+    let mut ids = Vec::new();
+    snapshot.for_each_posting(Field::Body, &whole_term(analyzer, name), |posting| ids.push(posting.id))?;
+    Ok(ids)
+}
+
+/// The term for the name as a whole, which is the last that the analyzer gives.
+pub fn whole_term(analyzer: &mut Analyzer, name: &str) -> String {
     let mut whole = String::new();
     analyzer.analyze(&normalize(name), |term| term.text.clone_into(&mut whole));
-    let mut ids = Vec::new();
-    snapshot.for_each_posting(Field::Body, &whole, |posting| ids.push(posting.id))?;
-    Ok(ids)
+    whole
 }
 
 /// Where the name stands as a whole word, in this very case.

@@ -114,7 +114,7 @@ impl Analyzer {
         if word.contains('-') {
             let mut start = span.start;
             for operand in word.split('-') {
-                if identifier_parts(operand).len() > 1 {
+                if has_several_words(operand) {
                     let span = start..start + operand.len();
                     emit(Term { text: self.stem(operand), form: Form::Compound, span });
                 }
@@ -153,6 +153,10 @@ pub fn symbol_key(identifier: &str) -> String {
     // Sigils, as in `$scope`, `#count` and `save!`, are seldom typed in a query.
     key.retain(char::is_alphanumeric);
     key
+}
+
+pub fn has_several_words(identifier: &str) -> bool {
+    identifier_parts(identifier).len() > 1
 }
 
 /// Code as the words that it is made of: `load_config(path);` gives "load config path".

@@ -89,7 +89,7 @@ fn snippet(hit: &Hit) -> Vec<String> {
     let lines: Vec<_> = hit.snippet.iter().filter(|line| !has_matches || !line.matches.is_empty()).collect();
     let mut parts = Vec::<String>::new();
     for (at, line) in lines.iter().enumerate() {
-        let mut own = line.parts(SNIPPET_COLUMNS / lines.len());
+        let mut own = line.parts(SNIPPET_COLUMNS / lines.len().min(4));
         if let Some(last) = parts.pop() {
             let is_cut = last.ends_with('…') || own[0].starts_with('…');
             let gap = if is_cut || lines[at - 1].number + 1 == line.number { " " } else { " … " };

@@ -145,8 +145,12 @@ fn an_outline_has_definitions_or_headings_and_a_map_has_the_most_used_file_first
         ["0 heading Guide 4 16", "1 heading 安装 6 12", "2 heading Linux 10 12", "1 heading Use 14 16"]
     );
     assert_eq!(outline("web/", &["path", "referrers"])[..2], ["web/server.go 2", "web/retry.go 1"]);
+    project.write("docs/a.md", "See [[guide]].");
     let inside = project.run(&["-C", "docs", "outline", "--json"]).succeeded().json();
-    assert_eq!(summary(&inside["entries"], &["kind", "path", "title"]), ["file docs/guide.md Guide"]);
+    assert_eq!(
+        summary(&inside["entries"], &["path", "referrers", "title"]),
+        ["docs/guide.md 1 Guide", "docs/a.md 0 "]
+    );
 }
 
 #[test]
@@ -177,7 +181,10 @@ fn hits_that_hold_an_identifier_come_first_and_show_its_lines() {
     assert_eq!(paths(&hits)[..4], ["web/server.go", "web/retry.go", "web/a_test.go", "web/handle.go"]);
     assert!(hits.is_sorted_by(|a, b| a["score"].as_f64() >= b["score"].as_f64()));
     let shown = project.run(&["search", "handleHTTPRequest", "-n", "1"]).stdout;
-    assert!(shown.contains("20  e.handleHTTPRequest(req)") && shown.contains("23  // handleHTTP"), "{shown}");
+    assert!(
+        shown.contains("20  e.handleHTTPRequest(req)") && shown.contains("24  func (e *Engine)"),
+        "{shown}"
+    );
     let shown = project.run(&["search", "What is the default of RedirectFixedPath?", "-n", "1"]).stdout;
     assert!(shown.contains("11  RedirectFixedPath: false,"), "{shown}");
 }
@@ -211,4 +218,54 @@ fn a_query_that_is_a_files_name_finds_that_file_first() {
     ] {
         assert_eq!(project.find(query)[0], path, "{query}");
     }
+}
+
+#[test]
+fn code_comes_before_its_header_and_its_twins_unless_they_are_asked_for() {
+    let (short, long) =
+        ("int open_pipe() { return 0; }", "int open_pipe(int flags) { return check(flags) + 1; }");
+    let project = Project::indexed_by_keyword(&[
+        ("a/pipe.h", "int open_pipe();"),
+        ("a/pipe.c", long),
+        ("b/win/pipe.c", short),
+        ("b/unix/pipe.c", long),
+        ("c/pipe_windows.c", short),
+        ("c/pipe_linux.c", long),
+        ("d/v1/pipe.c", short),
+        ("d/v2/pipe.c", long),
+        ("e/windows/pipe.c", short),
+        ("e/dialogs/pipe.c", long),
+    ]);
+    for (query, folder, path) in [
+        ("open a pipe", "a", "a/pipe.c"),
+        ("open a pipe", "b", "b/unix/pipe.c"),
+        ("open a pipe on Windows", "b", "b/win/pipe.c"),
+        ("open a pipe to a window", "b", "b/unix/pipe.c"),
+        ("open a pipe", "c", "c/pipe_linux.c"),
+        ("open a pipe", "d", "d/v2/pipe.c"),
+        ("open a pipe in v1", "d", "d/v1/pipe.c"),
+        ("open a pipe", "e", "e/windows/pipe.c"),
+    ] {
+        assert_eq!(project.search(query, &["--mode", "keyword", "-g", folder])[0]["path"], path, "{query}");
+    }
+}
+
+#[test]
+fn a_name_means_the_definition_that_is_spelled_so_even_if_that_is_a_re_export() {
+    let project = Project::indexed_by_keyword(&[
+        ("form.rs", "impl FromBody for Form {\n    fn from_body() {}\n}"),
+        ("lib.rs", "pub use wire::{Header, FromBody};"),
+    ]);
+    assert_eq!(project.find("FromBody")[0], "lib.rs");
+    assert_eq!(project.find("from_body")[0], "form.rs");
+}
+
+#[test]
+fn of_two_files_that_match_alike_the_one_that_others_use_comes_first() {
+    let project = Project::indexed_by_keyword(&[
+        ("a.py", "def load_old():\n    return 'parse the settings'\n"),
+        ("b.py", "def load_new():\n    return 'parse the settings'\n"),
+        ("main.py", "load_new()\n"),
+    ]);
+    assert_eq!(project.find("parse settings"), ["b.py", "a.py"]);
 }
