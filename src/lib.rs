@@ -39,6 +39,7 @@ mod models;
 mod net;
 mod notice;
 mod outline;
+mod publication;
 mod search;
 mod source;
 mod store;
@@ -51,8 +52,8 @@ mod workspace;
 pub use anyhow::Error;
 
 pub use answer::{
-    Answer, AnswerMode, AnswerStatus, AskOptions, CheckedClaim, Citation, Confidence, Rejected, Verdict,
-    Verification, VerifyOptions,
+    Answer, AnswerEvent, AnswerMode, AnswerStatus, AskOptions, Cancellation, CheckedClaim, Citation,
+    Confidence, Rejected, Verdict, Verification, VerifyOptions,
 };
 pub use collection::Edition;
 pub use handle::Kb;

@@ -21,11 +21,16 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
     tokio::task::block_in_place(|| runtime().block_on(future))
 }
 
-/// A client that trusts the system's certificates and follows its proxy settings.
-pub fn client() -> reqwest::ClientBuilder {
-    // An error only means that a provider is installed already.
+/// Two libraries of cryptography are linked, and rustls does not pick between them.
+pub fn choose_cryptography() {
+    // An error only means that one has been picked already.
     #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but lance links it already")]
     let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+/// A client that trusts the system's certificates and follows its proxy settings.
+pub fn client() -> reqwest::ClientBuilder {
+    choose_cryptography();
     reqwest::Client::builder()
         .user_agent(concat!("kb/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)

@@ -170,6 +170,7 @@ pub fn print_ending(kb: &Kb, answer: &Answer) -> Result<()> {
         _ => print_answer(kb, answer)?,
     }
     answer.rejected.iter().for_each(note_rejected);
+    super::output::note_snapshots(&answer.snapshots);
     Ok(())
 }
 

@@ -27,6 +27,9 @@ pub struct Arguments {
     /// Build the index anew. The old one answers until the new one is ready
     #[arg(long)]
     rebuild: bool,
+    /// Take the vectors of identical text from a published snapshot, and embed only the rest
+    #[arg(long, value_name = "URL")]
+    vectors_from: Option<String>,
     /// Keep running, and follow changes to the files
     #[arg(long)]
     watch: bool,
@@ -63,8 +66,13 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
         .filter(|(path, _)| path.is_file())
         .map(|(path, given)| (path.clone(), given))
         .collect();
-    let report =
-        kb.index(&IndexOptions { paths, no_embed, model: arguments.model, rebuild: arguments.rebuild })?;
+    let report = kb.index(&IndexOptions {
+        paths,
+        no_embed,
+        model: arguments.model,
+        rebuild: arguments.rebuild,
+        vectors_from: arguments.vectors_from,
+    })?;
     // A count of skipped files is too quiet for one that was asked for by name.
     for (path, given) in named_files.into_iter().filter(|_| !report.skipped.is_empty()) {
         if let Some(skip) = kb.indexer().file_status(&path)?.skip.filter(|skip| !skip.reason.is_surprising())
@@ -100,6 +108,9 @@ pub fn summary(report: &IndexReport, started: Instant) -> String {
         .filter(|(count, _)| *count > 0)
         .map(|(count, what)| format!("{count} {what}"))
         .collect();
+    work.extend(
+        report.reused.map(|count| format!("{} with the snapshot's vectors", counted(count, "chunk"))),
+    );
     work.extend((report.embedded > 0).then(|| format!("{} embedded", counted(report.embedded, "chunk"))));
     let work = if work.is_empty() { "nothing changed".to_owned() } else { work.join(", ") };
     let (files, chunks) = (counted(report.files, "file"), counted(report.chunks, "chunk"));

@@ -16,6 +16,7 @@ mod notices;
 mod output;
 mod plugin;
 mod related;
+mod publish;
 mod search;
 mod serve;
 mod snippet;
@@ -78,6 +79,8 @@ enum Command {
     /// Name folders and published indexes, to search them from anywhere with --in
     #[command(subcommand)]
     Collection(collection::Command),
+    /// Upload the index and the files' text as a snapshot, which a team can search
+    Publish(publish::Arguments),
     /// Show what this folder wants to run or read outside itself, and agree to it
     Trust(trust::Arguments),
     /// Add, list or remove the agent's plugins
@@ -101,6 +104,7 @@ impl Command {
             self,
             Self::Index(_)
                 | Self::Collection(_)
+                | Self::Publish(_)
                 | Self::Trust(_)
                 | Self::Plugin(_)
                 | Self::Status(_)
@@ -170,6 +174,7 @@ fn run(arguments: Arguments) -> Result<Outcome> {
         Command::Chat(arguments) => chat::run(&open()?, arguments),
         Command::Mcp => crate::mcp::serve(&open()?).map(|()| Outcome::Done),
         Command::Collection(command) => collection::run(&open()?, command),
+        Command::Publish(arguments) => publish::run(&open()?, arguments),
         Command::Trust(arguments) => trust::run(&open()?, arguments),
         Command::Plugin(command) => plugin::run(&open()?, command),
         Command::Serve(arguments) => serve::run(arguments, &collections),

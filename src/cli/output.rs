@@ -1,5 +1,6 @@
 //! Writing results to standard output.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::Write;
 
@@ -7,9 +8,9 @@ use anyhow::Result;
 use console::style;
 use serde::Serialize;
 
-use crate::Kb;
 use crate::location::Location;
 use crate::text::printable;
+use crate::{Edition, Kb};
 
 /// Prints a line. Unlike `println!`, it returns an error when the pipe is closed.
 pub fn print(line: impl Display) -> Result<()> {
@@ -22,6 +23,11 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
 
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+}
+
+/// Says how old the published collections are that results came from.
+pub fn note_snapshots(snapshots: &BTreeMap<String, Edition>) {
+    snapshots.iter().for_each(|(name, edition)| super::notices::note(&format!("{name} is {edition}")));
 }
 
 /// Text from a file or a user, made safe for one line of a terminal.

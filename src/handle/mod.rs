@@ -9,12 +9,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::Result;
 
 use self::shelf::{Selection, Shelf};
-use crate::answer::{self, Answer, AskOptions, Verification, VerifyOptions};
-use crate::collection::{ALL, Corpus, Member, Origin, Registry};
+use crate::answer::{self, Answer, AnswerEvent, AskOptions, Cancellation, Verification, VerifyOptions};
+use crate::collection::{ALL, Collection, Corpus, Member, Origin, Registry};
 use crate::index::{IndexOptions, IndexReport, Indexer, Status, Watcher};
 use crate::llm::Llm;
 use crate::models::Models;
 use crate::notice::{Notice, Notifier};
+use crate::publication;
 use crate::search::{self, Hit, Purpose, SearchOptions};
 use crate::workspace::Workspace;
 
@@ -99,7 +100,15 @@ impl Kb {
 
     /// Adds sources, and brings keywords and then vectors up to date.
     pub fn index(&self, options: &IndexOptions) -> Result<IndexReport> {
-        self.indexer().update(options)
+        let mut lent = None;
+        if let Some(url) = &options.vectors_from {
+            lent = publication::vectors_at(&publication::normal_url(url)?)?;
+            if lent.is_none() {
+                self.notifier()
+                    .warn(format!("nothing is published at {url}, so there are no vectors to take"));
+            }
+        }
+        self.indexer().update(options, lent.as_ref())
     }
 
     /// The passages that match best, as they are on the disk now. With globs or conditions, an empty query
@@ -112,6 +121,18 @@ impl Kb {
     /// An answer with citations, or word that the files do not tell.
     pub fn ask(&self, question: &str, options: &AskOptions) -> Result<Answer> {
         answer::ask(self.corpus(), question, options)
+    }
+
+    /// As [`Kb::ask`], with a listener for the text as it is written. Once cancelled, it ends with an error:
+    /// at once while a model writes, and otherwise after the search.
+    pub fn ask_with(
+        &self,
+        question: &str,
+        options: &AskOptions,
+        cancellation: &Cancellation,
+        mut listener: impl FnMut(AnswerEvent),
+    ) -> Result<Answer> {
+        answer::ask_streaming(self.corpus(), question, options, cancellation, &mut listener)
     }
 
     /// Splits a text into claims, and says of each whether the files support or contradict it.
@@ -160,6 +181,11 @@ impl Kb {
     /// What searches, answers and tools read.
     pub(crate) fn corpus(&self) -> &Corpus {
         self.searched().map_or(&self.shared.own, |chosen| &chosen.corpus)
+    }
+
+    /// The collection at this origin, whether or not it has been given the name yet.
+    pub(crate) fn collection(&self, name: &str, origin: &Origin) -> Result<Arc<dyn Collection>> {
+        self.shared.shelf.open(name, origin)
     }
 
     /// What writes the workspace's index, and knows its state.

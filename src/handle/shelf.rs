@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 
 use crate::collection::{Collection, Corpus, Member, Origin};
 use crate::index::Indexer;
 use crate::models::Models;
 use crate::notice::Notifier;
+use crate::publication::{Replica, normal_url};
 use crate::workspace::Workspace;
 
 pub(super) type Selection = Vec<(String, Origin)>;
@@ -21,6 +22,7 @@ pub(super) struct Shelf {
     /// The workspace's own, which a collection may also be.
     own: Arc<Indexer>,
     indexers: Mutex<HashMap<String, Arc<Indexer>>>,
+    replicas: Mutex<HashMap<String, Arc<Replica>>>,
 }
 
 impl Shelf {
@@ -31,6 +33,7 @@ impl Shelf {
             notifier: corpus.notifier.clone(),
             own: own.clone(),
             indexers: Mutex::default(),
+            replicas: Mutex::default(),
         })
     }
 
@@ -43,11 +46,25 @@ impl Shelf {
         Corpus::new(self.workspace.clone(), self.models.clone(), self.notifier.clone(), members)
     }
 
-    fn open(&self, name: &str, origin: &Origin) -> Result<Arc<dyn Collection>> {
+    pub fn open(&self, name: &str, origin: &Origin) -> Result<Arc<dyn Collection>> {
         match origin {
             Origin::Folder(folder) => Ok(self.indexer(name, folder)?),
-            Origin::Url(url) => bail!("cannot read {url}"),
+            Origin::Url(url) => Ok(self.replica(name, url)?),
         }
+    }
+
+    fn replica(&self, name: &str, url: &str) -> Result<Arc<Replica>> {
+        let mut replicas = self.replicas.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(replica) = replicas.get(url) {
+            return Ok(replica.clone());
+        }
+        let replica = Replica::new(
+            &normal_url(url)?,
+            self.workspace.clone(),
+            self.models.clone(),
+            self.notifier.about(name),
+        )?;
+        Ok(replicas.entry(url.to_owned()).or_insert(Arc::new(replica)).clone())
     }
 
     pub fn indexer(&self, name: &str, folder: &Path) -> Result<Arc<Indexer>> {

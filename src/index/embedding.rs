@@ -133,7 +133,11 @@ impl Indexer {
     }
 
     /// Loads the generation's model, choosing one if it has none, and records it before any vector.
-    fn embedder_for_writing(&self, plan_id: &str, generation: &Generation) -> Result<Arc<Embedder>> {
+    pub(super) fn embedder_for_writing(
+        &self,
+        plan_id: &str,
+        generation: &Generation,
+    ) -> Result<Arc<Embedder>> {
         let held = self.store.manifest()?.plan_mut(plan_id).and_then(|plan| plan.model.clone());
         if let Some(model) = held.as_ref().filter(|model| model.fingerprint.is_some()) {
             let embedder = self.embedder(model).context(NoModel)?;
@@ -194,7 +198,7 @@ impl Indexer {
 }
 
 /// Whether embedding one of the chunks again gives the vector that is stored for it, if any has one.
-fn made_them(embedder: &Embedder, vectors: &Vectors, snapshot: &Snapshot) -> Result<Option<bool>> {
+pub(super) fn made_them(embedder: &Embedder, vectors: &Vectors, snapshot: &Snapshot) -> Result<Option<bool>> {
     let Some(id) = snapshot.ids().find(|&id| vectors.contains(snapshot.vector_key(id))) else {
         return Ok(None);
     };

@@ -7,6 +7,7 @@ mod events;
 mod fresh;
 mod keywords;
 mod language;
+mod lent;
 mod plan;
 #[cfg(test)]
 mod scale_benchmark;
@@ -21,6 +22,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde::Serialize;
 
+pub use lent::LentVectors;
 pub use status::{FileStatus, Status};
 pub use watch::Watcher;
 
@@ -43,6 +45,8 @@ pub struct IndexOptions {
     pub model: Option<String>,
     /// Build a new index beside the old one, which answers until the new one is whole.
     pub rebuild: bool,
+    /// A published snapshot, as `s3://bucket/docs` or a folder, whose vectors serve for identical text.
+    pub vectors_from: Option<String>,
 }
 
 /// What an indexing run did, and what the index holds after it.
@@ -56,6 +60,9 @@ pub struct IndexReport {
     pub removed: usize,
     /// The chunks that this run embedded.
     pub embedded: usize,
+    /// The chunks whose vectors it took from a snapshot, if it was given one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reused: Option<usize>,
     /// How many files and folders were left out, by reason.
     pub skipped: BTreeMap<String, usize>,
     pub model: Option<String>,
@@ -90,10 +97,14 @@ impl Indexer {
         &self.workspace.root
     }
 
-    pub fn update(&self, options: &IndexOptions) -> Result<IndexReport> {
-        let named = options.model.as_deref().map(|name| ModelName::parse(name, ".".as_ref())).transpose()?;
+    pub fn update(&self, options: &IndexOptions, lent: Option<&LentVectors>) -> Result<IndexReport> {
+        let mut named =
+            options.model.as_deref().map(|name| ModelName::parse(name, ".".as_ref())).transpose()?;
         // A mistyped model or path is refused before anything has changed.
         self.store.manifest()?;
+        if let Some(lent) = lent {
+            named = Some(self.model_for(lent, named)?);
+        }
         if let Some(name) = named.as_ref().filter(|name| !options.no_embed && !name.is_default()) {
             self.models.embedder(name)?;
         }
@@ -111,6 +122,7 @@ impl Indexer {
             .update_keywords(&generation, &scan, Patience::Endless)?
             .context("the index stayed locked")?;
 
+        report.reused = lent.map(|lent| self.borrow_vectors(&plan, lent)).transpose()?;
         if !options.no_embed {
             let is_first_choice = named.is_none()
                 && self.store.manifest()?.current.is_some_and(|current| current.id == plan.id);

@@ -62,6 +62,15 @@ impl ModelName {
         matches!(self, Self::Hub(name) if PINNED_REVISIONS.iter().any(|(pinned, _)| pinned == name))
     }
 
+    /// Whether it means the same on another machine. A folder is a path on this one.
+    pub fn is_portable(&self) -> bool {
+        match self {
+            Self::Hub(name) => is_hub_name(name),
+            Self::Server(_) => true,
+            Self::Folder(_) => false,
+        }
+    }
+
     pub fn is_default(&self) -> bool {
         *self == Self::english() || *self == Self::multilingual()
     }

@@ -3,6 +3,7 @@
 mod document;
 mod file_type;
 mod formats;
+mod portable;
 mod private_key;
 mod records;
 mod rules;

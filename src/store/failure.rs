@@ -70,6 +70,11 @@ pub(super) fn diagnosed(error: Error) -> Error {
     }
 }
 
+/// For an index that is somebody else's, and that `kb index` does not mend.
+pub fn without_advice(error: Error) -> Error {
+    error.downcast().map_or_else(|error| error, |Damaged(cause)| anyhow!(cause))
+}
+
 /// The cause alone, without the libraries' wrapping and their places in their own source.
 pub(super) fn plainly(error: Error) -> Error {
     static NOISE: LazyLock<Regex> =

@@ -8,6 +8,8 @@ use super::failure::patiently;
 use super::{EmbedLock, Snapshot, VectorTable, Vectors, WriteLock, salvage, vector_table};
 use crate::confined::Confined;
 
+pub const KEYWORDS_FOLDER: &str = "keywords";
+
 pub struct Generation {
     folder: Confined,
     snapshot: Mutex<Option<Arc<Snapshot>>>,
@@ -15,8 +17,12 @@ pub struct Generation {
 }
 
 impl Generation {
-    pub(super) fn at(folder: Confined) -> Self {
+    pub fn at(folder: Confined) -> Self {
         Self { folder, snapshot: Mutex::default(), vectors: Mutex::default() }
+    }
+
+    pub fn folder(&self) -> &Confined {
+        &self.folder
     }
 
     pub(super) fn is_gone(&self) -> bool {
@@ -24,7 +30,7 @@ impl Generation {
     }
 
     pub(super) fn keywords_folder(&self) -> Confined {
-        self.folder.join("keywords")
+        self.folder.join(KEYWORDS_FOLDER)
     }
 
     /// The last commit of the keyword index, which is empty before the first.

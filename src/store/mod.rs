@@ -33,13 +33,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::Result;
 
 pub use catalog::{Catalog, FileEntry};
-pub use failure::{Damaged, expects_panics};
-pub use generation::Generation;
+pub use failure::{Damaged, expects_panics, without_advice};
+pub use generation::{Generation, KEYWORDS_FOLDER};
 pub use lock::{EmbedLock, Patience, WriteLock};
 pub use manifest::{Manifest, ModelChoice, Plan};
 pub use schema::Field;
 pub use snapshot::{ChunkId, Posting, Snapshot};
-pub use vector_table::{MOST_ROWS_WITHOUT_INDEX, Upkeep, VectorTable};
+pub use vector_table::{MOST_ROWS_WITHOUT_INDEX, RemoteTable, Upkeep, VECTORS_FOLDER, VectorTable};
 pub use vectors::{Vectors, dot};
 pub use writer::FileUpdate;
 

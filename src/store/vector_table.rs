@@ -1,5 +1,6 @@
 //! Adding to the LanceDB table of vectors, and keeping it small and quick.
 
+use std::collections::{HashMap, HashSet};
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -19,11 +20,13 @@ use lancedb::{Connection, DistanceType, Session, Table};
 
 use super::failure::{diagnosed, guarded};
 use super::vectors::is_unit;
-use super::{EmbedLock, salvage};
+use super::{EmbedLock, Vectors, salvage};
 use crate::confined::Confined;
 use crate::net::block_on;
 
 const TABLE: &str = "vectors";
+/// LanceDB's name for the table's folder.
+pub const VECTORS_FOLDER: &str = "vectors.lance";
 pub(super) const KEY: &str = "key";
 pub(super) const VECTOR: &str = "vector";
 /// Up to here, reading every vector is about as quick as opening an index, and exact.
@@ -56,6 +59,15 @@ pub enum Upkeep {
     /// More rows are coming, so it pays only once the table has grown by a share.
     Midway,
     Thorough,
+    /// Nobody reads it yet, and it will not change again.
+    Final,
+}
+
+/// A table that is not kb's to write, in a bucket or on a share.
+pub struct RemoteTable {
+    /// The address of the folder that the table's folder is in.
+    pub folder: String,
+    pub options: HashMap<String, String>,
 }
 
 pub struct VectorTable<'a> {
@@ -109,6 +121,20 @@ impl<'a> VectorTable<'a> {
         .context("cannot write the vectors")
     }
 
+    /// Appends what another table has for these keys. Returns the number of rows.
+    pub fn copy_from(&mut self, other: &Vectors, keys: &HashSet<u64>) -> Result<usize> {
+        // In the other table's order, so that each step reads one stretch of it.
+        let mut keys = keys.clone();
+        let ordered: Vec<u64> = other.keys().iter().copied().filter(|key| keys.remove(key)).collect();
+        let mut rows = 0;
+        for step in ordered.chunks(ROWS_PER_FRAGMENT) {
+            let entries = other.entries(&step.iter().copied().collect())?;
+            rows += entries.iter().map(|(_, vectors)| vectors.len()).sum::<usize>();
+            self.append(&entries)?;
+        }
+        Ok(rows)
+    }
+
     pub fn remove(&self, keys: &[u64]) -> Result<()> {
         let Some(table) = &self.table else { return Ok(()) };
         change(&self.generation, async {
@@ -146,14 +172,15 @@ impl<'a> VectorTable<'a> {
             if is_large {
                 update_index(table, rows).await?;
             }
-            prune(table, Utc::now() - if is_large { READERS_GRACE } else { Duration::zero() }).await
+            let has_readers = is_large && upkeep != Upkeep::Final;
+            prune(table, Utc::now() - if has_readers { READERS_GRACE } else { Duration::zero() }).await
         })
         .context("cannot tidy the vectors")
     }
 }
 
 pub(super) fn folder_in(generation: &Confined) -> Confined {
-    generation.join(format!("{TABLE}.lance"))
+    generation.join(VECTORS_FOLDER)
 }
 
 /// The names of the table's commits.
@@ -223,10 +250,19 @@ pub(super) async fn open_to_read(generation: &Confined) -> Result<Table> {
     open_table(&connect(generation, READERS_CACHE_BYTES).await?).await
 }
 
+pub(super) async fn open_remote(table: &RemoteTable) -> Result<Table> {
+    let session = Arc::new(Session::new(READERS_CACHE_BYTES, METADATA_CACHE_BYTES, Arc::default()));
+    let connecting = lancedb::connect(&table.folder).session(session).storage_options(table.options.clone());
+    open_table(&connecting.execute().await?).await
+}
+
 async fn open_table(database: &Connection) -> Result<Table> {
     let table = database.open_table(TABLE).execute().await?;
     // A manifest of zeros, which a power cut can leave, reads as a table without columns.
     ensure!(table.schema().await?.column_with_name(VECTOR).is_some(), "the vector table has no columns");
+    // Lance lets a table keep its files at any address, and this one may be a stranger's.
+    let dataset = table.dataset().context("the vector table is a server's")?.get().await?;
+    ensure!(dataset.manifest().base_paths.is_empty(), "the vector table names files outside itself");
     Ok(table)
 }
 

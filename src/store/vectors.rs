@@ -12,9 +12,10 @@ use lancedb::Table;
 use lancedb::query::{ExecutableQuery, QueryBase, Select};
 use rustc_hash::FxHashMap;
 
-use super::failure::patiently;
+use super::failure::{guarded, patiently, plainly, without_advice};
 use super::vector_table::{
-    KEY, METRIC, MOST_ROWS_WITHOUT_INDEX, VECTOR, keys_of, open_to_read, partitions, read_keys, versions,
+    KEY, METRIC, MOST_ROWS_WITHOUT_INDEX, RemoteTable, VECTOR, keys_of, open_remote, open_to_read,
+    partitions, read_keys, versions,
 };
 use super::{Damaged, Snapshot, salvage};
 use crate::confined::Confined;
@@ -25,7 +26,8 @@ const PARTITIONS_PER_PROBE: usize = 16;
 const FEWEST_PROBES: usize = 16;
 
 pub struct Vectors {
-    generation: Confined,
+    /// Where its damage is reported. A published table has nobody here to mend it.
+    generation: Option<Confined>,
     table: Table,
     /// The names of the table's versions when it was read. A new commit changes them.
     versions: Vec<String>,
@@ -47,25 +49,37 @@ impl Vectors {
         if let Some(cached) = cached.filter(|cached| cached.versions == versions) {
             return Ok(Some(cached.clone()));
         }
-        block_on(async {
-            let table = open_to_read(generation).await?;
-            let (keys, resident) = if table.count_rows(None).await? <= MOST_ROWS_WITHOUT_INDEX {
-                let batches: Vec<RecordBatch> = table.query().execute().await?.try_collect().await?;
-                batches.iter().try_for_each(verify)?;
-                (batches.iter().map(keys_of).collect::<Result<Vec<_>>>()?.concat(), Some(batches))
-            } else {
-                (read_keys(&table).await?, None)
-            };
-            let first_rows = keys.iter().enumerate().rev().map(|(row, &key)| (key, row)).collect();
-            Ok(Some(Arc::new(Self {
-                generation: generation.clone(),
-                table,
-                versions,
-                keys,
-                first_rows,
-                resident,
-                missing: Mutex::default(),
-            })))
+        let vectors = block_on(async { Self::read(open_to_read(generation).await?).await })?;
+        Ok(Some(Arc::new(Self { generation: Some(generation.clone()), versions, ..vectors })))
+    }
+
+    /// A published table, of which this folder has a copy.
+    pub fn downloaded(folder: &Confined) -> Result<Arc<Self>> {
+        published(async || Self::read(open_to_read(folder).await?).await).map(Arc::new)
+    }
+
+    /// A published table that is queried where it is. Only its keys are read whole.
+    pub fn remote(table: &RemoteTable) -> Result<Arc<Self>> {
+        published(async || Self::read(open_remote(table).await?).await).map(Arc::new)
+    }
+
+    async fn read(table: Table) -> Result<Self> {
+        let (keys, resident) = if table.count_rows(None).await? <= MOST_ROWS_WITHOUT_INDEX {
+            let batches: Vec<RecordBatch> = table.query().execute().await?.try_collect().await?;
+            batches.iter().try_for_each(verify)?;
+            (batches.iter().map(keys_of).collect::<Result<Vec<_>>>()?.concat(), Some(batches))
+        } else {
+            (read_keys(&table).await?, None)
+        };
+        let first_rows = keys.iter().enumerate().rev().map(|(row, &key)| (key, row)).collect();
+        Ok(Self {
+            generation: None,
+            table,
+            versions: Vec::new(),
+            keys,
+            first_rows,
+            resident,
+            missing: Mutex::default(),
         })
     }
 
@@ -102,24 +116,31 @@ impl Vectors {
         let search = self.table.vector_search(query)?.distance_type(METRIC).nprobes(probes)?;
         // The index holds rounded vectors, so the cosines are taken from the rows that it finds.
         let search = search.limit(count * widening).select(Select::columns(&[KEY, VECTOR]));
-        self.read_cosines(query, async || Ok(search.execute().await?.try_collect().await?))
+        cosines(&self.read_rows(async || Ok(search.execute().await?.try_collect().await?))?, query, is_unit)
     }
 
     /// The cosines of those of the keys that have a vector.
     pub fn compare(&self, query: &[f32], keys: &HashSet<u64>) -> Result<HashMap<u64, f32>> {
-        self.read_cosines(query, async || self.rows_of(keys).await)
+        cosines(&self.rows_of(keys)?, query, is_unit)
     }
 
-    /// The vectors of those of the keys that have any.
-    pub fn get(&self, keys: &HashSet<u64>) -> Result<Vec<Vec<f32>>> {
-        let mut vectors = Vec::new();
-        for batch in patiently(|| block_on(self.rows_of(keys)))? {
-            vectors.extend(vectors_of(&batch)?.filter(|vector| is_unit(vector)).map(<[f32]>::to_vec));
+    /// Those of the keys that have vectors, each with its own.
+    pub fn entries(&self, keys: &HashSet<u64>) -> Result<Vec<(u64, Vec<Vec<f32>>)>> {
+        let mut entries: Vec<(u64, Vec<_>)> = Vec::new();
+        for batch in self.rows_of(keys)? {
+            for (&key, vector) in
+                keys_of(&batch)?.iter().zip(vectors_of(&batch)?).filter(|row| is_unit(row.1))
+            {
+                match entries.last_mut().filter(|(last, _)| *last == key) {
+                    Some((_, vectors)) => vectors.push(vector.to_vec()),
+                    None => entries.push((key, vec![vector.to_vec()])),
+                }
+            }
         }
-        Ok(vectors)
+        Ok(entries)
     }
 
-    async fn rows_of(&self, keys: &HashSet<u64>) -> Result<Vec<RecordBatch>> {
+    fn rows_of(&self, keys: &HashSet<u64>) -> Result<Vec<RecordBatch>> {
         let rows_of = |key: &u64| {
             let first = self.first_rows.get(key).copied().unwrap_or(self.keys.len());
             (first as u64..).take(self.keys[first..].iter().take_while(|other| *other == key).count())
@@ -130,21 +151,27 @@ impl Vectors {
         }
         rows.sort_unstable();
         // LanceDB's own `take_offsets` plans a query with a condition for each row, which takes longer than reading.
-        let dataset = self.table.dataset().context("the vector table is not on this machine")?.get().await?;
-        Ok(vec![dataset.take(&rows, dataset.schema().clone()).await?])
+        self.read_rows(async || {
+            let dataset = self.table.dataset().context("the vector table is a server's")?.get().await?;
+            Ok(vec![dataset.take(&rows, dataset.schema().clone()).await?])
+        })
     }
 
-    /// The cosines of rows that were not checked when the table was opened. Corrupt ones are passed over.
-    fn read_cosines(
-        &self,
-        query: &[f32],
-        read: impl AsyncFn() -> Result<Vec<RecordBatch>>,
-    ) -> Result<HashMap<u64, f32>> {
-        let report = |error: &anyhow::Error| salvage::report(&self.generation, error);
+    /// Rows that were not checked when the table was opened. Corrupt ones are reported, and are for the caller to pass over.
+    fn read_rows(&self, read: impl AsyncFn() -> Result<Vec<RecordBatch>>) -> Result<Vec<RecordBatch>> {
+        let Some(generation) = &self.generation else { return published(read) };
+        let report = |error: &anyhow::Error| salvage::report(generation, error);
         let batches = patiently(|| block_on(read())).inspect_err(report)?;
         batches.iter().try_for_each(verify).unwrap_or_else(|error| report(&error));
-        cosines(&batches, query, is_unit)
+        Ok(batches)
     }
+}
+
+/// Reads from a published table. It never changes, and lance itself tries a request again.
+fn published<T>(read: impl AsyncFn() -> Result<T>) -> Result<T> {
+    guarded(|| block_on(read()))
+        .map_err(|error| plainly(without_advice(error)))
+        .context("cannot read the snapshot's vectors")
 }
 
 fn cosines(
@@ -246,8 +273,7 @@ mod tests {
         generation
             .vector_table(&lock)?
             .append(&Vec::from_iter((0..rows).map(|key| (key, vec![vector_of(key)]))))?;
-        let data =
-            crate::store::vector_table::folder_in(&generation.vectors()?.unwrap().generation).join("data");
+        let data = crate::store::vector_table::folder_in(generation.folder()).join("data");
         let file = data.join(&data.list()?[0]);
         let (mut bytes, victim) = (
             file.read()?.unwrap(),

@@ -1,0 +1,146 @@
+//! This machine's copy of a published collection: its last manifest, and the layers that it names.
+
+use std::fs::File;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use cap_std::fs::OpenOptions;
+
+use super::archive::{self, Archive};
+use super::bucket::Bucket;
+use super::layer::{KEYWORDS, TEXTS, VECTORS};
+use super::manifest::{Blob, Layer, Manifest, VectorsKept};
+use crate::confined::{Confined, resolve};
+use crate::store::{KEYWORDS_FOLDER, VECTORS_FOLDER};
+use crate::text::digest;
+use crate::workspace::cache_folder;
+
+/// The folder's name carries the format's version.
+const FOLDER: &str = "snapshots-1";
+const MANIFEST: &str = "current.json";
+const DRAFT: &str = "draft";
+/// No publish takes this long, so a scratch folder of this age is a killed one's.
+const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
+
+pub struct Cache(Confined);
+
+/// The right to change the cache. Processes take turns, so that they download a layer once between them.
+pub struct Lock(#[expect(dead_code, reason = "closing the file releases the lock")] File);
+
+/// A folder on the cache's disk, which has more room than that of temporary files.
+pub fn scratch() -> Result<tempfile::TempDir> {
+    let folder = cache_folder()?.join(FOLDER).join("scratch");
+    std::fs::create_dir_all(&folder).with_context(|| format!("cannot write {}", folder.display()))?;
+    for entry in folder.read_dir()?.flatten() {
+        let age =
+            entry.metadata().and_then(|found| found.modified()).ok().and_then(|time| time.elapsed().ok());
+        if age.is_some_and(|age| age > ABANDONED_AFTER) {
+            let _ = std::fs::remove_dir_all(entry.path());
+        }
+    }
+    Ok(tempfile::tempdir_in(folder)?)
+}
+
+impl Cache {
+    pub fn of(url: &str) -> Result<Self> {
+        let name = format!("{:016x}", digest(&[url.as_bytes()]));
+        Ok(Self(Confined::to(resolve(&cache_folder()?.join(FOLDER))?.join(name))))
+    }
+
+    pub fn remove(&self) -> Result<()> {
+        self.0.list()?.iter().try_for_each(|name| self.0.join(name).remove())
+    }
+
+    pub fn lock(&self) -> Result<Lock> {
+        let file = self.0.join("lock").open_lock()?;
+        file.lock()?;
+        Ok(Lock(file))
+    }
+
+    /// The last snapshot that was downloaded whole.
+    pub fn manifest(&self) -> Option<Manifest> {
+        Manifest::parse(&self.0.join(MANIFEST).read().ok()??).ok()
+    }
+
+    pub fn set_manifest(&self, lock: &Lock, manifest: &Manifest) -> Result<()> {
+        let json = serde_json::to_vec(manifest)?;
+        if self.0.join(MANIFEST).read()?.as_ref() != Some(&json) {
+            self.prune(lock, manifest)?;
+            self.0.join(MANIFEST).write(&json)?;
+        }
+        Ok(())
+    }
+
+    /// Keeps the layers of a new snapshot, and of the cached one, on which another process may be answering.
+    pub fn prune(&self, _: &Lock, new: &Manifest) -> Result<()> {
+        let cached = self.manifest();
+        let is_named =
+            |id: &str| cached.iter().chain([new]).flat_map(|one| &one.layers).any(|layer| layer.id == id);
+        let unnamed = self.0.list()?.into_iter().filter(|name| Layer::is_id(name) && !is_named(name));
+        unnamed.for_each(|id| _ = self.0.join(id).remove());
+        Ok(())
+    }
+
+    /// Laid out as a generation of an index is.
+    pub fn folder(&self, layer: &Layer) -> Confined {
+        self.0.join(&layer.id)
+    }
+
+    /// The size of what [`Self::download`] would fetch.
+    pub fn missing_bytes(&self, layer: &Layer) -> u64 {
+        let is_missing = |name| !self.folder(layer).join(name).exists().unwrap_or(false);
+        parts(layer)
+            .filter(|(_, _, name)| is_missing(*name))
+            .fold(0, |sum, (_, blob, _)| blob.bytes.saturating_add(sum))
+    }
+
+    pub fn download(&self, lock: &Lock, bucket: &Bucket, layer: &Layer) -> Result<()> {
+        parts(layer).try_for_each(|part| self.download_part(lock, bucket, layer, part))
+    }
+
+    pub fn download_vectors(&self, lock: &Lock, bucket: &Bucket, layer: &Layer) -> Result<()> {
+        parts(layer)
+            .filter(|part| part.0 == VECTORS)
+            .try_for_each(|part| self.download_part(lock, bucket, layer, part))
+    }
+
+    /// A part gets its name only once it is whole.
+    fn download_part(
+        &self,
+        _: &Lock,
+        bucket: &Bucket,
+        layer: &Layer,
+        (part, blob, name): Part,
+    ) -> Result<()> {
+        let (folder, draft) = (self.folder(layer), self.folder(layer).join(DRAFT));
+        if folder.join(name).exists()? {
+            return Ok(());
+        }
+        draft.remove()?;
+        let file = draft.open(OpenOptions::new().read(true).write(true).create_new(true))?;
+        bucket.fetch(layer, part, blob, &file)?;
+        if name == part {
+            file.sync_all()?;
+        } else {
+            draft.remove()?;
+            archive::unpack(file, &draft)
+                .with_context(|| format!("cannot unpack {part} of {}", bucket.url))?;
+        }
+        draft.rename(name)
+    }
+
+    pub fn texts(&self, layer: &Layer) -> Result<Archive> {
+        archive::open(self.folder(layer).join(TEXTS).open(OpenOptions::new().read(true))?)
+    }
+}
+
+/// An object of a layer, what it must be, and its name in the cache.
+type Part<'a> = (&'static str, &'a Blob, &'static str);
+
+fn parts(layer: &Layer) -> impl Iterator<Item = Part<'_>> {
+    let vectors = match &layer.vectors {
+        Some(VectorsKept::Archived(blob)) => Some((VECTORS, blob, VECTORS_FOLDER)),
+        _ => None,
+    };
+    [(KEYWORDS, &layer.keywords, KEYWORDS_FOLDER), (TEXTS, &layer.texts, TEXTS)].into_iter().chain(vectors)
+}

@@ -1,0 +1,177 @@
+//! Making a layer from the publisher's files, and the names of its parts.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::archive::{self, JsonWriter};
+use super::bucket::Bucket;
+use super::manifest::{Blob, Layer, VectorsKept};
+use crate::chunk::{self, Chunk};
+use crate::collection::Collection;
+use crate::confined::Confined;
+use crate::notice::Notifier;
+use crate::source::Document;
+use crate::store::{
+    FileEntry, FileUpdate, Generation, KEYWORDS_FOLDER, MOST_ROWS_WITHOUT_INDEX, Patience, Plan, Store,
+    Upkeep, VECTORS_FOLDER, Vectors,
+};
+
+pub const LISTING: &str = "listing.zip";
+pub const KEYWORDS: &str = "keywords.zip";
+pub const TEXTS: &str = "texts.zip";
+pub const VECTORS: &str = "vectors.zip";
+const LISTING_ENTRY: &str = "listing.json";
+
+/// Bounds memory, as a commit of the workspace's own index does.
+const CHUNKS_PER_COMMIT: usize = 20_000;
+
+/// What a publisher must know of a file to tell whether it has to go again.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Listed {
+    pub path: String,
+    pub digest: u64,
+    pub chunker: u32,
+    pub chunks: usize,
+    /// Whether all of its chunks have vectors.
+    pub embedded: bool,
+}
+
+/// A file that is to be published.
+pub struct Outgoing<'a> {
+    pub listed: Listed,
+    /// In the publisher's index, where it may have another path.
+    pub entry: &'a FileEntry,
+}
+
+/// A layer that is whole on this machine, and yet to be uploaded.
+pub struct Draft {
+    scratch: tempfile::TempDir,
+    generation: Confined,
+    has_large_table: bool,
+}
+
+impl Draft {
+    /// `files` are sorted by the paths that they get.
+    pub fn build(
+        files: &[&Outgoing],
+        source: &dyn Collection,
+        vectors: Option<&Vectors>,
+        scratch: tempfile::TempDir,
+        notifier: &Notifier,
+    ) -> Result<Self> {
+        let store = Store::at(Confined::to(scratch.path().canonicalize()?));
+        let generation = store.generation(&Plan::new(None));
+        let mut texts = JsonWriter::create(&scratch.path().join(TEXTS))?;
+        let mut done = 0;
+        for batch in batches(files) {
+            notifier.progress("packing", done as u64, files.len() as u64);
+            let read: Vec<_> = batch.par_iter().map(|file| read(file, source)).collect::<Result<_>>()?;
+            let mut updates = Vec::new();
+            for (document, update) in read {
+                texts.add(&done.to_string(), &document.portable())?;
+                updates.push(update);
+                done += 1;
+            }
+            generation.commit(&store.wait_to_write()?, updates)?;
+        }
+        texts.finish()?;
+        let mut listing = JsonWriter::create(&scratch.path().join(LISTING))?;
+        listing.add(LISTING_ENTRY, &files.iter().map(|file| &file.listed).collect::<Vec<_>>())?;
+        listing.finish()?;
+        let rows = vectors.map_or(Ok(0), |vectors| copy_vectors(vectors, &store, &generation))?;
+
+        let (generation, has_large_table) = (generation.folder().clone(), rows > MOST_ROWS_WITHOUT_INDEX);
+        archive::pack(&generation.join(KEYWORDS_FOLDER).path(), &scratch.path().join(KEYWORDS))?;
+        if rows > 0 && !has_large_table {
+            archive::pack(&generation.join(VECTORS_FOLDER).path(), &scratch.path().join(VECTORS))?;
+        }
+        notifier.progress("packing", files.len() as u64, files.len() as u64);
+        Ok(Self { scratch, generation, has_large_table })
+    }
+
+    pub fn upload(self, bucket: &Bucket, notifier: &Notifier) -> Result<Layer> {
+        let blob = |name| archive::blob_of(&File::open(self.scratch.path().join(name))?);
+        let vectors = match self.scratch.path().join(VECTORS).exists() {
+            true => Some(VectorsKept::Archived(blob(VECTORS)?)),
+            false => self.has_large_table.then_some(VectorsKept::InPlace),
+        };
+        let (listing, keywords, texts) = (blob(LISTING)?, blob(KEYWORDS)?, blob(TEXTS)?);
+        let layer = Layer { id: Layer::new_id(), listing, keywords, texts, vectors, dead: Vec::new() };
+
+        let archives =
+            [LISTING, KEYWORDS, TEXTS, VECTORS].map(|name| (name.to_owned(), self.scratch.path().join(name)));
+        let mut files: Vec<_> = archives.into_iter().filter(|(_, file)| file.exists()).collect();
+        if self.has_large_table {
+            let table = archive::files_under(&self.generation.join(VECTORS_FOLDER).path())?;
+            files.extend(table.into_iter().map(|(name, file)| (format!("{VECTORS_FOLDER}/{name}"), file)));
+        }
+        let total =
+            files.iter().filter_map(|(_, file)| file.metadata().ok()).map(|found| found.len()).sum::<u64>();
+        let mut sent = 0;
+        for (name, file) in files {
+            bucket.upload(&format!("{}/{name}", layer.folder()), &file, &mut |bytes| {
+                sent += bytes;
+                notifier.progress("uploading KB", sent >> 10, total >> 10);
+            })?;
+        }
+        Ok(layer)
+    }
+}
+
+fn batches<'a>(files: &'a [&'a Outgoing<'a>]) -> impl Iterator<Item = &'a [&'a Outgoing<'a>]> {
+    let mut chunks = 0;
+    files.split_inclusive(move |file| {
+        chunks += file.listed.chunks;
+        let is_full = chunks >= CHUNKS_PER_COMMIT;
+        chunks = if is_full { 0 } else { chunks };
+        is_full
+    })
+}
+
+fn read(file: &Outgoing, source: &dyn Collection) -> Result<(Document, FileUpdate)> {
+    let path = &file.entry.path;
+    let document = source.read_document(path).map_err(|skip| anyhow!("{path} {skip}"))?;
+    ensure!(
+        document.digest == file.entry.digest,
+        "{path} changed while it was being published; publish again"
+    );
+    let chunks: Vec<Chunk> = chunk::chunks(&document);
+    let entry =
+        FileEntry { path: file.listed.path.clone(), stamp: None, chunks: chunks.len(), ..file.entry.clone() };
+    Ok((document, FileUpdate::replace(entry, &chunks)))
+}
+
+/// Returns the number of rows.
+fn copy_vectors(from: &Vectors, store: &Store, generation: &Generation) -> Result<usize> {
+    let lock = store.lock_for_embedding(Patience::None)?.context("the layer is locked")?;
+    let mut table = generation.vector_table(&lock)?;
+    let keys: HashSet<u64> = generation.snapshot()?.vector_keys().collect();
+    let rows = table.copy_from(from, &keys)?;
+    table.tidy(Upkeep::Final)?;
+    Ok(rows)
+}
+
+impl Bucket {
+    /// Downloads a part of a layer, and checks that it is what was published.
+    pub(super) fn fetch(&self, layer: &Layer, part: &str, blob: &Blob, mut into: &File) -> Result<()> {
+        let name = format!("{}/{part}", layer.folder());
+        self.download(&name, blob.bytes, &mut into)?;
+        ensure!(
+            archive::blob_of(into)? == *blob,
+            "{}/{name} is damaged: it is not what was published",
+            self.url
+        );
+        Ok(())
+    }
+
+    pub(super) fn listing(&self, layer: &Layer, scratch: &Path) -> Result<Vec<Listed>> {
+        let file = tempfile::tempfile_in(scratch)?;
+        self.fetch(layer, LISTING, &layer.listing, &file)?;
+        archive::read_json(&mut archive::open(file)?, LISTING_ENTRY)
+    }
+}

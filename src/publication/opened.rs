@@ -1,0 +1,105 @@
+//! One snapshot that is whole in the cache, open for reading.
+
+use std::path::{Component, Path};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Context, Result, ensure};
+
+use super::archive::{self, Archive};
+use super::bucket::Bucket;
+use super::cache::Cache;
+use super::manifest::{Layer, Manifest, VectorsKept};
+use crate::source::Document;
+use crate::store::{FileEntry, Generation, Snapshot, Vectors};
+
+pub struct Opened {
+    pub id: String,
+    pub manifest: Manifest,
+    /// The live files of all the layers.
+    pub snapshot: Arc<Snapshot>,
+    /// In the manifest's order.
+    pub layers: Vec<Arc<OpenedLayer>>,
+}
+
+pub struct OpenedLayer {
+    id: String,
+    keywords: Arc<Snapshot>,
+    /// Each file's text is under its position in the layer's catalog.
+    texts: Mutex<Archive>,
+    vectors: Mutex<Option<Arc<Vectors>>>,
+}
+
+impl Opened {
+    /// Layers that are `known` are not opened again, and keep what they have loaded.
+    pub fn new(manifest: Manifest, cache: &Cache, known: &[Arc<OpenedLayer>]) -> Result<Self> {
+        let open = |layer: &Layer| match known.iter().find(|known| known.id == layer.id) {
+            Some(known) => Ok(known.clone()),
+            None => OpenedLayer::new(layer, cache).map(Arc::new),
+        };
+        let layers: Vec<_> = manifest.layers.iter().map(open).collect::<Result<_>>()?;
+        let keywords: Vec<_> = layers.iter().map(|layer| &*layer.keywords).collect();
+        let snapshot = Snapshot::join(&keywords, |at, path| {
+            let position = keywords[at].catalog.position(path)?;
+            manifest.layers[at].is_live(position).then(|| path.to_owned())
+        });
+        ensure!(is_in_order(&snapshot.catalog.files), "it has a file twice");
+        Ok(Self { id: Layer::new_id(), snapshot: Arc::new(snapshot), layers, manifest })
+    }
+
+    pub fn document(&self, path: &str) -> Result<Document> {
+        let mut layers = self.manifest.layers.iter().zip(&self.layers);
+        let found = layers.find_map(|(layer, opened)| {
+            Some((
+                opened,
+                opened.keywords.catalog.position(path).filter(|&position| layer.is_live(position))?,
+            ))
+        });
+        let (layer, position) = found.context("it has no such file")?;
+        let mut texts = layer.texts.lock().unwrap_or_else(PoisonError::into_inner);
+        let portable = archive::read_json(&mut texts, &position.to_string())?;
+        Document::from_portable(portable, path, layer.keywords.catalog.files[position].digest)
+    }
+}
+
+impl OpenedLayer {
+    fn new(layer: &Layer, cache: &Cache) -> Result<Self> {
+        let keywords =
+            Generation::at(cache.folder(layer)).snapshot().map_err(crate::store::without_advice)?;
+        let files = &keywords.catalog.files;
+        ensure!(keywords.commit.is_some() && is_in_order(files), "a layer's list of files is amiss");
+        ensure!(files.iter().all(|file| is_inside(&file.path)), "it names a path outside itself");
+        Ok(Self {
+            id: layer.id.clone(),
+            texts: Mutex::new(cache.texts(layer)?),
+            keywords,
+            vectors: Mutex::default(),
+        })
+    }
+
+    /// Without a bucket, a table that is queried in place is out of reach.
+    pub fn vectors(&self, layer: &Layer, cache: &Cache, bucket: Option<&Bucket>) -> Result<Arc<Vectors>> {
+        let remote = match layer.vectors {
+            Some(VectorsKept::InPlace) => Some(bucket.context("its vectors are too many to be cached")?),
+            _ => None,
+        };
+        let mut vectors = self.vectors.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(vectors) = &*vectors {
+            return Ok(vectors.clone());
+        }
+        let opened = match remote {
+            Some(bucket) => Vectors::remote(&bucket.table_in(&layer.folder()))?,
+            None => Vectors::downloaded(&cache.folder(layer))?,
+        };
+        Ok(vectors.insert(opened).clone())
+    }
+}
+
+fn is_in_order(files: &[FileEntry]) -> bool {
+    files.is_sorted_by(|one, next| one.path < next.path)
+}
+
+fn is_inside(path: &str) -> bool {
+    !path.is_empty()
+        && !path.contains("//")
+        && Path::new(path).components().all(|component| matches!(component, Component::Normal(_)))
+}

@@ -1,0 +1,232 @@
+//! A published collection as a reader has it: refreshed at each query, and answering from the cache when it cannot be.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use indicatif::DecimalBytes;
+use object_store::ObjectMeta;
+
+use super::bucket::{Bucket, Deadline};
+use super::cache::Cache;
+use super::manifest::{Manifest, VectorsKept};
+use super::opened::{Opened, OpenedLayer};
+use crate::collection::{Collection, Edition, State, same_embedder};
+use crate::index::LentVectors;
+use crate::models::{Embedder, Models};
+use crate::notice::Notifier;
+use crate::source::{Document, Reason, Skip};
+use crate::store::{ModelChoice, Plan, Vectors};
+use crate::workspace::Workspace;
+
+/// How long a query waits to hear of a newer snapshot, when it has one to answer from.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// A store that kept a query waiting in vain is left alone for this many times as long.
+const REST_PER_WAIT: u32 = 10;
+/// A download this large is announced.
+const NOTICEABLE_BYTES: u64 = 20 << 20;
+
+pub struct Replica {
+    url: String,
+    cache: Cache,
+    /// The reader's, whose settings say which models they trust.
+    workspace: Arc<Workspace>,
+    models: Arc<Models>,
+    notifier: Notifier,
+    /// Held while refreshing, so that the threads of one process do that once between them.
+    contact: Mutex<Contact>,
+    /// The current snapshot comes last. The one before it serves the queries that began on it.
+    opened: Mutex<Vec<Arc<Opened>>>,
+}
+
+#[derive(Default)]
+struct Contact {
+    bucket: Option<Arc<Bucket>>,
+    /// The manifest's object when it was last read.
+    seen: Option<ObjectMeta>,
+    /// Why the store was out of reach, and when to try it again.
+    failure: Option<(String, Instant)>,
+}
+
+impl Replica {
+    pub fn new(
+        url: &str,
+        workspace: Arc<Workspace>,
+        models: Arc<Models>,
+        notifier: Notifier,
+    ) -> Result<Self> {
+        let (contact, opened) = Default::default();
+        Ok(Self { url: url.to_owned(), cache: Cache::of(url)?, workspace, models, notifier, contact, opened })
+    }
+
+    /// Deletes this machine's copy.
+    pub fn forget(url: &str) -> Result<()> {
+        Cache::of(url)?.remove()
+    }
+
+    /// The snapshot that this machine has, without asking the store.
+    pub fn cached_edition(url: &str) -> Option<Edition> {
+        Some(Cache::of(url).ok()?.manifest()?.edition)
+    }
+
+    fn opened(&self) -> MutexGuard<'_, Vec<Arc<Opened>>> {
+        self.opened.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn current(&self) -> Result<Arc<Opened>> {
+        let known = self.opened().last().cloned();
+        known.or_else(|| self.state().ok().and(self.opened().last().cloned())).context("it cannot be reached")
+    }
+
+    /// Makes the store's current snapshot this one's.
+    fn refresh(&self, contact: &mut Contact, deadline: Deadline) -> Result<()> {
+        let bucket = match &contact.bucket {
+            Some(bucket) => bucket.clone(),
+            None => contact.bucket.insert(Arc::new(Bucket::open_by(&self.url, deadline)?)).clone(),
+        };
+        let current = bucket.snapshots(deadline)?.pop();
+        let current = current.with_context(|| format!("nothing is published at {}", self.url))?;
+        if contact.seen.as_ref() == Some(&current.object) {
+            return Ok(());
+        }
+        let (manifest, lock) = (bucket.manifest(current.number)?, self.cache.lock()?);
+        let missing =
+            manifest.layers.iter().fold(0, |sum, layer| self.cache.missing_bytes(layer).saturating_add(sum));
+        if missing >= NOTICEABLE_BYTES {
+            self.notifier.info(format!("downloading {} of {}", DecimalBytes(missing), manifest.edition));
+        }
+        let download =
+            || manifest.layers.iter().try_for_each(|layer| self.cache.download(&lock, &bucket, layer));
+        download()?;
+        let opened = self.open(&manifest).or_else(|_| {
+            // The fault may be the cache's.
+            manifest.layers.iter().try_for_each(|layer| self.cache.folder(layer).remove())?;
+            download().and_then(|()| self.open(&manifest))
+        });
+        let opened = opened.with_context(|| format!("{}: the snapshot cannot be read", self.url))?;
+        self.cache.set_manifest(&lock, &manifest)?;
+        self.install(opened);
+        contact.seen = Some(current.object);
+        Ok(())
+    }
+
+    fn open(&self, manifest: &Manifest) -> Result<Opened> {
+        let known: Vec<Arc<OpenedLayer>> =
+            self.opened().iter().flat_map(|opened| opened.layers.clone()).collect();
+        Opened::new(manifest.clone(), &self.cache, &known)
+    }
+
+    fn install(&self, snapshot: Opened) {
+        let mut opened = self.opened();
+        *opened = opened.pop().into_iter().chain([Arc::new(snapshot)]).collect();
+    }
+
+    /// Why the snapshot that it has may not be the newest.
+    fn catch_up(&self) -> Result<Option<String>> {
+        let mut contact = self.contact.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((cause, _)) = contact.failure.as_ref().filter(|(_, retry)| Instant::now() < *retry) {
+            return Ok(Some(cause.clone()));
+        }
+        let (is_open, started) = (!self.opened().is_empty(), Instant::now());
+        let cached = if is_open { None } else { self.cache.manifest() };
+        let has_fallback = is_open || cached.is_some();
+        contact.failure = None;
+        let Err(error) = self.refresh(&mut contact, Deadline(has_fallback.then_some(PATIENCE))) else {
+            return Ok(None);
+        };
+        if !is_open {
+            let Some(opened) = cached.and_then(|manifest| self.open(&manifest).ok()) else {
+                return Err(error);
+            };
+            self.install(opened);
+        }
+        let retry = Instant::now() + started.elapsed().min(PATIENCE) * REST_PER_WAIT;
+        Ok(Some(contact.failure.insert((format!("{error:#}"), retry)).0.clone()))
+    }
+}
+
+impl Collection for Replica {
+    fn state(&self) -> Result<State> {
+        let obstacle = self.catch_up()?;
+        let opened = self.opened().last().cloned().context("no snapshot is open")?;
+        let edition = Edition { offline: obstacle.is_some(), ..opened.manifest.edition.clone() };
+        let caveats = Vec::from_iter(obstacle.map(|cause| {
+            format!("answering from the cached {edition}, which may not be the newest: {cause}")
+        }));
+        caveats.iter().for_each(|caveat| self.notifier.warn(caveat));
+        Ok(State {
+            snapshot: opened.snapshot.clone(),
+            outdated: vec![false; opened.snapshot.catalog.files.len()],
+            caveats,
+            is_behind: edition.offline,
+            plan: Plan { id: opened.id.clone(), model: opened.manifest.model.clone() },
+            edition: Some(edition),
+        })
+    }
+
+    fn model(&self, state: &State) -> Option<ModelChoice> {
+        state.plan.model.clone()
+    }
+
+    fn likely_model(&self) -> Option<ModelChoice> {
+        let known = self.opened().last().map(|opened| opened.manifest.model.clone());
+        known.unwrap_or_else(|| self.cache.manifest()?.model)
+    }
+
+    fn embedder(&self, model: &ModelChoice) -> Result<Arc<Embedder>> {
+        let name = &model.name;
+        ensure!(
+            self.models.is_users_own(&self.workspace, name),
+            "its vectors are from the model {name}, which kb does not download on a snapshot's word; \
+             `kb models fetch {name}` does"
+        );
+        same_embedder(&self.models.embedder(name)?, model, "its publisher has to index and publish it again")
+    }
+
+    fn vectors(&self, state: &mut State) -> Result<Vec<Arc<Vectors>>> {
+        let opened = self.opened().iter().find(|opened| opened.id == state.plan.id).cloned();
+        let opened = opened.context("two newer snapshots were published during the search")?;
+        let bucket = self.contact.lock().unwrap_or_else(PoisonError::into_inner).bucket.clone();
+        let bucket = bucket.filter(|_| !state.is_behind);
+        let tables =
+            opened.manifest.layers.iter().zip(&opened.layers).filter(|(layer, _)| layer.vectors.is_some());
+        tables.map(|(layer, open)| open.vectors(layer, &self.cache, bucket.as_deref())).collect()
+    }
+
+    fn holds(&self, path: &str) -> bool {
+        self.current().is_ok_and(|opened| opened.snapshot.catalog.get(path).is_some())
+    }
+
+    fn read_document(&self, path: &str) -> Result<Document, Skip> {
+        let document = self.current().and_then(|opened| opened.document(path));
+        document.map_err(|error| {
+            Reason::Unreadable.because(format!("cannot be read from the snapshot: {error:#}"))
+        })
+    }
+
+    fn is_unchanged(&self, path: &str, digest: u64) -> bool {
+        self.current()
+            .is_ok_and(|opened| opened.snapshot.catalog.get(path).is_some_and(|file| file.digest == digest))
+    }
+}
+
+/// The vectors of the current snapshot, without its keywords or texts. There are none before the first publish.
+pub fn vectors_at(url: &str) -> Result<Option<LentVectors>> {
+    let (bucket, cache) = (Bucket::open(url)?, Cache::of(url)?);
+    let Some(manifest) = bucket.current_manifest()? else { return Ok(None) };
+    let model = manifest
+        .model
+        .clone()
+        .with_context(|| format!("the snapshot at {url} was published without vectors"))?;
+    let (lock, mut tables) = (cache.lock()?, Vec::new());
+    cache.prune(&lock, &manifest)?;
+    for layer in &manifest.layers {
+        cache.download_vectors(&lock, &bucket, layer)?;
+        tables.push(match layer.vectors {
+            Some(VectorsKept::Archived(_)) => Vectors::downloaded(&cache.folder(layer))?,
+            Some(VectorsKept::InPlace) => Vectors::remote(&bucket.table_in(&layer.folder()))?,
+            None => continue,
+        });
+    }
+    Ok(Some(LentVectors { model, tables }))
+}

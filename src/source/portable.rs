@@ -1,0 +1,50 @@
+//! A document without its file, as a published snapshot carries it.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::{Document, FileType};
+
+#[derive(Serialize, Deserialize)]
+pub struct Portable<'a> {
+    text: Cow<'a, str>,
+    #[serde(default)]
+    division_starts: Vec<usize>,
+    #[serde(default)]
+    row_starts: Vec<usize>,
+    #[serde(default)]
+    withheld: Vec<Range<usize>>,
+}
+
+impl Document {
+    pub fn portable(&self) -> Portable<'_> {
+        Portable {
+            text: Cow::Borrowed(&self.text),
+            division_starts: self.division_starts.clone(),
+            row_starts: self.row_starts.clone(),
+            withheld: self.withheld.clone(),
+        }
+    }
+
+    /// Refuses offsets that do not fit the text, since they are somebody else's.
+    pub fn from_portable(portable: Portable, path: &str, digest: u64) -> Result<Self> {
+        let Portable { text, division_starts, row_starts, withheld } = portable;
+        let fit =
+            |offsets: &[usize]| offsets.is_sorted() && offsets.iter().all(|&at| text.is_char_boundary(at));
+        let withheld_fit = withheld.iter().all(|range| fit(&[range.start, range.end]));
+        ensure!(fit(&division_starts) && fit(&row_starts) && withheld_fit, "its text is damaged");
+        Ok(Self {
+            file_type: FileType::of(path),
+            text: text.into_owned(),
+            division_starts,
+            row_starts,
+            digest,
+            misfit_encoding: None,
+            unread_pages: Vec::new(),
+            withheld,
+        })
+    }
+}

@@ -1,0 +1,204 @@
+//! Publishing a snapshot, and reading it with none of the files. These tests use a folder; `s3` has a real server.
+
+mod contention;
+mod s3;
+mod strangers;
+
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use serde_json::Value;
+
+use crate::harness::{CACHE, Conversation, Project, files_under, prose};
+
+const BILLING: &str = "# Billing\n\nRefunds are granted within 14 days of purchase.\n";
+const COSTS: &str = "vendor,amount\nDatadog,4200\nFigma,310\n";
+
+/// Another machine, with the same models and a cache of its own for snapshots.
+fn machine(files: &[(&str, &str)]) -> Project {
+    let mut project = Project::new(files);
+    let cache = project.home().join("cache");
+    std::fs::create_dir(&cache).unwrap();
+    for entry in CACHE.read_dir().unwrap().flatten().filter(|entry| entry.file_name() != "snapshots-1") {
+        std::os::unix::fs::symlink(entry.path(), cache.join(entry.file_name())).unwrap();
+    }
+    project.set("KB_CACHE_DIR", cache);
+    project
+}
+
+fn share_of(publisher: &Project) -> String {
+    publisher.home().join("share").to_str().unwrap().to_owned()
+}
+
+fn publish(publisher: &Project, url: &str) -> Value {
+    publisher.run(&["publish", url, "--yes", "--json"]).succeeded().json()
+}
+
+fn reader_of(url: &str) -> Project {
+    let reader = machine(&[]);
+    reader.run(&["collection", "add", "docs", url]).succeeded();
+    reader
+}
+
+fn hits(reader: &Project, query: &str) -> Vec<Value> {
+    reader.run(&["search", "--json", "--mode=keyword", query]).json()["hits"].as_array().unwrap().clone()
+}
+
+fn write_filler(project: &Project, files: usize) {
+    let mut random = fastrand::Rng::with_seed(1);
+    (0..files).for_each(|number| project.write(&format!("filler/{number}.md"), prose(&mut random, 12)));
+}
+
+/// The whole round trip, which holds for any kind of store.
+fn share_and_read(url: &str) {
+    let publisher =
+        machine(&[("billing.md", BILLING), ("costs.csv", COSTS), ("old.md", "An obsolete page.\n")]);
+    for arguments in [
+        &["init", "-q"][..],
+        &["add", "."],
+        &["-c", "user.name=kb", "-c", "user.email=kb@localhost", "commit", "-qm", "."],
+    ] {
+        assert!(
+            std::process::Command::new("git")
+                .args(arguments)
+                .current_dir(publisher.root())
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+    publisher.run(&["index", "."]).succeeded();
+    let first = publish(&publisher, url)["snapshot"].clone();
+    assert_eq!((first["number"].as_u64(), first["commit"].as_str().map(str::len)), (Some(1), Some(40)));
+
+    let reader = reader_of(url);
+    let hit = &reader.run(&["search", "--json", "--mode=vector", "getting my money back"]).json()["hits"][0];
+    assert_eq!(
+        [&hit["collection"], &hit["path"], &hit["snapshot"]],
+        [&"docs".into(), &"billing.md".into(), &first]
+    );
+    let answer = reader.run(&["ask", "--json", "How much did we pay Datadog?"]).succeeded().json();
+    assert_eq!((&answer["citations"][0]["row"], &answer["snapshots"]["docs"]), (&2.into(), &first));
+    reader
+        .run(&["verify", "Refunds are granted within 14 days.", "--source", "docs://billing.md:3"])
+        .succeeded();
+
+    let mut running = Conversation::start(&reader, &["search", "--batch", "--mode=keyword"]);
+    assert_eq!(running.ask("obsolete")["hits"][0]["path"], "old.md");
+    assert_eq!(publish(&publisher, url)["is_new"], false);
+    publisher.write("billing.md", BILLING.replace("14", "30"));
+    std::fs::remove_file(publisher.path("old.md")).unwrap();
+    let second = publish(&publisher, url);
+    assert_eq!([&second["added"], &second["changed"], &second["removed"]], [0, 1, 1]);
+    assert!(second["snapshot"]["commit"].as_str().unwrap().ends_with("-dirty"));
+    assert_eq!(running.ask("obsolete")["hits"], serde_json::json!([]));
+    let hit = &running.ask("refunds")["hits"][0];
+    assert!(hit["text"].as_str().unwrap().contains("30 days") && hit["snapshot"]["number"] == 2);
+
+    let clone = machine(&[
+        ("moved/billing.md", &BILLING.replace("14", "30")),
+        ("new.md", "Invoices go out monthly.\n"),
+    ]);
+    let report = clone.run(&["index", ".", "--vectors-from", url, "--json"]).succeeded().json();
+    assert_eq!([&report["reused"], &report["embedded"]], [1, 1]);
+    assert_eq!(clone.search("getting my money back", &["--mode=vector"])[0]["path"], "moved/billing.md");
+    clone
+        .run(&["index", "--vectors-from", url, "--model", "multilingual"])
+        .failed_with(&["all-MiniLM-L6-v2"]);
+}
+
+#[test]
+fn a_reader_with_none_of_the_files_searches_asks_verifies_and_follows() {
+    let host = Project::new(&[]);
+    share_and_read(&share_of(&host));
+}
+
+#[test]
+fn nothing_goes_unasked_and_no_path_of_this_machine_goes_at_all() {
+    let publisher = machine(&[
+        ("../vault/note.md", "A harbour note.\n"),
+        ("docs/a.md", BILLING),
+        (".env", "KEY=hunter2\n"),
+    ]);
+    publisher.run(&["index", ".", "../vault", "--no-embed"]).succeeded();
+    let share = share_of(&publisher);
+    let refused = publisher.run(&["publish", &share]).failed_with(&["--yes"]);
+    assert!(refused.stderr.contains("2 files") && refused.stderr.contains("vault/  1 file"), "{refused:?}");
+    assert!(!Path::new(&share).exists());
+    publisher.run(&["publish", "docs/share", "--yes"]).failed_with(&["in a source"]);
+
+    publish(&publisher, &share);
+    assert_eq!(hits(&reader_of(&share), "harbour")[0]["path"], "vault/note.md");
+    let own_folder = publisher.root().parent().unwrap().file_name().unwrap().to_str().unwrap().to_owned();
+    for file in files_under(share.as_ref()) {
+        let text = String::from_utf8_lossy(&std::fs::read(file).unwrap()).into_owned();
+        assert!(!text.contains(&own_folder) && !text.contains("hunter2"));
+    }
+}
+
+#[test]
+fn a_fresh_clone_moves_only_what_changed_and_so_does_a_reader() {
+    let (first, clone) =
+        (machine(&[("billing.md", BILLING)]), machine(&[("billing.md", "Refunds are over.\n")]));
+    let share = share_of(&first);
+    let moved = [&first, &clone].map(|publisher| {
+        write_filler(publisher, 300);
+        publisher.run(&["index", ".", "--no-embed"]).succeeded();
+        let report = publish(publisher, &share);
+        report["uploaded_bytes"].as_u64().unwrap() + report["downloaded_bytes"].as_u64().unwrap()
+    });
+    assert!(moved[1] * 30 < moved[0], "{moved:?}");
+
+    // A reader that has the large layer does not fetch it again.
+    let reader = reader_of(&share);
+    let largest = files_under(share.as_ref()).into_iter().max_by_key(|file| file.metadata().unwrap().len());
+    std::fs::remove_file(largest.unwrap()).unwrap();
+    clone.write("billing.md", "Refunds are back.\n");
+    publish(&clone, &share);
+    assert_eq!(hits(&reader, "refunds")[0]["text"], "Refunds are back.");
+}
+
+#[test]
+fn offline_the_cached_snapshot_answers_and_says_so() {
+    let publisher = machine(&[("billing.md", BILLING)]);
+    publisher.run(&["index", "."]).succeeded();
+    let share = share_of(&publisher);
+    publish(&publisher, &share);
+    let reader = reader_of(&share);
+    std::fs::remove_dir_all(&share).unwrap();
+    let run = reader.run(&["search", "--json", "--mode=vector", "getting my money back"]).succeeded();
+    assert!(run.stderr.contains("docs: answering from the cached snapshot 1"), "{run:?}");
+    assert_eq!(run.json()["hits"][0]["snapshot"]["offline"], true);
+
+    reader.run(&["collection", "remove", "docs"]).succeeded();
+    assert_eq!(files_under(&reader.home().join("cache/snapshots-1")), [Path::new(""); 0]);
+}
+
+#[test]
+fn old_snapshots_and_the_layers_of_killed_publishes_are_pruned_under_a_running_reader() {
+    let publisher = machine(&[("billing.md", BILLING)]);
+    publisher.run(&["index", ".", "--no-embed"]).succeeded();
+    let share = share_of(&publisher);
+    let publish_version = |version: usize| {
+        publisher.write("billing.md", format!("Refunds, version {version}.\n"));
+        publish(&publisher, &share);
+    };
+    let count = |folder: &str| Path::new(&share).join(folder).read_dir().unwrap().count();
+    (1..=3).for_each(publish_version);
+    let reader = reader_of(&share);
+    let mut running = Conversation::start(&reader, &["search", "--batch", "--mode=keyword"]);
+    assert_eq!(running.ask("refunds")["hits"][0]["snapshot"]["number"], 3);
+    publisher.write(&format!("{share}/kb-layers/{}/texts.zip", "0".repeat(32)), "half an upload");
+    publisher.write(&format!("{share}/kb-layers/mine.txt"), "not kb's");
+    assert_eq!([count("kb-snapshots"), count("kb-layers")], [3, 5]);
+
+    for file in files_under(share.as_ref()) {
+        std::fs::File::open(file)
+            .unwrap()
+            .set_modified(SystemTime::now() - Duration::from_secs(7200))
+            .unwrap();
+    }
+    publish_version(4);
+    assert_eq!([count("kb-snapshots"), count("kb-layers")], [2, 3]);
+    assert_eq!(running.ask("refunds")["hits"][0]["text"], "Refunds, version 4.");
+}

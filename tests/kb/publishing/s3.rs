@@ -1,0 +1,62 @@
+//! The same against a real S3 server, which `.ci/s3` starts and names in the environment.
+
+use super::contention::{race, read_through_publishes_and_kills};
+use super::{BILLING, machine, publish, reader_of, share_and_read};
+
+fn new_url() -> String {
+    let endpoint = std::env::var("AWS_ENDPOINT_URL").unwrap_or_default();
+    assert!(endpoint.starts_with("http://127.0.0.1:"), "run this with .ci/s3");
+    format!("s3://team/手册 {:x}", fastrand::u64(..))
+}
+
+#[test]
+#[ignore = "needs an S3 server"]
+fn a_snapshot_in_a_bucket_is_searched_and_lends_its_vectors() {
+    share_and_read(&new_url());
+}
+
+#[test]
+#[ignore = "needs an S3 server"]
+fn eight_readers_see_whole_snapshots_through_fifty_publishes_and_twenty_killed_ones() {
+    read_through_publishes_and_kills(&new_url(), 8, 50, 20);
+}
+
+#[test]
+#[ignore = "needs an S3 server"]
+fn of_two_publishes_at_once_one_wins_cleanly() {
+    race(&new_url(), 8);
+}
+
+#[test]
+#[ignore = "needs an S3 server"]
+fn each_refusal_names_its_cause_and_a_key_that_can_only_read_is_enough_to_search() {
+    let (url, mut publisher) = (new_url(), machine(&[("billing.md", BILLING)]));
+    publisher.run(&["index", "."]).succeeded();
+    publish(&publisher, &url);
+    publisher
+        .run(&["publish", "s3://absent/docs", "--yes"])
+        .failed_with(&["s3://absent/docs", "no such bucket"]);
+    publisher.run(&["collection", "add", "x", "s3://team/absent"]).failed_with(&["nothing is published"]);
+
+    publisher.set("AWS_ACCESS_KEY_ID", "reader");
+    publisher.write("billing.md", "Changed.\n");
+    publisher.run(&["publish", &url, "--yes"]).failed_with(&["access is denied"]);
+    publisher.run(&["collection", "add", "docs", &url]).succeeded();
+    publisher.run(&["search", "--in", "docs", "--mode=vector", "money back"]).succeeded();
+
+    let mut stranger = machine(&[]);
+    stranger.set("AWS_SECRET_ACCESS_KEY", "mistyped");
+    let run = stranger.run(&["collection", "add", "docs", &url]).failed_with(&["refuses the credentials"]);
+    assert!(!run.stderr.contains("mistyped"));
+
+    // A server that takes the connection and never answers.
+    let (mut reader, silent) = (reader_of(&url), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    reader.set("AWS_ENDPOINT_URL", format!("http://{}", silent.local_addr().unwrap()));
+    let run = reader.run(&["search", "--json", "refunds"]).succeeded();
+    assert!(
+        run.stderr.contains("no answer") && run.json()["hits"][0]["snapshot"]["offline"] == true,
+        "{run:?}"
+    );
+    drop(silent);
+    reader.run(&["collection", "add", "other", "s3://team/other"]).failed_with(&["cannot reach the server"]);
+}
