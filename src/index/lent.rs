@@ -54,7 +54,7 @@ impl Indexer {
             }
             ensure!(
                 lent.model.fingerprint.as_deref() == Some(embedder.fingerprint())
-                    && made_them(&embedder, vectors, &snapshot)?,
+                    && made_them(&embedder, vectors, &snapshot)? == Some(true),
                 "the snapshot's vectors are not those that {} gives here; run `kb index` to embed the files",
                 lent.model.name
             );

@@ -32,6 +32,7 @@ mod resilience;
 mod scripted;
 mod searching;
 mod spreadsheets;
+mod streaming;
 mod terminal;
 mod verify;
 mod web;
