@@ -33,7 +33,7 @@ struct Shared {
     shelf: Arc<Shelf>,
     /// A corpus keeps what it has joined, so each choice of collections has one.
     choices: Mutex<HashMap<Selection, Arc<Chosen>>>,
-    /// Every collection, which is searched for as long as there is no workspace.
+    /// Every collection, which is searched until the workspace gets a source.
     meanwhile: Option<Chosen>,
 }
 
@@ -56,7 +56,7 @@ impl Kb {
     ) -> Result<Self> {
         let (workspace, notifier) = (Workspace::find(folder.as_ref())?, Notifier::new(listener));
         let mut everything = None;
-        if !workspace.exists() {
+        if has_no_sources(&workspace) {
             // A fault in that list must not stop a new workspace from being made.
             let registry = Registry::load().inspect_err(|error| notifier.warn(format!("{error:#}")));
             everything = registry.and_then(|registry| registry.select(&[ALL])).ok();
@@ -175,7 +175,7 @@ impl Kb {
     }
 
     fn searched(&self) -> Option<&Chosen> {
-        self.chosen.as_deref().or(self.shared.meanwhile.as_ref().filter(|_| !self.workspace().exists()))
+        self.chosen.as_deref().or(self.shared.meanwhile.as_ref().filter(|_| has_no_sources(self.workspace())))
     }
 
     /// What searches, answers and tools read.
@@ -204,4 +204,9 @@ impl Kb {
     pub(crate) fn notifier(&self) -> &Notifier {
         &self.shared.own.notifier
     }
+}
+
+/// Whether `.kb/` exists does not tell: a chat makes one, to keep its conversation in.
+fn has_no_sources(workspace: &Workspace) -> bool {
+    workspace.is_new().unwrap_or(false)
 }

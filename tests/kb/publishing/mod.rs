@@ -78,7 +78,7 @@ fn share_and_read(url: &str) {
         [&"docs".into(), &"billing.md".into(), &first]
     );
     let answer = reader.run(&["ask", "--json", "How much did we pay Datadog?"]).succeeded().json();
-    assert_eq!((&answer["citations"][0]["row"], &answer["snapshots"]["docs"]), (&2.into(), &first));
+    assert_eq!((&answer["citations"][1]["row"], &answer["snapshots"]["docs"]), (&2.into(), &first));
     reader
         .run(&["verify", "Refunds are granted within 14 days.", "--source", "docs://billing.md:3"])
         .succeeded();
@@ -171,7 +171,7 @@ fn offline_the_cached_snapshot_answers_and_says_so() {
     assert_eq!(run.json()["hits"][0]["snapshot"]["offline"], true);
 
     reader.run(&["collection", "remove", "docs"]).succeeded();
-    assert_eq!(files_under(&reader.home().join("cache/snapshots-1")), [Path::new(""); 0]);
+    assert!(files_under(&reader.home().join("cache/snapshots-1")).is_empty());
 }
 
 #[test]
