@@ -22,7 +22,7 @@ pub struct Arguments {
 enum Action {
     /// Download the runtime and models now, so that later commands need no network
     Fetch {
-        /// english, multilingual or a hub name. Without any, those that this workspace uses
+        /// english, multilingual or a hub name. Without any, all six default models (1.8 GB) and those in your settings
         #[arg(value_name = "NAME")]
         names: Vec<String>,
     },
@@ -40,7 +40,7 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
         Some(Action::Fetch { names }) => {
             let named: Vec<_> =
                 names.iter().map(|name| ModelName::parse(name, ".".as_ref())).collect::<Result<_>>()?;
-            for name in if named.is_empty() { in_use(kb)? } else { named } {
+            for name in if named.is_empty() { all_needed(kb)? } else { named } {
                 models.cache.prepare(&name)?;
             }
             models.runtime.load()?;
@@ -59,24 +59,18 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
     list(models).map(|()| Outcome::Done)
 }
 
-fn in_use(kb: &Kb) -> Result<Vec<ModelName>> {
+/// Every model that kb may choose by itself, and those that the settings and the index name.
+fn all_needed(kb: &Kb) -> Result<Vec<ModelName>> {
     let workspace = kb.workspace();
     let configured = workspace.model().map(|name| ModelName::parse(&name, &workspace.root)).transpose()?;
-    let embedder = kb
-        .corpus()
-        .likely_models()
-        .pop()
-        .map(|model| model.name)
-        .or(configured)
-        .unwrap_or_else(ModelName::english);
-    kb.models().ensure_trusted(workspace, &embedder)?;
-    let mut names = vec![embedder.clone()];
-    names.extend(choose_reranker(kb.corpus(), &SearchOptions::default())?);
-    if names.contains(&ModelName::default_reranker()) {
-        names.push(ModelName::reader());
-        names.extend((embedder == ModelName::multilingual()).then(ModelName::multilingual_reranker));
+    let mut names: Vec<_> = kb.corpus().likely_models().into_iter().map(|model| model.name).collect();
+    if names.is_empty() {
+        names.extend(configured);
     }
+    names.iter().try_for_each(|name| kb.models().ensure_trusted(workspace, name))?;
+    names.extend(choose_reranker(kb.corpus(), &SearchOptions::default())?);
     names.extend(kb.models().entailment_name()?);
+    names.extend(ModelName::all_pinned());
     Ok(names.into_iter().filter(|name| !matches!(name, ModelName::Server(_))).collect())
 }
 

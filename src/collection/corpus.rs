@@ -149,6 +149,19 @@ impl Corpus {
         self.reachable().for_each(|collection| collection.suspect());
     }
 
+    /// Says that a query has hit these files, so that they are the next to get vectors.
+    pub fn prefer<'a>(&self, paths: impl Iterator<Item = &'a str> + Clone) {
+        for member in &self.members {
+            let own = paths.clone().map(split_address).filter(|(name, _)| *name == member.name.as_deref());
+            let own: Vec<_> = own.map(|(_, path)| path).collect();
+            if !own.is_empty()
+                && let Ok(collection) = (member.open)()
+            {
+                collection.prefer(&own);
+            }
+        }
+    }
+
     /// The collection that a path is in, and the path within it. A plain path is the workspace's, and gives none.
     fn holder<'a>(&self, path: &'a str) -> Result<Option<(Opened, &'a str)>, Skip> {
         let (Some(name), inner) = split_address(path) else { return Ok(None) };

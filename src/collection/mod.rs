@@ -47,6 +47,9 @@ pub trait Collection: Send + Sync {
     /// Says that files may have changed, so that the next state looks for itself.
     fn suspect(&self) {}
 
+    /// Says that a query has hit these files, so that they are the next to get vectors.
+    fn prefer(&self, _paths: &[&str]) {}
+
     /// Where its files are, if they are on this machine.
     fn workspace(&self) -> Option<&Workspace> {
         None

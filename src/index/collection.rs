@@ -1,6 +1,7 @@
 //! A workspace's index as search sees it.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use anyhow::Result;
 
@@ -56,6 +57,13 @@ impl Collection for Indexer {
 
     fn suspect(&self) {
         self.freshness.suspect();
+    }
+
+    fn prefer(&self, paths: &[&str]) {
+        if self.awaits_vectors.swap(false, Ordering::Relaxed) {
+            // A query that may not write still has its answer.
+            let _ = self.store.want_files(paths);
+        }
     }
 
     fn workspace(&self) -> Option<&Workspace> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 use rustc_hash::FxHashSet;
 
+use super::queue::Queue;
 use super::{Indexer, language};
 use crate::collection::Collection;
 use crate::models::{Embedder, LEAST_COSINE_OF_SAME_MODEL, ModelName};
@@ -90,8 +91,9 @@ impl Indexer {
         let (batch_size, under_way) = embedder.batching();
         let step = CHUNKS_PER_STEP.max(batch_size * under_way);
         let passage = |&id: &ChunkId| anyhow::Ok((snapshot.vector_key(id), snapshot.chunk(id)?.for_model()));
-        let batches =
-            ids.chunks(batch_size).take_while(|_| goes_on()).map(|ids| ids.iter().map(passage).collect());
+        let mut queue = Queue::new(snapshot, ids.to_vec());
+        let batches = std::iter::from_fn(|| queue.take(batch_size, self.store.wanted_files()));
+        let batches = batches.take_while(|_| goes_on()).map(|ids| ids.iter().map(passage).collect());
         let (mut results, mut entries, mut done) = (embedder.embed_batches(batches), Vec::new(), 0);
         let mut steps = 0;
         let task = self.notifier.task("embedding", ids.len() as u64);

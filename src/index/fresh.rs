@@ -1,6 +1,7 @@
 //! What a query does first: notice changes, catch up as far as a moment allows, and mend damage.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result};
 
@@ -214,7 +215,10 @@ impl Indexer {
                     Err(error) => format!("{error:#}"),
                 }
             }
-            Ok(None) => "kb is embedding them now".to_owned(),
+            Ok(None) => {
+                self.awaits_vectors.store(true, Ordering::Relaxed);
+                "kb is embedding them now".to_owned()
+            }
             _ => "run `kb index` to embed them".to_owned(),
         };
         self.add_caveat(

@@ -9,6 +9,7 @@ mod keywords;
 mod language;
 mod lent;
 mod plan;
+mod queue;
 #[cfg(test)]
 mod scale_benchmark;
 mod status;
@@ -18,6 +19,7 @@ mod watch;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -78,6 +80,8 @@ pub struct Indexer {
     notifier: Notifier,
     freshness: Freshness,
     store: Store,
+    /// The last query found vectors missing, and somebody else making them.
+    awaits_vectors: AtomicBool,
 }
 
 impl Indexer {
@@ -90,6 +94,7 @@ impl Indexer {
             models,
             notifier,
             freshness: Freshness::default(),
+            awaits_vectors: AtomicBool::default(),
         }
     }
 

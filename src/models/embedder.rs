@@ -1,17 +1,16 @@
 //! Texts to unit vectors.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use fastembed::{InitOptionsUserDefined, Pooling, TextEmbedding, UserDefinedEmbeddingModel};
 use ort::environment::Environment;
-use tokenizers::Tokenizer;
 
 use super::cache::Prepared;
 use super::checkpoint::{Card, GRAPH};
 use super::pool::Pool;
 use super::server::{Server, TEXTS_PER_REQUEST};
-use super::tokenizer::{self, Vocabulary};
+use super::tokenizer::{self, Abridged, Vocabulary};
 
 /// A passage for a model to read: its title and its body.
 pub type Passage = (String, String);
@@ -73,9 +72,7 @@ impl Embedder {
     /// Whether its vocabulary has this whole word, as it has the common words of its languages.
     pub fn knows(&self, word: &str) -> bool {
         let Self::OnDevice(model) = self else { return false };
-        let is_one_token = |worker: &mut TextEmbedding, word: &&str| {
-            Ok(worker.tokenizer.encode(*word, false).is_ok_and(|tokens| tokens.len() == 1))
-        };
+        let is_one_token = |worker: &mut Worker, word: &&str| Ok(worker.token_starts(word)?.len() == 1);
         model.map(&[word], |word| [*word, ""], is_one_token).is_ok_and(|known| known == [true])
     }
 
@@ -83,13 +80,7 @@ impl Embedder {
         let mut vectors = match self {
             Self::OnDevice(model) => {
                 let text = format!("{}{query}", model.card.query_prefix);
-                model
-                    .map(
-                        &[&text],
-                        |text| [text.as_str(), ""],
-                        |worker, text| Ok(worker.embed([text], None)?),
-                    )?
-                    .concat()
+                model.map(&[&text], |text| [text.as_str(), ""], |worker, text| worker.embed(text))?
             }
             Self::OnServer(server) => server.embed_query(query)?,
         };
@@ -139,8 +130,7 @@ impl Embedder {
                 passages,
                 |(title, body)| [title, body],
                 |worker, passage| {
-                    let windows = windows(&mut worker.tokenizer, &model.card, passage)?;
-                    Ok(worker.embed(windows, Some(1))?)
+                    windows(worker, &model.card, passage)?.iter().map(|window| worker.embed(window)).collect()
                 },
             ),
             Self::OnServer(server) => server.embed_passages(passages),
@@ -185,52 +175,56 @@ impl OnDevice {
         &self,
         items: &[T],
         texts: impl Fn(&T) -> [&str; 2],
-        work: impl Fn(&mut TextEmbedding, &T) -> Result<R> + Sync,
+        work: impl Fn(&mut Worker, &T) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        let Some(vocabulary) = &self.vocabulary else { return self.workers.map(items, work) };
         let affixes = [self.card.query_prefix.as_str(), &self.card.passage_prefix];
-        let tokenizer = vocabulary.tokenizer_for(items.iter().flat_map(texts).chain(affixes))?;
-        if let [item] = items {
-            return self.workers.with_worker(|worker| {
-                worker.tokenizer = tokenizer;
-                Ok(vec![work(worker, item)?])
-            });
+        let abridge =
+            |vocabulary: &Vocabulary| vocabulary.abridged_for(items.iter().flat_map(&texts).chain(affixes));
+        let abridged = self.vocabulary.as_ref().map(abridge).transpose()?;
+        self.workers.map(items, |model, item| work(&mut Worker { model, abridged: abridged.as_ref() }, item))
+    }
+}
+
+/// One copy of the model, with the tokenizer of this call if it has none of its own.
+struct Worker<'a> {
+    model: &'a mut TextEmbedding,
+    abridged: Option<&'a Abridged>,
+}
+
+impl Worker<'_> {
+    /// Where each token begins, however long the text is.
+    fn token_starts(&mut self, text: &str) -> Result<Vec<usize>> {
+        let encoding = match self.abridged {
+            Some(abridged) => abridged.unlimited.encode(text, false),
+            None => {
+                let tokenizer = &mut self.model.tokenizer;
+                let limit = tokenizer.get_truncation().cloned();
+                let encoding = tokenizer.with_truncation(None).and_then(|whole| whole.encode(text, false));
+                tokenizer.with_truncation(limit).and(encoding)
+            }
+        };
+        let encoding = encoding.map_err(|error| anyhow!(error))?;
+        Ok(encoding.get_offsets().iter().map(|&(start, _)| text.floor_char_boundary(start)).collect())
+    }
+
+    fn embed(&mut self, text: &str) -> Result<Vec<f32>> {
+        let mut text = text.to_owned();
+        if let Some(abridged) = self.abridged {
+            (text, self.model.tokenizer) = abridged.as_numerals(&text)?;
         }
-        // Each thread of this call borrows a copy, since other calls use the workers in between.
-        let spare = Mutex::new(Vec::new());
-        let spare = || spare.lock().unwrap_or_else(PoisonError::into_inner);
-        self.workers.map(items, |worker, item| {
-            let lent = spare().pop();
-            let own = std::mem::replace(&mut worker.tokenizer, lent.unwrap_or_else(|| tokenizer.clone()));
-            let result = work(worker, item);
-            spare().push(std::mem::replace(&mut worker.tokenizer, own));
-            result
-        })
+        self.model.embed([text], None)?.pop().context("the model gave no vector")
     }
 }
 
 /// The passage as texts that each fit the model: equal parts of its body, each under its title.
-fn windows(tokenizer: &mut Tokenizer, card: &Card, (title, body): &Passage) -> Result<Vec<String>> {
-    let truncation = tokenizer.get_truncation().cloned();
-    tokenizer.with_truncation(None).map_err(|error| anyhow!(error))?;
-    let starts = [&card.passage_prefix, title, body].map(|text| {
-        let encoding = tokenizer.encode(text.as_str(), false).map_err(|error| anyhow!(error))?;
-        anyhow::Ok(
-            encoding
-                .get_offsets()
-                .iter()
-                .map(|&(start, _)| text.floor_char_boundary(start))
-                .collect::<Vec<_>>(),
-        )
-    });
-    tokenizer.with_truncation(truncation).map_err(|error| anyhow!(error))?;
-    let [prefix_tokens, title_starts, body_starts] = starts;
-    let (title_starts, body_starts) = (title_starts?, body_starts?);
+fn windows(worker: &mut Worker, card: &Card, (title, body): &Passage) -> Result<Vec<String>> {
+    let prefix_tokens = worker.token_starts(&card.passage_prefix)?.len();
+    let (title_starts, body_starts) = (worker.token_starts(title)?, worker.token_starts(body)?);
 
     // The end of a long trail of headings is the most specific part.
     let dropped = title_starts.len().saturating_sub(card.max_tokens / 4);
     let title = &title[title_starts.get(dropped).copied().unwrap_or(0)..];
-    let taken = RESERVED_TOKENS + prefix_tokens?.len() + title_starts.len() - dropped;
+    let taken = RESERVED_TOKENS + prefix_tokens + title_starts.len() - dropped;
     let count = body_starts.len().div_ceil(card.max_tokens.saturating_sub(taken).max(1)).max(1);
     let boundary =
         |window: usize| body_starts.get(body_starts.len() * window / count).copied().unwrap_or(body.len());

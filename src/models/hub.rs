@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use reqwest::StatusCode;
-use reqwest::header::{CONTENT_RANGE, RANGE};
+use reqwest::header::{CONTENT_LENGTH, CONTENT_RANGE, RANGE};
 use serde::Deserialize;
 
 use super::checkpoint::{self, ONNX_FILES, SAFETENSORS, SETTINGS_FILES};
-use super::name::PINNED_REVISIONS;
+use super::name::pinned;
 use crate::net;
 use crate::notice::Notifier;
 use crate::workspace::environment;
@@ -87,7 +87,7 @@ fn token_for(endpoint: &str) -> Option<String> {
 }
 
 fn pinned_revision(name: &str) -> Option<&'static str> {
-    PINNED_REVISIONS.iter().find(|(pinned, _)| *pinned == name).map(|(_, revision)| *revision)
+    pinned(name).map(|model| model.revision)
 }
 
 struct Hub<'a> {
@@ -110,7 +110,7 @@ impl Hub<'_> {
         );
         let folder = &folder.join(&listing.sha);
         let is_listed = |file: &&str| listing.siblings.iter().any(|listed| listed.rfilename == *file);
-        self.notifier.info(format!("downloading {}, once", self.name));
+        self.announce(&listing.sha, [SAFETENSORS].into_iter().chain(ONNX_FILES).find(is_listed)).await;
         for file in SETTINGS_FILES.into_iter().filter(is_listed) {
             self.fetch(&listing.sha, file, folder).await?;
         }
@@ -125,6 +125,23 @@ impl Hub<'_> {
                 self.name
             ),
         }
+    }
+
+    /// Says what the model is for, and how large it is if the hub tells.
+    async fn announce(&self, revision: &str, weights: Option<&str>) {
+        let size = async {
+            let address = format!("{}/{}/resolve/{revision}/{}", self.endpoint, self.name, weights?);
+            let response = self.send(|| self.client.head(&address).timeout(LISTING_TIMEOUT)).await.ok()?;
+            let bytes: u64 =
+                self.accepted(response).ok()?.headers().get(CONTENT_LENGTH)?.to_str().ok()?.parse().ok()?;
+            Some(format!(" ({} MB)", bytes.div_ceil(1_000_000)))
+        };
+        let purpose = pinned(self.name).map_or("as you asked for it by name", |model| model.purpose);
+        self.notifier.info(format!(
+            "downloading {}{} once, {purpose}",
+            self.name,
+            size.await.unwrap_or_default()
+        ));
     }
 
     /// Goes on from where a connection broke, for as long as each try gets further.

@@ -13,15 +13,51 @@ const MULTILINGUAL_RERANKER: &str = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 const READER: &str = "deepset/tinyroberta-squad2";
 const ENTAILMENT: &str = "cross-encoder/nli-MiniLM2-L6-H768";
 
-/// The default models never change under an index.
-pub(super) const PINNED_REVISIONS: [(&str, &str); 6] = [
-    (ENGLISH, "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"),
-    (MULTILINGUAL, "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"),
-    (RERANKER, "233902d25c440f23af6f7d6e94d2946bac0bee0a"),
-    (MULTILINGUAL_RERANKER, "1427fd652930e4ba29e8149678df786c240d8825"),
-    (READER, "12b287c9df677e28b07f0a023850dba68c997dbf"),
-    (ENTAILMENT, "b95119ce93d3e065de6214e38cd4a97b0f2f2c6d"),
+/// A model that kb itself chooses.
+pub(super) struct Pinned {
+    name: &'static str,
+    /// Fixed, so that the model never changes under an index.
+    pub revision: &'static str,
+    /// What kb tells a user that the download is for.
+    pub purpose: &'static str,
+}
+
+const PINNED: [Pinned; 6] = [
+    Pinned {
+        name: ENGLISH,
+        revision: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+        purpose: "to search English by meaning",
+    },
+    Pinned {
+        name: MULTILINGUAL,
+        revision: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+        purpose: "to search Chinese and other languages by meaning",
+    },
+    Pinned {
+        name: RERANKER,
+        revision: "233902d25c440f23af6f7d6e94d2946bac0bee0a",
+        purpose: "to rank the best hits",
+    },
+    Pinned {
+        name: MULTILINGUAL_RERANKER,
+        revision: "1427fd652930e4ba29e8149678df786c240d8825",
+        purpose: "to rank the best hits in Chinese and other languages",
+    },
+    Pinned {
+        name: READER,
+        revision: "12b287c9df677e28b07f0a023850dba68c997dbf",
+        purpose: "to tell whether a quote answers a question",
+    },
+    Pinned {
+        name: ENTAILMENT,
+        revision: "b95119ce93d3e065de6214e38cd4a97b0f2f2c6d",
+        purpose: "to check claims against their sources",
+    },
 ];
+
+pub(super) fn pinned(name: &str) -> Option<&'static Pinned> {
+    PINNED.iter().find(|model| model.name == name)
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -59,7 +95,11 @@ impl ModelName {
 
     /// Whether it is one of the models that kb itself chooses from.
     pub fn is_pinned(&self) -> bool {
-        matches!(self, Self::Hub(name) if PINNED_REVISIONS.iter().any(|(pinned, _)| pinned == name))
+        matches!(self, Self::Hub(name) if pinned(name).is_some())
+    }
+
+    pub fn all_pinned() -> impl Iterator<Item = Self> {
+        PINNED.iter().map(|model| Self::Hub(model.name.to_owned()))
     }
 
     /// Whether it means the same on another machine. A folder is a path on this one.
@@ -85,8 +125,8 @@ impl ModelName {
             "multilingual" => Self::multilingual(),
             _ if let Some(model) = name.strip_prefix("server:") => Self::Server(model.to_owned()),
             _ if let Some(folder) = folder => Self::Folder(folder),
-            _ if let Some((full, _)) = PINNED_REVISIONS.iter().find(|(full, _)| is_default(full)) => {
-                Self::Hub((*full).to_owned())
+            _ if let Some(model) = PINNED.iter().find(|model| is_default(model.name)) => {
+                Self::Hub(model.name.to_owned())
             }
             _ if is_hub_name(name) => Self::Hub(name.to_owned()),
             _ => bail!(

@@ -62,22 +62,19 @@ impl PairModel {
     /// Reads each pair by itself, on all cores.
     pub fn run(&self, pairs: &[(&str, &str)]) -> Result<Vec<Output>> {
         let abridged;
-        let (tokenizer, model_ids) = match &self.tokens {
+        let (tokenizer, abridged) = match &self.tokens {
             Tokens::Whole(tokenizer) => (tokenizer, None),
             Tokens::OnDemand(vocabulary) => {
                 abridged =
                     vocabulary.abridged_for(pairs.iter().flat_map(|&(first, second)| [first, second]))?;
-                (&abridged.0, Some(&abridged.1))
+                (&abridged.tokenizer, Some(&abridged))
             }
         };
         self.workers.map(pairs, |session, &pair| {
             let encoding = tokenizer.encode(pair, true).map_err(|error| anyhow!(error))?;
-            // The marks around the texts are added with the model's own ids.
-            let model_id = |(&id, &is_mark): (&u32, &u32)| {
-                model_ids.filter(|_| is_mark == 0).map_or(id as i64, |ids| ids[id as usize] as i64)
-            };
-            let ids =
-                encoding.get_ids().iter().zip(encoding.get_special_tokens_mask()).map(model_id).collect();
+            let ids = abridged
+                .map_or_else(|| encoding.get_ids().to_vec(), |abridged| abridged.model_ids(&encoding));
+            let ids = ids.into_iter().map(i64::from).collect();
             let types = encoding.get_type_ids().iter().map(|&id| id.into()).collect();
             Ok(Output { logits: logits(session, ids, types)?, encoding })
         })

@@ -12,6 +12,7 @@ use super::checkpoint::copy;
 use crate::notice::Notifier;
 use crate::workspace::cache_folder;
 
+/// `pyproject.toml` names the same.
 const VERSION: &str = "1.32.0";
 /// kb needs the wheel's library and none of its Python, so it asks for a wheel that exists, not for the user's.
 const WHEELS_PYTHON: &str = "3.12";
@@ -37,11 +38,9 @@ impl Runtime {
         Self { configured, notifier }
     }
 
-    /// The library that the user named, that ships beside the program, or that is in the cache.
+    /// The library that the user named, that was installed with the program, or that is in the cache.
     pub fn installed(&self) -> Option<PathBuf> {
-        let beside_program =
-            || Some(std::env::current_exe().ok()?.with_file_name(LIBRARY)).filter(|path| path.is_file());
-        self.configured.clone().or_else(beside_program).or_else(cached)
+        self.configured.clone().or_else(installed_with_program).or_else(cached)
     }
 
     /// # Safety
@@ -88,7 +87,8 @@ impl Runtime {
         if let Some(library) = cached() {
             return Ok(library);
         }
-        self.notifier.info(format!("fetching ONNX Runtime {VERSION} with pip, once"));
+        self.notifier
+            .info(format!("fetching ONNX Runtime {VERSION} (about 30 MB) once with pip, to run the models"));
         let unpacked = tempfile::tempdir_in(&folder)?;
         let install = |python: &str| {
             // Isolated from the current folder, which may hold a stranger's `pip.py`.
@@ -159,6 +159,22 @@ impl Runtime {
 
 fn folder() -> Result<PathBuf> {
     Ok(cache_folder()?.join(format!("onnxruntime-{VERSION}")))
+}
+
+/// The archive has it beside the program. The wheel depends on Microsoft's, which goes into the same Python environment.
+fn installed_with_program() -> Option<PathBuf> {
+    let program = std::env::current_exe().ok()?.canonicalize().ok()?;
+    let name = match cfg!(target_os = "macos") {
+        true => format!("libonnxruntime.{VERSION}.dylib"),
+        false => format!("{LIBRARY}.{VERSION}"),
+    };
+    let environment = program.parent().and_then(Path::parent);
+    let libraries = environment.into_iter().flat_map(|folder| ["lib", "lib64"].map(|name| folder.join(name)));
+    let pythons = libraries.flat_map(fs::read_dir).flatten().flatten();
+    let in_wheel = pythons
+        .filter(|python| python.file_name().as_encoded_bytes().starts_with(b"python3"))
+        .map(|python| python.path().join("site-packages/onnxruntime/capi").join(&name));
+    [program.with_file_name(LIBRARY)].into_iter().chain(in_wheel).find(|library| library.is_file())
 }
 
 fn cached() -> Option<PathBuf> {

@@ -1,13 +1,15 @@
 //! Loading a model's tokenizer, beside its graph rather than after it.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow};
 use fastembed::TokenizerFiles;
 use serde::Deserialize;
+use serde_json::json;
 use serde_json::value::RawValue;
 use tokenizers::models::unigram::Unigram;
-use tokenizers::{NormalizedString, Normalizer, Tokenizer, TruncationParams};
+use tokenizers::{Encoding, NormalizedString, Normalizer, Tokenizer, TruncationParams};
 
 use super::cache::Prepared;
 use super::checkpoint::TOKENIZER;
@@ -42,12 +44,42 @@ pub fn load(model: &Prepared) -> Result<Tokenizer> {
 /// A SentencePiece vocabulary, from which a tokenizer for a few short texts is quickly made.
 ///
 /// Building the trie of a quarter of a million pieces takes longer than the rest of a search. A
-/// text can only be split into pieces that occur in it, so the others can be left blank.
+/// text can only be split into pieces that occur in it, so the others can be left out.
 pub struct Vocabulary {
     /// Everything but the pieces.
     frame: Tokenizer,
     pieces: Vec<(Box<str>, f64)>,
     unknown_id: Option<usize>,
+    /// An unknown character costs a little more than this piece does, so every abridgement has it.
+    rarest_id: Option<usize>,
+}
+
+/// A tokenizer with only some of a model's pieces.
+pub struct Abridged {
+    /// Cuts a text to what the model can read.
+    pub tokenizer: Tokenizer,
+    pub unlimited: Tokenizer,
+    /// The model's own id for each piece.
+    ids: Vec<usize>,
+}
+
+impl Abridged {
+    pub fn model_ids(&self, encoding: &Encoding) -> Vec<u32> {
+        // The marks around a text are added with the model's own ids.
+        let model_id = |(&id, &is_mark)| if is_mark == 0 { self.ids[id as usize] as u32 } else { id };
+        encoding.get_ids().iter().zip(encoding.get_special_tokens_mask()).map(model_id).collect()
+    }
+
+    /// fastembed takes texts and a tokenizer, never ids. So this writes a text as the model's ids in decimal, and
+    /// gives the tokenizer that reads them back.
+    pub fn as_numerals(&self, text: &str) -> Result<(String, Tokenizer)> {
+        let ids = self.model_ids(&self.tokenizer.encode(text, true).map_err(|error| anyhow!(error))?);
+        let vocabulary: BTreeMap<_, _> = ids.iter().map(|id| (id.to_string(), id)).collect();
+        let model = json!({"type": "WordLevel", "vocab": vocabulary, "unk_token": ""});
+        let reader = json!({"version": "1.0", "pre_tokenizer": {"type": "WhitespaceSplit"}, "model": model});
+        let numerals: Vec<_> = ids.iter().map(u32::to_string).collect();
+        Ok((numerals.join(" "), parse(&serde_json::to_vec(&reader)?)?))
+    }
 }
 
 impl Vocabulary {
@@ -65,39 +97,33 @@ impl Vocabulary {
             return Ok(None);
         }
         let json = std::fs::read_to_string(model.folder.join(TOKENIZER))?;
-        let mut parts: std::collections::BTreeMap<&str, &RawValue> = serde_json::from_str(&json)?;
+        let mut parts: BTreeMap<&str, &RawValue> = serde_json::from_str(&json)?;
         let unigram = parts.remove("model").and_then(|model| serde_json::from_str::<Model>(model.get()).ok());
         let Some(unigram) = unigram.filter(|unigram| !unigram.byte_fallback) else { return Ok(None) };
         // Without their pieces, added tokens such as `<mask>` would be given other ids.
         parts.remove("added_tokens");
         parts.insert("model", serde_json::from_str(r#"{"type":"WordLevel","vocab":{},"unk_token":""}"#)?);
         let frame = configure(parse(&serde_json::to_vec(&parts)?)?, model)?;
-        let pieces = unigram.vocab.into_iter().map(|(piece, score)| (piece.into(), score)).collect();
-        Ok(Some(Self { frame, pieces, unknown_id: unigram.unk_id }))
+        let pieces: Vec<(Box<str>, f64)> =
+            unigram.vocab.into_iter().map(|(piece, score)| (piece.into(), score)).collect();
+        let rarest_id = (0..pieces.len()).min_by(|&a, &b| pieces[a].1.total_cmp(&pieces[b].1));
+        Ok(Some(Self { frame, pieces, unknown_id: unigram.unk_id, rarest_id }))
     }
 
     /// A tokenizer that splits these texts, and only these, exactly as the whole one does.
-    pub fn tokenizer_for<'a>(&self, texts: impl Iterator<Item = &'a str>) -> Result<Tokenizer> {
-        let mut pieces: Vec<_> = self.pieces.iter().map(|(_, score)| (String::new(), *score)).collect();
-        self.ids_in(texts)?.into_iter().for_each(|id| pieces[id].0 = self.pieces[id].0.to_string());
-        self.with_pieces(pieces, self.unknown_id)
-    }
-
-    /// As [`Self::tokenizer_for`], but many times quicker, since it leaves the other pieces out. Its
-    /// ids count in the list that comes with it, which has the model's own.
-    pub fn abridged_for<'a>(&self, texts: impl Iterator<Item = &'a str>) -> Result<(Tokenizer, Vec<usize>)> {
+    pub fn abridged_for<'a>(&self, texts: impl Iterator<Item = &'a str>) -> Result<Abridged> {
         let unknown_id = self.unknown_id.filter(|&id| id < self.pieces.len());
         let mut ids = self.ids_in(texts)?;
+        ids.extend(self.rarest_id.filter(|id| ids.binary_search(id).is_err()));
         ids.retain(|&id| Some(id) != unknown_id);
         ids.splice(..0, unknown_id);
         let pieces = ids.iter().map(|&id| (self.pieces[id].0.to_string(), self.pieces[id].1)).collect();
-        Ok((self.with_pieces(pieces, unknown_id.map(|_| 0))?, ids))
-    }
-
-    fn with_pieces(&self, pieces: Vec<(String, f64)>, unknown_id: Option<usize>) -> Result<Tokenizer> {
         let mut tokenizer = self.frame.clone();
-        tokenizer.with_model(Unigram::from(pieces, unknown_id, false).map_err(|error| anyhow!(error))?);
-        Ok(tokenizer)
+        tokenizer
+            .with_model(Unigram::from(pieces, unknown_id.map(|_| 0), false).map_err(|error| anyhow!(error))?);
+        let mut unlimited = tokenizer.clone();
+        unlimited.with_truncation(None).map_err(|error| anyhow!(error))?;
+        Ok(Abridged { tokenizer, unlimited, ids })
     }
 
     /// The pieces that may occur in the texts.

@@ -193,6 +193,7 @@ pub fn search_for(corpus: &Corpus, query: Query, options: &SearchOptions, purpos
             if files.is_empty() || rounds == MOST_ROUNDS {
                 remarks.iter().for_each(|remark| corpus.notifier.info(remark));
                 found.caveats.extend(remarks);
+                corpus.prefer(found.ranked.iter().map(|hit| hit.path.as_str()));
                 return Ok(found);
             }
             stale.extend(files);

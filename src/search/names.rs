@@ -5,9 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::Result;
 
 use super::Query;
-use super::role::stem;
 use crate::chunk::definition_terms;
 use crate::location::split_address;
+use crate::source::stem;
 use crate::store::{ChunkId, Field, Snapshot};
 use crate::symbol::is_word_character;
 use crate::text::{Analyzer, Form, is_unspaced, normalize, symbol_key};

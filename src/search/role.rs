@@ -5,7 +5,7 @@
 use super::query::is_in_first_person;
 use super::{Query, Signals, twins};
 use crate::chunk::{Chunk, DefinitionKind, TITLE_SEPARATOR};
-use crate::source::FileType;
+use crate::source::{FileType, Role, stem};
 use crate::store::Catalog;
 
 /// Low enough to fall behind the code itself, high enough to lead where nothing else matches.
@@ -35,33 +35,15 @@ const ASKS_FOR_CODE: &[&str] = &[
     "函数",
 ];
 
-struct Role {
-    /// Folder and module names that mark it.
-    folders: &'static [&'static str],
-    /// Endings of file stems that mark it.
-    endings: &'static [&'static str],
-    /// Stemmed query terms that ask for it.
-    asked_by: &'static [&'static str],
+/// Stemmed query terms that ask for files of this role.
+fn asked_by(role: Role) -> &'static [&'static str] {
+    match role {
+        Role::Test => &["test", "spec", "fixtur", "测试"],
+        Role::Example => &["exampl", "demo", "sampl", "示例", "例子"],
+        Role::Benchmark => &["bench", "benchmark"],
+        Role::Vendored => &["vendor"],
+    }
 }
-
-static ROLES: [Role; 4] = [
-    Role {
-        folders: &["test", "tests", "__tests__", "spec", "specs", "testdata", "fixtures", "e2e"],
-        endings: &["_test", "_tests", ".test", ".spec", "_spec", "Test", "Tests", "conftest"],
-        asked_by: &["test", "spec", "fixtur", "测试"],
-    },
-    Role {
-        folders: &["example", "examples", "demo", "demos", "samples"],
-        endings: &["_example"],
-        asked_by: &["exampl", "demo", "sampl", "示例", "例子"],
-    },
-    Role {
-        folders: &["bench", "benches", "benchmarks"],
-        endings: &["_bench", ".bench", "Benchmark"],
-        asked_by: &["bench", "benchmark"],
-    },
-    Role { folders: &["vendor", "third_party", "thirdparty"], endings: &[], asked_by: &["vendor"] },
-];
 
 /// Takes the chunk's other signals.
 pub fn factor(query: &Query, catalog: &Catalog, path: &str, chunk: &Chunk, signals: &Signals) -> Option<f32> {
@@ -69,7 +51,7 @@ pub fn factor(query: &Query, catalog: &Catalog, path: &str, chunk: &Chunk, signa
     if !FileType::of(path).is_code() {
         return (is_changelog(stem(path)) && !mentions(query, ASKS_FOR_HISTORY)).then_some(UNASKED_CHANGELOG);
     }
-    let is_asked = |role: &Role| mentions(query, role.asked_by);
+    let is_asked = |role| mentions(query, asked_by(role));
     let mut roles = roles(path, &chunk.title).peekable();
     if roles.peek().is_some() {
         let for_role =
@@ -97,21 +79,9 @@ pub fn is_test_or_example(path: &str, title: &str) -> bool {
     roles(path, title).next().is_some()
 }
 
-fn roles<'a>(path: &'a str, title: &'a str) -> impl Iterator<Item = &'static Role> {
-    let (folders, stem) = (path.rsplit_once('/').map_or("", |(folders, _)| folders), stem(path));
-    let module = title.split(TITLE_SEPARATOR).next().filter(|name| *name == "tests");
-    let places =
-        folders.split('/').chain([stem]).chain(module).chain(stem.starts_with("test_").then_some("test"));
-    ROLES.iter().filter(move |role| {
-        places.clone().any(|place| {
-            role.folders.contains(&place.strip_prefix('_').filter(|p| !p.starts_with('_')).unwrap_or(place))
-        }) || role.endings.iter().any(|ending| stem.ends_with(ending))
-    })
-}
-
-pub fn stem(path: &str) -> &str {
-    let file = path.rsplit('/').next().unwrap_or_default();
-    file.rsplit_once('.').map_or(file, |(stem, _)| stem)
+fn roles(path: &str, title: &str) -> impl Iterator<Item = Role> {
+    let is_test_module = title.split(TITLE_SEPARATOR).next() == Some("tests");
+    Role::of(path).chain(is_test_module.then_some(Role::Test))
 }
 
 /// A question in plain words, such as "How do I export my data?".

@@ -4,9 +4,9 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::Query;
-use super::role::stem;
 use crate::chunk::Chunk;
 use crate::source::FileType;
+use crate::source::stem;
 use crate::text::{Analyzer, normalize, single_spaced};
 
 #[derive(Clone, Debug, Default, Serialize)]

@@ -11,17 +11,25 @@ use tantivy::directory::{
 
 use crate::confined::Confined;
 
+pub(super) const META_FILE: &str = "meta.json";
+
 /// As [`MmapDirectory`], which however writes `meta.json` for its owner alone, whatever the umask, and
 /// deletes any path that its list of its own files names.
 #[derive(Clone, Debug)]
 pub(super) struct SharedDirectory {
     inner: MmapDirectory,
     folder: Confined,
+    /// What a reader has found in `meta.json`. Tantivy would read it three more times, and might see later commits.
+    meta: Option<Arc<[u8]>>,
 }
 
 impl SharedDirectory {
     pub fn open(folder: &Confined) -> anyhow::Result<Self> {
-        Ok(Self { inner: MmapDirectory::open(folder.lend()?)?, folder: folder.clone() })
+        Ok(Self { inner: MmapDirectory::open(folder.lend()?)?, folder: folder.clone(), meta: None })
+    }
+
+    pub fn at_commit(self, meta: Vec<u8>) -> Self {
+        Self { meta: Some(meta.into()), ..self }
     }
 }
 
@@ -50,7 +58,10 @@ impl Directory for SharedDirectory {
     }
 
     fn atomic_read(&self, path: &Path) -> Result<Vec<u8>, OpenReadError> {
-        self.inner.atomic_read(path)
+        match &self.meta {
+            Some(meta) if path == Path::new(META_FILE) => Ok(meta.to_vec()),
+            _ => self.inner.atomic_read(path),
+        }
     }
 
     fn sync_directory(&self) -> io::Result<()> {

@@ -8,6 +8,7 @@
 //! kb-index.json       the format, and which generation answers
 //! kb-index.copy       the same, for when that is damaged
 //! *.lock              who may write keywords, and who may embed
+//! wanted.json         the files to embed first
 //! generation-N/       one model's index; a rebuild fills the next one
 //!     keywords/       tantivy, and the catalog of files that its last commit names
 //!     vectors.lance/  LanceDB
@@ -25,6 +26,7 @@ mod schema;
 mod snapshot;
 mod vector_table;
 mod vectors;
+mod wanted;
 mod writer;
 
 use std::path::{Path, PathBuf};

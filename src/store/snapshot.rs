@@ -8,7 +8,7 @@ use tantivy::schema::{IndexRecordOption, Value};
 use tantivy::store::StoreReader;
 use tantivy::{DocSet, Index, SegmentReader, TERMINATED, TantivyDocument, Term};
 
-use super::directory::SharedDirectory;
+use super::directory::{META_FILE, SharedDirectory};
 use super::failure::patiently;
 use super::schema::{CHUNK, Field, file_id, schema};
 use super::{Catalog, Damaged};
@@ -73,12 +73,12 @@ impl Snapshot {
         struct Meta {
             payload: Option<String>,
         }
-        let Some(meta) = folder.join("meta.json").read()? else { return Ok(Arc::default()) };
+        let Some(meta) = folder.join(META_FILE).read()? else { return Ok(Arc::default()) };
         let Meta { payload } = serde_json::from_slice(&meta)?;
         if let Some(cached) = cached.filter(|cached| cached.commit == payload) {
             return Ok(cached.clone());
         }
-        let index = Index::open(SharedDirectory::open(folder)?)?;
+        let index = Index::open(SharedDirectory::open(folder)?.at_commit(meta))?;
         let meta = index.load_metas()?;
         ensure!(meta.schema == schema(), "its fields are not kb's");
         let Some(commit) = meta.payload else { return Ok(Arc::default()) };

@@ -6,6 +6,7 @@ mod claims;
 mod clones;
 mod collections;
 mod dialects;
+mod embedding_order;
 mod embedding_servers;
 mod evaluation;
 mod extraction;

@@ -82,6 +82,9 @@ fn a_download_goes_on_where_it_broke_off_and_carries_the_saved_token() {
     .into_iter();
     let hub = Hub::start(move |request| match request {
         _ if request.contains("/api/models") => reply("200 OK", &listing),
+        _ if request.starts_with("HEAD") => {
+            b"HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: 90868376\r\n\r\n".into()
+        }
         _ if request.contains("model.onnx") => parts.next().unwrap(),
         _ => reply("200 OK", "{}"),
     });
@@ -89,7 +92,8 @@ fn a_download_goes_on_where_it_broke_off_and_carries_the_saved_token() {
     hub.serve(&mut project);
     project.set("XDG_CACHE_HOME", project.home().join("xdg"));
     project.set("ORT_DYLIB_PATH", project.home().join("absent"));
-    project.run(&["models", "fetch", "a/b"]).failed_with(&["cannot download"]);
+    let broken_off = project.run(&["models", "fetch", "a/b"]).failed_with(&["cannot download"]);
+    assert!(broken_off.stderr.contains("downloading a/b (91 MB) once"), "{broken_off:?}");
     project.run(&["models", "fetch", "a/b"]).failed_with(&["ONNX Runtime"]);
     assert_eq!(project.read("../home/cache/models/a--b/model.onnx"), "abcdefghi");
     assert!(hub.requests().iter().all(|request| request.contains("Bearer hf_saved\n")));

@@ -84,6 +84,10 @@ fn a_full_cache_makes_no_request() {
     project.run(&["models", "fetch"]).succeeded();
     let requests = without_network(&project);
     assert_eq!(project.run(&["ask", "How often do puppies need a walk?"]).succeeded().stderr, "");
+    project.run(&["verify", "Puppies need a walk twice a day."]).succeeded();
+    project.write("狗.md", "小狗每天需要散步两次。");
+    project.run(&["index", "--model", "multilingual"]).succeeded();
+    assert_eq!(project.run(&["ask", "小狗每天需要散步几次？"]).succeeded().stderr, "");
     assert_eq!(requests.load(Ordering::SeqCst), 0);
 }
 
