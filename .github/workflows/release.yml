@@ -1,0 +1,53 @@
+# Builds the wheel and the archive for each platform. A version tag makes a draft release of them.
+name: Release
+
+on:
+  push:
+    tags: ["v*"]
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  build:
+    strategy:
+      fail-fast: false
+      matrix:
+        # Not a newer Ubuntu: C code that is compiled against glibc 2.38 cannot be linked against 2.28.
+        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15]
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: mkdir dist && build/release dist
+      - name: Install the wheel, and ask
+        run: |
+          python3 -m venv "$RUNNER_TEMP/user"
+          "$RUNNER_TEMP/user/bin/pip" install dist/*.whl
+          "$RUNNER_TEMP/user/bin/kb" ask 'Why is RAID not a backup?' | grep 'backups.md:9'
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.runner }}
+          path: dist
+
+  draft:
+    if: github.ref_type == 'tag'
+    needs: build
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          path: dist
+          merge-multiple: true
+      - run: gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --draft --generate-notes dist/*
+        env:
+          GH_TOKEN: ${{ github.token }}
