@@ -48,7 +48,9 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
     let find = |name: &str| WorkflowFile::named(workspace, name, &mut notices::warn);
     let named = arguments.name.as_deref().map(find).transpose()?;
     let name = named.as_ref().map(|file| file.name.as_str());
-    let resumed = arguments.resume.map(|id| Ledger::resume(workspace, id.as_deref(), name)).transpose()?;
+    let answer = (arguments.yes || arguments.no).then_some(arguments.yes);
+    let resumed =
+        arguments.resume.map(|id| Ledger::resume(workspace, id.as_deref(), name, answer)).transpose()?;
     let file = match (named, &resumed) {
         (Some(file), _) => file,
         (None, Some(ledger)) => find(&ledger.start.workflow)?,
@@ -76,7 +78,6 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
     let look = Look { json, shows_reasoning: false };
     let report = match resumed {
         Some(ledger) => {
-            (arguments.yes || arguments.no).then(|| ledger.answer(arguments.yes)).transpose()?;
             workflow.check_calls(&agent, true).map_err(show_all_but_last)?;
             walk(&workflow, ledger, &agent, look)?
         }
@@ -156,7 +157,7 @@ fn walk(workflow: &Workflow, ledger: Ledger, agent: &Agent, look: Look) -> Resul
     let resume = format!("kb run --resume {}", one_line(&report.id));
     match (&report.question, report.status) {
         _ if look.json => print_json(&report)?,
-        (Some(Question { preview, text }), _) => {
+        (Some(Question { preview, text, .. }), _) => {
             if !terminal::is_attended() {
                 show_preview(preview);
                 notices::note(&one_line(text));

@@ -22,9 +22,21 @@ pub enum Event<'a> {
 /// Something that only a person can decide.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Question {
+    pub kind: QuestionKind,
     /// What they would agree to: a step's text, a diff or a command.
     pub preview: String,
     pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum QuestionKind {
+    /// An `approve` step. A no ends the run.
+    Approve,
+    /// A call that needs approval. A no ends the run.
+    Allow,
+    /// Whether to run a step again that may have taken effect. A no skips it.
+    Repeat,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Question, Status, Workflow};
+use super::{Question, QuestionKind, Status, Workflow};
 use crate::journal::{Journal, Journals, new_id};
 use crate::workspace::Workspace;
 
@@ -15,9 +15,10 @@ use crate::workspace::Workspace;
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Key {
     pub step: String,
-    pub item: Option<usize>,
     /// Of the item, and of what a person is asked to approve. An edited file may give others under the same name.
     pub digest: u64,
+    /// How many equal items come before it. Its position would not do, since an edited file may shift that.
+    pub repeat: usize,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -75,6 +76,29 @@ fn runs(workspace: &Workspace) -> Journals {
     Journals { folder: workspace.data().join("runs"), noun: "run", version: 1 }
 }
 
+/// Where several runs wait, the latest may not be the one whose question the user has read. So an answer needs an id.
+fn latest_unfinished(runs: &Journals, workflow: Option<&str>, has_answer: bool) -> Result<String> {
+    let mut unfinished = runs.ids().into_iter().filter_map(|id| {
+        let bytes = runs.file_of(&id).read().ok().flatten().unwrap_or_default();
+        let records = runs.parse::<Record>(&id, &bytes).unwrap_or_default();
+        let is_unfinished = match &records[..] {
+            [.., Record::Ended(Status::Finished | Status::Declined)] => false,
+            [Record::Started(start), ..] => workflow.is_none_or(|name| start.workflow == name),
+            // To pass over a damaged journal would resume another run than the user means.
+            _ => bytes.iter().filter(|&&byte| byte == b'\n').count() > 1,
+        };
+        let is_waiting = matches!(records.last(), Some(Record::Waiting { .. }));
+        is_unfinished.then_some((id, is_waiting))
+    });
+    let (latest, _) = unfinished.next().context("there is no unfinished run to resume")?;
+    if has_answer && let Some((other, _)) = unfinished.find(|(_, is_waiting)| *is_waiting) {
+        bail!(
+            "the runs {latest} and {other} are both unfinished; name the one that you answer, as in --resume ID"
+        );
+    }
+    Ok(latest)
+}
+
 impl Ledger {
     pub fn start(workspace: &Workspace, workflow: &Workflow, input: String) -> Result<Self> {
         workspace.create_data_folder()?;
@@ -88,20 +112,17 @@ impl Ledger {
     }
 
     /// The run whose id starts so, or else the latest that is neither finished nor declined.
-    pub fn resume(workspace: &Workspace, id: Option<&str>, workflow: Option<&str>) -> Result<Self> {
+    /// `answer` is to the question that the run waits at, and to no other.
+    pub fn resume(
+        workspace: &Workspace,
+        id: Option<&str>,
+        workflow: Option<&str>,
+        answer: Option<bool>,
+    ) -> Result<Self> {
         let runs = runs(workspace);
-        let is_open = |id: &String| {
-            let bytes = runs.file_of(id).read().ok().flatten().unwrap_or_default();
-            match &runs.parse::<Record>(id, &bytes).as_deref() {
-                Ok([.., Record::Ended(Status::Finished | Status::Declined)]) => false,
-                Ok([Record::Started(start), ..]) => workflow.is_none_or(|name| start.workflow == name),
-                // To pass over a damaged journal would resume another run than the user means.
-                _ => bytes.iter().filter(|&&byte| byte == b'\n').count() > 1,
-            }
-        };
         let id = match id {
             Some(_) => runs.find(id)?,
-            None => runs.ids().into_iter().find(is_open).context("there is no unfinished run to resume")?,
+            None => latest_unfinished(&runs, workflow, answer.is_some())?,
         };
         let (journal, records) = runs.reopen(&id)?;
         let Some(Record::Started(start)) = records.first() else {
@@ -115,15 +136,20 @@ impl Ledger {
         );
         let mut state = State::new(journal);
         records.into_iter().for_each(|record| state.apply(record));
+        ensure!(answer.is_none() || state.waiting.is_some(), "the run {id} is not waiting for an answer");
+        state.answer = answer;
         Ok(Self { id, start, is_resumed: true, state: state.into() })
     }
 
-    /// Answers the question that the run waits at, and no other.
-    pub fn answer(&self, answer: bool) -> Result<()> {
-        let mut state = self.state();
-        ensure!(state.waiting.is_some(), "the run {} is not waiting for an answer", self.id);
-        state.answer = Some(answer);
-        Ok(())
+    /// Whether the user has said no to this step. That holds even if the step would not ask again,
+    /// as when `--allow` now covers its call, or an agent would take another way.
+    pub(super) fn is_declined(&self, key: &Key) -> bool {
+        let state = self.state();
+        state.answer == Some(false)
+            && state
+                .waiting
+                .as_ref()
+                .is_some_and(|(at, asked)| at == key && asked.kind != QuestionKind::Repeat)
     }
 
     pub(super) fn take_answer(&self, key: &Key, question: &Question) -> Result<Option<bool>> {

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-pub use self::event::{Event, Question, Report, Status};
+pub use self::event::{Event, Question, QuestionKind, Report, Status};
 pub use self::ledger::Ledger;
 pub use self::run::{Attendance, run};
 use self::template::{Argument, Template};

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::ledger::{Key, Ledger, Record};
 use super::run::{Halt, Runner};
 use super::template::{Argument, Template};
-use super::{Action, Mistake, Question};
+use super::{Action, Mistake, Question, QuestionKind};
 use crate::agent::{
     Agent, Approval, Call, Consent, Controls, Conversation, Event, Extension, Loaded, Mode, shorten,
     slash_command,
@@ -35,7 +35,7 @@ pub const ANSWER_FIELDS: [&str; 10] = [
 const LONGEST_FAILURE: usize = 500;
 
 impl<'a> Runner<'a> {
-    pub fn perform(&mut self, action: &Action, key: &Key) -> Result<Value> {
+    pub fn perform(&mut self, action: &Action, key: &Key, item: Option<usize>) -> Result<Value> {
         match action {
             Action::Search { query, globs, limit } => {
                 let mut options =
@@ -55,14 +55,15 @@ impl<'a> Runner<'a> {
             Action::Prompt { text, schema } => self.prompt(text.render(&self.variables)?, schema.as_ref()),
             Action::Agent { task } => self.delegate(task, key),
             Action::Tool { name, arguments, schema } => {
-                let text = self.call(name, arguments, key)?;
+                let text = self.call(name, arguments, key, item)?;
                 let data = schema.as_ref().map(|schema| schema.parse(&text));
                 data.unwrap_or(Ok(text.into()))
                     .map_err(|fault| anyhow!("the result of {name} cannot be used: {fault}"))
             }
             Action::Approve { text } => {
                 let (preview, text) = (text.render(&self.variables)?, format!("Approve `{}`?", key.step));
-                ensure!(self.decide(key, Question { preview, text })?, Halt::Declined);
+                let question = Question { kind: QuestionKind::Approve, preview, text };
+                ensure!(self.decide(key, question)?, Halt::Declined);
                 Ok(true.into())
             }
         }
@@ -149,7 +150,13 @@ impl<'a> Runner<'a> {
     }
 
     /// The tool's result as plain text: a command's whole output, or a file's lines without their numbers.
-    fn call(&self, name: &str, arguments: &[(String, Argument)], key: &Key) -> Result<String> {
+    fn call(
+        &self,
+        name: &str,
+        arguments: &[(String, Argument)],
+        key: &Key,
+        item: Option<usize>,
+    ) -> Result<String> {
         let parameters =
             &self.agent.spec(name).with_context(|| format!("there is no tool named `{name}`"))?.parameters;
         let mut rendered = Map::new();
@@ -162,7 +169,7 @@ impl<'a> Runner<'a> {
             };
             rendered.insert(parameter.clone(), value);
         }
-        let id = key.item.map_or_else(|| key.step.clone(), |item| format!("{}_{item}", key.step));
+        let id = item.map_or_else(|| key.step.clone(), |item| format!("{}_{item}", key.step));
         let call =
             ToolCall { id, name: name.to_owned(), arguments: Value::from(rendered).to_string(), fault: None };
         let output = self.supervised(key, |agent, controls| agent.call(&call, controls))?;
@@ -194,6 +201,7 @@ impl<'a> Runner<'a> {
         let approve = |approval: &Approval| {
             let reason = approval.reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
             let question = Question {
+                kind: QuestionKind::Allow,
                 preview: approval.preview.to_owned(),
                 text: format!("Allow {}{reason}?", approval.tool),
             };

@@ -1,5 +1,6 @@
 //! Goes through the steps in order. Resuming is the same walk, in which a finished step gives its recorded result.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::ledger::{Key, Ledger, Record};
 use super::template::{Template, Variables, as_text};
-use super::{Action, Event, Mistake, Question, Report, Status, Step, Workflow};
+use super::{Action, Event, Mistake, Question, QuestionKind, Report, Status, Step, Workflow};
 use crate::agent::{Agent, Controls};
 use crate::llm::{Cancelled, Usage};
 use crate::text::digest;
@@ -39,6 +40,16 @@ impl fmt::Display for Halt {
 }
 
 impl std::error::Error for Halt {}
+
+/// One of the items of `for_each`.
+#[derive(Default)]
+struct Item {
+    /// From 1. A step without items has none.
+    number: Option<usize>,
+    json: String,
+    /// How many equal ones come before it.
+    repeat: usize,
+}
 
 pub(super) struct Runner<'a> {
     pub agent: &'a Agent,
@@ -125,11 +136,14 @@ fn describe(error: &anyhow::Error, Workflow { file, .. }: &Workflow, step: Optio
 
 impl Runner<'_> {
     fn step(&mut self, step: &Step) -> Result<Value> {
-        let Some(items) = &step.items else { return self.once(step, None) };
-        let items = self.items(items)?;
-        let results = items.iter().zip(1..).map(|(item, number)| {
+        let Some(items) = &step.items else { return self.once(step, Item::default()) };
+        let (items, mut seen) = (self.items(items)?, HashMap::<String, usize>::new());
+        let results = items.iter().zip(1..).map(|(item, number): (&Value, usize)| {
             self.variables.set("item", item);
-            self.once(step, Some((number, item))).with_context(|| format!("item {number}"))
+            let json = item.to_string();
+            let repeat = *seen.entry(json.clone()).and_modify(|count| *count += 1).or_default();
+            self.once(step, Item { number: Some(number), json, repeat })
+                .with_context(|| format!("item {number}"))
         });
         results.collect()
     }
@@ -145,9 +159,9 @@ impl Runner<'_> {
         Err(expression.mistake_at(0, fault))
     }
 
-    fn once(&mut self, step: &Step, item: Option<(usize, &Value)>) -> Result<Value> {
+    fn once(&mut self, step: &Step, item: Item) -> Result<Value> {
         ensure!(!self.attendance.controls.cancel.is_cancelled(), Cancelled);
-        let (id, number, emit) = (step.id.as_str(), item.map(|(number, _)| number), self.attendance.on_event);
+        let (id, number, emit) = (step.id.as_str(), item.number, self.attendance.on_event);
         if !step.condition.as_ref().map_or(Ok(true), |condition| condition.holds(&self.variables))? {
             emit(Event::Skipped { step: id, item: number });
             return Ok(Value::Null);
@@ -157,18 +171,19 @@ impl Runner<'_> {
         } else {
             String::new()
         };
-        let item = item.map(|(_, item)| item.to_string()).unwrap_or_default();
         let key = Key {
             step: id.to_owned(),
-            item: number,
-            digest: digest(&[item.as_bytes(), approved.as_bytes()]),
+            digest: digest(&[item.json.as_bytes(), approved.as_bytes()]),
+            repeat: item.repeat,
         };
         if let Some(result) = self.ledger.result(&key) {
             return Ok(result);
         }
+        ensure!(!self.ledger.is_declined(&key), Halt::Declined);
 
         emit(Event::Started { step: id, item: number });
-        let result = if self.may_run(&key)? { self.perform(&step.action, &key)? } else { Value::Null };
+        let result =
+            if self.may_run(&key)? { self.perform(&step.action, &key, number)? } else { Value::Null };
         self.ledger.record(Record::Finished { key, result: result.clone() })?;
         emit(Event::Finished { step: id, item: number, result: &result });
         Ok(result)
@@ -178,11 +193,11 @@ impl Runner<'_> {
     fn may_run(&self, key: &Key) -> Result<bool> {
         let Some(call) = self.ledger.unfinished_call(key) else { return Ok(true) };
         let text = format!(
-            "The step `{}` was cut off after it began this call, which may have taken effect. \
+            "The step `{}` failed or was cut off after it began this call, which may have taken effect. \
              Run the step again? With no, the run goes on without it.",
             key.step
         );
-        let is_repeated = self.decide(key, Question { preview: call, text })?;
+        let is_repeated = self.decide(key, Question { kind: QuestionKind::Repeat, preview: call, text })?;
         is_repeated.then(|| self.ledger.record(Record::Released(key.clone()))).transpose()?;
         Ok(is_repeated)
     }

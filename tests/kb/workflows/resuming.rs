@@ -100,3 +100,32 @@ fn a_damaged_or_newer_journal_is_named() {
         project.run(&RESUME).failed_with(&[words]);
     }
 }
+
+#[test]
+fn an_answer_needs_the_id_where_several_runs_wait() {
+    let project = with_flow("[[step]]\nid = 'pay'\napprove = 'Pay {{ input }}?'");
+    let [first, second] = ["5", "500"].map(|sum| project.run(&["run", "flow", sum, "--json"]).json());
+    let [first, second] = [&first, &second].map(|report| report["id"].as_str().unwrap());
+    project.run(&["run", "--resume", "--yes"]).failed_with(&[first, second, "--resume ID"]);
+    project.run(&["run", "--resume", first, "--yes"]).succeeded();
+    assert_eq!(resume(&project, &[])["question"]["preview"], "Pay 500?");
+    assert_eq!(resume(&project, &["--yes"])["status"], "finished");
+}
+
+#[test]
+fn a_no_holds_though_the_call_is_now_allowed() {
+    let project = with_flow("[[step]]\nid = 'make'\ntool = 'bash'\nwith.command = 'touch made'");
+    assert_eq!(project.run(&["run", "flow", "--json"]).json()["question"]["kind"], "allow");
+    assert_eq!(resume(&project, &["--no"])["status"], "declined");
+    assert!(!project.path("made").exists());
+}
+
+#[test]
+fn a_finished_item_does_not_run_again_in_another_position() {
+    let project = three_items("exit 3");
+    project.run(&["run", "flow", "--allow", "bash"]).failed_with(&["item 2"]);
+    let file = ".agents/workflows/flow.toml";
+    project.write(file, project.read(file).replace("['a', 'b', 'c']", "['c', 'a', 'c', 'a']"));
+    assert_eq!(resume(&project, &[])["status"], "finished");
+    assert_eq!(project.read("log"), "a\nb\nc\nc\na\n");
+}
