@@ -27,7 +27,8 @@ pub fn quote_values(marked: &str) -> Result<String, String> {
         if let Some(hazard) = hazard {
             return Err(format!(
                 "kb cannot keep a value as text after {hazard} in a command; put the value in a variable first, \
-                 as in `name={{{{ value }}}}; … \"$name\"`"
+                 as in `name={{{{ value }}}}; … \"$name\"`, and keep that out of arithmetic and [[ ]], \
+                 which run what it holds"
             ));
         }
         let quoted = format!("'{}'", piece.replace('\'', r"'\''"));

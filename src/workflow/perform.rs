@@ -15,6 +15,7 @@ use crate::agent::{
 };
 use crate::answer::{self, Schema};
 use crate::llm::{Cancelled, Delta, Llm, Message, Request, ToolCall};
+use crate::location::Location;
 use crate::text::single_spaced;
 use crate::{Answer, AnswerStatus, AskOptions, SearchOptions};
 
@@ -56,7 +57,7 @@ impl<'a> Runner<'a> {
             Action::Agent { task } => self.delegate(task, key),
             Action::Tool { name, arguments, schema } => {
                 let text = self.call(name, arguments, key, item)?;
-                let data = schema.as_ref().map(|schema| schema.parse(&text));
+                let data = schema.as_ref().map(|schema| schema.parse_output(&text));
                 data.unwrap_or(Ok(text.into()))
                     .map_err(|fault| anyhow!("the result of {name} cannot be used: {fault}"))
             }
@@ -115,7 +116,9 @@ impl<'a> Runner<'a> {
             self.usage += reply.usage;
             reply.stop.shortfall().map_or(Ok(()), |reason| Err(anyhow!(reason)))?;
             ensure!(schema.is_some() || !reply.text.trim().is_empty(), "the model's reply is empty");
-            match schema.map_or_else(|| Ok(reply.text.trim().into()), |schema| schema.parse(&reply.text)) {
+            match schema
+                .map_or_else(|| Ok(reply.text.trim().into()), |schema| schema.parse_reply(&reply.text))
+            {
                 Ok(result) => return Ok(result),
                 Err(fault) if messages.len() > 1 => {
                     bail!("the model's reply cannot be used, even after a repair: {fault}")
@@ -169,6 +172,8 @@ impl<'a> Runner<'a> {
             };
             rendered.insert(parameter.clone(), value);
         }
+        let path = rendered.get("path").and_then(Value::as_str).unwrap_or_default();
+        let asks_for_part = rendered.contains_key("limit") || Location::parse(path).path != path;
         let id = item.map_or_else(|| key.step.clone(), |item| format!("{}_{item}", key.step));
         let call =
             ToolCall { id, name: name.to_owned(), arguments: Value::from(rendered).to_string(), fault: None };
@@ -181,9 +186,10 @@ impl<'a> Runner<'a> {
             bail!("{}", shorten(&single_spaced(output.text.trim_start_matches("error: ")), LONGEST_FAILURE));
         }
         let text = match name {
-            "read" if !output.excerpts.is_empty() => {
+            "read" if output.excerpts.is_empty() => String::new(),
+            "read" => {
                 ensure!(
-                    output.text.is_empty() || arguments.iter().any(|(parameter, _)| parameter == "limit"),
+                    output.text.is_empty() || (asks_for_part && !output.is_cut),
                     "the file is too long to read at once {}; give `with.limit`",
                     output.text
                 );

@@ -218,7 +218,11 @@ impl Runner<'_> {
                 Step { action: Action::Ask { form: None, .. } | Action::Agent { .. }, items: None, .. },
                 answer,
             )) => {
-                format!("{}\n\n{}", as_text(&answer["answer"]), as_text(&answer["sources"]))
+                if answer["status"] == "answered" {
+                    format!("{}\n\n{}", as_text(&answer["answer"]), as_text(&answer["sources"]))
+                } else {
+                    "The files do not answer this.".to_owned()
+                }
             }
             Some((_, result)) => as_text(result),
             None => String::new(),

@@ -53,9 +53,17 @@ impl Schema {
         self.validator.iter_errors(data).flat_map(|error| Violation::causes(&error)).collect()
     }
 
-    /// The JSON in a model's reply or a tool's result, if it is valid. Otherwise what is wrong with it.
-    pub fn parse(&self, text: &str) -> Result<Value, String> {
-        let data = json_in(text)?;
+    /// The JSON in a model's reply, if it is valid. Otherwise what is wrong with it.
+    pub fn parse_reply(&self, text: &str) -> Result<Value, String> {
+        self.validated(json_in(text)?)
+    }
+
+    /// The same for a program's output, which must be one value, since all around it would be lost.
+    pub fn parse_output(&self, text: &str) -> Result<Value, String> {
+        self.validated(serde_json::from_str(text).map_err(|error| format!("it is not valid JSON: {error}"))?)
+    }
+
+    fn validated(&self, data: Value) -> Result<Value, String> {
         let violations: Vec<_> = self.violations(&data).iter().map(ToString::to_string).collect();
         if violations.is_empty() {
             Ok(data)
@@ -65,9 +73,14 @@ impl Schema {
     }
 }
 
-/// Models put JSON in a code fence, or after a few words.
+/// Models put JSON in a code fence, or after a few words, which may cite a passage as in "From [1]:".
 pub fn json_in(text: &str) -> Result<Value, String> {
-    let start = text.find(['{', '[']).filter(|_| !text.trim_start().starts_with('"')).unwrap_or(0);
+    let is_marker = |at: usize| {
+        let rest = text[at + 1..].trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+        rest.starts_with(']') && rest.len() < text[at + 1..].len()
+    };
+    let start = text.match_indices(['{', '[']).map(|(at, _)| at).min_by_key(|&at| is_marker(at));
+    let start = start.filter(|_| !text.trim_start().starts_with('"')).unwrap_or(0);
     match serde_json::Deserializer::from_str(&text[start..]).into_iter().next() {
         Some(value) => value.map_err(|error| format!("it is not valid JSON: {error}")),
         None => Err("it is empty".to_owned()),

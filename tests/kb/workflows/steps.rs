@@ -173,3 +173,21 @@ fn workflows_are_found_and_trusted_as_skills_are() {
     }
     assert_has(&project.run(&["run"]).succeeded().stdout, &["kit:flow  Says theirs"]);
 }
+
+#[test]
+fn a_result_is_all_that_its_step_found_and_no_more() {
+    let project = with_flow("[[step]]\nid = 'text'\ntool = 'read'\nwith.path = '{{ input }}'");
+    project.write("billing.md", BILLING);
+    project.write("empty.txt", "");
+    assert_eq!(project.run(&["run", "flow", "empty.txt"]).succeeded().stdout, "");
+    assert_eq!(project.run(&["run", "flow", "billing.md:1-1"]).succeeded().stdout, "# Billing\n");
+
+    project.write("rows.txt", "{\"n\": 1}\n{\"n\": 2}\n");
+    let file = ".agents/workflows/flow.toml";
+    project.write(file, project.read(file) + "\nschema.type = 'object'");
+    project.run(&["run", "flow", "rows.txt"]).failed_with(&["cannot be used", "trailing characters"]);
+
+    project.write(file, "[[step]]\nid = 'found'\nask = '{{ input }}'");
+    project.run(&["index", ".", "--no-embed"]).succeeded();
+    assert_eq!(project.run(&["run", "flow", "zebras"]).succeeded().stdout, "The files do not answer this.\n");
+}
