@@ -114,12 +114,16 @@ impl Journal {
         let mut lines = serde_json::to_string(record)? + "\n";
         let file = match &mut self.file {
             Some(file) => file,
-            unopened => {
-                lines = format!("{}\n{lines}", serde_json::to_string(&Header { version: self.version })?);
-                unopened.insert(open(&self.place, OpenOptions::new().create_new(true).mode(0o600))?)
-            }
+            unopened => unopened.insert(open(&self.place, OpenOptions::new().create_new(true).mode(0o600))?),
         };
-        file.write_all(lines.as_bytes()).with_context(|| format!("cannot write {}", self.path.display()))
+        let failure = || format!("cannot write {}", self.path.display());
+        let length = file.metadata().with_context(failure)?.len();
+        if length == 0 {
+            lines = format!("{}\n{lines}", serde_json::to_string(&Header { version: self.version })?);
+        }
+        let written = file.write_all(lines.as_bytes());
+        // A full disk leaves half a line, which the next record would join, and then none could be read.
+        written.inspect_err(|_| drop(file.set_len(length))).with_context(failure)
     }
 
     /// Removes what has been written, so that the next record is the first again.
