@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::data::{Filling, Form};
 use super::draft::Draft;
 use super::writer::{Author, Outcome, Progress, Writer};
-use super::{Answer, AnswerMode, AskOptions, Rejected, prompt, structured};
+use super::{Answer, AnswerMode, AnswerStatus, AskOptions, Confidence, Rejected, prompt, structured};
 use crate::collection::Corpus;
 use crate::llm::{CancellationToken, ContextOverflow, Delta, Llm, Message, Reply, Request, Usage};
 use crate::search::Found;
@@ -67,11 +67,13 @@ pub fn generate(
     cancel: &CancellationToken,
     on_progress: &mut dyn FnMut(Progress),
 ) -> Result<Answer> {
-    if let Some(answer) = super::by_symbol::answer(corpus, question, options)? {
+    let form = options.form.as_deref();
+    if form.is_none()
+        && let Some(answer) = super::by_symbol::answer(corpus, question, options)?
+    {
         return Ok(answer);
     }
     let found = &super::find(corpus, question, options)?;
-    let form = options.form.as_deref();
     if found.ranked.is_empty() {
         let none = || Answer::new(question, AnswerMode::Generated, String::new(), Vec::new());
         return Ok(form.map_or_else(none, |form| Filling::new(form).answer(question)).after_search(found));
@@ -89,7 +91,7 @@ pub fn generate(
         write(llm, form, found, room, Writer::new(corpus, question, fallback, cancel, &mut on_progress))
     };
     let room = llm.prompt_budget(cancel);
-    match write_within(room) {
+    let mut answer = match write_within(room) {
         // The server may have named its window. If not, half is a guess that mostly fits.
         Err(error) if error.is::<ContextOverflow>() => {
             let sent =
@@ -97,7 +99,12 @@ pub fn generate(
             write_within(Some(llm.prompt_budget(cancel)).filter(|&named| named < sent).unwrap_or(sent / 2))
         }
         outcome => outcome,
+    }?;
+    if options.sure && form.is_some() && answer.confidence == Some(Confidence::Low) {
+        answer.partial_data = answer.data.take();
+        (answer.status, answer.confidence) = (AnswerStatus::NotFound, None);
     }
+    Ok(answer)
 }
 
 fn write(llm: &Llm, form: Option<&Form>, found: &Found, room: usize, mut writer: Writer) -> Result<Answer> {

@@ -98,7 +98,7 @@ impl<'a> Writer<'a> {
 
     /// If the answer turns out to be a quoted one, the text that was shown on the way is void.
     pub fn write(&mut self, author: &mut dyn Author, mut draft: Draft) -> Result<Outcome> {
-        let reply = match self.hear(author, &mut draft) {
+        let reply = match self.stream_reply(author, &mut draft) {
             Ok(reply) => reply,
             Err(Failure::Error(error)) if error.is::<Cancelled>() || error.is::<ContextOverflow>() => {
                 return Err(error);
@@ -160,7 +160,7 @@ impl<'a> Writer<'a> {
         let supported = draft.supported.len();
         self.settle(draft, supported);
         let mut calls = Vec::new();
-        match self.hear(author, draft) {
+        match self.stream_reply(author, draft) {
             Err(Failure::Error(error)) if error.is::<Cancelled>() => return Err(error),
             Err(Failure::Error(error)) => {
                 self.warn(format!("the failed claims were not repaired: {error:#}"))
@@ -198,7 +198,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Streams one reply into the draft. The unfinished end of a reply that falls short is not judged.
-    fn hear(&mut self, author: &mut dyn Author, draft: &mut Draft) -> Result<Reply, Failure> {
+    fn stream_reply(&mut self, author: &mut dyn Author, draft: &mut Draft) -> Result<Reply, Failure> {
         let (stop, on_progress) = (self.cancel.child_token(), &mut *self.on_progress);
         let (mut text, mut json) = (String::new(), structured::Reader::default());
         let may_be_json = !draft.is_conversation() && draft.filling.is_none();

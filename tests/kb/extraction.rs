@@ -268,3 +268,52 @@ fn a_bad_schema_is_refused_with_its_place_before_anything_is_sent() {
     project.run(&["ask", "fee", "--schema", "terms.json"]).failed_with(&["--schema needs a language model"]);
     assert!(llm.sent().is_empty());
 }
+
+/// The answer where the model gives this reply, however often it is asked.
+fn answer_with(project: &Project, schema: &Value, reply: &str, flags: &[&str]) -> Value {
+    let reply = Turn::text(reply);
+    let llm = Scripted::answering(move |_| reply.clone());
+    ask(project, &llm, "openai", schema, &[&["--json"][..], flags].concat()).json()
+}
+
+#[test]
+fn no_value_comes_from_the_schema_or_with_another_sign() {
+    let project = Project::indexed_by_keyword(&[ACME]);
+    let schema = json!({"properties": {
+        "supplier": {"anyOf": [{"const": "unknown"}, {"type": "string"}]},
+        "monthly_fee": {"type": "number"},
+        "tier": {"type": ["string", "null"], "enum": ["gold", "silver"]},
+    }});
+    let answer =
+        answer_with(&project, &schema, r#"From [1]: {"supplier": "Acme Corp", "monthly_fee": -1200}"#, &[]);
+    assert_eq!(answer["data"], json!({"supplier": "Acme Corp"}), "{answer}");
+    assert_has(&answer["rejected"].to_string(), &["does not give -$1,200"]);
+
+    let parts = json!({"type": "array", "items": {"type": "string"}, "minItems": 1});
+    let schema = json!({"properties": {"supplier": {}, "parts": parts}, "required": ["parts"]});
+    assert_eq!(answer_with(&project, &schema, r#"{"parts": []}"#, &[])["missing"], json!(["/parts"]));
+
+    let llm = Scripted::answering(|_| Turn::text(r#"{"result": {"supplier": "Acme Corp"}}"#));
+    ask(&project, &llm, "openai", &schema, &[]).failed_with(&["none of the form's fields"]);
+    assert_eq!(llm.sent().len(), 2);
+}
+
+#[test]
+fn a_value_that_was_not_held_to_its_field_has_low_confidence() {
+    let project = Project::indexed_by_keyword(&[ACME]);
+    let (schema, reply) = (json!({"properties": {"月费": {"type": "number"}}}), r#"{"月费": 1200}"#);
+    let answer = answer_with(&project, &schema, reply, &[]);
+    assert_eq!((&answer["confidence"], &answer["data"]["月费"]), (&json!("low"), &json!(1200)));
+    let answer = answer_with(&project, &schema, reply, &["--sure"]);
+    assert_eq!((&answer["status"], &answer["data"]), (&json!("not_found"), &Value::Null));
+}
+
+#[test]
+fn a_question_about_a_symbol_is_answered_in_the_form_too() {
+    let project = Project::indexed_by_keyword(&[("fees.py", "def monthly_fee():\n    return 1200\n")]);
+    project.write("../schema.json", json!({"properties": {"author": {}}}).to_string());
+    let llm = Scripted::new([Turn::text(r#"{"author": null}"#)]);
+    let mut command = project.command(&["ask", "Where is monthly_fee defined?", "--json"]);
+    let run = Run::of(command.args(["--schema", "../schema.json"]).args(llm.args("openai")).spawn().unwrap());
+    assert_eq!(run.json()["data"], json!({"author": null}), "{run:?}");
+}

@@ -8,6 +8,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::literals::Literals;
+use super::numbers::Number;
 use super::premise::{self, Premise};
 use super::statement::Statement;
 use super::units::{Dimension, Unit};
@@ -62,6 +63,11 @@ impl Checker<'_> {
             }
         }
         first_fault.expect("a field has a name")
+    }
+
+    /// Whether some value so far has passed only by being in the cited text, whatever its field.
+    pub fn has_passed_without_label(&self) -> bool {
+        self.caveats().iter().any(|caveat| caveat == OTHER_LANGUAGE)
     }
 
     fn is_foreign(&mut self, label: &str, markers: &[Marker]) -> bool {
@@ -126,8 +132,9 @@ impl Checker<'_> {
             let passages = self.passages(markers).unwrap_or_default();
             let premises = passages.iter().flat_map(|passage| &passage.all);
             for (_, figure) in premises.flat_map(|premise| premise.statement.figures()) {
-                if figure.value == value.abs() && !spellings.contains(&figure.written) {
-                    spellings.push(figure.written.clone());
+                let spelling = format!("{}{}", if value < 0.0 { "-" } else { "" }, figure.written);
+                if figure.value == value.abs() && !spellings.contains(&spelling) {
+                    spellings.push(spelling);
                 }
             }
         }
@@ -145,6 +152,10 @@ impl Checker<'_> {
             let keys = &premise.statement.keys() | &premise.context.keys();
             let mut terms = words.terms_in(0..words.text.len()).filter(|term| term.number().is_none());
             terms.all(|term| keys.contains(&*term.key))
+                && datum
+                    .value
+                    .as_f64()
+                    .is_none_or(|value| has_sign(&premise.statement, &literals, value < 0.0))
                 && (!words.terms.is_empty() || premise.prose.contains(value))
                 && (literals.is_empty() || literals.missing_from(&[&premise::haystack([premise])]).is_none())
         };
@@ -230,6 +241,26 @@ impl Datum<'_> {
     }
 }
 
+/// Whether a line has the value's figure with its sign. The claim check itself reads no signs.
+fn has_sign(line: &Statement, value: &Literals, is_negative: bool) -> bool {
+    let is_its_figure = |figure: &&Number| value.numbers.iter().any(|own| own.agrees_with(figure));
+    let figures: Vec<_> = line.figures().map(|(_, figure)| figure).filter(is_its_figure).collect();
+    let fits = |figure: &&Number| is_below_zero(line, figure).is_none_or(|is_below| is_below == is_negative);
+    figures.iter().any(fits) || (figures.is_empty() && !is_negative)
+}
+
+/// `None` if it can be read both ways: accounts put a negative amount in brackets, and prose any.
+fn is_below_zero(line: &Statement, figure: &Number) -> Option<bool> {
+    let (before, after) = (&line.text[..figure.span.start], &line.text[figure.span.end..]);
+    if let Some(before) = before.strip_suffix(['-', '−', '–']) {
+        let is_hyphen = before.ends_with(|c: char| c.is_ascii_alphanumeric() || c == '-')
+            || line.figures().any(|(_, other)| other.span.end == before.len());
+        return Some(!is_hyphen);
+    }
+    let is_ambiguous = before.ends_with("minus ") || (before.ends_with('(') && after.starts_with(')'));
+    (!is_ambiguous).then_some(["negative ", "零下", "负"].into_iter().any(|word| before.ends_with(word)))
+}
+
 /// A description without its instructions: "Whether the lease renews (see clause 4)" is "lease renews".
 fn gist(label: &str) -> String {
     static PADDING: LazyLock<Regex> = LazyLock::new(|| {
@@ -251,4 +282,30 @@ fn word_count(statement: &Statement) -> f32 {
 
 fn claim(text: String, markers: &[Marker]) -> Claim {
     Claim { lead: String::new(), text, markers: markers.to_vec(), kind: ClaimKind::Datum }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::text::Analyzer;
+
+    #[test]
+    fn a_minus_is_told_from_a_hyphen() {
+        for (line, expected) in [
+            ("The balance is -$5.", [false, true]),
+            ("It works down to −5 degrees.", [false, true]),
+            ("最低温度为零下5度。", [false, true]),
+            ("Net income: (5)", [true, true]),
+            ("Fee - 5", [true, false]),
+            ("It takes 3-5 days.", [true, false]),
+            ("需要3天-5天。", [true, false]),
+        ] {
+            let (statement, five) = (Statement::new(line, &mut Analyzer::default()), Literals::of_prose("5"));
+            assert_eq!(
+                [false, true].map(|is_negative| has_sign(&statement, &five, is_negative)),
+                expected,
+                "{line}"
+            );
+        }
+    }
 }

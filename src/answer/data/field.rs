@@ -66,6 +66,27 @@ impl Field {
     }
 }
 
+impl Part<'_> {
+    fn choices(&self) -> Option<&[Value]> {
+        let constant = self.schema.get("const").map(std::slice::from_ref);
+        constant.or_else(|| self.schema.get("enum").map(one_or_many))
+    }
+
+    /// It names null, and does not rule it out again, as an `enum` without null does.
+    fn allows_null(&self) -> bool {
+        let by_type = self.schema.get("type").map(|types| one_or_many(types).iter().any(|one| one == "null"));
+        let verdicts = [by_type, self.choices().map(|choices| choices.contains(&Value::Null))];
+        verdicts.contains(&Some(true)) && !verdicts.contains(&Some(false))
+    }
+
+    /// Whether it is an alternative that takes other values than those which the schema lists.
+    fn is_open_alternative(&self) -> bool {
+        let defers =
+            ["$ref", "allOf", "anyOf", "oneOf"].into_iter().any(|key| self.schema.get(key).is_some());
+        !self.always_holds && !defers && self.choices().is_none() && self.schema["type"] != "null"
+    }
+}
+
 impl<'a> Reader<'a> {
     fn field(&mut self, name: &str, given: Vec<Part<'a>>, is_required: bool, depth: usize) -> Result<Field> {
         self.fields_read += 1;
@@ -77,10 +98,14 @@ impl<'a> Reader<'a> {
         given.into_iter().try_for_each(|part| self.expand(part, depth, &mut parts))?;
         let all = |keyword: &'static str| parts.iter().filter_map(move |part| part.schema.get(keyword));
         let types: Vec<_> = all("type").flat_map(one_or_many).filter_map(Value::as_str).collect();
-        let mut choices: Vec<_> = all("enum").flat_map(one_or_many).chain(all("const")).cloned().collect();
+        let mut choices: Vec<_> = parts.iter().filter_map(Part::choices).flatten().cloned().collect();
         let is_open = types.is_empty() && choices.is_empty();
-        let is_nullable = is_open || types.contains(&"null") || choices.contains(&Value::Null);
-        choices.retain(|choice| !choice.is_null());
+        let is_nullable = is_open || parts.iter().any(Part::allows_null);
+        let binding = || parts.iter().filter(|part| part.always_holds);
+        let is_closed =
+            binding().any(|part| part.choices().is_some()) || !parts.iter().any(Part::is_open_alternative);
+        choices.retain(|choice| is_closed && !choice.is_null());
+        let constant = binding().find_map(|part| part.schema.get("const")).filter(|_| !is_nullable);
 
         let kind = if types.contains(&"object") || (is_open && all("properties").next().is_some()) {
             let fields = self.properties(&parts, depth)?;
@@ -94,8 +119,8 @@ impl<'a> Reader<'a> {
             let mut item = self.field(name, items, false, depth + 1)?;
             item.descriptions.extend(all("description").filter_map(Value::as_str).map(str::to_owned));
             Kind::List(item.into())
-        } else if let ([only], Some(_), false) = (&choices[..], all("const").next(), is_nullable) {
-            Kind::Constant(only.clone())
+        } else if let Some(constant) = constant {
+            Kind::Constant(constant.clone())
         } else {
             let is_allowed =
                 |scalar: &&str| types.iter().all(|named| *named == "null") || types.contains(scalar);
@@ -170,7 +195,7 @@ impl<'a> Reader<'a> {
 fn within<'a>(parts: &[Part<'a>], pointer: &str) -> Vec<Part<'a>> {
     let inner = |part: &Part<'a>| {
         let schema = part.schema.pointer(pointer)?;
-        Some(Part { schema, pointer: format!("{}{pointer}", part.pointer), always_holds: true })
+        Some(Part { schema, pointer: format!("{}{pointer}", part.pointer), always_holds: part.always_holds })
     };
     parts.iter().filter_map(inner).collect()
 }

@@ -6,14 +6,16 @@ use serde_json::{Map, Value};
 
 use super::field::{Field, Kind};
 use super::schema::{Violation, json_in, place, pointer_to};
-use super::{Form, WRAPPER, in_words};
+use super::{Form, in_words};
 use crate::answer::check::{Checker, Datum, Verdict};
 use crate::answer::draft::NOT_FOUND;
 use crate::answer::evidence::Marker;
-use crate::answer::{Answer, AnswerMode, AnswerStatus, Citation, Rejected, structured};
+use crate::answer::{Answer, AnswerMode, AnswerStatus, Citation, Confidence, Rejected, structured};
 
 /// A longer text does not name the item of a list that it is in.
 const LONGEST_SUBJECT: usize = 80;
+const UNSURE: &str = "kb cannot tell that each value is in its own field, since some fields are named in another \
+    language than their file";
 
 pub struct Filling<'a> {
     form: &'a Form,
@@ -22,6 +24,7 @@ pub struct Filling<'a> {
     entry: Option<Entry>,
     /// With the pointer of each.
     rejected: Vec<(String, Rejected)>,
+    is_unsure: bool,
 }
 
 /// What holds of a field.
@@ -59,14 +62,13 @@ struct Assembly {
 
 impl<'a> Filling<'a> {
     pub fn new(form: &'a Form) -> Self {
-        Self { form, reply: String::new(), entry: None, rejected: Vec::new() }
+        Self { form, reply: String::new(), entry: None, rejected: Vec::new(), is_unsure: false }
     }
 
     /// Checks the reply so far, and returns what fails. What an earlier reply got right stands.
     pub fn check(&mut self, checker: &mut Checker) -> Vec<Rejected> {
         let text = std::mem::take(&mut self.reply);
-        let reply = match json_in(&text) {
-            Ok(reply) if self.form.is_wrapped() => reply.get(WRAPPER).cloned().unwrap_or(reply),
+        let reply = match json_in(&text).and_then(|reply| self.form.content_of(reply)) {
             Ok(reply) => reply,
             Err(_) if text.contains(NOT_FOUND) => Value::Null,
             Err(reason) => {
@@ -81,7 +83,8 @@ impl<'a> Filling<'a> {
         let entry = review.entry(root, &reply, &Place::default());
         self.entry = Some(self.entry.take().unwrap_or(Entry::Empty).amended(entry, root));
 
-        let Review { rejected, passed, .. } = review;
+        let Review { checker, rejected, passed, .. } = review;
+        self.is_unsure = checker.has_passed_without_label();
         let is_settled = |at: &String| {
             at.is_empty() || passed.contains(at) || rejected.iter().any(|(again, _)| again == at)
         };
@@ -97,14 +100,23 @@ impl<'a> Filling<'a> {
     pub fn answer(&self, question: &str) -> Answer {
         let mut assembly = Assembly::default();
         let data = assembly.value(&self.form.root, self.entry.as_ref().unwrap_or(&Entry::Empty), "", true);
-        let (data, Assembly { lines, citations, missing }) = (data.unwrap_or_default(), assembly);
+        let (data, Assembly { lines, citations, mut missing }) = (data.unwrap_or_default(), assembly);
         let mut answer = Answer::new(question, AnswerMode::Generated, lines.join("\n"), citations);
         if let (None, Some((_, Rejected { reason, .. }))) = (&self.entry, self.rejected.last()) {
             answer.error =
                 Some(format!("the model did not fill in the form, even when asked again: {reason}"));
             return answer;
         }
-        let fault = match self.form.schema.violations(&data).first() {
+        let violations = self.form.schema.violations(&data);
+        let is_empty_list =
+            |at: &String| data.pointer(at).and_then(Value::as_array).is_some_and(Vec::is_empty);
+        missing.extend(violations.iter().map(|violation| violation.pointer.clone()).filter(is_empty_list));
+        let fault = match violations.first() {
+            None if self.is_unsure => {
+                let (confidence, note) =
+                    (answer.confidence.and(Some(Confidence::Low)), Some(UNSURE.to_owned()));
+                return Answer { data: Some(data), confidence, note, ..answer };
+            }
             None => return Answer { data: Some(data), ..answer },
             Some(_) if !missing.is_empty() => {
                 let places: Vec<_> = missing.iter().map(|pointer| place(pointer)).collect();

@@ -90,6 +90,19 @@ impl Form {
         schema
     }
 
+    /// The form in a reply. JSON of another shape does not say that the files lack the values.
+    fn content_of(&self, reply: Value) -> Result<Value, String> {
+        let Kind::Object(fields) = &self.root.kind else {
+            return Ok(reply.get(WRAPPER).cloned().unwrap_or(reply));
+        };
+        let is_empty = reply.is_null() || reply.as_object().is_some_and(Map::is_empty);
+        if is_empty || fields.iter().any(|field| reply.get(&field.name).is_some()) {
+            Ok(reply)
+        } else {
+            Err("it has none of the form's fields at its top level".to_owned())
+        }
+    }
+
     fn is_wrapped(&self) -> bool {
         !matches!(self.root.kind, Kind::Object(_))
     }
