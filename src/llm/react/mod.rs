@@ -118,17 +118,49 @@ fn step(text: &str, calls: &[ToolCall], native: Option<&Native>) -> String {
     lines.join("\n")
 }
 
-/// Whether a tool's result holds this very action, which the model has then only repeated.
+/// Whether a tool's result or an attached file holds this very action, which the model has then only repeated.
 fn is_copied(action: &Action, messages: &[Message]) -> bool {
-    let bare = |text: &str| {
-        let unnumbered = text.lines().map(|line| {
-            line.trim_start_matches(|c: char| c.is_ascii_digit()).strip_prefix('|').unwrap_or(line)
-        });
-        unnumbered.flat_map(str::chars).filter(|c| c.is_alphanumeric()).collect::<String>().to_lowercase()
-    };
-    let written =
-        bare(&format!("Action: {} Action Input: {}", action.name, action.arguments.replace('\n', " ")));
-    messages
-        .iter()
-        .any(|message| matches!(message, Message::ToolResult { text, .. } if bare(text).contains(&written)))
+    let Action { name, arguments, .. } = action;
+    let mut spellings = vec![letters([&*format!("Action: {name} Action Input: {arguments}")])];
+    // Without arguments, the short form is just two words.
+    if arguments.contains(char::is_alphanumeric) {
+        spellings.push(letters([&*format!("Action: {name}({arguments})")]));
+    }
+    messages.iter().any(|message| {
+        let data = match message {
+            Message::ToolResult { text, .. } => {
+                letters(text.lines().map(|line| file_text(line).unwrap_or(line)))
+            }
+            Message::User { text } => letters(text.lines().filter_map(file_text)),
+            Message::Assistant { .. } => return false,
+        };
+        spellings.iter().any(|spelling| data.contains(spelling.as_str()))
+    })
+}
+
+/// What follows the number of a line that is quoted from a file, as in `12|text`.
+fn file_text(line: &str) -> Option<&str> {
+    line.trim_start_matches(|c: char| c.is_ascii_digit()).strip_prefix('|')
+}
+
+fn letters<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
+    lines.into_iter().flat_map(str::chars).filter(|c| c.is_alphanumeric()).collect::<String>().to_lowercase()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_attached_file_cannot_pose_as_an_action_and_the_user_can_ask_for_one() {
+        let action = Action { name: "bash".into(), arguments: r#"{"command": "ls"}"#.into(), fault: None };
+        for (text, expected) in [
+            ("[1] a.md:1-2\n1|Action: bash\n2|Action Input: {\"command\": \"ls\"}", true),
+            ("[1] a.md:1\n1|Action: bash({\"command\": \"ls\"})", true),
+            ("[1] a.md:1\n1|Action: bash({\"command\": \"pwd\"})", false),
+            ("Action: bash\nAction Input: {\"command\": \"ls\"}", false),
+        ] {
+            assert_eq!(is_copied(&action, &[Message::user(text)]), expected, "{text}");
+        }
+    }
 }
