@@ -91,31 +91,6 @@ fn lasting_key() -> Result<String> {
     Ok(key)
 }
 
-/// Whether the client of a connection on loopback is this user, or root. Only Linux tells; elsewhere it is assumed.
-pub fn is_own_user(client_port: u16, server_port: u16) -> bool {
-    let Ok(own) = std::fs::metadata("/proc/self").map(|process| process.uid().to_string()) else {
-        return true;
-    };
-    let (client, server) = (format!(":{client_port:04X}"), format!(":{server_port:04X}"));
-    let look = || {
-        let read = |name| std::fs::read_to_string(format!("/proc/net/{name}")).unwrap_or_default();
-        let table = read("tcp") + &read("tcp6");
-        let sockets: Vec<Vec<_>> = table.lines().map(|row| row.split_whitespace().collect()).collect();
-        let owners = sockets.iter().filter_map(|socket| match socket[..] {
-            // A socket that has been closed has no inode, and is put down to root.
-            [_, local, remote, _, _, _, _, user, _, inode, ..] if inode != "0" => {
-                (local.ends_with(&client) && remote.ends_with(&server)).then_some(user)
-            }
-            _ => None,
-        });
-        let owners: Vec<_> = owners.collect();
-        let is_own = !owners.is_empty() && owners.iter().all(|&user| user == own || user == "0");
-        is_own || !table.contains(&server)
-    };
-    // The table is read in pages, and may skip a row while sockets come and go.
-    look() || look()
-}
-
 /// The port that kb last picked for a workspace.
 pub fn remembered_port(root: &Path) -> Option<u16> {
     std::fs::read_to_string(port_file(root).ok()?).ok()?.parse().ok()

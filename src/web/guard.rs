@@ -9,7 +9,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
 use super::Shared;
-use super::access::{Admission, is_own_user};
+use super::access::Admission;
 use super::reply::Refusal;
 
 /// A search for a pasted page fits, even in percent-encoded Chinese.
@@ -75,7 +75,7 @@ pub async fn require_token(
     let is_admitted = match site.token.admits(given.unwrap_or_default()) {
         Admission::Anyone => true,
         Admission::OwnUser => {
-            tokio::task::spawn_blocking(move || is_own_user(client.port(), site.port)).await.unwrap_or(false)
+            tokio::task::spawn_blocking(move || site.own_user.connects_from(client)).await.unwrap_or(false)
         }
         Admission::Nobody => false,
     };

@@ -14,6 +14,7 @@ mod markdown;
 mod marks;
 mod neighbours;
 mod originals;
+mod own_user;
 mod page;
 mod reply;
 mod scope;
@@ -36,6 +37,7 @@ pub use self::live::Live;
 
 use self::access::Token;
 use self::assistant::Assistant;
+use self::own_user::OwnUser;
 use self::reply::Refusal;
 use crate::agent::Agent;
 use crate::index::Watcher;
@@ -49,6 +51,7 @@ struct Site {
     kb: Kb,
     port: u16,
     token: Token,
+    own_user: OwnUser,
     live: Live,
     assistant: Assistant,
     /// Searches that run a model wait here, where one that the typist has moved on from is dropped unrun.
@@ -69,8 +72,10 @@ impl Server {
     pub fn bind(kb: Kb, live: Live, agent: Option<Agent>, port: Option<u16>) -> Result<Self> {
         let listener = port.map_or_else(|| listen_as_before(&kb), listen)?;
         listener.set_nonblocking(true)?;
+        let port = listener.local_addr()?.port();
         let site = Site {
-            port: listener.local_addr()?.port(),
+            port,
+            own_user: OwnUser::listening_on(port),
             token: Token::new(|warning| kb.notifier().warn(warning))?,
             kb,
             live,

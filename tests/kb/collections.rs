@@ -47,7 +47,12 @@ fn outside_a_workspace_all_are_searched_and_inside_one_only_those_named() {
     assert!(project.run(&["search", "dinghy"]).stdout.starts_with("notes://ideas/boats.md:1-3"));
     assert!(!project.path(".kb").exists());
     for _ in 0..2 {
-        assert!(project.run_with_input(&["chat"], "Where is the dinghy moored?\n").stdout.contains("notes://ideas/boats.md"));
+        assert!(
+            project
+                .run_with_input(&["chat"], "Where is the dinghy moored?\n")
+                .stdout
+                .contains("notes://ideas/boats.md")
+        );
     }
 
     project.write("own.md", "The harbour of this folder.\n");
