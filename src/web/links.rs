@@ -50,7 +50,7 @@ impl Links {
         let Target { path, fragment } = self.resolve(address)?;
         let heading =
             fragment.map(|fragment| format!("&heading={}", fragment.replace('&', "%26").replace('+', "%2B")));
-        Some(format!("#path={}{}", encode(&self.opening(path)), heading.unwrap_or_default()))
+        Some(format!("#path={}{}", encode(&self.with_slash_if_folder(path)), heading.unwrap_or_default()))
     }
 
     /// Loading a remote image would tell its owner what is being read.
@@ -67,8 +67,25 @@ impl Links {
         let link = Annotation::Wikilink(written.trim_end_matches('\\').to_owned());
         let target = link.target()?;
         let path = notes.resolve(&self.document, &link).ok()?.or_else(|| self.attachment(&target.path))?;
+        self.relative(path, target.fragment.as_deref().and_then(|headings| headings.rsplit('#').next()))
+    }
+
+    /// Whether a Markdown link names no file as it is written. It may name a folder, or leave out `.md` or the folder.
+    pub fn is_loose(&self, address: &str) -> bool {
+        // The resolver takes a bare `/` for the document itself.
+        address != "/"
+            && self.resolve(address).is_some_and(|target| self.snapshot.catalog.get(&target.path).is_none())
+    }
+
+    /// The relative address of the note that such a link stands for, as it does for the note's backlinks.
+    pub fn loose_link(&self, notes: &LinkResolver, written: &str) -> Option<String> {
+        let path = notes.resolve(&self.document, &Annotation::Link(written.to_owned())).ok()??;
+        self.relative(path, written.split_once('#').map(|(_, fragment)| fragment))
+    }
+
+    fn relative(&self, path: &str, fragment: Option<&str>) -> Option<String> {
         let mut url = self.url_of(path)?;
-        url.set_fragment(target.fragment.as_deref().and_then(|headings| headings.rsplit('#').next()));
+        url.set_fragment(fragment);
         Some(format!("./{}", self.url_of(&self.document)?.join(".").ok()?.make_relative(&url)?))
     }
 
@@ -85,20 +102,14 @@ impl Links {
         self.resolve(address).is_some_and(|target| IMAGE.address(&self.site, &target.path).is_some())
     }
 
-    /// A file opens itself. A folder opens its README, or else the list of its files.
-    fn opening(&self, path: String) -> String {
-        let catalog = &self.snapshot.catalog;
-        let is_top = split_address(&path).1.is_empty();
-        let folder = if is_top { path.clone() } else { format!("{path}/") };
-        let first_within = catalog.files.partition_point(|file| file.path < folder);
-        match catalog.get(&format!("{folder}README.md")) {
-            Some(readme) => readme.path.clone(),
-            None if folder.is_empty() => "./".to_owned(),
-            None if catalog.files.get(first_within).is_some_and(|file| file.path.starts_with(&folder)) => {
-                folder
-            }
-            None => path,
+    /// The page knows a folder by the slash at its end.
+    fn with_slash_if_folder(&self, path: String) -> String {
+        if split_address(&path).1.is_empty() {
+            return if path.is_empty() { "./".to_owned() } else { path };
         }
+        let (files, folder) = (&self.snapshot.catalog.files, format!("{path}/"));
+        let first_within = files.get(files.partition_point(|file| file.path < folder));
+        if first_within.is_some_and(|file| file.path.starts_with(&folder)) { folder } else { path }
     }
 
     fn root(&self) -> &Path {

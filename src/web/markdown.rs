@@ -99,7 +99,7 @@ fn render(text: &str, view: &View, links: &Links) -> (String, Vec<Heading>) {
     let (mut events, mut outline) = (Vec::new(), Outline::default());
     let mut image_depth = 0;
     let parser = Parser::new_ext(&text[start..], MARKDOWN_OPTIONS | Options::ENABLE_WIKILINKS);
-    let mut parser = with_wikilinks(parser.into_offset_iter(), view, links);
+    let mut parser = with_links_resolved(parser.into_offset_iter(), view, links);
     while let Some((event, range)) = parser.next() {
         let line = line_at(range.start);
         outline.note(&event, line);
@@ -124,8 +124,9 @@ fn render(text: &str, view: &View, links: &Links) -> (String, Vec<Heading>) {
     (to_html(events), outline.headings)
 }
 
-/// Makes plain links and images of wikilinks. An embedded note is a link to it, and a link to nothing is text.
-fn with_wikilinks<'a>(
+/// Has each link name its file exactly. Wikilinks become plain links and images: an embedded note is a link to it, and
+/// one that leads nowhere is text.
+fn with_links_resolved<'a>(
     events: impl Iterator<Item = Placed<'a>>,
     view: &View,
     links: &Links,
@@ -147,6 +148,16 @@ fn with_wikilinks<'a>(
                     Some(dest_url) => Event::Start(Tag::Link { link_type, dest_url, title, id }),
                     None => Event::InlineHtml("<a>".into()),
                 }
+            }
+            Event::Start(Tag::Link { link_type, dest_url, title, id }) if links.is_loose(dest_url) => {
+                let dest_url =
+                    links.loose_link(&notes, dest_url).map_or_else(|| dest_url.clone(), CowStr::from);
+                Event::Start(Tag::Link {
+                    link_type: *link_type,
+                    dest_url,
+                    title: title.clone(),
+                    id: id.clone(),
+                })
             }
             Event::End(TagEnd::Link | TagEnd::Image) if std::mem::take(&mut is_link_open) => {
                 Event::End(TagEnd::Link)

@@ -1,11 +1,11 @@
 //! The lines that an address names, in a file that may have changed since the address was made.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use regex::Regex;
 use serde::Serialize;
 
-use crate::search::Query;
+use crate::search::{Query, snippet};
 use crate::text::{count_newlines, lines_with_ranges};
 
 /// In characters: enough to tell a place from the others in its file.
@@ -28,7 +28,7 @@ pub struct Marked {
     opening: String,
     /// What matches the query in them, as it is written there.
     words: BTreeSet<String>,
-    /// The line to bring into view, which has the most of those words.
+    /// The line to bring into view, which shows best why they matched.
     pub best_line: usize,
 }
 
@@ -48,18 +48,15 @@ impl Named<'_> {
         let (first, first_line) = lines.next()?;
         let passage = &text[first.start..lines.last().map_or(first.end, |(last, _)| last.end)];
 
-        let (mut words_by_line, mut line, mut counted) = (BTreeMap::<_, BTreeSet<_>>::new(), start_line, 0);
-        for span in query.map(|query| query.matches(passage)).unwrap_or_default() {
-            (line, counted) = (line + count_newlines(&passage[counted..span.start]), span.start);
-            words_by_line.entry(line).or_default().insert(passage[span].to_owned());
-        }
-        let best = words_by_line.iter().rev().max_by_key(|(_, words)| words.len());
+        let lines: Vec<_> = passage.lines().collect();
+        let best = query.and_then(|query| snippet::by_relevance(query, &lines).first().copied());
+        let matches = query.map(|query| query.matches(passage)).unwrap_or_default();
         Some(Marked {
             start_line,
-            end_line: start_line + passage.lines().count() - 1,
+            end_line: start_line + lines.len() - 1,
             opening: if first_line.trim().is_empty() { "" } else { opening_of(passage) }.to_owned(),
-            best_line: best.map_or(start_line, |(line, _)| *line),
-            words: words_by_line.into_values().flatten().collect(),
+            best_line: start_line + best.unwrap_or(0),
+            words: matches.into_iter().map(|span| passage[span].to_owned()).collect(),
         })
     }
 }

@@ -23,6 +23,15 @@ pageTest("search by keyboard, and narrow it to a folder", { files: FILES }, asyn
   });
   await marked("14 days");
 
+  // The word that is marked is the one that kb took the slip for.
+  await search("granted purchsae");
+  await page
+    .getByRole("option")
+    .filter({ has: page.locator("mark", { hasText: "purchase" }) })
+    .first()
+    .click();
+  await page.locator("#sheet mark", { hasText: "purchase" }).waitFor();
+
   await search("retry");
   await page.getByRole("button", { name: "Filters", exact: true }).click();
   await page.getByLabel("Folder").fill("dcos");
