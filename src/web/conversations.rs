@@ -25,7 +25,7 @@ pub async fn list(State(site): Shared) -> Result<Response, Refusal> {
         let workspace = site.kb.workspace();
         let ids = journal::conversations(workspace).ids();
         let listed: Vec<_> = ids.iter().filter_map(|id| summary(workspace, id)).take(MOST_LISTED).collect();
-        Ok(Json(json!({"conversations": listed})))
+        Ok(Json(json!({"conversations": listed, "can_save": workspace.exists()})))
     })
     .await
 }

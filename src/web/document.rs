@@ -73,6 +73,7 @@ pub async fn document(State(site): Shared, parameters: Parameters<Wanted>) -> Re
             "divisions": divisions(&document),
             "marked": marked,
             "original": home_of(&kb, &path).and_then(|_| PDF.address(&site, &path)),
+            "snapshot": view.editions().of(&path),
             "warnings": document.losses(&path),
         })))
     })

@@ -1,7 +1,7 @@
 //! The state of the index, sent to each open page whenever it changes. It is read anew each time, and not pieced
 //! together from notices, so it is true whichever process wrote to the index, and a warning goes with its cause.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::convert::Infallible;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -19,11 +19,16 @@ use tokio::sync::watch;
 use super::Shared;
 use super::scope::Within;
 use crate::collection::{Registry, View};
-use crate::{Kb, Notice};
+use crate::location::address;
+use crate::{Edition, Kb, Notice};
 
 /// Looking costs next to nothing while the watcher vouches for the files, and a scan while it does not.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 const REST_PER_LOOK: u32 = 10;
+/// A look at a published collection is a request to its store, which may charge for each.
+const LOOK_AT_SNAPSHOTS_EVERY: Duration = Duration::from_secs(5);
+/// After this long, a page is told that the index is still being opened.
+const PATIENCE_FOR_FIRST_LOOK: Duration = Duration::from_secs(1);
 /// Those of the last few documents.
 const MOST_IMAGES_FOLLOWED: usize = 200;
 
@@ -60,6 +65,8 @@ struct IndexState {
     embedded: usize,
     warnings: Vec<String>,
     collections: Vec<String>,
+    /// Of each published collection that is searched.
+    snapshots: BTreeMap<String, Edition>,
     /// Grows when an image changes.
     images: u64,
 }
@@ -105,10 +112,15 @@ impl Live {
             let started = Instant::now();
             let mut state = IndexState { images: self.image_changes(), ..IndexState::default() };
             state.error = state.read(kb, &mut seen).err().map(|error| format!("{error:#}"));
+            let rest = if state.snapshots.is_empty() {
+                (started.elapsed() * REST_PER_LOOK).clamp(LOOK_EVERY, LOOK_EVERY * 8)
+            } else {
+                LOOK_AT_SNAPSHOTS_EVERY
+            };
             if *page.borrow() != state {
                 page.send_replace(state);
             }
-            std::thread::sleep((started.elapsed() * REST_PER_LOOK).clamp(LOOK_EVERY, LOOK_EVERY * 8));
+            std::thread::sleep(rest);
         }
     }
 }
@@ -133,6 +145,9 @@ impl IndexState {
 
         let view = kb.corpus().view()?;
         self.warnings.extend_from_slice(&view.caveats);
+        let editions = view.editions();
+        let snapshot_of = |name: &str| Some((name.to_owned(), editions.of(&address(Some(name), ""))?));
+        self.snapshots = kb.corpus().names().filter_map(snapshot_of).collect();
         let is_same =
             |old: &View| Arc::ptr_eq(&old.snapshot, &view.snapshot) && old.outdated == view.outdated;
         let known = seen.take().filter(|(old, _)| is_same(old));
@@ -171,9 +186,11 @@ pub async fn events(
     State(site): Shared,
     Within(kb): Within,
 ) -> Sse<impl Stream<Item = Result<Event, Infallible>>> {
-    let (page, looks) = watch::channel(IndexState::default());
+    let (page, mut looks) = watch::channel(IndexState::default());
     let (live, mut progress) = (site.live.clone(), site.live.progress.subscribe());
     std::thread::spawn(move || live.follow(&kb, &page));
+    // Otherwise each connection would start with a blank state, and the page would clear what it shows.
+    let _ = tokio::time::timeout(PATIENCE_FOR_FIRST_LOOK, looks.changed()).await;
     progress.mark_changed();
     let start = (site, looks, progress, Duration::ZERO);
     let events = futures::stream::unfold(start, async |(site, mut looks, mut progress, pause)| {

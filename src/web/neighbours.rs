@@ -52,6 +52,7 @@ pub async fn symbol(
         let mut reply = json!(found);
         reply["definitions"] = found.definitions.iter().map(|one| with_snippet(one, &one.hit)).collect();
         reply["uses"] = found.uses.iter().map(|one| with_snippet(one, &one.hit)).collect();
+        reply["warnings"] = json!(found.caveats);
         Ok(Json(reply))
     })
     .await

@@ -19,6 +19,7 @@ const ASSETS: &[(&str, &str)] = embedded![
     "conversations.js",
     "document.js",
     "dom.js",
+    "edition.js",
     "hit.js",
     "main.js",
     "outline.js",

@@ -59,7 +59,7 @@ fn the_page_and_chat_go_on_with_each_others_conversations() {
     let project = billing();
     let served = Served::with_llm(&project, &llm);
     served.ask(json!({"question": "Is anyone there?", "save": true})).for_each(drop);
-    assert_eq!(served.json("/api/conversations"), json!({"conversations": []}));
+    assert_eq!(served.json("/api/conversations"), json!({"conversations": [], "can_save": true}));
     project.run(&["chat", "--resume"]).failed_with(&["no saved conversation"]);
 
     let said: Vec<_> = served.ask(json!({"question": QUESTION, "save": true, "tools": false})).collect();
@@ -131,6 +131,68 @@ fn marked_lines_are_found_again_by_their_text() {
         let marked = &served.json(&format!("/api/document?path=a.txt&{parameters}"))["marked"];
         assert_eq!(marked["start_line"].as_u64().zip(marked["end_line"].as_u64()), expected, "{parameters}");
     }
+}
+
+#[test]
+fn a_link_leads_to_the_note_that_lists_it_as_a_backlink() {
+    let note = "[a](Ferry#times) [b](../guide/) [c](../src) [d](ferry.md) [e](gone.md) [f](/) [g](#top)";
+    let project = Project::indexed_by_keyword(&[
+        ("daily/monday.md", note),
+        ("trips/Ferry.md", "# Times\n\nAt noon."),
+        ("guide/index.md", "How to sail."),
+        ("src/a.py", "a = 1"),
+    ]);
+    let served = Served::start(&project, &[]);
+    let document = served.json("/api/document?path=daily/monday.md");
+    let addresses = document["html"].as_str().unwrap().split("href=\"#path=").skip(1);
+    assert_eq!(
+        addresses.map(|rest| rest.split('"').next().unwrap()).collect::<Vec<_>>(),
+        [
+            "trips/Ferry.md&amp;heading=times",
+            "guide/index.md",
+            "src/",
+            "trips/Ferry.md",
+            "daily/gone.md",
+            "./",
+            "daily/monday.md&amp;heading=top"
+        ]
+    );
+    for path in ["trips/Ferry.md", "guide/index.md"] {
+        let related = served.json(&format!("/api/related?path={path}"));
+        assert_eq!(related["links_here"][0]["path"], "daily/monday.md", "{path}");
+    }
+}
+
+#[test]
+fn a_published_collection_is_read_with_its_snapshot_and_without_its_files() {
+    let publisher = Project::indexed(&[
+        ("billing.md", BILLING),
+        ("start.md", "See [money](billing) and ![logo](logo.png)."),
+        ("retry.py", "def retry():\n    return 3\n"),
+    ]);
+    let share = publisher.home().join("share");
+    publisher.run(&["publish", share.to_str().unwrap(), "--yes"]).succeeded();
+    // A file of the reader's own must not stand in for the publisher's.
+    let reader = Project::new(&[("logo.png", "\0")]);
+    reader.run(&["collection", "add", "docs", share.to_str().unwrap()]).succeeded();
+    let served = Served::start(&reader, &[]);
+
+    let state = events(served.get("/api/events")).find(|state| state["files"] == 3).unwrap();
+    assert_eq!(state["snapshots"]["docs"]["number"], 1);
+    let document = served.json("/api/document?path=docs://start.md");
+    assert_eq!(document["snapshot"], state["snapshots"]["docs"]);
+    let html = document["html"].as_str().unwrap();
+    assert!(html.contains("#path=docs%3A//billing.md") && !html.contains("src="), "{html}");
+    assert_eq!(served.json("/api/related?path=docs://billing.md")["links_here"][0]["path"], "start.md");
+    let symbol = served.json("/api/symbol?name=retry&path=docs://retry.py");
+    assert!(
+        symbol["definitions"][0]["snapshot"]["number"] == 1 && symbol["warnings"] == json!([]),
+        "{symbol}"
+    );
+    assert_eq!(served.json("/api/conversations")["can_save"], false);
+    drop(served);
+    // The cache is shared with other tests.
+    reader.run(&["collection", "remove", "docs"]).succeeded();
 }
 
 #[test]

@@ -5,11 +5,12 @@ import { t } from "./words.js";
 /**
  * @typedef {{path: string, collection?: string, start_line: number, end_line: number, page?: number,
  *   cell?: number, slide?: number, sheet?: string, row?: number}} Place
- * @typedef {Place & {title: string, text: string, snippet?: string[]}} Hit
+ * @typedef {{number: number, time: string, commit?: string}} Edition
+ * @typedef {Place & {title: string, text: string, snippet?: string[], date?: string, snapshot?: Edition}} Hit
  * @typedef {Place & {id: number, quote: string}} Citation
  * @typedef {{question: string, status: string, mode?: string, confidence?: string, html: string,
  *   citations: Citation[], rejected?: {text: string, reason: string}[], nearest?: Hit[], unchecked?: string[],
- *   warnings?: string[], error?: string, note?: string, cost?: number,
+ *   warnings?: string[], error?: string, note?: string, cost?: number, snapshots?: Record<string, Edition>,
  *   usage?: {input_tokens: number, output_tokens: number}}} Answer
  * @typedef {(Answer & {type: "answer" | "error"}) | {type: "error", error: string}
  *   | {type: "conversation", id: string} | {type: "text", html: string}
@@ -23,10 +24,11 @@ import { t } from "./words.js";
  * @typedef {{start_line: number, end_line: number, opening: string, words: string[], best_line: number}} Marked
  * @typedef {{path: string, revision: string, is_code: boolean, is_extracted: boolean, line_count: number,
  *   first_line: number, lines: string[], html: string | null, outline: Heading[], divisions: Division[],
- *   marked: Marked | null, original: string | null, warnings: string[]}} Doc
+ *   marked: Marked | null, original: string | null, snapshot: Edition | null, warnings: string[]}} Doc
  * @typedef {{workspace: string, llm: string | null, collections: string[], is_unindexed: boolean, files?: number,
  *   chunks?: number, embedded?: number, listing?: string, revision?: string, images: number, error: string | null,
- *   progress: {task: string, done: number, total: number} | null, warnings: string[]}} IndexState
+ *   progress: {task: string, done: number, total: number} | null, warnings: string[],
+ *   snapshots: Record<string, Edition>}} IndexState
  * @typedef {Record<string, string | number | undefined>} Parameters
  */
 

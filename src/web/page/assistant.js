@@ -4,6 +4,7 @@ import { Refusal, events, get } from "./api.js";
 import { byId, caution, emptyState, isComposing, make, message, messageOf } from "./dom.js";
 import { listConversations } from "./conversations.js";
 import { clearScope, collectionsInUse, describeScope, filters, scope } from "./scope.js";
+import { faultOfFolder } from "./tree.js";
 import { Turn } from "./turn.js";
 import { t } from "./words.js";
 
@@ -109,6 +110,8 @@ function addTurn(question) {
 /** @param {string} question */
 async function ask(question) {
   const turn = addTurn(question);
+  const fault = faultOfFolder(filters().folder);
+  if (fault) return turn.fail(fault);
   const { signal } = (running = new AbortController());
   [stop.hidden, send.ariaDisabled] = [false, "true"];
   const keepQuestion = () => sessionStorage.setItem("unanswered", question);

@@ -32,7 +32,6 @@ export const CHINESE = {
   "Model: ": "模型：",
   "No files are indexed yet": "还没有已索引的文件",
   "No index": "没有索引",
-  "Nothing is indexed yet": "还没有建立索引",
   "Nothing is skipped": "没有跳过任何文件",
   "On disk: ": "占用空间：",
   "Opening the index…": "正在打开索引…",
@@ -47,7 +46,12 @@ export const CHINESE = {
   "The index cannot be read": "无法读取索引",
   "These are the first {count}. For any other, run `kb status PATH`.":
     "这里只列出前 {count} 个。其他文件请运行 `kb status PATH` 查看。",
+  "This folder is not indexed yet": "此文件夹还没有建立索引",
+  "Until it is, kb searches all of your collections.": "在此之前，kb 会搜索你的所有合集。",
   Why: "原因",
+  "{collection} is snapshot {number} of {time}": "{collection} 为第 {number} 个快照，发布于 {time}",
+  "{collection} is snapshot {number} of {time}, commit {commit}":
+    "{collection} 为第 {number} 个快照，发布于 {time}，提交 {commit}",
   "{count} {file|files} to read, search and ask": "{count} 个文件可供阅读、搜索和提问",
   "{count} {file|files}, up to date": "{count} 个文件，已是最新",
   "{count} skipped": "跳过了 {count} 个",
@@ -146,6 +150,8 @@ export const CHINESE = {
 
   // Saved conversations
   "A conversation is saved here with its first answer.": "对话得到第一个回答后，就会保存在这里。",
+  "Conversations are saved only in a workspace. `kb index .` makes this folder one.":
+    "对话只会保存在工作区中。运行 `kb index .` 可把此文件夹设为工作区。",
   Delete: "删除",
   "Delete “{title}” for good?": "要永久删除“{title}”吗？",
   "Export as Markdown": "导出为 Markdown",
@@ -158,6 +164,7 @@ export const CHINESE = {
   Check: "开始核实",
   Claims: "陈述",
   Contradicted: "与文件矛盾",
+  "headings, questions and lead-ins not checked: {count}": "另有 {count} 条标题、问句或引导语未核实",
   "Not in the files": "文件中没有依据",
   "Paste a text, and kb checks each claim against your files": "粘贴一段文字，kb 会对照你的文件逐条核实",
   Supported: "有依据",

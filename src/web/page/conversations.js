@@ -1,7 +1,8 @@
 // The saved conversations: listing, exporting and deleting them.
 
 import { act, get } from "./api.js";
-import { byId, caution, emptyState, iconButton, make, messageOf } from "./dom.js";
+import { byId, caution, emptyState, iconButton, make, message, messageOf } from "./dom.js";
+import { describeEditions } from "./edition.js";
 import { nameOfPlace } from "./route.js";
 import { doubtAbout, refusalOf } from "./turn.js";
 import { language, t } from "./words.js";
@@ -39,12 +40,14 @@ export async function listConversations(current, onOpen, onDeleted) {
     );
   };
   try {
-    const { conversations } = await get("conversations");
-    const promise = make("p", {}, t("A conversation is saved here with its first answer."));
+    const { conversations, can_save } = await get("conversations");
+    const explanation = can_save
+      ? t("A conversation is saved here with its first answer.")
+      : t("Conversations are saved only in a workspace. `kb index .` makes this folder one.");
     list.replaceChildren(
       conversations.length
         ? make("ul", {}, ...conversations.map(row))
-        : emptyState("clock", t("No conversations yet"), promise),
+        : emptyState("clock", t("No conversations yet"), make("p", {}, message(explanation))),
     );
   } catch (error) {
     showFailure(error);
@@ -76,6 +79,7 @@ function asMarkdown(answer) {
       const quote = citation.quote.split("\n").map((line) => `> ${literal(line)}`);
       return `[${citation.id}] ${literal(nameOfPlace(citation))}\n\n${quote.join("  \n")}`;
     }),
+    ...describeEditions(answer.snapshots).map(literal),
   ];
   return paragraphs.filter(Boolean).join("\n\n");
 }

@@ -71,6 +71,11 @@ export function caution(text) {
   return make("p", { class: "caution" }, icon("warning"), message(text));
 }
 
+/** Small print. @param {string} text */
+export function footnote(text) {
+  return make("p", { class: "facts" }, message(text));
+}
+
 /** @param {unknown} error */
 export function messageOf(error) {
   return error instanceof Error ? error.message : String(error);

@@ -23,6 +23,8 @@ const banner = byId("offline", HTMLElement);
 
 /** @type {IndexState | undefined} */
 let state;
+/** Whether news may have been missed, such as of a restart, after which images and originals have new addresses. */
+let wasAway = false;
 let following = new AbortController();
 /** @type {number | undefined} */
 let indexPageTimer;
@@ -57,20 +59,22 @@ function onState(next) {
   const last = state;
   // Another workspace has taken the port.
   if (last && last.workspace !== next.workspace) return location.reload();
-  const isBack = !banner.hidden;
-  state = next;
+  const isBack = wasAway;
+  [state, wasAway] = [next, false];
   banner.hidden = true;
   byId("workspace", HTMLElement).textContent = next.workspace.split("/").pop() ?? "";
   byId("no-files", HTMLElement).hidden = next.files !== 0 && !next.error;
   showInBar(next);
   setModel(next.llm);
-  offerCollections(next.collections);
-  if (next.is_unindexed && !last?.is_unindexed && !location.hash) showPane("reader");
+  if (next.files !== undefined || next.error) offerCollections(next.collections);
+  if (next.is_unindexed && !next.files && !last?.is_unindexed && !location.hash) showPane("reader");
 
   const hasChanged = isBack || last?.revision !== next.revision || last?.error !== next.error || !last;
   // The first news of the index says nothing new about a document that is loading already.
   const isLoading = !isBack && !last?.revision && !last?.error && /[^/]$/.test(currentRoute().path ?? "");
-  if ((hasChanged && !isLoading) || (last && last.images !== next.images)) showRoute(true);
+  // A new snapshot may have the very same files.
+  const extrasOf = (/** @type {IndexState} */ { images, snapshots }) => JSON.stringify([images, snapshots]);
+  if ((hasChanged && !isLoading) || (last && extrasOf(last) !== extrasOf(next))) showRoute(true);
   if (hasChanged) search(["hybrid"]);
   if (isBack || last?.listing !== next.listing) showFiles(next.listing);
 }
@@ -93,16 +97,16 @@ function onLoss(cause) {
       ? t("This browser has not been let in yet. Open the address that `kb serve` printed, once.")
       : t("kb has stopped. Run `kb serve`, and this page will carry on.");
   if (banner.hidden || banner.dataset.advice !== advice) banner.replaceChildren(message(advice));
-  [banner.hidden, banner.dataset.advice] = [false, advice];
+  [banner.hidden, banner.dataset.advice, wasAway] = [false, advice, true];
   showInBar(null);
 }
 
 /** A browser allows six connections to a server, so hidden tabs give theirs up. */
 function listen() {
   following.abort();
+  wasAway ||= Boolean(state);
   following = new AbortController();
   if (!document.hidden || !state) follow({ in: collectionsInUse() }, following.signal, onState, onLoss);
-  if (!document.hidden && currentRoute().isIndex) showRoute(true);
 }
 
 function arrive() {

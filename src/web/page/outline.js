@@ -1,7 +1,7 @@
 // Beside the document: its headings or pages, and the notes that are linked with it or near it in meaning.
 
 import { get } from "./api.js";
-import { byId, make, message, messageOf } from "./dom.js";
+import { byId, caution, make, message, messageOf } from "./dom.js";
 import { addressOf, addressOfPlace, nameOfDivision, nameOfPlace, pathOf } from "./route.js";
 import { collectionsInUse } from "./scope.js";
 import { t } from "./words.js";
@@ -59,7 +59,8 @@ async function showRelated(path, signal) {
       ...section(t("Links from here"), found.links_from_here.map(toFile)),
       ...section(t("Similar"), found.similar.map(toLines)),
     ];
-    related.replaceChildren(...(sections.length ? sections : [make("p", {}, t("No related notes"))]));
+    if (!sections.length) sections.push(make("p", {}, t("No related notes")));
+    related.replaceChildren(...sections, ...(found.warnings ?? []).map(caution));
   } catch (error) {
     if (!signal.aborted) related.replaceChildren(make("p", {}, message(messageOf(error))));
   }

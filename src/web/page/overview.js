@@ -8,7 +8,7 @@ import { t } from "./words.js";
 
 /** @param {import("./api.js").IndexState} state */
 export function welcome({ workspace, is_unindexed, error, files }) {
-  if (is_unindexed) return offerToIndex(workspace);
+  if (is_unindexed) return offerToIndex(workspace, Boolean(files));
   if (error) return emptyState("warning", t("The index cannot be read"), make("p", {}, message(error)));
   if (files === undefined) return emptyState("folder", t("Opening the index…"));
   if (files === 0) {
@@ -27,8 +27,8 @@ export function welcome({ workspace, is_unindexed, error, files }) {
   );
 }
 
-/** @param {string} folder */
-function offerToIndex(folder) {
+/** @param {string} folder @param {boolean} hasCollections */
+function offerToIndex(folder, hasCollections) {
   const failure = make("p", { role: "status" });
   const start = button(
     t("Index this folder"),
@@ -41,7 +41,14 @@ function offerToIndex(folder) {
     "primary",
   );
   const promise = t("kb will read the files in {folder}, and keep its index in `.kb` there.", { folder });
-  return emptyState("folder", t("Nothing is indexed yet"), make("p", {}, message(promise)), start, failure);
+  return emptyState(
+    "folder",
+    t("This folder is not indexed yet"),
+    hasCollections && make("p", {}, t("Until it is, kb searches all of your collections.")),
+    make("p", {}, message(promise)),
+    start,
+    failure,
+  );
 }
 
 /** @param {string} folder With a slash at its end. */

@@ -2,7 +2,8 @@
 
 import { get } from "./api.js";
 import { mark, rendered, source } from "./document.js";
-import { byId, caution, emptyState, make, message, messageOf } from "./dom.js";
+import { byId, caution, emptyState, footnote, make, message, messageOf } from "./dom.js";
+import { describeEdition } from "./edition.js";
 import { hideOutline, showOutline } from "./outline.js";
 import { currentPin, hold, pieceAt, pieces, pinAt, release } from "./pin.js";
 import { addressOf, addressWith, currentRoute, lineRange, memory, remember } from "./route.js";
@@ -67,7 +68,7 @@ export async function openDocument({ isRefresh = false, around } = {}) {
     const kept = stays ? currentPin() : pin;
     const isDrawn = shown && looksOf(shown) === looksOf(doc);
     [shown, hasArrived] = [doc, true];
-    follow(doc, path);
+    followMoves(doc, path);
     if (!isDrawn) draw(doc, prefersSource);
     markLines(doc);
     showOutline(doc);
@@ -92,7 +93,7 @@ function looksOf({ path, revision, first_line, html, original }) {
 }
 
 /** Has the address follow a file or a quote that has moved, and says what has become of them. @param {Doc} doc @param {string} asked */
-function follow({ path, revision, marked, warnings }, asked) {
+function followMoves({ path, revision, marked, snapshot, warnings }, asked) {
   const { lines, quote, heading } = currentRoute();
   /** @type {Record<string, string>} */
   const moved = marked && !heading ? { lines: lineRange(marked.start_line, marked.end_line) } : {};
@@ -107,6 +108,7 @@ function follow({ path, revision, marked, warnings }, asked) {
     ...(lines && !marked ? [caution(lost)] : []),
     ...(quote && !marked ? [make("blockquote", { tabindex: 0 }, quote)] : []),
     ...warnings.map(caution),
+    ...(snapshot ? [footnote(describeEdition(path.split("://")[0], snapshot))] : []),
   );
 }
 

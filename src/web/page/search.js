@@ -1,11 +1,12 @@
 // Search as you type: keyword hits at once, then the full ranking once the typing rests.
 
 import { Refusal, get } from "./api.js";
-import { byId, caution, isComposing, message, messageOf } from "./dom.js";
+import { byId, caution, footnote, isComposing, message, messageOf } from "./dom.js";
+import { describeEditions } from "./edition.js";
 import { hitLink } from "./hit.js";
 import { pathOf } from "./route.js";
 import { collectionsInUse, filters, scope } from "./scope.js";
-import { lacksFolder } from "./tree.js";
+import { faultOfFolder } from "./tree.js";
 import { t } from "./words.js";
 
 /** @import {Hit} from "./api.js" */
@@ -34,9 +35,8 @@ export async function search(modes = ["keyword", "hybrid"]) {
   byId("tree", HTMLElement).hidden = isSearching;
   query.ariaExpanded = String(isSearching);
   if (!isSearching) return conclude("");
-  if (narrowing.folder && lacksFolder(narrowing.folder)) {
-    return conclude(t("No indexed folder is called {folder}.", { folder: narrowing.folder }));
-  }
+  const fault = faultOfFolder(narrowing.folder);
+  if (fault) return conclude(fault);
   try {
     for (const mode of modes) {
       const parameters = { q, mode, n: HITS, in: collectionsInUse(), ...narrowing };
@@ -51,7 +51,7 @@ export async function search(modes = ["keyword", "hybrid"]) {
         ? t("Nothing matches with these filters.")
         : t("Nothing matches. Try other words.");
       const summary = hits.length ? t("{count} {passage|passages}", { count: hits.length }) : nothing;
-      state.replaceChildren(summary, ...warnings.map(caution));
+      state.replaceChildren(summary, ...warnings.map(caution), ...editionsOf(hits).map(footnote));
       isStale = opensFirst = false;
     }
   } catch (error) {
@@ -59,6 +59,12 @@ export async function search(modes = ["keyword", "hybrid"]) {
     const isMistake = error instanceof Refusal && error.status === 400;
     conclude(isMistake ? error.message : t("The search failed: {cause}", { cause: messageOf(error) }));
   }
+}
+
+/** @param {Hit[]} hits */
+function editionsOf(hits) {
+  const entries = hits.flatMap(({ collection, snapshot }) => (snapshot ? [[collection, snapshot]] : []));
+  return describeEditions(Object.fromEntries(entries));
 }
 
 /** Ends a search that has no hits to show. @param {string} reason */

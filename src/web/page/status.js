@@ -2,6 +2,7 @@
 
 import { get } from "./api.js";
 import { byId, caution, emptyState, make, message, messageOf } from "./dom.js";
+import { describeEditions } from "./edition.js";
 import { collectionsInUse } from "./scope.js";
 import { language, t, translated } from "./words.js";
 
@@ -33,7 +34,7 @@ function percent(part, whole) {
 }
 
 /** @param {IndexState} state */
-export async function indexPage({ files = 0, chunks = 0, embedded = 0, warnings }) {
+export async function indexPage({ files = 0, chunks = 0, embedded = 0, warnings, snapshots }) {
   /** @param {string} name @param {string} value */
   const figure = (name, value) => make("div", {}, make("dt", {}, name), make("dd", {}, value));
   try {
@@ -47,11 +48,13 @@ export async function indexPage({ files = 0, chunks = 0, embedded = 0, warnings 
         "dl",
         {},
         figure(t("Files"), files.toLocaleString(language)),
-        figure(t("Passages"), chunks.toLocaleString(language)),
-        figure(t("Embedded"), percent(embedded, chunks)),
+        // These two count only the indexes on this machine.
+        indexes.length > 0 && figure(t("Passages"), chunks.toLocaleString(language)),
+        indexes.length > 0 && figure(t("Embedded"), percent(embedded, chunks)),
       ),
       embedded < chunks && make("progress", { value: embedded / chunks, "aria-label": t("Embedded") }),
       embedded < chunks && make("p", {}, t("Passages that are not embedded yet can already be found by keyword.")),
+      ...describeEditions(snapshots).map((text) => make("p", {}, text)),
       ...indexes.map(describe),
     );
   } catch (error) {

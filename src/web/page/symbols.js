@@ -1,7 +1,7 @@
 // A click on a name in code shows where it is defined and used, in a drawer under the document.
 
 import { get } from "./api.js";
-import { byId, make, message, messageOf } from "./dom.js";
+import { byId, caution, make, message, messageOf } from "./dom.js";
 import { hitLink } from "./hit.js";
 import { currentRoute } from "./route.js";
 import { collectionsInUse } from "./scope.js";
@@ -44,8 +44,9 @@ async function show(name) {
   };
   try {
     const parameters = { name, path: currentRoute().path ?? "", in: collectionsInUse() };
-    const { definitions, uses } = await get("symbol", parameters, signal);
+    const { definitions, uses, warnings } = await get("symbol", parameters, signal);
     list.replaceChildren(
+      ...warnings.map(caution),
       section(t("{count} {definition|definitions}", { count: definitions.length }), definitions),
       section(t("{count} {use|uses}", { count: uses.length }), uses),
     );

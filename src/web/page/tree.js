@@ -2,6 +2,7 @@
 
 import { byId, icon, make } from "./dom.js";
 import { addressOf, go } from "./route.js";
+import { t } from "./words.js";
 
 /** @typedef {{name: string, path: string, depth: number, children?: Map<string, Entry>, sorted?: Entry[]}} Entry */
 
@@ -70,10 +71,11 @@ export function entriesOf(folder) {
   return sorted(entry);
 }
 
-/** Whether the files are known, and none is in this folder, at the top or in a collection. @param {string} folder */
-export function lacksFolder(folder) {
+/** What to say of a filter's folder that holds no file, at the top or in a collection. @param {string} [folder] */
+export function faultOfFolder(folder) {
   const tops = ["", ...sorted(root).flatMap(({ path }) => (path.endsWith(":/") ? `${path}/` : []))];
-  return rows.length > 0 && tops.every((top) => entriesOf(top + folder).length === 0);
+  const isUnknown = folder && rows.length > 0 && tops.every((top) => entriesOf(top + folder).length === 0);
+  return isUnknown ? t("No indexed folder is called {folder}.", { folder }) : undefined;
 }
 
 /** @param {string | null} path */

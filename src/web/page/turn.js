@@ -1,7 +1,8 @@
 // One question and its answer, drawn as the events arrive.
 
 import { linkMarkers, sourceList } from "./citation.js";
-import { button, callout, caution, fromServer, icon, languageOf, make, message } from "./dom.js";
+import { button, callout, caution, footnote, fromServer, icon, languageOf, make, message } from "./dom.js";
+import { describeEditions } from "./edition.js";
 import { hitLink } from "./hit.js";
 import { t } from "./words.js";
 
@@ -94,7 +95,8 @@ export class Turn {
         callout("warning", t("{count} {claim|claims} failed the check", { count: faults.length }), ...faults),
       error && callout("error", t("The model failed"), make("p", {}, message(error)), this.#retry),
       ...warnings.map(caution),
-      !error && note && make("p", { class: "facts" }, message(t("Note: {note}.", { note }))),
+      !error && note && footnote(t("Note: {note}.", { note })),
+      ...describeEditions(answer.snapshots).map(footnote),
       doubt && this.#hint(),
       make(
         "p",
@@ -107,7 +109,7 @@ export class Turn {
 
   /** @param {Answer} answer */
   #refusal(answer) {
-    const nearest = (answer.nearest ?? []).map((hit) => hitLink(hit, answer.question.slice(0, 200)));
+    const nearest = (answer.nearest ?? []).map((hit) => hitLink(hit, answer.question));
     const lead = nearest.length > 0 && make("p", {}, t("These passages come nearest:"));
     return callout("neutral", refusalOf(answer), lead, ...nearest, answer.status === "step_limit" && this.#retry);
   }

@@ -2,7 +2,7 @@
 
 import { events } from "./api.js";
 import { sourceList } from "./citation.js";
-import { byId, callout, caution, icon, isComposing, languageOf, make, message, messageOf } from "./dom.js";
+import { byId, callout, caution, footnote, icon, isComposing, languageOf, make, message, messageOf } from "./dom.js";
 import { collectionsInUse } from "./scope.js";
 import { t } from "./words.js";
 
@@ -45,7 +45,9 @@ form.addEventListener("submit", async (event) => {
         supported += Number(event.status === "supported");
       } else {
         const total = t("{supported} of {count} {claim|claims} supported", { supported, count });
-        ending.replaceWith(...(event.warnings ?? []).map(caution), make("p", { class: "facts" }, total));
+        const { warnings = [], unchecked = [] } = event;
+        const rest = t("headings, questions and lead-ins not checked: {count}", { count: unchecked.length });
+        ending.replaceWith(...warnings.map(caution), footnote(unchecked.length ? `${total} · ${rest}` : total));
       }
     }
     if (ending.isConnected) throw new Error(t("The connection to kb broke off."));
