@@ -59,7 +59,7 @@ async function scriptedModel(replies, sent) {
 
 class Site {
   #folder = mkdtempSync(join(tmpdir(), "kb-"));
-  #environment = { ...process.env, XDG_CONFIG_HOME: join(this.#folder, "config"), KB_LLM: "", KB_BASE_URL: "" };
+  environment = { ...process.env, XDG_CONFIG_HOME: join(this.#folder, "config"), KB_LLM: "", KB_BASE_URL: "" };
   #server;
   flags = [];
   /** The messages of each request to the scripted model. */
@@ -72,15 +72,17 @@ class Site {
     writeFileSync(this.path(path), contents);
   };
 
-  run = (...words) =>
-    execFileSync(KB, words, { cwd: this.path("."), env: this.#environment, encoding: "utf8", stdio: "pipe" });
+  runIn = (folder, ...words) =>
+    execFileSync(KB, words, { cwd: this.path(folder), env: this.environment, encoding: "utf8", stdio: "pipe" });
+
+  run = (...words) => this.runIn(".", ...words);
 
   /** On the port that it had before, if it has run. */
   start = async () => {
     const words = ["serve", "--port", this.url ? new URL(this.url).port : "0", ...this.flags];
     this.#server = spawn(KB, words, {
       cwd: this.path("."),
-      env: this.#environment,
+      env: this.environment,
       stdio: ["ignore", "pipe", "ignore"],
     });
     [this.url] = await once(createInterface(this.#server.stdout), "line");
@@ -147,13 +149,14 @@ export async function eventually(what, holds) {
   }
 }
 
-/** Options that are not named here are the browser context's. */
-export function pageTest(name, { files, replies, flags = [], isIndexed = true, ...contextOptions }, body) {
+/** `prepare` is given the site before kb serves it. Options that are not named here are the browser context's. */
+export function pageTest(name, options, body) {
+  const { files, replies, flags = [], prepare = (site) => site.run("index", "."), ...contextOptions } = options;
   test(name, async (running) => {
     const site = new Site();
     running.after(site.close);
     for (const [path, contents] of Object.entries(files)) site.write(path, contents);
-    if (isIndexed) site.run("index", ".");
+    await prepare(site);
     site.flags = replies ? await scriptedModel([...replies], site.sent) : flags;
     await site.start();
 

@@ -21,6 +21,13 @@ async function inspect(page, name) {
   if (process.env.SCREENSHOTS) await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`) });
 }
 
+function shownTheme() {
+  return (
+    document.documentElement.style.colorScheme ||
+    (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light")
+  );
+}
+
 /** Links within a sentence of a document are exempt, as in WCAG. */
 function smallTargets() {
   const targets = [...document.querySelectorAll("a[href]:not(#sheet p a), button, summary, label, [role=treeitem]")];
@@ -40,9 +47,13 @@ function ownWords() {
   ];
 }
 
-for (const [locale, size, viewport, firstTheme] of [
-  ["en-GB", "desktop", { width: 1440, height: 860 }, "light"],
-  ["zh-CN", "phone", PHONE, "dark"],
+const DESKTOP = { width: 1440, height: 860 };
+
+for (const [locale, size, viewport] of [
+  ["en-GB", "desktop", DESKTOP],
+  ["en-GB", "phone", PHONE],
+  ["zh-CN", "desktop", DESKTOP],
+  ["zh-CN", "phone", PHONE],
 ]) {
   pageTest(
     `every screen is accessible: ${locale}, ${size}`,
@@ -51,11 +62,17 @@ for (const [locale, size, viewport, firstTheme] of [
       await page.evaluate(axe.source);
       let screens = 0;
       const check = async (screen) => {
-        await inspect(page, `${locale}-${size}-${screens++}-${screen}`);
+        screens += 1;
+        for (const theme of ["light", "dark"]) {
+          assert.equal(await page.evaluate(shownTheme), theme);
+          await inspect(page, `${locale}-${size}-${theme}-${screens}-${screen}`);
+          // Without the pointer, which would take the focus out of the picture.
+          await page.locator("#theme").dispatchEvent("click");
+        }
         if (size === "phone") assert.deepEqual(await page.evaluate(smallTargets), []);
       };
       const show = (pane) => size === "phone" && page.locator(`#tabs [data-pane=${pane}]`).click();
-      if (firstTheme === "dark") await page.locator("#theme").click();
+      if ((await page.evaluate(shownTheme)) === "dark") await page.locator("#theme").click();
 
       await page.getByRole("treeitem").first().waitFor();
       await check("files");
@@ -68,8 +85,6 @@ for (const [locale, size, viewport, firstTheme] of [
       await answer("What is the monthly price of the Business plan?");
       await answer("When does the football season start in Peru?");
       await check("answers");
-      await page.locator("#theme").click();
-      await check("answers-in-the-other-theme");
 
       await page.locator("[aria-controls=verifying]").click();
       await page.locator("#text").fill("Invoices are sent monthly. Refunds are granted within 90 days of purchase.");

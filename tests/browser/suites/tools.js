@@ -1,7 +1,7 @@
 // What the command line has: filters, collections, related notes, symbols and the check of a text.
 
 import assert from "node:assert/strict";
-import { FILES, QUESTION, REFUNDS, numbered } from "../files.js";
+import { FILES, PDF, QUESTION, REFUNDS, numbered } from "../files.js";
 import { eventually, pageTest } from "../site.js";
 
 const VAULT = {
@@ -30,9 +30,12 @@ pageTest("wikilinks, backlinks and filters", { files: VAULT }, async ({ page, op
     .getByText(/soon.*\d{4}-\d\d-\d\d/)
     .waitFor();
   await page.getByLabel("Since").fill("");
+  await page.getByLabel("Folder").fill("trps");
+  assert.match(await (await answer("When does the ferry leave?")).textContent(), /No indexed folder is called trps/);
+  await page.getByLabel("Folder").fill("");
   await page.getByLabel("Tag").fill("travel");
   await page.getByText("1 passage", { exact: true }).waitFor();
-  await page.getByRole("option", { name: "Ferry.md" }).waitFor();
+  await page.getByRole("option", { name: /Ferry\.md.* · 2020-05-01/ }).waitFor();
   await page.getByText("Only in: Tag travel").waitFor();
   assert.doesNotMatch(await (await answer("When does the bus leave?")).textContent(), /at nine/);
   await page.getByRole("button", { name: "Clear the filters" }).click();
@@ -60,6 +63,56 @@ pageTest("a collection is browsed, searched and asked", { files: { "own.md": "No
   assert.deepEqual(await marked(REFUNDS), [125]);
 });
 
+function subscribe({ write, run, runIn, path }) {
+  for (const [name, contents] of Object.entries({ ...FILES, "guide.pdf": PDF })) write(`../team/${name}`, contents);
+  runIn("../team", "index", ".");
+  runIn("../team", "publish", path("../share"), "--yes");
+  run("collection", "add", "team", path("../share"));
+}
+
+pageTest(
+  "a published collection says which snapshot it is, and follows the next",
+  { files: { "own.md": "Nothing much." }, prepare: subscribe },
+  async (site) => {
+    const { page, write, run, runIn, path, search, answer, marked, open } = site;
+    const edition = (place, number) => page.locator(place).getByText(`team is snapshot ${number} of`).waitFor();
+    await page.getByText("Until it is, kb searches all of your collections.").waitFor();
+    await search("refunds");
+    await edition("#search-state", 1);
+    await (await answer(QUESTION)).locator(".marker").first().click();
+    assert.deepEqual(await marked(REFUNDS), [125]);
+    await edition("#turns", 1);
+    await edition("#remarks", 1);
+
+    write("../team/docs/billing.md", `# Billing\n\n${REFUNDS}\n`);
+    runIn("../team", "publish", path("../share"), "--yes");
+    await edition("#remarks", 2);
+    assert.deepEqual(await marked(REFUNDS), [3]);
+
+    await page.getByRole("region", { name: "Links here" }).getByRole("link", { name: "start.md" }).click();
+    await page.locator("#sheet .unloaded", { hasText: "logo" }).waitFor();
+    await open("path=team://guide.pdf");
+    await page.locator("#sheet .division").first().waitFor();
+    assert.equal(await page.getByRole("link", { name: "Open the original" }).count(), 0);
+
+    await page.locator("#status[data-kind=ready]").click();
+    await edition("#sheet", 2);
+    assert.deepEqual(await page.locator("#sheet dt").allTextContents(), ["Files"]);
+    await page.getByRole("button", { name: "History" }).click();
+    await page.getByText("Conversations are saved only in a workspace.").waitFor();
+    // The user's own cache holds the copy.
+    await site.stop();
+    run("collection", "remove", "team");
+  },
+);
+
+pageTest("a PDF's citation opens the original at its page", { files: { "guide.pdf": PDF } }, async (site) => {
+  await (await site.answer("大潮出现在什么时候？")).locator(".source-link").first().click();
+  await site.marked("大潮");
+  const original = site.page.getByRole("link", { name: "Open the original at page 2" });
+  assert.match(await original.getAttribute("href"), /^\/api\/original\?.*#page=2$/);
+});
+
 const CODE = { ...FILES, "src/main.py": "from retry import retry\n\n\ndef main():\n    print(retry())\n" };
 
 pageTest("a click on a name lists its definition and uses, and a text is verified", { files: CODE }, async (site) => {
@@ -73,9 +126,9 @@ pageTest("a click on a name lists its definition and uses, and a text is verifie
   await page.keyboard.press("v");
   await page
     .getByLabel("Text to verify")
-    .fill("Invoices are sent monthly. Refunds are granted within 90 days of purchase.");
+    .fill("Invoices are sent monthly. Refunds are granted within 90 days of purchase.\n\nIs that so?");
   await page.getByRole("button", { name: "Check" }).click();
-  await page.getByText("1 of 2 claims supported").waitFor();
+  await page.getByText("1 of 2 claims supported · headings, questions and lead-ins not checked: 1").waitFor();
   await page.locator("#claims article", { hasText: "Contradicted" }).getByRole("link").first().click();
   assert.deepEqual(await marked(REFUNDS), [125]);
 });
