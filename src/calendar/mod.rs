@@ -8,7 +8,7 @@ use std::ops::Range;
 use chrono::{Datelike, Days, Months, NaiveDate};
 
 use tokens::Token::{
-    self, About, After, Ago, Before, In, Last, Month, Number, Past, Possessive, Since, The, This, To,
+    self, About, After, Ago, Before, In, Last, Month, Number, Past, Possessive, Since, The, This, To, Until,
     Weekday, Year,
 };
 use tokens::{Unit, tokenize};
@@ -97,19 +97,15 @@ pub fn mention_in(text: &str, today: NaiveDate) -> Option<Mention> {
     let (tokens, spans) = tokenize(text);
     let (mut mentions, mut at) = (Vec::new(), 0);
     while at < tokens.len() {
-        let Some(Reading { mut period, length, is_relative }) = read(&tokens[at..], today) else {
+        let Some(Reading { mut period, length, is_relative, .. }) = read(&tokens[at..], today) else {
             at += 1;
             continue;
         };
         let (mut start, mut end) = (at, at + length);
-        if let Some((To, rest)) = tokens[end..].split_first()
-            && let Some(other) = read(rest, today)
+        if let Some((To | Until, rest)) = tokens[end..].split_first()
+            && let Some((whole, length_of_end)) = range(&tokens[at..], rest, today)
         {
-            period = Period {
-                first: period.first.min(other.period.first),
-                last: period.last.max(other.period.last),
-            };
-            end += 1 + other.length;
+            (period, end) = (whole, end + 1 + length_of_end);
         }
         let core = spans[start].start..spans[end - 1].end;
         // English puts its preposition before the date, and Chinese mostly after it.
@@ -145,14 +141,32 @@ pub fn mention_in(text: &str, today: NaiveDate) -> Option<Mention> {
     mentions.into_iter().min_by_key(|mention| !mention.is_relative)
 }
 
+/// From the period that `from` starts with to the one that `to` starts with, and how many tokens that one has.
+/// An end that lacks its year or week takes it from the other, as in "March to May 2024".
+fn range(from: &[Token], to: &[Token], today: NaiveDate) -> Option<(Period, usize)> {
+    let (mut start, mut end) = (read(from, today)?, read(to, today)?);
+    if start.recurs.is_some() {
+        start = read(from, end.period.last.min(today))?;
+    } else if let Some(unit) = end.recurs {
+        let next_time = match unit {
+            Unit::Week => start.period.first.checked_add_days(Days::new(7))?,
+            _ => start.period.first.checked_add_months(Months::new(12))?,
+        };
+        end = read(to, next_time.pred_opt()?.min(today))?;
+    }
+    let (first, last) = (start.period.first.min(end.period.first), start.period.last.max(end.period.last));
+    Some((Period { first, last }, end.length))
+}
+
 fn is_bound(token: Token) -> bool {
-    matches!(token, Since | After | Before)
+    matches!(token, Since | After | Before | Until)
 }
 
 fn bounded(period: Period, preposition: Option<Token>) -> Option<Period> {
     Some(match preposition {
         Some(Since) => Period { first: period.first, ..Period::ALWAYS },
         Some(After) => Period { first: period.last.succ_opt()?, ..Period::ALWAYS },
+        Some(Until) => Period { last: period.last, ..Period::ALWAYS },
         Some(Before | Ago) => Period { last: period.first.pred_opt()?, ..Period::ALWAYS },
         _ => period,
     })
@@ -163,18 +177,21 @@ struct Reading {
     /// In tokens.
     length: usize,
     is_relative: bool,
+    /// The words fit a period in every week or year, as "Friday" and "March" do. It is the latest that has begun.
+    recurs: Option<Unit>,
 }
 
 /// The period that the tokens start with.
 fn read(tokens: &[Token], today: NaiveDate) -> Option<Reading> {
-    let fixed = |period: Period, length| Some(Reading { period, length, is_relative: false });
-    let relative = |period: Period, length| Some(Reading { period, length, is_relative: true });
+    let fixed = |period: Period, length| Some(Reading { period, length, is_relative: false, recurs: None });
+    let relative = |period: Period, length| Some(Reading { period, length, is_relative: true, recurs: None });
+    let recurring = |unit: Unit, reading: Reading| Some(Reading { recurs: Some(unit), ..reading });
+    let year_by = |which: Token| today.year() - i32::from(which == Last);
     let until_today = |count, unit| Some(Period { first: back(today, count, unit)?, last: today });
     let ago = |count, unit| Period::around(back(today, count, unit)?, unit);
     let in_week =
         |weeks_ago, day: u32| ago(weeks_ago, Unit::Week)?.first.checked_add_days(Days::new(day.into()));
     let month = |year, month| Period::around(NaiveDate::from_ymd_opt(year, month, 1)?, Unit::Month);
-    // A date without a year is the latest such that has begun.
     let year_of = |month, day| today.year() - i32::from((month, day) > (today.month(), today.day()));
     let day = |year, month, day, length| {
         let has_unit = tokens.get(length) == Some(&Token::Unit(Unit::Day));
@@ -188,16 +205,27 @@ fn read(tokens: &[Token], today: NaiveDate) -> Option<Reading> {
     }
     match *tokens {
         [Year(y), Month(m) | Number(m), ..] | [Month(m), Year(y), ..] => fixed(month(y, m)?, 2),
-        [Month(m), Number(d), ..] | [Number(d), Month(m), ..] => day(year_of(m, d), m, d, 2),
-        [Month(m), ..] => fixed(month(year_of(m, 1), m)?, 1),
+        [which @ (Last | This), Token::Unit(Unit::Year), Month(m), Number(d), ..] => {
+            Some(Reading { is_relative: true, ..day(year_by(which), m, d, 4)? })
+        }
+        [which @ (Last | This), Token::Unit(Unit::Year), Month(m), ..]
+        | [Month(m), which @ (Last | This), Token::Unit(Unit::Year), ..] => {
+            relative(month(year_by(which), m)?, 3)
+        }
+        [Last, Month(m), ..] => relative(month(today.year() - i32::from(m >= today.month()), m)?, 2),
+        [Month(m), Number(d), ..] | [Number(d), Month(m), ..] => {
+            recurring(Unit::Year, day(year_of(m, d), m, d, 2)?)
+        }
+        [Month(m), ..] => recurring(Unit::Year, fixed(month(year_of(m, 1), m)?, 1)?),
         [Year(y), ..] => fixed(Period::around(NaiveDate::from_yo_opt(y, 1)?, Unit::Year)?, 1),
-        [Last, Token::Unit(Unit::Year), Month(m), ..] => relative(month(today.year() - 1, m)?, 3),
-        [This, Token::Unit(Unit::Year), Month(m), ..] => relative(month(today.year(), m)?, 3),
         [Last, Token::Unit(Unit::Week), Weekday(d), ..] => relative(Period::day(in_week(1, d)?), 3),
         [This, Token::Unit(Unit::Week), Weekday(d), ..] => relative(Period::day(in_week(0, d)?), 3),
         [Last, Weekday(d), ..] => relative(latest(d, today.pred_opt()?)?, 2),
-        [Token::Unit(Unit::Week), Weekday(d), ..] => fixed(latest(d, today)?, 2),
-        [Weekday(d), ..] => fixed(latest(d, today)?, 1),
+        [Token::Unit(Unit::Week), Weekday(d), ..] => recurring(Unit::Week, fixed(latest(d, today)?, 2)?),
+        [Weekday(d), ..] => recurring(Unit::Week, fixed(latest(d, today)?, 1)?),
+        [The, Token::Unit(Unit::Day), Before, Last, Token::Unit(Unit::Day), ..] => {
+            relative(ago(2, Unit::Day)?, 5)
+        }
         [The, Last, Token::Unit(unit), ..] => fixed(until_today(1, unit)?, 3),
         [Past, Token::Unit(unit), ..] => fixed(until_today(1, unit)?, 2),
         [Last | Past | This | Ago, Number(count), Token::Unit(unit), ..] => {
@@ -256,6 +284,17 @@ mod tests {
             ("2026年3月1日之前", "2026年3月1日之前: 2026-02-28 or earlier"),
             ("between 2026-01-05 and 2026-02", "between 2026-01-05 and 2026-02: 2026-01-05 to 2026-02-28"),
             ("the March 2020 outage, as I wrote today", "today: 2026-06-17"),
+            ("from Monday to Friday", "from Monday to Friday: 2026-06-08 to 2026-06-12"),
+            ("from March to May 2024", "from March to May 2024: 2024-03-01 to 2024-05-31"),
+            ("2024年3月到5月", "2024年3月到5月: 2024-03-01 to 2024-05-31"),
+            ("上周一到周三", "上周一到周三: 2026-06-08 to 2026-06-10"),
+            ("notes until March", "until March: 2026-03-31 or earlier"),
+            ("the day before yesterday", "the day before yesterday: 2026-06-15"),
+            ("what I wrote last June", "last June: 2025-06-01 to 2025-06-30"),
+            ("in March last year", "in March last year: 2025-03-01 to 2025-03-31"),
+            ("去年3月5日记录了什么", "去年3月5日: 2025-03-05"),
+            ("上周日记", "上周: 2026-06-08 to 2026-06-14"),
+            ("线上日志和下周五的计划", ""),
             ("what I wrote about March 2020", ""),
             ("may I run Windows 2019", ""),
             ("以上周期和目前天气", ""),

@@ -20,6 +20,7 @@ pub enum Token {
     Since,
     After,
     Before,
+    Until,
     To,
     About,
     Possessive,
@@ -34,7 +35,9 @@ pub enum Unit {
     Year,
 }
 
-use Token::{About, After, Ago, Before, In, Last, Number, Other, Past, Possessive, Since, The, This, To};
+use Token::{
+    About, After, Ago, Before, In, Last, Number, Other, Past, Possessive, Since, The, This, To, Until,
+};
 
 const DAY: Token = Token::Unit(Unit::Day);
 const WEEK: Token = Token::Unit(Unit::Week);
@@ -56,6 +59,7 @@ const WORDS: &[(&str, &[Token])] = &[
     ("today tonight 今天 今日 今早 今晚", &[This, DAY]),
     ("yesterday 昨天 昨日 昨晚", &[Last, DAY]),
     ("前天", &[Number(2), DAY, Ago]),
+    ("大前天", &[Number(3), DAY, Ago]),
     ("今年", &[This, YEAR]),
     ("去年", &[Last, YEAR]),
     ("前年", &[Number(2), YEAR, Ago]),
@@ -74,7 +78,8 @@ const WORDS: &[(&str, &[Token])] = &[
     ("since 以来 至今", &[Since]),
     ("after 之后 以后", &[After]),
     ("before 之前 以前", &[Before]),
-    ("to and until through 到 至 和", &[To]),
+    ("until till", &[Until]),
+    ("to and through 到 至 和", &[To]),
     ("about 关于 有关", &[About]),
     ("'s ’s 的", &[Possessive]),
     // Words that hold or overlap one of the above, as 以上周期 holds 上周.
@@ -82,14 +87,19 @@ const WORDS: &[(&str, &[Token])] = &[
         "周期 周围 周边 周年 每周 以上 所以 可以 加上 目前 当前 提前 如今 成本 版本 基本 内容 一共 一些 一起 一直 一下",
         &[Other],
     ),
+    ("日记 日志 日报 日程 日期 日本 天气 线上 网上 早上 晚上 马上 文本 脚本", &[Other]),
+    // No note is from next week, and 下周五 must not pass for 周五.
+    ("下周 下星期 下个星期 下礼拜", &[Other]),
 ];
 
 /// The tokens with their places. Spaces, and the marks between the parts of a date, give none.
 pub fn tokenize(text: &str) -> (Vec<Token>, Vec<Range<usize>>) {
-    let (mut tokens, mut spans) = (Vec::new(), Vec::<Range<usize>>::new());
+    let (mut tokens, mut spans) = (Vec::<Token>::new(), Vec::<Range<usize>>::new());
     let mut at = 0;
     while at < text.len() {
-        let (length, read) = read(&text[at..]);
+        // The 日 of 5日记录 ends a date, and starts no 日记.
+        let is_counted_day = matches!(tokens.last(), Some(Number(_))) && text[at..].starts_with(['日', '天']);
+        let (length, read) = if is_counted_day { ('日'.len_utf8(), vec![DAY]) } else { read(&text[at..]) };
         let (word, span) = (&text[at..at + length], at..at + length);
         at = span.end;
         let before = tokens.last_mut().zip(spans.last_mut());

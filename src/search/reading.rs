@@ -48,10 +48,8 @@ impl Reading {
             reading.remarks = vec![format!("taking \"{words}\" to mean files dated {period}")];
             reading.remarks.extend(respellings);
             (reading.query, reading.period) = (subject, Some(*period));
-        } else if dated.is_relative && files.iter().any(|file| file.stated_date().is_some()) {
-            reading
-                .remarks
-                .push(format!("no note dated {period} fits, so \"{words}\" is searched for as words"));
+        } else {
+            reading.remarks.extend(dated.why_only_words(snapshot, &subject));
         }
         Ok(reading)
     }

@@ -59,7 +59,7 @@ pub struct Dated {
     pub period: Period,
     /// The query's own words for it.
     pub words: String,
-    pub is_relative: bool,
+    is_relative: bool,
     /// The rest of the query.
     pub subject: String,
     asks_for_writing: bool,
@@ -109,6 +109,23 @@ impl Dated {
         Ok(within.contains(&true)
             && (subject.terms.is_empty() || fits_a_note(snapshot, subject.clone(), &within)?)
             && (self.is_relative || !self.is_spelled_outside(snapshot, &within, allowed)?))
+    }
+
+    /// Says why the date is no filter, if the user may have meant it for one.
+    pub fn why_only_words(&self, snapshot: &Snapshot, subject: &Query) -> Option<String> {
+        let Self { period, words, .. } = self;
+        if !self.is_relative {
+            None
+        } else if snapshot.catalog.files.iter().any(|file| file.stated_date().is_some()) {
+            Some(format!("no note dated {period} fits, so \"{words}\" is searched for as words"))
+        } else {
+            (self.asks_for_past || subject.is_empty()).then(|| {
+                format!(
+                    "no file states its date, so \"{words}\" is searched for as words; \
+                     --since and --until go by when files were last changed"
+                )
+            })
+        }
     }
 
     /// Whether a file of another time has these very words, as a changelog has "March 2020".

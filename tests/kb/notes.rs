@@ -158,6 +158,19 @@ fn a_date_in_a_question_about_notes_is_a_filter_and_is_said() {
 }
 
 #[test]
+fn where_no_note_states_its_date_kb_says_how_it_took_one() {
+    let project =
+        Project::indexed_by_keyword(&[("new.md", "Postgres moved."), ("old.md", "Postgres was slow.")]);
+    set_age(&project, "new.md", 3);
+    set_age(&project, "old.md", 300);
+    assert_eq!(found(&project, "What did I write in the last 7 days about Postgres?", &[]), ["new.md"]);
+    for question in ["my notes from last week about Postgres", "上周"] {
+        let run = search(&project, question);
+        assert!(run.stderr.contains("no file states its date") && run.stderr.contains("--since"), "{run:?}");
+    }
+}
+
+#[test]
 fn a_date_in_a_question_about_a_manual_is_only_words() {
     let project = Project::indexed_by_keyword(&[
         ("history.md", "# March 2020\n\nThe login changed. 2020年3月更新了登录方式。"),
