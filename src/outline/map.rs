@@ -10,9 +10,9 @@ use rustc_hash::FxHashMap;
 use super::Entry;
 use crate::chunk::{Annotation, Chunk, Definition, DefinitionKind, TITLE_SEPARATOR};
 use crate::collection::View;
-use crate::search::{LinkResolver, is_test_or_example, links_here};
+use crate::search::{LinkResolver, is_test_or_example, link_terms};
 use crate::source::FileType;
-use crate::store::{ChunkId, Snapshot};
+use crate::store::{ChunkId, Field, Snapshot};
 use crate::symbol::{is_word_character, occurrences, possible_holders};
 use crate::text::{Analyzer, has_several_words};
 
@@ -41,7 +41,7 @@ pub fn of_files(view: &View, files: &[usize]) -> Result<Vec<Entry>> {
             definers.entry(definition.name()).or_default().insert(*file);
         }
     }
-    let (users, links) = (users(view, &definers)?, LinkResolver::new(view));
+    let (users, linkers) = (users(view, &definers)?, linkers(view, &summaries)?);
 
     let entry = |(file, summary): &(usize, Summary)| {
         let users_of =
@@ -55,8 +55,7 @@ pub fn of_files(view: &View, files: &[usize]) -> Result<Vec<Entry>> {
             }
         }
         let path = &snapshot.catalog.files[*file].path;
-        let linking = links_here(snapshot, &links, path, &Vec::from_iter(&summary.aliases))?;
-        shares.extend(linking.iter().filter_map(|hit| Some((snapshot.catalog.position(&hit.path)?, 1.0))));
+        shares.extend(linkers.get(file).into_iter().flatten().map(|&linker| (linker, 1.0)));
 
         let mut names: Vec<_> = summary.definitions.iter().collect();
         names.sort_by_cached_key(|one| (Reverse(users_of(one).count()), one.kind.is_minor()));
@@ -64,12 +63,12 @@ pub fn of_files(view: &View, files: &[usize]) -> Result<Vec<Entry>> {
         let names = names.into_iter().map(|one| &*one.title).filter(|title| seen.insert(*title));
         let names: Vec<_> = names.take(MOST_NAMES_IN_TITLE).collect();
         let title = if names.is_empty() { summary.heading.clone() } else { names.join(", ") };
-        Ok(Entry {
+        Entry {
             referrers: Some(shares.values().sum::<f32>().round() as usize),
             ..Entry::new(path, (1, summary.end_line.max(1)), "file".to_owned(), title)
-        })
+        }
     };
-    let mut entries: Vec<_> = summaries.par_iter().map(entry).collect::<Result<_>>()?;
+    let mut entries: Vec<_> = summaries.par_iter().map(entry).collect();
     entries.sort_by_cached_key(|entry| {
         (FileType::of(&entry.path).is_code() && is_test_or_example(&entry.path, ""), Reverse(entry.referrers))
     });
@@ -106,6 +105,34 @@ fn outermost(chunk: &Chunk) -> impl Iterator<Item = &Definition> {
             && definition.kind.defines_name()
             && (chunk.start_line..=chunk.end_line).contains(&definition.name_line)
     })
+}
+
+/// For each of the files, the others that link to it. Each link is followed once, though all of a site's pages
+/// may be called `index.md`.
+fn linkers(view: &View, summaries: &[(usize, Summary)]) -> Result<FxHashMap<usize, BTreeSet<usize>>> {
+    let (snapshot, links) = (&view.snapshot, LinkResolver::new(view));
+    let catalog = &snapshot.catalog;
+    let terms =
+        summaries.iter().flat_map(|(file, summary)| link_terms(&catalog.files[*file].path, &summary.aliases));
+    let mut ids = BTreeSet::<ChunkId>::new();
+    for term in BTreeSet::from_iter(terms) {
+        snapshot.for_each_posting(Field::Symbol, &term, |posting| {
+            ids.extend((!view.outdated[posting.file]).then_some(posting.id));
+        })?;
+    }
+    let followed = |&id: &ChunkId| -> Result<Vec<(usize, usize)>> {
+        let (chunk, from, mut found) = (snapshot.chunk(id)?, snapshot.file(id), Vec::new());
+        for (_, link) in &chunk.annotations {
+            let to = links.resolve(&catalog.files[from].path, link)?.and_then(|path| catalog.position(path));
+            found.extend(to.filter(|&to| to != from).map(|to| (to, from)));
+        }
+        Ok(found)
+    };
+    let mut linkers: FxHashMap<usize, BTreeSet<usize>> = FxHashMap::default();
+    for (to, from) in ids.par_iter().map(followed).collect::<Result<Vec<_>>>()?.into_iter().flatten() {
+        linkers.entry(to).or_default().insert(from);
+    }
+    Ok(linkers)
 }
 
 /// For each name, the source files that have it outside comments and do not define it.

@@ -11,7 +11,7 @@ use crate::location::split_address;
 use crate::store::{Field, Snapshot};
 
 /// The pages that a link to their folder opens.
-pub(super) const FRONT_DOORS: [&str; 3] = ["readme", "index", "_index"];
+const FRONT_DOORS: [&str; 3] = ["readme", "index", "_index"];
 
 /// Follows links among the files of one view.
 pub struct LinkResolver<'a> {
@@ -72,6 +72,19 @@ impl<'a> LinkResolver<'a> {
         };
         Ok(candidates.into_iter().min_by_key(distance).map(|(found, _)| found))
     }
+}
+
+/// The terms of all the links that may lead to a file. Its `own` annotations have its aliases.
+pub fn link_terms<'a>(path: &str, own: impl IntoIterator<Item = &'a Annotation>) -> Vec<String> {
+    let is_front_door = FRONT_DOORS.contains(&note_name(path).as_str());
+    let folder = path.rsplit('/').nth(1).filter(|_| is_front_door);
+    let mut terms: Vec<_> = [path].into_iter().chain(folder).map(Annotation::link_term).collect();
+    for annotation in own {
+        if let Annotation::Alias(alias) = annotation {
+            terms.push(Annotation::link_term(alias));
+        }
+    }
+    terms
 }
 
 /// A path that starts at the folder of a file, without its `.` and `..`.

@@ -5,10 +5,9 @@ use std::collections::{BTreeSet, HashSet};
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use super::links::FRONT_DOORS;
 use super::meaning::Meaning;
-use super::{Hit, LinkResolver, Ranked, listing};
-use crate::chunk::{Annotation, Chunk, TITLE_SEPARATOR, note_name};
+use super::{Hit, LinkResolver, Ranked, link_terms, listing};
+use crate::chunk::{Annotation, Chunk, TITLE_SEPARATOR};
 use crate::collection::{Corpus, View};
 use crate::location::address;
 use crate::store::{ChunkId, Field, Snapshot};
@@ -85,19 +84,15 @@ fn find(corpus: &Corpus, view: &View, links: &LinkResolver, name: &str) -> Resul
 }
 
 /// For each file that links to this one, the line that does. `own` has this one's aliases.
-pub fn links_here(
+fn links_here(
     snapshot: &Snapshot,
     links: &LinkResolver,
     path: &str,
     own: &[&Annotation],
 ) -> Result<Vec<Ranked>> {
-    let is_front_door = FRONT_DOORS.contains(&note_name(path).as_str());
-    let folder = path.rsplit('/').nth(1).filter(|_| is_front_door);
-    let aliases =
-        own.iter().filter_map(|one| if let Annotation::Alias(alias) = one { Some(&**alias) } else { None });
     let mut places = BTreeSet::new();
-    for name in aliases.chain([path]).chain(folder) {
-        snapshot.for_each_posting(Field::Symbol, &Annotation::link_term(name), |posting| {
+    for term in link_terms(path, own.iter().copied()) {
+        snapshot.for_each_posting(Field::Symbol, &term, |posting| {
             places.insert((posting.file, snapshot.start_line(posting.id), posting.id));
         })?;
     }

@@ -152,7 +152,7 @@ fn in_file(
     let (mut defined, mut uses) = (Vec::new(), Vec::new());
     for &id in ids {
         let chunk = view.snapshot.chunk(id)?;
-        defined.extend(definitions_in(&chunk, name));
+        defined.extend(definitions_in(&file.path, &chunk, name));
         for (line, text, kind) in uses_in(&chunk, &name.own) {
             uses.push(Use { kind, hit: hit((line, line), enclosing(&chunk, line), text.to_owned()) });
         }
@@ -180,7 +180,7 @@ fn in_file(
 }
 
 /// Each with its title, after those of the definitions around it.
-fn definitions_in(chunk: &Chunk, name: &Name) -> Vec<(String, Definition)> {
+fn definitions_in(path: &str, chunk: &Chunk, name: &Name) -> Vec<(String, Definition)> {
     let (mut trail, mut found) = (Vec::new(), Vec::new());
     for definition in &chunk.definitions {
         trail.truncate(definition.depth);
@@ -190,8 +190,7 @@ fn definitions_in(chunk: &Chunk, name: &Name) -> Vec<(String, Definition)> {
             && (chunk.start_line..=chunk.end_line).contains(&definition.name_line)
         {
             let title = trail.join(TITLE_SEPARATOR);
-            if name.qualifier.as_ref().is_none_or(|qualifier| occurrences(&title, qualifier).next().is_some())
-            {
+            if name.qualifies(path, &title) {
                 found.push((title, definition.clone()));
             }
         }

@@ -13,12 +13,12 @@ const LONGEST_NAME: usize = 128;
 pub struct Name {
     /// The last part of what was written.
     pub own: String,
-    /// The part before that: `Pool` in `Pool::drain`.
+    /// The type or module before that: `Pool` in `Pool::drain`.
     pub qualifier: Option<String>,
 }
 
 impl Name {
-    /// Takes `drain`, `drain()`, `Pool.drain`, `Pool::drain`, or any of those in backticks.
+    /// Takes `drain`, `drain()`, `Pool.drain`, `Pool::drain`, Go's `(*Pool).drain`, or any of those in backticks.
     pub fn parse(written: &str) -> Result<Self> {
         let bare = written.trim().trim_matches('`').trim_end_matches(['(', ')']);
         ensure!(
@@ -26,13 +26,21 @@ impl Name {
             "{written:?} is more than one name; give one, such as load_config or Pool.drain, or use search"
         );
         ensure!(bare.len() <= LONGEST_NAME, "the name is over the limit of {LONGEST_NAME} bytes");
-        let mut parts = bare.rsplit(['.', ':']).filter(|part| !part.is_empty()).map(str::to_owned);
-        let (own, qualifier) = (parts.next().unwrap_or_default(), parts.next());
+        let mut parts = bare.rsplit(['.', ':']).filter(|part| !part.is_empty());
+        let own = parts.next().unwrap_or_default().to_owned();
+        let mut words = parts.next().unwrap_or_default().split(|c| !is_word_character(c));
+        let qualifier = words.find(|word| !word.is_empty()).map(str::to_owned);
         ensure!(
             own.contains(char::is_alphanumeric),
             "{written:?} is no name; give one, such as load_config or Pool.drain"
         );
         Ok(Self { own, qualifier })
+    }
+
+    /// Whether the qualifier fits a definition of the name. One that is in no type belongs to its file and folders.
+    pub fn qualifies(&self, path: &str, title: &str) -> bool {
+        let owners = if title == self.own { path } else { title };
+        self.qualifier.as_ref().is_none_or(|qualifier| occurrences(owners, qualifier).next().is_some())
     }
 }
 

@@ -83,6 +83,9 @@ const STEMS: [&str; 14] = [
     "用",
 ];
 
+/// In a follow-up these stand for a name, though JavaScript's tests do call `it`.
+const PRONOUNS: [&str; 6] = ["it", "this", "that", "they", "them", "these"];
+
 impl Question {
     pub fn parse(question: &str) -> Option<Self> {
         let question = single_spaced(&normalize(question)).replace('’', "'");
@@ -91,8 +94,21 @@ impl Question {
         let lowered = question.to_ascii_lowercase();
         STEMS.iter().find(|stem| lowered.contains(**stem))?;
         PATTERNS.iter().find_map(|(wanted, pattern)| {
-            let name = question[pattern.captures(&lowered)?.name("name")?.range()].trim_matches('`');
+            let found = pattern.captures(&lowered)?.name("name")?;
+            let name =
+                Some(&question[found.range()]).filter(|name| !PRONOUNS.contains(name))?.trim_matches('`');
             Some(Self { name: name.trim_end_matches("()").to_owned(), wanted: *wanted })
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pronoun_is_a_name_only_in_backticks() {
+        assert_eq!(Question::parse("What calls it?"), None);
+        assert_eq!(Question::parse("What calls `it`?").unwrap().name, "it");
     }
 }

@@ -89,6 +89,12 @@ fn a_symbol_has_its_head_and_then_every_use_with_its_function() {
     );
     assert_eq!(symbol(&project, "Engine.RedirectFixedPath")["definitions"][0]["kind"], "field");
     assert_eq!(symbol(&project, "Other::NewEngine")["definitions"], json!([]));
+    for (name, title) in
+        [("web.NewEngine", "NewEngine"), ("web.(*Engine).handleHTTPRequest", "Engine.handleHTTPRequest")]
+    {
+        assert_eq!(summary(&symbol(&project, name)["definitions"], &["title"]), [title]);
+    }
+    assert_eq!(symbol(&project, "web.handleHTTPRequest")["definitions"], json!([]));
 
     let shown = project.run(&["symbol", "handleHTTPRequest", "-g", "!*_test.go"]).succeeded().stdout;
     assert!(
@@ -150,6 +156,20 @@ fn an_outline_has_definitions_or_headings_and_a_map_has_the_most_used_file_first
     assert_eq!(
         summary(&inside["entries"], &["path", "referrers", "title"]),
         ["docs/guide.md 1 Guide", "docs/a.md 0 "]
+    );
+}
+
+#[test]
+fn a_map_counts_each_link_for_the_namesake_that_it_leads_to() {
+    let project = Project::indexed_by_keyword(&[
+        ("a/index.md", "See [b](../b/), [b again](../b/index.md) and [itself](index.md)."),
+        ("b/index.md", "---\naliases: [Bee]\n---\nSee [c](../c/)."),
+        ("c/index.md", "See [[Bee]]."),
+    ]);
+    let map = project.run(&["outline", "--json"]).succeeded().json();
+    assert_eq!(
+        summary(&map["entries"], &["path", "referrers"]),
+        ["b/index.md 2", "c/index.md 1", "a/index.md 0"]
     );
 }
 
