@@ -10,6 +10,9 @@ const LABEL_KEYS: &[&str] =
     &["tags", "keywords", "aliases", "categories", "description", "summary", "author"];
 /// Every chunk of the document carries its labels.
 const MOST_LABEL_BYTES: usize = 500;
+/// Each value has a copy of its key, so these two bound the memory. What is past them is data, and no property.
+const MOST_PROPERTIES: usize = 10_000;
+const LONGEST_KEY: usize = 256;
 
 #[derive(Default)]
 pub struct FrontMatter {
@@ -84,6 +87,12 @@ impl FrontMatter {
     }
 }
 
+fn keep(properties: &mut Vec<Property>, key: &str, value: String, is_item: bool) {
+    if !value.is_empty() && key.len() <= LONGEST_KEY && properties.len() < MOST_PROPERTIES {
+        properties.push(Property { key: key.to_owned(), value, is_item });
+    }
+}
+
 /// Reads events rather than loading a tree, in which aliases could multiply without bound.
 fn read_yaml(yaml: &str) -> Result<Vec<Property>, Fault> {
     let mut parser = Parser::new_from_str(yaml);
@@ -106,7 +115,7 @@ fn read_yaml(yaml: &str) -> Result<Vec<Property>, Fault> {
                 return Err((marker.line(), "the front matter is not a list of `field: value`".to_owned()));
             }
             Event::Scalar(value, ..) => {
-                properties.push(Property { key: key.clone().unwrap_or_default(), value, is_item: depth > 1 })
+                keep(&mut properties, key.as_deref().unwrap_or_default(), value, depth > 1)
             }
             _ => {}
         }
@@ -150,7 +159,7 @@ fn read_toml(toml: &str) -> Option<Vec<Property>> {
             toml::Value::Datetime(time) => time.to_string(),
             other => other.to_string(),
         };
-        properties.extend((!value.is_empty()).then(|| Property { key: key.to_owned(), value, is_item }));
+        keep(properties, key, value, is_item);
     }
     let (table, mut properties) = (toml::from_str::<toml::Table>(toml).ok()?, Vec::new());
     table.into_iter().for_each(|(key, value)| add(&mut properties, &key, value, false));

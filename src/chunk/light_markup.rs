@@ -158,7 +158,13 @@ fn restructured_text<'a>(all: &[&'a str], at: usize, adornments: &mut Vec<(char,
     {
         return Element::Verbatim { kind: BlockKind::Code, body: 0..length, length };
     }
-    if !is_in_paragraph && let Some(table) = light_table::restructured_text(lines) {
+    // A grid that was no table is not scanned again from each of its rules.
+    let is_of_grid = |line: &str| line.trim_start().starts_with(['+', '|']);
+    let is_in_grid = matches!(*before, [.., above, last] if is_of_grid(above) && is_of_grid(last));
+    if !is_in_paragraph
+        && !is_in_grid
+        && let Some(table) = light_table::restructured_text(lines)
+    {
         return Element::Table(table);
     }
     let Some(explicit) = line.strip_prefix(".. ").or((line == "..").then_some(line)) else {
@@ -245,9 +251,7 @@ fn org<'a>(lines: &[&'a str]) -> Element<'a> {
         _ if has("#+begin_src") || has("#+begin_example") => delimited(BlockKind::Code, lines, closes),
         _ if let Some(table) = light_table::org(lines) => Element::Table(table),
         _ if has("#+begin_comment") => delimited(BlockKind::Comment, lines, closes),
-        _ if has("#+begin_") || has("#+end_") || has(":properties:") || has(":end:") || has("|-") => {
-            Element::Markup
-        }
+        _ if has("#+begin_") || has("#+end_") || has(":properties:") || has(":end:") => Element::Markup,
         _ if has("# ") => Element::Verbatim { kind: BlockKind::Comment, body: 0..1, length: 1 },
         _ => Element::Text(line.strip_prefix("#+").unwrap_or(line)),
     }

@@ -41,8 +41,8 @@ pub fn org<'a>(lines: &[&'a str]) -> Option<Table<'a>> {
     let own: Vec<_> =
         lines.iter().map(|line| line.trim_start()).take_while(|line| line.starts_with('|')).collect();
     let is_rule = |line: &&str| line.starts_with("|-");
-    let from_first_row = &own[own.iter().position(|line| !is_rule(line))?..];
-    Some(Table {
+    let from_first_row = &own[own.iter().position(|line| !is_rule(line)).unwrap_or(own.len())..];
+    (!own.is_empty()).then(|| Table {
         rows: from_first_row.iter().copied().filter(|line| !is_rule(line)).map(Row::between_bars).collect(),
         has_header: from_first_row.get(1).is_some_and(is_rule),
         length: own.len(),
@@ -151,9 +151,8 @@ fn simple<'a>(lines: &[&'a str]) -> Option<Table<'a>> {
         } else if indentation < starts[0] && text.contains(|c| !"=- ".contains(c)) {
             // The space before each column that the line reaches.
             let width = console::measure_text_width(line);
-            let borders =
-                starts.iter().filter(|&&start| start < width).map(|&start| space_at(line, start - 1));
-            rows.push(Row::new(text, borders.collect::<Option<_>>()?));
+            let reached = &starts[..starts.partition_point(|&start| start < width)];
+            rows.push(Row::new(text, spaces_before(line, reached)?));
         } else {
             return None;
         }
@@ -161,14 +160,17 @@ fn simple<'a>(lines: &[&'a str]) -> Option<Table<'a>> {
     None
 }
 
-/// A Chinese character takes two columns.
-fn space_at(line: &str, column: usize) -> Option<&str> {
-    let mut reached = 0;
-    let (at, _) = line.char_indices().find(|&(_, c)| {
-        reached += if c.is_ascii() { 1 } else { console::measure_text_width(c.encode_utf8(&mut [0; 4])) };
-        reached > column
-    })?;
-    line.get(at..=at).filter(|found| *found == " ")
+/// The space before each of these columns, if each has one. A Chinese character takes two columns.
+fn spaces_before<'a>(line: &'a str, columns: &[usize]) -> Option<Vec<&'a str>> {
+    let (mut characters, mut reached, mut spaces) = (line.char_indices(), 0, Vec::new());
+    for &column in columns {
+        let (at, _) = characters.find(|&(_, c)| {
+            reached += if c.is_ascii() { 1 } else { console::measure_text_width(c.encode_utf8(&mut [0; 4])) };
+            reached >= column
+        })?;
+        spaces.push(line.get(at..=at).filter(|found| *found == " ")?);
+    }
+    Some(spaces)
 }
 
 /// The directive `list-table`, which has an item for each row, and in it one for each cell.

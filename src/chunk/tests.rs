@@ -76,6 +76,27 @@ fn a_table_in_light_markup_names_its_values() {
 }
 
 #[test]
+fn endless_rules_and_columns_are_read_in_one_pass() {
+    use crate::source::MarkupSyntax::{Org, ReStructuredText};
+    let (rule, row) = ("= ".repeat(100_000) + "=", "a ".repeat(100_000) + "a");
+    for (syntax, text, tables) in [
+        (Org, "|-\n".repeat(100_000), 0),
+        (ReStructuredText, "+-\n+\n".repeat(50_000) + "+x", 0),
+        (ReStructuredText, format!("{rule}\n{row}\n{rule}"), 1),
+    ] {
+        assert_eq!(light_markup::parse(&text, syntax).0.tables.len(), tables);
+    }
+}
+
+#[test]
+fn front_matter_does_not_multiply_a_long_key_by_its_values() {
+    let (key, values) = ("k".repeat(1000), "1,".repeat(20_000));
+    let front = front_matter(&format!("+++\n{key} = [{values}]\nstatus = [{values}]\n+++\n"));
+    assert_eq!(front.properties.len(), 10_000);
+    assert!(front.properties.iter().all(|property| property.key == "status"));
+}
+
+#[test]
 fn merged_cells_in_markdown_leave_the_others_under_their_headers() {
     let table = "<table><tr><th>Route<th colspan=2>Fare</tr><tr><th><th>Adult<th>Child</tr>\
         <tr><td rowspan='2'>Skerry<td>12<td>6</tr><tr><td>9<td>4</tr><tr><td colspan=2>Pets<td>1</tr></table>";

@@ -139,6 +139,28 @@ fn embedded_base64_is_not_indexed_but_a_list_of_digests_is() {
 }
 
 #[test]
+fn a_text_format_is_read_though_it_is_cut_short_and_skipped_if_it_is_encrypted_or_too_large() {
+    let extensions = ["adoc", "csv", "json", "mdx", "org", "rst", "toml", "tsv", "yaml"];
+    let project = Project::new(&[]);
+    for extension in extensions {
+        project
+            .write(&format!("cut.{extension}"), "boats = [{\"kind\": \"ferry\n|===\n+--+\n#+begin_src\n<Tip");
+        project.write(&format!("locked.{extension}"), b"\0GITCRYPT\0\x9F\x12ferry");
+        let huge = format!("huge.{extension}");
+        project.write(&huge, "ferry\n".repeat(2000));
+        std::fs::File::options().write(true).open(project.path(&huge)).unwrap().set_len(33 << 20).unwrap();
+    }
+    let run = project.run(&["index", "--no-embed", "--json"]).succeeded();
+    assert_eq!(run.json()["skipped"], json!({"binary": 9, "too_large": 9}));
+    for extension in extensions {
+        assert!(run.stderr.contains(&format!("huge.{extension} is 33 MB, over the limit")), "{run:?}");
+    }
+    let mut found = project.find("ferry");
+    found.sort();
+    assert_eq!(found, extensions.map(|extension| format!("cut.{extension}")));
+}
+
+#[test]
 fn a_file_that_is_not_read_is_called_by_its_name_and_costs_no_other() {
     let project = Project::new(&[("plain.doc", "alpha"), ("letter.rtf", r"{\rtf1\ansi alpha}")]);
     let compound = b"\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1\0\0";
@@ -150,17 +172,25 @@ fn a_file_that_is_not_read_is_called_by_its_name_and_costs_no_other() {
     // The archive's directory claims a gigabyte for its one file.
     let mut huge = zipped(&[("a", "a")]);
     let entry = huge.windows(4).position(|window| window == b"PK\x01\x02").unwrap();
+    let mut with_password = huge.clone();
+    with_password[entry + 8] |= 0x01;
+    project.write("password.epub", with_password);
     huge[entry + 27] = 0x40;
     ["huge.xlsx", "huge.pptx", "huge.epub"].iter().for_each(|path| project.write(path, &huge));
+    // The flag of an archive that was written as a stream.
+    huge[entry + 8] |= 0x08;
+    project.write("streamed.xlsx", &huge);
 
     let run = project.run(&["index", "--no-embed", "--json"]).succeeded();
-    assert_eq!(run.json()["skipped"], json!({"broken": 3, "encrypted": 3, "too_large": 3, "unsupported": 2}));
+    assert_eq!(run.json()["skipped"], json!({"broken": 3, "encrypted": 4, "too_large": 4, "unsupported": 2}));
     assert_eq!(project.find("alpha"), ["plain.doc"]);
     for (path, why) in [
         ("old.doc", "is an old Word file; save it as DOCX"),
         ("letter.rtf", "is an RTF file"),
         ("locked.xlsx", "save it as XLSX without a password"),
         ("locked.epub", "DRM"),
+        ("password.epub", "is encrypted; save it as EPUB without a password"),
+        ("streamed.xlsx", "unpacks to over the limit"),
         ("bare.epub", "cannot be read as EPUB: META-INF/container.xml"),
     ] {
         let told = project.run(&["status", path]).stdout;

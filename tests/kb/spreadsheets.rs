@@ -41,8 +41,10 @@ fn a_row_is_quoted_alike_however_its_file_was_saved() {
         assert!(answer.contains("|  | Datadog | 1240 |"), "{path}: {answer}");
         assert_eq!(json!([citation["start_line"], citation["row"]]), json!([line, row]), "{path}");
     }
-    let (_, citation) = ask(&project, "unicode.tsv", "How much did we pay Datadog?", "Datadog");
-    assert_eq!(opened_citation(&project, &citation), "\tDatadog\t1240");
+    for (path, line) in [("unicode.tsv", "\tDatadog\t1240"), ("excel.csv", ";Datadog;1240")] {
+        let (_, citation) = ask(&project, path, "How much did we pay Datadog?", "Datadog");
+        assert_eq!(opened_citation(&project, &citation), line);
+    }
 }
 
 #[test]

@@ -16,12 +16,22 @@ pub type Package<'a> = ZipArchive<Cursor<&'a [u8]>>;
 
 /// Refuses what is encrypted or too large, before any of it is unpacked.
 pub fn open<'a>(format: &str, bytes: &'a [u8]) -> Result<Package<'a>, Skip> {
+    let locked =
+        |what: &str| Reason::Encrypted.because(format!("is {what}; save it as {format} without a password"));
     if bytes.starts_with(COMPOUND_FILE) {
-        return Err(Reason::Encrypted
-            .because(format!("is encrypted or in an old format; save it as {format} without a password")));
+        return Err(locked("encrypted or in an old format"));
     }
     let package = ZipArchive::new(Cursor::new(bytes)).map_err(|error| broken(format, error))?;
-    if package.decompressed_size() > Some(u128::from(LARGEST_UNPACKED + bytes.len() as u64)) {
+    // The archive gives no total of its own if it was written as a stream, though its directory has the sizes.
+    let mut unpacked = 0_u64;
+    for index in 0..package.len() {
+        let entry = package.by_index_data(index).map_err(|error| broken(format, error))?;
+        if entry.encrypted() {
+            return Err(locked("encrypted"));
+        }
+        unpacked = unpacked.saturating_add(entry.size());
+    }
+    if unpacked > LARGEST_UNPACKED + bytes.len() as u64 {
         return Err(
             Reason::TooLarge.because(format!("unpacks to over the limit of {} MB", LARGEST_UNPACKED >> 20))
         );
