@@ -106,10 +106,10 @@ fn bm25(snapshot: &Snapshot, query: &mut Query, allowed: &[bool]) -> Result<Keyw
         term.is_known = !chunks.holders.is_empty();
         let is_word = term.form != Form::Character && (term.weight == 1.0 || term.form == Form::Pair);
         has_word |= is_word && files.holders.iter().any(|&file| allowed[file as usize]);
-        term.rarity = rarity(chunks.holders.len(), chunk_count);
+        term.idf = idf(chunks.holders.len(), chunk_count);
         let weight = term.weight * if term.form == Form::Part { PART_WEIGHT } else { 1.0 };
-        chunks.end_term(weight * term.rarity);
-        files.end_term(weight * rarity(files.holders.len(), file_count));
+        chunks.end_term(weight * term.idf);
+        files.end_term(weight * idf(files.holders.len(), file_count));
     }
     Ok(KeywordScores { chunks: chunks.scores, files: files.scores, leaders: Vec::new(), has_word })
 }
@@ -118,8 +118,8 @@ fn length_norm(relative_length: f32) -> f32 {
     1.0 - LENGTH_PENALTY + LENGTH_PENALTY * relative_length
 }
 
-fn rarity(holders: usize, population: f32) -> f32 {
-    ((population + 1.0) / (holders as f32 + 0.5)).ln()
+fn idf(document_frequency: usize, population: f32) -> f32 {
+    ((population + 1.0) / (document_frequency as f32 + 0.5)).ln()
 }
 
 /// Sums scores a term at a time. Ending a term costs only as much as it has holders.

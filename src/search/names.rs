@@ -37,7 +37,7 @@ pub fn definers(snapshot: &Snapshot, query: &Query) -> Result<HashMap<ChunkId, f
 /// The chunks that hold one of the query's identifiers whole, and not just its words. Each comes with the share of
 /// the query that those identifiers make up. The query must know how rare its terms are.
 pub fn holders(snapshot: &Snapshot, query: &Query) -> Result<HashMap<ChunkId, f32>> {
-    let weight = |term: &str| query.term(term).map_or(0.0, |term| term.weight * term.rarity);
+    let weight = |term: &str| query.term(term).map_or(0.0, |term| term.weight * term.idf);
     let known = query.terms.iter().filter(|term| term.is_known);
     let total: f32 = known.map(|term| weight(&term.text)).sum();
     let (mut analyzer, mut shares) = (Analyzer::default(), HashMap::new());

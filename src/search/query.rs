@@ -77,7 +77,7 @@ pub struct Term {
     pub text: String,
     pub form: Form,
     /// Its inverse document frequency, once the index has been consulted.
-    pub rarity: f32,
+    pub idf: f32,
     /// Whether any chunk has it.
     pub is_known: bool,
     /// 1, or less for small talk and for a term of the context.
@@ -195,7 +195,7 @@ impl Query {
         // A pair that no chunk has most likely straddles two words.
         let counts = |term: &Term| term.is_known || !matches!(term.form, Form::Pair | Form::Compound);
         let weights = || self.terms.iter().zip(&is_found).filter(|(term, _)| counts(term));
-        let weight = |(term, _): (&Term, _)| term.weight * term.rarity;
+        let weight = |(term, _): (&Term, _)| term.weight * term.idf;
         let found: f32 = weights().filter(|(_, is_found)| **is_found).map(weight).sum();
         found / weights().map(weight).sum::<f32>().max(f32::MIN_POSITIVE)
     }
@@ -271,7 +271,7 @@ fn terms_of(
             terms.push(Term {
                 text: term.text.to_owned(),
                 form: term.form,
-                rarity: 1.0,
+                idf: 1.0,
                 is_known: true,
                 weight,
             });

@@ -110,10 +110,10 @@ fn spelled_share(query: &Query, words: &[String]) -> f32 {
 }
 
 fn phrase(query: &Query, words: &[String]) -> f32 {
-    let rarity = |word: &String| query.term(word).map_or(0.0, |term| term.rarity);
+    let idf = |word: &String| query.term(word).map_or(0.0, |term| term.idf);
     let (mut found, mut all) = (0.0, f32::MIN_POSITIVE);
     for pair in query.words.windows(2) {
-        let weight = rarity(&pair[0]).min(rarity(&pair[1]));
+        let weight = idf(&pair[0]).min(idf(&pair[1]));
         all += weight;
         if weight > 0.0 && words.windows(2).any(|neighbours| neighbours == pair) {
             found += weight;

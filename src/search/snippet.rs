@@ -60,7 +60,7 @@ pub fn by_relevance(query: &Query, pieces: &[&str]) -> Vec<usize> {
 fn matched_terms<'a>(query: &'a Query, analyzer: &mut Analyzer, piece: &str) -> BTreeMap<&'a str, f32> {
     let (piece, mut matched) = (normalize(piece), BTreeMap::new());
     analyzer.analyze(&piece, |found| {
-        matched.extend(query.term(found.text).map(|term| (&*term.text, term.weight * term.rarity)));
+        matched.extend(query.term(found.text).map(|term| (&*term.text, term.weight * term.idf)));
     });
     if query.is_spelled_in(&piece) {
         matched.insert("", 1.0 + matched.values().sum::<f32>());
