@@ -1,4 +1,4 @@
-//! Where extensions are kept: in the workspace, in the user's config folder, and in plugins within either.
+//! The extension files of one workspace, user or plugin, and how they are read without leaving their folder.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -7,10 +7,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
 
-use super::plugins;
 use crate::source::is_secret;
 use crate::text::digest;
-use crate::workspace::{Workspace, config_folder, plugin_data_folder};
+use crate::workspace::plugin_data_folder;
 
 /// Far above any published rule or skill, and small enough to refuse a stray data file at once.
 const LARGEST_FILE: u64 = 1 << 20;
@@ -48,50 +47,6 @@ pub struct Json {
 }
 
 impl Bundle {
-    /// Strongest first: of two things with one name, the earlier is used.
-    pub fn all(workspace: &Workspace, warn: &mut dyn FnMut(String)) -> Vec<Self> {
-        let root = &workspace.root;
-        let origin = |folder: &Path, is_from_workspace| Origin {
-            workspace: root.clone(),
-            folder: folder.to_owned(),
-            is_from_workspace,
-            plugin: None,
-        };
-        let paths = |names: &[&str]| names.iter().map(|name| root.join(name)).collect::<Vec<_>>();
-        let mut bundles = vec![Self {
-            origin: origin(root, true).into(),
-            instructions: paths(&[
-                "AGENTS.md",
-                "CLAUDE.md",
-                ".claude/CLAUDE.md",
-                "CLAUDE.local.md",
-                ".cursorrules",
-            ]),
-            rules: paths(&[".agents/rules", ".claude/rules", ".cursor/rules"]),
-            skills: paths(&[".agents/skills", ".claude/skills", ".cursor/skills"]),
-            commands: paths(&[".agents/commands", ".claude/commands", ".cursor/commands"]),
-            agents: paths(&[".agents/agents", ".claude/agents", ".cursor/agents"]),
-            workflows: paths(&[".agents/workflows"]),
-            hooks: Json::files(paths(&[
-                ".agents/hooks.json",
-                ".claude/settings.json",
-                ".claude/settings.local.json",
-                ".cursor/hooks.json",
-            ])),
-            servers: Json::files(paths(&[".agents/mcp.json", ".mcp.json", ".cursor/mcp.json"])),
-        }];
-        bundles.extend(plugins::bundles_in(&plugins::workspace_folder(root), &origin(root, true), warn));
-        if let Ok(folder) = config_folder() {
-            let origin = origin(&folder, false);
-            bundles.push(Self {
-                instructions: vec![folder.join("AGENTS.md")],
-                ..Self::laid_out(origin.clone())
-            });
-            bundles.extend(plugins::bundles_in(&folder.join("plugins"), &origin, warn));
-        }
-        bundles
-    }
-
     /// The layout of `.agents/`, in the origin's own folder.
     pub fn laid_out(origin: Origin) -> Self {
         let paths = |names: &[&str]| names.iter().map(|name| origin.folder.join(name)).collect::<Vec<_>>();
@@ -110,7 +65,7 @@ impl Bundle {
 }
 
 impl Json {
-    fn files(files: Vec<PathBuf>) -> Vec<Self> {
+    pub fn files(files: Vec<PathBuf>) -> Vec<Self> {
         files.into_iter().map(|file| Self { file, inline: None }).collect()
     }
 

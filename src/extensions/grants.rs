@@ -4,26 +4,22 @@
 //! trust again.
 
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::bundle::{Bundle, Origin};
+use super::discovery;
 use super::hooks::Hook;
+use super::programs::programs_in;
 use super::servers::Server;
 use crate::workspace::{Grant, Workspace};
-
-/// A command also names data, such as its log or its database, whose changes are no cause for asking again.
-const SCRIPT_EXTENSIONS: &[&str] = &[
-    "sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "mts", "rb", "pl", "php", "lua", "jq", "awk", "jar",
-    "ps1",
-];
 
 /// Everything in the workspace that needs trust, whether or not it has it.
 pub fn all(workspace: &Workspace, warn: &mut dyn FnMut(String)) -> Result<Vec<Grant>> {
     let mut grants = workspace.grants()?;
-    for bundle in Bundle::all(workspace, warn).iter().filter(|bundle| bundle.origin.is_from_workspace) {
+    for bundle in discovery::bundles(workspace, warn).iter().filter(|bundle| bundle.origin.is_from_workspace)
+    {
         if let Some(mut grant) = for_plugin(bundle) {
             grant.details.extend(what_it_runs(bundle, warn)?);
             grants.push(grant);
@@ -83,29 +79,6 @@ fn for_command(name: String, command: String, origin: &Origin) -> Option<Grant> 
     let mut details = vec![command];
     details.extend(programs.iter().map(|program| format!("with {} as it is now", origin.show(program))));
     Some(Grant::new(name, details, &contents(&programs)))
-}
-
-/// The workspace's scripts and programs that a command line names.
-pub(super) fn programs_in(command: &str, origin: &Origin) -> Vec<PathBuf> {
-    let is_program = |path: &PathBuf| {
-        let is_script =
-            path.extension().is_some_and(|found| SCRIPT_EXTENSIONS.iter().any(|known| found == *known));
-        let is_runnable =
-            |file: std::fs::Metadata| file.is_file() && (is_script || file.permissions().mode() & 0o111 != 0);
-        path.starts_with(&origin.workspace) && path.metadata().is_ok_and(is_runnable)
-    };
-    let unquoted = command.replace(['"', '\''], "");
-    let words = unquoted.split(|c: char| c.is_whitespace() || ";|&<>()=`".contains(c));
-    // A quoted path may hold spaces.
-    let phrases = command.split(['"', '\'']);
-    let mut programs: Vec<_> = (words.chain(phrases))
-        .map(|word| origin.expand(&word.replace("${workspaceFolder}", ".")))
-        .filter_map(|word| origin.workspace.join(word).canonicalize().ok())
-        .filter(is_program)
-        .collect();
-    programs.sort();
-    programs.dedup();
-    programs
 }
 
 /// A hash of the files' names and contents.

@@ -3,11 +3,14 @@
 //! Each is an [`Extension`] of the loop. They read the files that people already keep for Claude Code and Cursor.
 
 mod bundle;
-mod front_matter;
+mod discovery;
 pub mod grants;
 mod hooks;
+mod manifest;
 mod memory;
+mod page;
 pub mod plugins;
+mod programs;
 mod rules;
 mod servers;
 mod skills;
@@ -19,7 +22,6 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use self::bundle::Bundle;
 use self::hooks::{Hook, Hooks};
 use self::servers::{Server, Servers};
 use crate::agent::Extension;
@@ -46,7 +48,7 @@ pub fn load(
         _ => true,
     };
 
-    let mut bundles = Bundle::all(workspace, warn);
+    let mut bundles = discovery::bundles(workspace, warn);
     bundles.retain(|bundle| is_on(grants::for_plugin(bundle)));
     let (mut hooks, mut servers) = (Vec::new(), Vec::new());
     for bundle in &bundles {

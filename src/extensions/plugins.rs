@@ -1,16 +1,14 @@
-//! Plugins: folders that bundle extensions, in kb's, Claude Code's or Cursor's layout.
+//! Listing, adding and removing plugins, which are folders that bundle extensions.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
-use serde_json::Value;
 
-use super::bundle::{Bundle, Json, Origin};
-use super::grants;
+use super::bundle::{Bundle, Origin};
+use super::manifest::{is_name, manifest, open};
+use super::{discovery, grants};
 use crate::workspace::{Trust, Workspace, config_folder};
-
-const MANIFESTS: [&str; 3] = ["plugin.json", ".claude-plugin/plugin.json", ".cursor-plugin/plugin.json"];
 
 #[derive(serde::Serialize)]
 pub struct Plugin {
@@ -21,101 +19,6 @@ pub struct Plugin {
     pub trusted: bool,
     /// Its hooks and MCP servers.
     pub runs: Vec<String>,
-}
-
-pub(super) fn workspace_folder(root: &Path) -> PathBuf {
-    root.join(".agents/plugins")
-}
-
-/// The plugins in `folder`, which belongs to `owner`.
-pub(super) fn bundles_in(folder: &Path, owner: &Origin, warn: &mut dyn FnMut(String)) -> Vec<Bundle> {
-    let entries = folder.read_dir().into_iter().flatten().flatten();
-    let mut folders: Vec<_> = entries.filter(|entry| is_name(&entry.file_name().to_string_lossy())).collect();
-    folders.sort_by_key(|entry| entry.file_name());
-    let opened = folders.iter().filter(|entry| entry.path().is_dir()).map(|entry| {
-        let plugin = Some(entry.file_name().to_string_lossy().into_owned());
-        open(Origin { folder: entry.path(), plugin, ..owner.clone() })
-    });
-    opened
-        .filter_map(|bundle| {
-            bundle.inspect_err(|error| warn(format!("{error:#}; this plugin is skipped"))).ok()
-        })
-        .collect()
-}
-
-fn manifest(origin: &Origin) -> Result<(PathBuf, Value)> {
-    let file = MANIFESTS.iter().map(|name| origin.folder.join(name)).find(|file| file.exists());
-    let Some(file) = file else {
-        // Claude Code takes a folder of the usual layout for a plugin, and names it after the folder.
-        let name = origin.folder.file_name().unwrap_or_default().to_string_lossy();
-        let is_laid_out = ["skills", "commands", "agents", "workflows", "hooks"]
-            .iter()
-            .any(|part| origin.folder.join(part).is_dir());
-        let folder = origin.show(&origin.folder);
-        ensure!(is_laid_out && is_name(&name), "{folder} has no manifest: none of {}", MANIFESTS.join(", "));
-        return Ok((origin.folder.clone(), serde_json::json!({"name": name})));
-    };
-    let manifest = origin.read_json(&file)?;
-    ensure!(
-        manifest["name"].as_str().is_some_and(is_name),
-        "{}, line 1: it needs a `name` of letters, digits and hyphens",
-        origin.show(&file)
-    );
-    Ok((file, manifest))
-}
-
-/// A plugin's name becomes a folder's.
-fn is_name(name: &str) -> bool {
-    name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.len() <= 64
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-}
-
-/// The usual folders count, and so do those that the manifest names.
-fn open(origin: Origin) -> Result<Bundle> {
-    let (file, manifest) = manifest(&origin)?;
-    let values = |field: &str| match &manifest[field] {
-        Value::Null => &[][..],
-        Value::Array(values) => values,
-        value => std::slice::from_ref(value),
-    };
-    let path = |field: &str, value: &Value| {
-        let is_inside =
-            |path: &&Path| path.components().all(|c| matches!(c, Component::Normal(_) | Component::CurDir));
-        let path = value.as_str().map(Path::new).filter(is_inside);
-        let path = path.with_context(|| {
-            format!("{}: `{field}` must name paths inside the plugin", origin.show(&file))
-        })?;
-        // The files under a glob's fixed part are a superset that the loaders narrow by their kind.
-        let fixed = path.components().take_while(|part| !part.as_os_str().to_string_lossy().contains('*'));
-        anyhow::Ok(
-            origin
-                .folder
-                .components()
-                .chain(fixed.filter(|part| *part != Component::CurDir))
-                .collect::<PathBuf>(),
-        )
-    };
-
-    let mut bundle = Bundle::laid_out(origin.clone());
-    let Bundle { rules, skills, commands, agents, hooks, servers, .. } = &mut bundle;
-    for (field, paths) in [("rules", rules), ("skills", skills), ("commands", commands), ("agents", agents)] {
-        for value in values(field) {
-            paths.push(path(field, value)?);
-        }
-    }
-    for (field, sources) in [("hooks", hooks), ("mcpServers", servers)] {
-        for value in values(field) {
-            let source = match value {
-                Value::Object(_) => Json { file: file.clone(), inline: Some(value.clone()) },
-                _ => Json { file: path(field, value)?, inline: None },
-            };
-            if !sources.contains(&source) {
-                sources.push(source);
-            }
-        }
-    }
-    Ok(bundle)
 }
 
 fn describe(bundle: &Bundle, trust: &Trust, warn: &mut dyn FnMut(String)) -> Result<Plugin> {
@@ -135,12 +38,17 @@ fn describe(bundle: &Bundle, trust: &Trust, warn: &mut dyn FnMut(String)) -> Res
 /// The workspace's plugins, then the user's.
 pub fn list(workspace: &Workspace, warn: &mut dyn FnMut(String)) -> Result<Vec<Plugin>> {
     let trust = Trust::of(&workspace.root)?;
-    let bundles = Bundle::all(workspace, warn).into_iter().filter(|bundle| bundle.origin.plugin.is_some());
+    let bundles =
+        discovery::bundles(workspace, warn).into_iter().filter(|bundle| bundle.origin.plugin.is_some());
     bundles.map(|bundle| describe(&bundle, &trust, warn)).collect()
 }
 
 fn home(workspace: &Workspace, for_user: bool) -> Result<PathBuf> {
-    Ok(if for_user { config_folder()?.join("plugins") } else { workspace_folder(&workspace.root) })
+    Ok(if for_user {
+        config_folder()?.join("plugins")
+    } else {
+        discovery::workspace_plugins(&workspace.root)
+    })
 }
 
 /// Copies a plugin from a folder or a git URL. The user named it, so it is trusted as it is now.

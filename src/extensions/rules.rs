@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::bundle::{Bundle, Origin, is_markdown, stem};
-use super::front_matter::Page;
+use super::page::Page;
 use crate::agent::tools::{Effect, Output, Scope, Tool, parse, spec};
 use crate::agent::{Call, Extension, Loaded, clip, locate, mentions};
 use crate::glob::Globs;

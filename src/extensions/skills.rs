@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::bundle::{Bundle, Origin, is_markdown, stem};
-use super::front_matter::Page;
+use super::page::Page;
 use crate::agent::tools::{Effect, Output, Scope, Tool, parse, spec};
 use crate::agent::{Extension, Loaded, shorten, slash_command, start_within};
 use crate::llm::ToolSpec;

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::bundle::{Bundle, Origin, is_markdown, stem};
-use super::front_matter::Page;
+use super::page::Page;
 use super::tool_names::{Dialect, names_of};
 use crate::agent::tools::{Effect, Excerpt, Output, Scope, Tool, parse, spec};
 use crate::agent::{Controls, Conversation, Event, Extension, Loaded, Mode, covers, shorten, slash_command};

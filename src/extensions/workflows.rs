@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use super::bundle::{Bundle, Origin, stem};
-use super::grants;
+use super::bundle::{Origin, stem};
+use super::{discovery, grants};
 use crate::workspace::Workspace;
 
 pub struct WorkflowFile {
@@ -22,7 +22,7 @@ impl WorkflowFile {
     /// Of two with one name, the stronger bundle's keeps it. A plugin's is then `PLUGIN:NAME`.
     pub fn all(workspace: &Workspace, warn: &mut dyn FnMut(String)) -> Vec<Self> {
         let mut all: Vec<Self> = Vec::new();
-        for bundle in Bundle::all(workspace, warn) {
+        for bundle in discovery::bundles(workspace, warn) {
             let files = bundle.origin.files_under(&bundle.workflows, |name| name.ends_with(".toml"));
             let is_on =
                 files.is_empty() || grants::for_plugin(&bundle).is_none_or(|grant| workspace.trusts(&grant));

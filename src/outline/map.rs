@@ -13,8 +13,8 @@ use crate::collection::View;
 use crate::search::{LinkResolver, is_test_or_example, link_terms};
 use crate::source::FileType;
 use crate::store::{ChunkId, Field, Snapshot};
-use crate::symbol::{is_word_character, occurrences, possible_holders};
-use crate::text::{Analyzer, has_several_words};
+use crate::symbol::{occurrences, possible_holders};
+use crate::text::{Analyzer, has_several_words, is_word_character};
 
 const MOST_NAMES_IN_TITLE: usize = 5;
 

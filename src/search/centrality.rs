@@ -9,8 +9,7 @@ use rustc_hash::FxHashMap;
 use super::Ranked;
 use crate::chunk::definition_terms;
 use crate::store::{Field, Snapshot};
-use crate::symbol::whole_term;
-use crate::text::Analyzer;
+use crate::text::{Analyzer, whole_term};
 
 /// Each name costs a pass through its postings, and files further down do not reach the first page.
 const MOST_FILES: usize = 20;

@@ -9,8 +9,7 @@ use crate::chunk::definition_terms;
 use crate::location::split_address;
 use crate::source::stem;
 use crate::store::{ChunkId, Field, Snapshot};
-use crate::symbol::is_word_character;
-use crate::text::{Analyzer, Form, is_unspaced, normalize, symbol_key};
+use crate::text::{Analyzer, Form, is_unspaced, is_word_character, normalize, symbol_key};
 
 /// What a file's name without its extension counts for, where the whole name counts for at least a half.
 pub const STEM: f32 = 0.25;

@@ -15,7 +15,7 @@ use rayon::prelude::*;
 use regex::Regex;
 use serde::Serialize;
 
-pub use name::{Name, is_word_character, occurrences, possible_holders, whole_term};
+pub use name::{Name, occurrences, possible_holders};
 pub use question::{Question, Wanted};
 
 use crate::chunk::{Chunk, Definition, DefinitionKind, TITLE_SEPARATOR, definition_terms};

@@ -5,7 +5,7 @@ use std::ops::Range;
 use anyhow::{Result, ensure};
 
 use crate::store::{ChunkId, Field, Snapshot};
-use crate::text::{Analyzer, is_unspaced, normalize};
+use crate::text::{Analyzer, is_unspaced, is_word_character, whole_term};
 
 /// The index has no longer words.
 const LONGEST_NAME: usize = 128;
@@ -51,13 +51,6 @@ pub fn possible_holders(snapshot: &Snapshot, analyzer: &mut Analyzer, name: &str
     Ok(ids)
 }
 
-/// The term for the name as a whole, which is the last that the analyzer gives.
-pub fn whole_term(analyzer: &mut Analyzer, name: &str) -> String {
-    let mut whole = String::new();
-    analyzer.analyze(&normalize(name), |term| term.text.clone_into(&mut whole));
-    whole
-}
-
 /// Where the name stands as a whole word, in this very case.
 pub fn occurrences<'a>(text: &'a str, name: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
     // Chinese puts no space around a name in a comment.
@@ -70,8 +63,4 @@ pub fn occurrences<'a>(text: &'a str, name: &'a str) -> impl Iterator<Item = Ran
         !runs_on(name.chars().next(), text[..span.start].chars().next_back())
             && !runs_on(name.chars().next_back(), text[span.end..].chars().next())
     })
-}
-
-pub fn is_word_character(c: char) -> bool {
-    c.is_alphanumeric() || c == '_'
 }

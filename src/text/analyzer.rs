@@ -231,6 +231,17 @@ fn identifier_parts(identifier: &str) -> Vec<Range<usize>> {
     parts
 }
 
+/// The term for a name as a whole, which is the last that the analyzer gives.
+pub fn whole_term(analyzer: &mut Analyzer, name: &str) -> String {
+    let mut whole = String::new();
+    analyzer.analyze(&normalize(name), |term| term.text.clone_into(&mut whole));
+    whole
+}
+
+pub fn is_word_character(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -9,7 +9,10 @@ mod stop_words;
 use std::borrow::Cow;
 use std::ops::Range;
 
-pub use analyzer::{Analyzer, Form, has_several_words, normalize, split_identifiers, symbol_key};
+pub use analyzer::{
+    Analyzer, Form, has_several_words, is_word_character, normalize, split_identifiers, symbol_key,
+    whole_term,
+};
 pub use script::{is_unspaced, latin_share};
 pub use sentences::sentences;
 pub use size::estimate_tokens;

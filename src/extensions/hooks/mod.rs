@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 pub use self::config::Hook;
 use self::config::{Moment, Subject};
 use self::protocol::{Verdict, apply_update, input_for_call};
-use super::grants::programs_in;
+use super::programs::programs_in;
 use super::tool_names::Dialect;
 use crate::agent::tools::Scope;
 use crate::agent::{Call, Clearance, Depth, Extension, Loaded, locate, shorten};
