@@ -31,26 +31,55 @@ pub struct Property {
     pub is_item: bool,
 }
 
-/// A line of the YAML, from 1, and what is wrong with it.
+/// A line, from 1, and what is wrong with it.
 pub type Fault = (usize, String);
+
+/// What stands between two fences at the top of a text.
+struct Fenced {
+    is_yaml: bool,
+    block: Range<usize>,
+    /// Of the closing fence.
+    end: usize,
+}
+
+fn fenced(text: &str) -> Result<Option<Fenced>, Fault> {
+    let mut lines = lines_with_ranges(text).map(|(range, line)| (range, line.trim_end()));
+    let Some((opening, fence)) = lines.next().filter(|(_, line)| matches!(*line, "---" | "+++")) else {
+        return Ok(None);
+    };
+    let closing = lines.find(|(_, line)| *line == fence || *line == "...");
+    let (closing, _) = closing.ok_or_else(|| (1, format!("the front matter has no closing `{fence}`")))?;
+    Ok(Some(Fenced { is_yaml: fence == "---", block: opening.end..closing.start, end: closing.end }))
+}
 
 /// Reads the front matter. A block that is no valid mapping is part of the document, though it may give properties.
 pub fn front_matter(text: &str) -> FrontMatter {
     let read = || {
-        let mut lines = lines_with_ranges(text).map(|(range, line)| (range, line.trim_end()));
-        let (opening, fence) = lines.next().filter(|(_, line)| matches!(*line, "---" | "+++"))?;
-        let (closing, _) = lines.find(|(_, line)| *line == fence || *line == "...")?;
-        let (block, fields) = (&text[opening.end..closing.start], fields(text, opening.end..closing.start));
-        let valid = match fence {
-            "---" => read_yaml(block).ok().filter(|_| !fields.is_empty()),
-            _ => Some(read_toml(block)?),
+        let Fenced { is_yaml, block, end } = fenced(text).ok()??;
+        let (block, fields) = (&text[block.clone()], fields(text, block));
+        let valid = match is_yaml {
+            true => read_yaml(block).ok().filter(|_| !fields.is_empty()),
+            false => Some(read_toml(block)?),
         };
         Some(match valid {
-            Some(properties) => FrontMatter { end: closing.end, fields, properties },
+            Some(properties) => FrontMatter { end, fields, properties },
             None => FrontMatter { properties: read_loose_yaml(block, &[]).ok()?, ..FrontMatter::default() },
         })
     };
     read().unwrap_or_default()
+}
+
+/// For a file whose front matter holds settings, as a rule's does. Loosely written YAML counts as front matter,
+/// and a block that cannot be read is a fault. The `structured` keys keep their own quotes and brackets.
+pub fn front_matter_or_fault(text: &str, structured: &[&str]) -> Result<FrontMatter, Fault> {
+    let Some(Fenced { is_yaml, block, end }) = fenced(text)? else { return Ok(FrontMatter::default()) };
+    let (block, fields) = (&text[block.clone()], fields(text, block));
+    let properties = match is_yaml {
+        true => read_loose_yaml(block, structured)
+            .map_err(|(line, fault)| (1 + line.clamp(1, block.lines().count().max(1)), fault))?,
+        false => read_toml(block).ok_or_else(|| (1, "the front matter is not TOML".to_owned()))?,
+    };
+    Ok(FrontMatter { end, fields, properties })
 }
 
 /// A value goes on over the lines that are indented, are items, or close a bracket.
@@ -124,8 +153,7 @@ fn read_yaml(yaml: &str) -> Result<Vec<Property>, Fault> {
 }
 
 /// Cursor writes `globs: *.ts, *.tsx`, and people write colons in titles. Neither is YAML until it is quoted.
-/// The `structured` keys keep their own quotes and brackets.
-pub fn read_loose_yaml(yaml: &str, structured: &[&str]) -> Result<Vec<Property>, Fault> {
+fn read_loose_yaml(yaml: &str, structured: &[&str]) -> Result<Vec<Property>, Fault> {
     let quoted = |line: &str| {
         let is_field = line.starts_with(char::is_alphabetic);
         let (head, value) = match line.trim_start().strip_prefix("- ") {

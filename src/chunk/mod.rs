@@ -29,7 +29,7 @@ pub use annotation::{Annotation, note_name, note_path};
 pub use block::{Block, BlockKind};
 pub use definitions::{Definition, DefinitionKind, definition_terms};
 pub use excerpt::Excerpt;
-pub use front_matter::{front_matter, read_loose_yaml};
+pub use front_matter::{front_matter, front_matter_or_fault};
 pub use markup::OPTIONS as MARKDOWN_OPTIONS;
 pub use outline::outline;
 

@@ -1,4 +1,4 @@
-//! A Markdown file with YAML fields on top, read as leniently as the programs that such files are written for.
+//! The Markdown file of a rule, a skill or a sub-agent: the settings in its front matter, and its body.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -6,8 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow};
 
 use super::bundle::Origin;
-use crate::chunk::read_loose_yaml;
-use crate::text::lines_with_ranges;
+use crate::chunk::front_matter_or_fault;
 
 /// The fields whose values kb reads as YAML lists or blocks.
 const STRUCTURED_FIELDS: &[&str] = &["name", "description", "paths", "keywords", "tools", "disallowedTools"];
@@ -29,20 +28,12 @@ impl Page {
     }
 
     fn parse(text: &str) -> Result<Self, (usize, String)> {
-        let mut lines = lines_with_ranges(text);
-        let Some((opening, _)) = lines.next().filter(|(_, line)| line.trim_end() == "---") else {
-            return Ok(Self { fields: Fields::new(), body: text.trim().to_owned() });
-        };
-        let (closing, _) = (lines.find(|(_, line)| line.trim_end() == "---"))
-            .ok_or((1, "the front matter has no closing `---`".to_owned()))?;
-        let yaml = &text[opening.end..closing.start];
-        let properties = read_loose_yaml(yaml, STRUCTURED_FIELDS)
-            .map_err(|(line, fault)| (1 + line.clamp(1, yaml.lines().count().max(1)), fault))?;
+        let front_matter = front_matter_or_fault(text, STRUCTURED_FIELDS)?;
         let mut fields = Fields::new();
-        for property in properties {
+        for property in front_matter.properties {
             fields.entry(property.key).or_default().push(property.value);
         }
-        Ok(Self { fields, body: text[closing.end..].trim().to_owned() })
+        Ok(Self { fields, body: text[front_matter.end..].trim().to_owned() })
     }
 
     /// A field's text, on one line.
@@ -110,5 +101,14 @@ mod tests {
     #[test]
     fn a_fault_is_placed_on_its_line() {
         assert_eq!(Page::parse("---\nname: a\ndescription: \"open\n---\n").err().unwrap().0, 3);
+    }
+
+    #[test]
+    fn it_is_fenced_as_a_document_is() {
+        for text in ["---\nname: a\n...\nBody", "+++\nname = 'a'\n+++\nBody"] {
+            let page = Page::parse(text).unwrap();
+            assert_eq!((page.text("name").as_deref(), &*page.body), (Some("a"), "Body"));
+        }
+        assert_eq!(Page::parse("---\n---\nBody").unwrap().body, "Body");
     }
 }
