@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::collection::Corpus;
-pub use crate::confined::resolve;
-use crate::location::split_address;
+use crate::collection::{Corpus, View};
+use crate::confined::resolve;
+use crate::location::{address, split_address};
 use crate::source::is_secret;
 use crate::workspace::{Workspace, config_folder};
 
@@ -41,11 +41,34 @@ pub fn locate(workspace: &Workspace, path: &str) -> Result<Place> {
     Ok(Place { path: workspace.display(&absolute), absolute })
 }
 
+/// A collection's files can only be read, and its address must not pass for the name of a new folder.
+pub fn writable(workspace: &Workspace, path: &str) -> Result<Place> {
+    ensure!(split_address(path).0.is_none(), "{path} is not in the workspace; a collection can only be read");
+    locate(workspace, path)
+}
+
+/// The named collections as they are now, if such are searched in place of the workspace.
+pub fn collections(corpus: &Corpus) -> Result<Option<View>> {
+    corpus.names().next().map(|_| corpus.view()).transpose()
+}
+
 /// The path, as kb shows it, of a file that a tool may read. A collection opens only its indexed files.
+///
+/// A plain path is the workspace's file, as it is for `edit`. If there is none, it may be one collection's.
 pub fn readable(corpus: &Corpus, path: &str) -> Result<String> {
-    let address = corpus.complete_address(path);
-    if split_address(&address).0.is_some() {
-        return Ok(address);
+    if split_address(path).0.is_some() {
+        return Ok(path.to_owned());
+    }
+    if !corpus.workspace.absolute(path).is_file()
+        && let Some(view) = collections(corpus)?
+    {
+        let mut addresses: Vec<_> = corpus.names().map(|name| address(Some(name), path)).collect();
+        addresses
+            .retain(|address| view.snapshot.catalog.get(address).is_some_and(|file| file.skip.is_none()));
+        ensure!(addresses.len() < 2, "several collections have {path}; name one: {}", addresses.join(", "));
+        if let Some(only) = addresses.pop() {
+            return Ok(only);
+        }
     }
     let place = locate(&corpus.workspace, path)?;
     ensure!(place.absolute.exists(), "{path} does not exist");

@@ -30,6 +30,7 @@ pub use self::extension::{Call, Clearance, Extension, Loaded};
 pub use self::marks::{mentions, slash_command};
 use self::tools::{Effect, Output, Scope, Tool};
 use self::turn::Turn;
+pub use self::window::collections_note;
 use crate::Kb;
 use crate::answer::Answer;
 use crate::llm::{Llm, ToolCall, ToolSpec};

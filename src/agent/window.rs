@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::clip::clip;
 use super::{Agent, Controls, Mode};
+use crate::collection::Corpus;
 use crate::llm::{CancellationToken, Llm, Request, ToolSpec};
 
 /// Less than this cannot hold a request, a call and its result.
@@ -26,9 +27,18 @@ pub fn base_prompt(agent: &Agent) -> String {
         .replace("{os}", std::env::consts::OS)
         .replace("{date}", &today())
         .replace("{folder}", &agent.kb.workspace().root.to_string_lossy());
+    let prompt = prompt + &collections_note(agent.kb.corpus());
     match &agent.role {
         Some((_, instructions)) => format!("{prompt}\n{}\n", instructions.trim()),
         None => prompt,
+    }
+}
+
+/// Tells a model which named collections its tools look in. It is empty if they look in the workspace.
+pub fn collections_note(corpus: &Corpus) -> String {
+    match Vec::from_iter(corpus.names()).join(", ") {
+        names if names.is_empty() => names,
+        names => include_str!("prompts/collections.txt").replace("{names}", &names),
     }
 }
 

@@ -96,7 +96,8 @@ impl Subagent {
             _ if answer.answer.is_empty() => text += "nothing that the files bear out",
             _ => {}
         }
-        Ok(Output { excerpts: answer.citations.iter().map(Excerpt::from).collect(), ..Output::text(text) })
+        let excerpts = answer.citations.iter().map(Excerpt::from).collect();
+        Ok(Output { excerpts, snapshots: answer.snapshots, ..Output::text(text) })
     }
 }
 

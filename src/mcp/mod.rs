@@ -10,10 +10,12 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::agent::readable;
-use crate::agent::tools::{LOOKUPS, Output, Reader, glob_parameter, parse, spec, with_conditions};
+use crate::agent::tools::{
+    LOOKUPS, Output, Reader, glob_parameter, narrowed_by, parse, spec, with_conditions,
+};
+use crate::agent::{collections_note, readable};
 use crate::llm::{CancellationToken, ToolSpec};
-use crate::location::Location;
+use crate::location::{Location, address, split_address};
 use crate::{AskOptions, Conditions, Kb, SearchOptions, VerifyOptions, net};
 
 /// Claude Code warns of a result above 10,000 tokens.
@@ -68,11 +70,8 @@ fn tools() -> Vec<(ToolSpec, Handler)> {
         };
         ((lookup.spec)(), Box::new(run) as Handler)
     });
-    let others: [(ToolSpec, Handler); 3] = [
-        (ask_spec, Box::new(ask)),
-        (verify_spec, Box::new(verify)),
-        (status_spec, Box::new(|kb, _| as_json(kb.status()?))),
-    ];
+    let others: [(ToolSpec, Handler); 3] =
+        [(ask_spec, Box::new(ask)), (verify_spec, Box::new(verify)), (status_spec, Box::new(status))];
     lookups.into_iter().chain(others).collect()
 }
 
@@ -90,10 +89,10 @@ fn ask(kb: &Kb, arguments: &Value) -> Result<CallToolResult> {
     }
     let Arguments { question, glob, sure, tag, since, until, r#where } = parse(arguments)?;
     let conditions = Conditions::from_parameters(tag, since, until, r#where);
-    let globs = glob.into_iter().filter(|glob| !glob.is_empty()).collect();
+    let SearchOptions { globs, folder, .. } = narrowed_by(kb.corpus(), glob.as_deref())?;
     as_json(kb.ask(
         &question,
-        &AskOptions { globs, conditions, sure: sure == Some(true), ..AskOptions::default() },
+        &AskOptions { globs, folder, conditions, sure: sure == Some(true), ..AskOptions::default() },
     )?)
 }
 
@@ -111,6 +110,23 @@ fn verify(kb: &Kb, arguments: &Value) -> Result<CallToolResult> {
     as_json(kb.verify(&text, &VerifyOptions { sources, ..VerifyOptions::default() })?)
 }
 
+/// The workspace's status, and that of any named collections, since those are what the other tools look in.
+fn status(kb: &Kb, _: &Value) -> Result<CallToolResult> {
+    let (mut status, corpus) = (serde_json::to_value(kb.status()?)?, kb.corpus());
+    if corpus.names().next().is_some() {
+        let view = corpus.view()?;
+        let describe = |name: &str| {
+            let files =
+                view.snapshot.catalog.indexed().filter(|file| split_address(&file.path).0 == Some(name));
+            let (files, snapshot) = (files.count(), view.editions().of(&address(Some(name), "")));
+            json!({"name": name, "files": files, "snapshot": snapshot})
+        };
+        status["collections"] = corpus.names().map(describe).collect();
+        status["warnings"] = json!(view.caveats);
+    }
+    as_json(status)
+}
+
 fn as_text(output: Output) -> CallToolResult {
     let content = vec![ContentBlock::text(output.render(|_| String::new()))];
     if output.is_error { CallToolResult::error(content) } else { CallToolResult::success(content) }
@@ -122,9 +138,10 @@ fn as_json(value: impl serde::Serialize) -> Result<CallToolResult> {
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
+        let instructions = include_str!("instructions.txt").to_owned() + &collections_note(self.0.corpus());
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("kb", env!("CARGO_PKG_VERSION")))
-            .with_instructions(include_str!("instructions.txt").trim())
+            .with_instructions(instructions.trim())
     }
 
     async fn list_tools(

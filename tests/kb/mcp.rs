@@ -5,6 +5,7 @@ use std::process::{ChildStdout, Stdio};
 
 use serde_json::{Value, json};
 
+use crate::agent::{assert_has, assert_lacks, with_collections};
 use crate::harness::{Project, Running, eventually};
 
 struct Client {
@@ -194,4 +195,31 @@ fn search_and_ask_take_filters() {
     assert_eq!(client.call("ask", question)["structuredContent"]["citations"][0]["path"], "gifts.md");
     let refused = client.call("search", json!({"query": "refunds", "since": "soon"}));
     assert!(refused["isError"] == true && refused.to_string().contains("2026-03-01"), "{refused}");
+}
+
+#[test]
+fn a_result_names_its_snapshot_and_says_when_that_is_offline() {
+    let project = with_collections();
+    let mut client = Client::start(&project);
+    let found = client.search("refunds");
+    assert_has(&found, &["docs://docs/billing.md:", "(docs is snapshot 1 of 20"]);
+    assert_lacks(&found, &["offline"]);
+    let status = client.call("status", json!({}));
+    let collections = &status["structuredContent"]["collections"];
+    assert_eq!(collections[0]["snapshot"]["number"], 1, "{status}");
+    assert_eq!(collections[1], json!({"name": "notes", "files": 2, "snapshot": null}));
+
+    std::fs::remove_dir_all(project.home().join("share")).unwrap();
+    for (tool, arguments) in [
+        ("search", json!({"query": "refunds", "glob": "docs://"})),
+        ("grep", json!({"pattern": "refunds"})),
+        ("read", json!({"path": "docs://docs/billing.md"})),
+    ] {
+        let result = client.call(tool, arguments).to_string();
+        assert_has(&result, &["14 days", "(docs is snapshot 1 of 20", "; offline"]);
+    }
+    drop(client);
+    std::fs::rename(project.path("../vault"), project.path("../away")).unwrap();
+    let result = Client::start(&project).call("grep", json!({"pattern": "dinghy"})).to_string();
+    assert_has(&result, &["warning: the collection notes is left out", "no matches"]);
 }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use similar::TextDiff;
 
 use super::{Effect, Output, Scope, Tool, parse, spec};
-use crate::agent::bounds::{Place, locate};
+use crate::agent::bounds::{Place, writable};
 use crate::atomic::draft_beside;
 use crate::llm::ToolSpec;
 use crate::source::{FileType, Reason, read_document};
@@ -65,7 +65,7 @@ impl Tool for Write {
 }
 
 fn vacant(workspace: &Workspace, path: &str) -> Result<Place> {
-    let place = locate(workspace, path)?;
+    let place = writable(workspace, path)?;
     ensure!(!place.absolute.exists(), "{path} exists already; change it with edit");
     Ok(place)
 }
@@ -115,7 +115,7 @@ struct Edited {
 impl Edited {
     fn work_out(workspace: &Workspace, arguments: &EditArguments) -> Result<Self> {
         let EditArguments { path, old_content, new_content } = arguments;
-        let place = locate(workspace, path)?;
+        let place = writable(workspace, path)?;
         ensure!(place.absolute.exists(), "{path} does not exist; create it with write");
         ensure!(!place.absolute.metadata()?.permissions().readonly(), "{path} is read-only");
         ensure!(!FileType::of(&place.path).is_binary(), "{path} is not a text file");

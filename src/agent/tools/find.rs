@@ -1,17 +1,22 @@
 //! The tools that find files by name or by place: `glob` and `list_dir`.
 
-use anyhow::{Context, Result};
+use std::collections::BTreeSet;
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::lookup::HINT_TOKENS;
-use super::{Effect, Output, Scope, Tool, parse, spec};
-use crate::agent::bounds::{locate, roots};
-use crate::collection::Corpus;
+use super::output::{HINT_TOKENS, warnings};
+use super::{Effect, Output, Scope, Tool, narrowed_by, parse, spec};
+use crate::agent::bounds::{collections, locate, roots};
+use crate::collection::{Corpus, View};
 use crate::llm::ToolSpec;
+use crate::location::{address, split_address};
 use crate::search::Filter;
 use crate::source::{is_secret, scan_under};
 use crate::text::estimate_tokens;
+use crate::workspace::Workspace;
 
 const MOST_NAMES: usize = 300;
 
@@ -46,11 +51,8 @@ impl Tool for Glob {
 
     fn run(&self, arguments: &Value, scope: &Scope) -> Result<Output> {
         let GlobArguments { pattern } = parse(arguments)?;
-        Ok(listing(
-            &files_matching(scope.agent.kb().corpus(), Some(pattern))?,
-            "no files match",
-            scope.budget,
-        ))
+        let (paths, output) = files_matching(scope.agent.kb().corpus(), Some(pattern.as_str()))?;
+        Ok(listing(output, &paths, "no files match", scope.budget))
     }
 }
 
@@ -70,50 +72,95 @@ impl Tool for ListDir {
 
     fn run(&self, arguments: &Value, scope: &Scope) -> Result<Output> {
         let ListDirArguments { path } = parse(arguments)?;
-        let folder = locate(scope.workspace(), &path)?.absolute;
-        let mut names = Vec::new();
-        for entry in folder.read_dir().with_context(|| format!("cannot list {path}"))?.flatten() {
-            let name = entry.file_name().to_string_lossy().into_owned();
-            if name != ".git" && name != ".kb" && !is_secret(&entry.path()) {
-                names.push(if entry.path().is_dir() {
-                    format!("[dir] {name}/")
-                } else {
-                    format!("[file] {name}")
-                });
-            }
+        let corpus = scope.agent.kb().corpus();
+        let (mut names, output) = match collections(corpus) {
+            Ok(Some(view)) => (entries_in_collections(&view, &path), Output::for_view(corpus, &view)),
+            Ok(None) => (Vec::new(), Output::default()),
+            // The workspace's folders are there all the same.
+            Err(error) => (Vec::new(), Output::text(warnings(&[format!("{error:#}")]))),
+        };
+        match entries_on_disk(scope.workspace(), &path) {
+            Ok(own) => names.extend(own),
+            Err(error) if names.is_empty() => bail!("{error:#}\n{}", output.text),
+            Err(_) => {}
         }
-        names.sort();
-        Ok(listing(&names, "the folder is empty", scope.budget))
+        Ok(listing(output, &names, "the folder is empty", scope.budget))
     }
+}
+
+fn entries_on_disk(workspace: &Workspace, path: &str) -> Result<Vec<String>> {
+    ensure!(
+        split_address(path).0.is_none(),
+        "{path} is no folder with indexed files in the collections searched"
+    );
+    let (folder, mut names) = (locate(workspace, path)?.absolute, Vec::new());
+    for entry in folder.read_dir().with_context(|| format!("cannot list {path}"))?.flatten() {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if name != ".git" && name != ".kb" && !is_secret(&entry.path()) {
+            names.push(entry_line(&name, entry.path().is_dir()));
+        }
+    }
+    names.sort();
+    Ok(names)
+}
+
+/// By address, what the indexes have in a folder. A plain path is looked for in each, and `.` gives the collections.
+fn entries_in_collections(view: &View, path: &str) -> Vec<String> {
+    let (wanted, folder) = split_address(path);
+    let folder: PathBuf = Path::new(folder).components().filter(|part| *part != Component::CurDir).collect();
+    let entry = |file: &str| {
+        let (collection, inner) = split_address(file);
+        if wanted.is_none() && folder.as_os_str().is_empty() {
+            return Some(entry_line(&address(collection, ""), true));
+        }
+        let rest =
+            Path::new(inner).strip_prefix(&folder).ok().filter(|_| wanted.is_none() || wanted == collection);
+        let mut parts = rest?.components();
+        let child = folder.join(parts.next()?);
+        Some(entry_line(&address(collection, child.to_str()?), parts.next().is_some()))
+    };
+    Vec::from_iter(indexed_paths(view).filter_map(entry).collect::<BTreeSet<_>>())
+}
+
+fn entry_line(name: &str, is_folder: bool) -> String {
+    match is_folder {
+        true if name.ends_with('/') => format!("[dir] {name}"),
+        true => format!("[dir] {name}/"),
+        false => format!("[file] {name}"),
+    }
+}
+
+fn indexed_paths(view: &View) -> impl Iterator<Item = &str> {
+    view.current_files().filter(|file| file.skip.is_none()).map(|file| file.path.as_str())
 }
 
 /// The files of the workspace and its sources that the index would take by their names, or those of the
-/// collections searched.
-pub(super) fn files_matching(corpus: &Corpus, glob: Option<String>) -> Result<Vec<String>> {
+/// collections searched. With them comes the start of a result.
+pub(super) fn files_matching(corpus: &Corpus, glob: Option<&str>) -> Result<(Vec<String>, Output)> {
     let workspace = &corpus.workspace;
-    let filter = Filter::new(workspace, glob.filter(|glob| !glob.is_empty()).as_slice())?;
-    let mut paths: Vec<_> = match corpus.names().next() {
-        None => scan_under(workspace, roots(workspace)?).files.into_iter().map(|file| file.path).collect(),
-        Some(_) => {
-            let view = corpus.view()?;
-            view.current_files().filter(|file| file.skip.is_none()).map(|file| file.path.clone()).collect()
+    let filter = Filter::of(workspace, &narrowed_by(corpus, glob)?)?;
+    let (mut paths, output): (Vec<String>, Output) = match collections(corpus)? {
+        Some(view) => (indexed_paths(&view).map(str::to_owned).collect(), Output::for_view(corpus, &view)),
+        None => {
+            let files = scan_under(workspace, roots(workspace)?).files;
+            (files.into_iter().map(|file| file.path).collect(), Output::default())
         }
     };
     paths.retain(|path| filter.matches(path));
-    Ok(paths)
+    Ok((paths, output))
 }
 
-fn listing(names: &[String], if_none: &str, budget: usize) -> Output {
-    let (mut text, mut room, mut shown) = (String::new(), budget.saturating_sub(HINT_TOKENS), 0);
+fn listing(mut output: Output, names: &[String], if_none: &str, budget: usize) -> Output {
+    let (mut room, mut shown) = (budget.saturating_sub(HINT_TOKENS + output.tokens()), 0);
     for name in names.iter().take(MOST_NAMES) {
         let Some(left) = room.checked_sub(estimate_tokens(name) + 1) else { break };
-        text += &format!("{}\n", name.replace(char::is_control, "?"));
+        output.text += &format!("{}\n", name.replace(char::is_control, "?"));
         (room, shown) = (left, shown + 1);
     }
     match names.len() - shown {
-        0 if names.is_empty() => text += if_none,
+        0 if names.is_empty() => output.text += if_none,
         0 => {}
-        more => text += &format!("(and {more} more; use a narrower glob)"),
+        more => output.text += &format!("(and {more} more; use a narrower glob)"),
     }
-    Output::text(text)
+    output
 }

@@ -8,7 +8,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::find::files_matching;
-use super::lookup::{HINT_TOKENS, Reader};
+use super::output::HINT_TOKENS;
+use super::reader::Reader;
 use super::{Excerpt, Output, glob_parameter, parse};
 use crate::agent::bounds::readable;
 use crate::agent::clip::start_within;
@@ -49,22 +50,27 @@ pub fn grep(arguments: &Value, reader: &Reader) -> Result<Output> {
         .build(&pattern)
         .map_err(|error| anyhow!("the pattern is not a valid regex: {error}"))?;
 
-    let (mut output, mut room) = (Output::default(), reader.budget.saturating_sub(HINT_TOKENS));
-    for paths in files_matching(corpus, glob)?.chunks(FILES_AT_A_TIME) {
+    let (paths, mut output) = files_matching(corpus, glob.as_deref())?;
+    let (mut room, mut hint) = (reader.budget.saturating_sub(HINT_TOKENS + output.tokens()), String::new());
+    for paths in paths.chunks(FILES_AT_A_TIME) {
         ensure!(!reader.cancel.is_cancelled(), Cancelled);
-        let found: Vec<_> = paths.par_iter().filter_map(|path| matches_in(corpus, path, &matcher)).collect();
+        let search = |path: &String| matches_in(corpus, path, &matcher);
+        // To open a file that has just changed, a collection takes a lock and uses rayon, whose threads must not wait.
+        let found: Vec<_> = match corpus.names().next() {
+            Some(_) => paths.iter().filter_map(search).collect(),
+            None => paths.par_iter().filter_map(search).collect(),
+        };
         for mut matches in found {
             if !readable(corpus, &matches[0].path).is_ok_and(|path| reader.may_read(&path)) {
                 continue;
             }
             if matches.len() > MOST_MATCHES_IN_A_FILE {
                 matches.truncate(MOST_MATCHES_IN_A_FILE);
-                output.text =
-                    format!("(only the first {MOST_MATCHES_IN_A_FILE} matches of a file are shown)");
+                hint = format!("(only the first {MOST_MATCHES_IN_A_FILE} matches of a file are shown)");
             }
             for excerpt in matches {
                 if excerpt.tokens() > room || output.excerpts.len() == MOST_MATCHES {
-                    output.text = "(more matches are not shown; narrow the pattern or the glob)".to_owned();
+                    output.text += "(more matches are not shown; narrow the pattern or the glob)";
                     return Ok(output);
                 }
                 room -= excerpt.tokens();
@@ -72,7 +78,8 @@ pub fn grep(arguments: &Value, reader: &Reader) -> Result<Output> {
             }
         }
     }
-    Ok(if output.excerpts.is_empty() { Output::text("no matches") } else { output })
+    output.text += if output.excerpts.is_empty() { "no matches" } else { hint.as_str() };
+    Ok(output)
 }
 
 /// Matches in the text that `read` shows, so that the line numbers agree. `None` if there are none.

@@ -7,6 +7,7 @@ mod grep;
 mod lookup;
 mod output;
 mod read;
+mod reader;
 mod rewind;
 mod search;
 mod symbol;
@@ -14,15 +15,19 @@ mod symbol;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-pub use self::lookup::{LOOKUPS, Reader};
+pub use self::lookup::LOOKUPS;
 pub use self::output::{Excerpt, Output, without_excerpts};
+pub use self::reader::Reader;
 pub use self::rewind::Return;
 use super::{Agent, Controls, Conversation, Mode};
+use crate::collection::Corpus;
 use crate::llm::{ToolSpec, Usage};
+use crate::location::{address, split_address};
+use crate::search::SearchOptions;
 use crate::workspace::Workspace;
 
 pub trait Tool: Send + Sync {
@@ -101,6 +106,19 @@ pub fn spec(name: &str, description: &str, properties: Value, required: &[&str])
 
 pub fn glob_parameter() -> Value {
     json!({"type": "string", "description": "Only these files: src/**, *.md, !tests"})
+}
+
+/// The options for a `glob` argument. One that is written as an address, `notes://ideas/**`, keeps to that collection.
+pub fn narrowed_by(corpus: &Corpus, glob: Option<&str>) -> Result<SearchOptions> {
+    let (collection, glob) = split_address(glob.unwrap_or_default());
+    if let Some(name) = collection {
+        ensure!(corpus.names().any(|known| known == name), "{name} is none of the collections searched");
+    }
+    Ok(SearchOptions {
+        globs: Vec::from_iter((!glob.is_empty()).then(|| glob.to_owned())),
+        folder: collection.map(|name| address(Some(name), "")),
+        ..SearchOptions::default()
+    })
 }
 
 /// Adds the parameters that `Conditions::from_parameters` reads.

@@ -1,5 +1,6 @@
 //! What a tool returns, and how a file's text is set out for a model.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -7,14 +8,21 @@ use serde::{Deserialize, Serialize};
 
 use super::Return;
 use crate::Citation;
-use crate::location::Location;
+use crate::collection::{Corpus, Edition, View};
+use crate::location::{Location, address};
+use crate::search::Hit;
 use crate::source::Division;
 use crate::text::{count_newlines, estimate_tokens};
+
+/// Kept back for the line that says what was left out.
+pub const HINT_TOKENS: usize = 30;
 
 #[derive(Default)]
 pub struct Output {
     /// They come first, each under a number that the model can cite.
     pub excerpts: Vec<Excerpt>,
+    /// For each published collection that it draws on, which snapshot that was.
+    pub snapshots: BTreeMap<String, Edition>,
     pub text: String,
     /// All that a command printed, unless that is too much to keep. `text` is a digest of it.
     pub printed: Option<String>,
@@ -31,6 +39,20 @@ impl Output {
         Self { text: text.into(), ..Self::default() }
     }
 
+    /// The start of a result that is made of these hits: their snapshots, and what it may lack.
+    pub fn for_hits<'a>(hits: impl IntoIterator<Item = &'a Hit>, caveats: &[String]) -> Self {
+        let snapshots = hits.into_iter().filter_map(|hit| hit.collection.clone().zip(hit.snapshot.clone()));
+        Self { snapshots: snapshots.collect(), ..Self::text(warnings(caveats)) }
+    }
+
+    /// The start of a result that draws on all of a view.
+    pub fn for_view(corpus: &Corpus, view: &View) -> Self {
+        let editions = view.editions();
+        let snapshots =
+            corpus.names().filter_map(|name| Some((name.to_owned(), editions.of(&address(Some(name), ""))?)));
+        Self { snapshots: snapshots.collect(), ..Self::text(warnings(&view.caveats)) }
+    }
+
     pub fn failure(error: &anyhow::Error) -> Self {
         Self { is_error: true, ..Self::text(format!("error: {error:#}")) }
     }
@@ -38,8 +60,22 @@ impl Output {
     /// The whole as text, with what `label` gives in front of each excerpt.
     pub fn render(&self, mut label: impl FnMut(&Excerpt) -> String) -> String {
         let excerpts = self.excerpts.iter().map(|excerpt| label(excerpt) + &excerpt.render());
-        (excerpts.collect::<String>() + &self.text).trim_end().to_owned()
+        let snapshots = self.snapshots.iter().map(|(name, edition)| {
+            let offline = if edition.offline { "; offline, so there may be a newer one" } else { "" };
+            format!("({name} is {edition}{offline})\n")
+        });
+        (excerpts.chain(snapshots).collect::<String>() + &self.text).trim_end().to_owned()
     }
+
+    /// What it takes so far.
+    pub fn tokens(&self) -> usize {
+        estimate_tokens(&self.render(|_| String::new()))
+    }
+}
+
+/// What a result may lack, as lines for its end.
+pub fn warnings(caveats: &[String]) -> String {
+    caveats.iter().map(|caveat| format!("warning: {caveat}\n")).collect()
 }
 
 /// A rendered output without its numbered excerpts.

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::lookup::Reader;
+use super::reader::Reader;
 use super::{Excerpt, Output, parse};
 use crate::agent::bounds::readable;
 use crate::agent::clip::start_within;
@@ -42,10 +42,17 @@ pub fn read(arguments: &Value, reader: &Reader) -> Result<Output> {
     ensure!(limit != Some(0), "limit must be at least 1");
     let (path, lines) = place(corpus, &written)?;
     // The guards on this call have seen what was written, and they know files only by their paths.
-    let was_seen = lines.is_none() && split_address(&path).0.is_none();
+    let collection = split_address(&path).0;
+    let was_seen = lines.is_none() && collection.is_none();
     ensure!(was_seen || reader.may_read(&path), "a hook withholds {path}");
     let offset = offset.or(lines.map(|(first, _)| first));
     let limit = limit.or(lines.map(|(_, last)| last.saturating_sub(offset.unwrap_or(1).max(1)) + 1));
+    let mut output = Output::default();
+    if let Some(collection) = collection {
+        // Taking a view also brings a published collection to its newest snapshot.
+        output.snapshots = Output::for_view(corpus, &corpus.view()?).snapshots;
+        output.snapshots.retain(|name, _| name == collection);
+    }
     let document = match corpus.read_document(&path) {
         Err(skip) if skip.reason == Reason::Empty => return Ok(Output::text(format!("{path} is empty"))),
         document => document.map_err(|skip| anyhow!("{path} {skip}"))?,
@@ -54,7 +61,7 @@ pub fn read(arguments: &Value, reader: &Reader) -> Result<Output> {
     let first = offset.unwrap_or(1).max(1);
     ensure!(first <= total, "offset {first} is past the end: {path} has {total} lines");
 
-    let mut room = reader.budget.saturating_sub(FRAME_TOKENS + estimate_tokens(&path));
+    let mut room = reader.budget.saturating_sub(FRAME_TOKENS + estimate_tokens(&path) + output.tokens());
     let (mut excerpts, mut last, mut is_cut) = (Vec::<Excerpt>::new(), first, false);
     let mut is_full = false;
     let lines =
@@ -89,7 +96,7 @@ pub fn read(arguments: &Value, reader: &Reader) -> Result<Output> {
     if last < total {
         text += &format!("({total} lines in all; go on with offset {})", last + 1);
     }
-    Ok(Output { excerpts, is_cut: is_full, ..Output::text(text) })
+    Ok(Output { excerpts, text, is_cut: is_full, ..output })
 }
 
 /// The file, and the first and last lines if `written` names some, as `search` prints them: `guide.pdf:12-19 (page 2)`.
@@ -100,7 +107,9 @@ fn place(corpus: &Corpus, written: &str) -> Result<(String, Option<(usize, usize
     let Location { path, start_line, end_line, .. } = Location::parse(without_note);
     match readable(corpus, written) {
         whole if path == without_note => whole.map(|path| (path, None)),
-        Ok(whole) if split_address(&whole).0.is_none() => Ok((whole, None)),
+        Ok(whole) if split_address(&whole).0.is_none() || corpus.read_document(&whole).is_ok() => {
+            Ok((whole, None))
+        }
         _ => {
             ensure!(start_line <= end_line, "the lines of {written} end before they start");
             Ok((readable(corpus, &path)?, Some((start_line, end_line))))

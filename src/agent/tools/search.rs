@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::lookup::{Reader, warnings};
-use super::{Excerpt, Output, glob_parameter, parse, with_conditions};
+use super::reader::Reader;
+use super::{Excerpt, Output, glob_parameter, narrowed_by, parse, with_conditions};
 use crate::agent::clip::start_within;
 use crate::llm::ToolSpec;
 use crate::location::Location;
@@ -52,20 +52,20 @@ pub fn search(arguments: &Value, reader: &Reader) -> Result<Output> {
     ensure!(limit != Some(0), "limit must be at least 1");
     let wanted = limit.unwrap_or(DEFAULT_HITS).min(MOST_HITS);
     let limit = wanted.min(reader.budget / LEAST_TOKENS_A_HIT).max(1);
-    let globs = glob.into_iter().filter(|glob| !glob.is_empty()).collect();
+    let narrowed = narrowed_by(reader.corpus, glob.as_deref())?;
     let conditions = Conditions::from_parameters(tag, since, until, r#where);
     // Asking for more leaves some to take the place of those that a guard withholds.
-    let options = SearchOptions { limit: (2 * limit).max(10), globs, conditions, ..SearchOptions::default() };
+    let options = SearchOptions { limit: (2 * limit).max(10), conditions, ..narrowed };
     let found = search::search(reader.corpus, &query, &options, Purpose::Browsing)?;
 
     let readable = found.ranked.iter().filter(|ranked| reader.may_read(&ranked.path));
     let hits: Vec<_> = readable.take(limit).map(|ranked| found.hit(ranked, false)).collect();
-    let warnings = warnings(&found.caveats);
+    let output = Output::for_hits(&hits, &found.caveats);
     if hits.is_empty() {
-        return Ok(Output::text(format!("nothing matches; try other words\n{warnings}")));
+        return Ok(Output::text(format!("nothing matches; try other words\n{}", output.text)));
     }
 
-    let (mut excerpts, mut room) = (Vec::new(), reader.budget.saturating_sub(estimate_tokens(&warnings)));
+    let (mut excerpts, mut room) = (Vec::new(), reader.budget.saturating_sub(output.tokens()));
     let mut is_cut = hits.len() == limit && limit < wanted;
     for (left, hit) in (1..=hits.len()).rev().zip(hits) {
         let Location { path, division, .. } = hit.location();
@@ -88,7 +88,7 @@ pub fn search(arguments: &Value, reader: &Reader) -> Result<Output> {
         room = room.saturating_sub(tokens(&parts));
         excerpts.extend(parts);
     }
-    Ok(Output { excerpts, is_cut, ..Output::text(warnings) })
+    Ok(Output { excerpts, is_cut, ..output })
 }
 
 fn tokens(excerpts: &[Excerpt]) -> usize {

@@ -4,8 +4,9 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::lookup::{HINT_TOKENS, Reader, warnings};
-use super::{Excerpt, Output, glob_parameter, parse, spec};
+use super::output::{HINT_TOKENS, warnings};
+use super::reader::Reader;
+use super::{Excerpt, Output, glob_parameter, narrowed_by, parse, spec};
 use crate::Hit;
 use crate::agent::clip::start_within;
 use crate::llm::ToolSpec;
@@ -47,14 +48,15 @@ pub fn symbol(arguments: &Value, reader: &Reader) -> Result<Output> {
         glob: Option<String>,
     }
     let Arguments { name, glob } = parse(arguments)?;
-    let filter = Filter::new(&reader.corpus.workspace, glob.filter(|glob| !glob.is_empty()).as_slice())?;
+    let filter = Filter::of(&reader.corpus.workspace, &narrowed_by(reader.corpus, glob.as_deref())?)?;
     let symbol = symbol::find(reader.corpus, &name, &filter)?;
-    let mut output = Output::text(warnings(&symbol.caveats));
+    let hits = symbol.definitions.iter().map(|one| &one.hit).chain(symbol.uses.iter().map(|one| &one.hit));
+    let mut output = Output::for_hits(hits, &symbol.caveats);
     if symbol.definitions.is_empty() {
         output.text += &format!("{}\n", symbol.advice());
     }
 
-    let mut room = reader.budget.saturating_sub(HINT_TOKENS + estimate_tokens(&output.text));
+    let mut room = reader.budget.saturating_sub(HINT_TOKENS + output.tokens());
     let uses = symbol.uses.iter().map(|one| {
         let title = if one.kind == UseKind::Comment { "comment in" } else { "in" };
         let text = start_within(&one.hit.text, USE_TOKENS);
@@ -115,7 +117,7 @@ pub fn outline(arguments: &Value, reader: &Reader) -> Result<Output> {
     };
     ensure!(first.referrers.is_some() || reader.may_read(&first.location().path), "a hook withholds {path}");
 
-    let mut room = reader.budget.saturating_sub(HINT_TOKENS + estimate_tokens(&output.text));
+    let mut room = reader.budget.saturating_sub(HINT_TOKENS + output.tokens());
     let fits = |entries: &[Entry]| {
         entries.len() <= MOST_ENTRIES
             && entries.iter().map(|entry| estimate_tokens(&line(entry))).sum::<usize>() <= room

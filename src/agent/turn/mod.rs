@@ -3,7 +3,7 @@
 mod reply;
 mod request;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
@@ -17,6 +17,7 @@ use super::tools::{Effect, Output, Return, Scope};
 use super::window::{MOST_OUTPUT, Preamble, output_budget};
 use super::{Agent, Controls, Conversation, Event, Mode};
 use crate::answer::{Outcome, Progress, Writer};
+use crate::collection::Edition;
 use crate::llm::{Cancelled, Llm, Message, Request, ToolCall, Usage};
 use crate::{Answer, AnswerMode, AnswerStatus, AskOptions, Citation, Rejected};
 
@@ -33,6 +34,8 @@ pub struct Turn<'a> {
     /// A call that changes something has succeeded.
     has_acted: bool,
     has_cut_evidence: bool,
+    /// The last that a tool has drawn on, of each published collection.
+    snapshots: BTreeMap<String, Edition>,
 }
 
 impl<'a> Turn<'a> {
@@ -58,6 +61,7 @@ impl<'a> Turn<'a> {
             calls_made,
             has_acted,
             has_cut_evidence,
+            snapshots: BTreeMap::new(),
         };
         let outcome = work(&mut turn);
         if turn.usage() != Usage::default() {
@@ -97,7 +101,7 @@ impl<'a> Turn<'a> {
             writer.may_repair = step < self.agent.max_steps;
             let answer = match self.step(writer)? {
                 Outcome::Answer(answer) if answer.error.is_some() => return Ok(Some(*answer)),
-                Outcome::Answer(answer) => *answer,
+                Outcome::Answer(answer) => self.with_snapshots(*answer),
                 Outcome::Calls(calls) => {
                     self.run_calls(&calls)?;
                     continue;
@@ -115,6 +119,14 @@ impl<'a> Turn<'a> {
             times_sent_back += 1;
         }
         Ok(None)
+    }
+
+    fn with_snapshots(&self, mut answer: Answer) -> Answer {
+        let cited = answer.citations.iter().filter_map(|citation| citation.collection.as_ref());
+        for (name, edition) in cited.filter_map(|name| self.snapshots.get_key_value(name)) {
+            answer.snapshots.entry(name.clone()).or_insert_with(|| edition.clone());
+        }
+        answer
     }
 
     /// A review shows the exchange to the model, so quotes from a file that a guard withholds stay out of it.
@@ -168,6 +180,7 @@ impl<'a> Turn<'a> {
         let mut text = output.render(|excerpt| format!("[{}] ", self.conversation.number_of(excerpt)));
         self.has_acted |= !output.is_error && ran.is_some_and(|effect| effect != Effect::Reads);
         self.has_cut_evidence |= output.is_cut && budget < MOST_OUTPUT;
+        self.snapshots.extend(output.snapshots.clone());
         if text.is_empty() {
             text += "(no output)";
         }

@@ -7,8 +7,9 @@ use super::Turn;
 use crate::agent::dispatch::dispatch_together;
 use crate::agent::history::{Entry, Kind};
 use crate::agent::window::output_budget;
-use crate::agent::{Mode, mentions, slash_command};
+use crate::agent::{Mode, mentions, readable, slash_command};
 use crate::llm::ToolCall;
+use crate::location::split_address;
 use crate::text::estimate_tokens;
 
 impl Turn<'_> {
@@ -58,13 +59,18 @@ impl Turn<'_> {
 
     /// A mention is a call that the user makes, so the same bounds and hooks hold for it.
     fn calls_for_mentions(&self, request: &str) -> Vec<ToolCall> {
+        let corpus = self.agent.kb.corpus();
+        let is_in_a_collection =
+            |name: &str| corpus.names().any(|known| Some(known) == split_address(name).0);
+        let opens = |name: &str| readable(corpus, name).is_ok_and(|path| corpus.read_document(&path).is_ok());
         let calls =
             mentions(request).into_iter().filter_map(|name| match self.agent.kb.workspace().absolute(name) {
                 _ if name == "codebase" => {
                     Some(("search", json!({"query": request.replace("@codebase", "").trim()})))
                 }
                 path if path.is_dir() => Some(("list_dir", json!({"path": name}))),
-                path if path.exists() => Some(("read", json!({"path": name}))),
+                path if path.exists() || opens(name) => Some(("read", json!({"path": name}))),
+                _ if is_in_a_collection(name) => Some(("list_dir", json!({"path": name}))),
                 _ => {
                     if name.contains(['/', '.']) {
                         self.controls.notice(format!("@{name} is not attached: there is no such file"));

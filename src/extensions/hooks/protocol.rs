@@ -1,6 +1,7 @@
 //! Runs one hook: JSON goes in on stdin, and a verdict comes back by exit status or as JSON on stdout.
 
 use std::io::Write;
+use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 
 use anyhow::{Context, Result, bail};
@@ -12,6 +13,7 @@ use crate::agent::tools::Scope;
 use crate::agent::{Call, locate, shorten};
 use crate::extensions::tool_names::{Dialect, renamed_arguments, server_and_tool};
 use crate::llm::CancellationToken;
+use crate::location::address;
 use crate::source::read_document;
 
 /// A hook that rewrites a call may repeat a whole file.
@@ -145,6 +147,19 @@ fn tool_input(call: &Call, scope: &Scope) -> Value {
     input
 }
 
+/// The text of a file that tools may read, in the workspace or in a collection on this machine.
+fn text_of(file: &str, scope: &Scope) -> Option<String> {
+    let (workspace, kb) = (scope.workspace(), scope.agent.kb());
+    let document = match locate(workspace, file) {
+        Ok(place) => read_document(workspace, &place.path).ok(),
+        Err(_) => kb.indexers().into_iter().find_map(|(name, indexer)| {
+            let inner = Path::new(file).strip_prefix(indexer.root()).ok().and_then(Path::to_str);
+            kb.corpus().read_document(&address(Some(name.as_deref()?), inner.unwrap_or(file))).ok()
+        }),
+    };
+    Some(document?.text)
+}
+
 /// What a hook is told of a call, and of its result if it has run. `None` if the hook is not for this call.
 pub fn input_for_call(hook: &Hook, call: &Call, result: Option<&str>, scope: &Scope) -> Option<Value> {
     if hook.condition.as_ref().is_some_and(|condition| !condition.holds_for(call, scope.workspace())) {
@@ -178,11 +193,8 @@ pub fn input_for_call(hook: &Hook, call: &Call, result: Option<&str>, scope: &Sc
         }
         (Subject::Read, "read") => {
             hook.name_for("read")?;
-            let place = locate(scope.workspace(), input["path"].as_str()?).ok()?;
-            let content = read_document(scope.workspace(), &place.path).map(|document| document.text);
-            Some(
-                json!({"file_path": input["path"], "content": content.unwrap_or_default(), "attachments": []}),
-            )
+            let content = text_of(input["path"].as_str()?, scope).unwrap_or_default();
+            Some(json!({"file_path": input["path"], "content": content, "attachments": []}))
         }
         (Subject::Edit, tool @ ("write" | "edit")) => {
             hook.name_for(tool)?;

@@ -4,6 +4,7 @@ mod bounds;
 mod chat;
 mod citations;
 mod claude_code;
+mod collections;
 mod context;
 mod hooks;
 mod instructions;
@@ -18,6 +19,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+pub use self::collections::with_collections;
 use crate::harness::{Project, Run};
 use crate::scripted::{Scripted, Turn};
 
