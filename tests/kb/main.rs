@@ -17,6 +17,7 @@ mod generated;
 mod globs;
 mod harness;
 mod indexing;
+mod layers;
 mod mcp;
 mod misreadings;
 mod model_services;
