@@ -29,7 +29,7 @@ pub struct Arguments {
 
 #[derive(clap::Args)]
 pub struct AgentArgs {
-    /// Only read, until you have approved a plan
+    /// Let the agent only read, until you have approved its plan
     #[arg(long)]
     pub plan: bool,
     /// Show the model's reasoning, dimmed
@@ -45,7 +45,7 @@ pub struct ToolArgs {
     /// Let a tool run without asking: write, edit, bash, mcp__SERVER or mcp__SERVER__TOOL
     #[arg(long, value_name = "TOOL", value_delimiter = ',')]
     allow: Vec<String>,
-    /// The most calls to the model in one turn
+    /// Stop the agent once it has called the model this many times for one request
     #[arg(long, value_name = "N", default_value_t = DEFAULT_MAX_STEPS)]
     max_steps: usize,
     /// How the model calls tools [default: native, or text if its server says that it has no tools]

@@ -25,24 +25,24 @@ pub struct Arguments {
     /// What you want to know
     #[arg(required_unless_present = "batch", conflicts_with = "batch")]
     question: Vec<String>,
-    /// Use only files that match; a leading ! excludes
+    /// Use only the files that match, such as `docs` or `*.md`. A leading ! leaves them out instead
     #[arg(short, long = "glob", value_name = "GLOB")]
     globs: Vec<String>,
     #[command(flatten)]
     conditions: Conditions,
-    /// Answer only if kb is sure
+    /// Give no answer rather than one that kb is not sure of
     #[arg(long)]
     sure: bool,
-    /// Answer with data in this JSON Schema, and a citation for each value
+    /// Answer with data that fits this JSON Schema, and cite each value. This needs a language model
     #[arg(long, value_name = "FILE", conflicts_with = "explain")]
     schema: Option<PathBuf>,
-    /// Ask once for each file that matches, and write a JSON object for each
+    /// With --schema, ask once for each file that matches, and write a JSON object for each
     #[arg(long, value_name = "GLOB", requires = "schema", conflicts_with = "batch")]
     each: Option<String>,
-    /// Write a table instead, with a row for each file
+    /// With --each, write a CSV table that has a row for each file
     #[arg(long, requires = "each", conflicts_with = "json")]
     csv: bool,
-    /// Print JSON that also has every quote that was weighed, with its signals
+    /// Print the answer as JSON, with every quote that kb considered and how it scored
     #[arg(long)]
     explain: bool,
     /// Print the answer as JSON

@@ -18,22 +18,26 @@ use crate::{IndexOptions, Kb};
 pub enum Command {
     /// Give a name to a folder, which is then indexed, or to a published index
     Add {
+        /// The name to use with --in: up to 64 letters, digits, - and _
         name: String,
-        /// A folder, or what `kb publish` wrote to. Without one, this workspace
+        /// A folder of files, or the bucket or folder that `kb publish` wrote to. Without one, kb names this workspace
         #[arg(value_name = "DIR|URL")]
         place: Option<String>,
-        /// Stop once a folder's keywords are searchable
+        /// Index a folder's keywords only, and skip the slower vectors that search by meaning needs
         #[arg(long)]
         no_embed: bool,
     },
     /// Show each collection and where it is
     List {
-        /// Print them as JSON
+        /// Print the collections as JSON
         #[arg(long)]
         json: bool,
     },
     /// Forget a collection's name. A folder and its index are not touched
-    Remove { name: String },
+    Remove {
+        /// The name, as `kb collection list` shows it
+        name: String,
+    },
 }
 
 pub fn run(kb: &Kb, command: Command) -> Result<Outcome> {

@@ -31,20 +31,20 @@ pub struct Arguments {
     /// A questions.toml or questions.jsonl, a folder that holds one, or a folder in BEIR layout
     #[arg(value_name = "DIR")]
     path: PathBuf,
-    /// Exit with 1 if a figure of the default search or of the answers is lower, as in ndcg10=0.9
+    /// Exit with 1 if the default search or the answers score below this value, as in ndcg10=0.9
     #[arg(long, value_name = "FIGURE=VALUE", value_parser = parse_floor)]
     fail_below: Vec<(String, f64)>,
-    /// The embedding model, for a set that brings its own corpus
+    /// The embedding model to index with, if the questions come with files of their own
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
     /// Measure keyword search alone
     #[arg(long)]
     no_embed: bool,
-    #[command(flatten)]
-    llm: LlmArgs,
     /// Print the figures as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    llm: LlmArgs,
 }
 
 fn parse_floor(text: &str) -> Result<(String, f64), String> {

@@ -15,25 +15,25 @@ use crate::{IndexOptions, IndexReport, Kb};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Folders, files or web addresses to add. Without any, every source is refreshed
+    /// Folders, files or web addresses to add. Without any, kb refreshes those that it has, or starts with the current folder
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Stop once keywords are searchable
+    /// Index keywords only, and skip the slower vectors that search by meaning needs
     #[arg(long)]
     no_embed: bool,
-    /// The embedding model: english, multilingual, a hub name, a folder, or server:NAME
+    /// Switch to this embedding model: english, multilingual, OWNER/NAME on Hugging Face, a folder, or server:NAME
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
     /// Build the index anew. The old one answers until the new one is ready
     #[arg(long)]
     rebuild: bool,
-    /// Take the vectors of identical text from a published snapshot, and embed only the rest
+    /// Reuse the vectors that `kb publish` wrote to this bucket or folder, and embed only the text that differs
     #[arg(long, value_name = "URL")]
     vectors_from: Option<String>,
     /// Keep running, and follow changes to the files
     #[arg(long)]
     watch: bool,
-    /// Stop indexing a source. Your files are not touched
+    /// Stop indexing a folder, file or web address that you added. Your files are not touched
     #[arg(long, value_name = "PATH")]
     forget: Vec<PathBuf>,
     /// Print the summary as JSON

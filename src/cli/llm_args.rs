@@ -11,7 +11,8 @@ use crate::workspace::{UserConfig, environment};
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Language model")]
 pub struct LlmArgs {
-    /// The model, from openai, anthropic, deepseek, minimax, ollama or llamacpp [env: KB_LLM]
+    /// The language model, such as ollama/qwen3:8b. kb knows the providers openai, anthropic, deepseek, minimax,
+    /// ollama and llamacpp; any other needs --base-url [env: KB_LLM]
     #[arg(long, value_name = "PROVIDER/MODEL")]
     llm: Option<String>,
 
@@ -19,23 +20,23 @@ pub struct LlmArgs {
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
 
-    /// The sampling temperature, from 0 to 2
+    /// How much the model's wording may vary, from 0 to 2
     #[arg(long, value_name = "T")]
     temperature: Option<f64>,
 
-    /// The share of probability to sample from, up to 1
+    /// Sample only from the likeliest tokens that add up to this probability, at most 1
     #[arg(long, value_name = "P")]
     top_p: Option<f64>,
 
-    /// The longest reply, in tokens
+    /// The most tokens that the model may write in one reply
     #[arg(long, value_name = "N")]
     max_tokens: Option<usize>,
 
-    /// The model's window in tokens, where kb cannot learn it from the server
+    /// How many tokens the model can take in, if kb cannot learn that from the server
     #[arg(long, value_name = "N")]
     context_window: Option<usize>,
 
-    /// How long the server may stay silent
+    /// Give up if the server sends nothing for this long [default: 180, or 600 for ollama and llamacpp]
     #[arg(long, value_name = "SECONDS")]
     llm_timeout: Option<f64>,
 }

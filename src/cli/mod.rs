@@ -16,6 +16,8 @@ mod notices;
 mod output;
 mod plugin;
 mod publish;
+#[cfg(test)]
+mod reference;
 mod related;
 mod search;
 mod serve;
@@ -43,7 +45,7 @@ struct Arguments {
     /// Run as if kb had been started in DIR
     #[arg(short = 'C', value_name = "DIR", global = true)]
     folder: Option<PathBuf>,
-    /// Search these collections, or `all`, in place of the workspace
+    /// Search the collections with these names, or `all` of them, instead of the workspace
     #[arg(long = "in", value_name = "NAME[,NAME]", value_delimiter = ',', global = true)]
     collections: Vec<String>,
     #[command(subcommand)]
@@ -56,7 +58,7 @@ enum Command {
     Index(index::Arguments),
     /// Find the passages that match a query
     Search(search::Arguments),
-    /// Show the notes that link to a file, those that it links to, and the nearest in meaning
+    /// Show the notes that link to a file, the notes that it links to, and those nearest in meaning
     Related(related::Arguments),
     /// Answer a question, with citations to exact lines
     Ask(ask::Arguments),
@@ -64,15 +66,15 @@ enum Command {
     Verify(verify::Arguments),
     /// Find where a name is defined and used in code. It matches by name, not by type
     Symbol(symbol::SymbolArguments),
-    /// List a file's definitions or headings, or map a folder: how many files refer to each of its own
+    /// List a file's definitions or headings, or a folder's files with the most used first
     Outline(symbol::OutlineArguments),
     /// Have a language model search, read and act until a task is done
     Agent(agent::Arguments),
     /// Run a workflow: fixed steps that search, ask, call tools and wait for approval
     Run(workflow::Arguments),
-    /// Talk with your files, with or without a language model
+    /// Ask one question after another; with a language model, talk to the agent
     Chat(chat::Arguments),
-    /// Serve search and the other read-only tools to other agents, over MCP on stdio
+    /// Let an editor or another agent search your files, as an MCP server on stdio
     Mcp,
     /// Read, search and ask in a local web page
     Serve(serve::Arguments),
@@ -81,7 +83,7 @@ enum Command {
     Collection(collection::Command),
     /// Upload the index and the files' text as a snapshot, which a team can search
     Publish(publish::Arguments),
-    /// Show what this folder wants to run or read outside itself, and agree to it
+    /// Review the programs and outside files that this workspace wants to use, and allow them
     Trust(trust::Arguments),
     /// Add, list or remove the agent's plugins
     #[command(subcommand)]
@@ -90,10 +92,13 @@ enum Command {
     Status(status::Arguments),
     /// Measure search and answers on labelled questions
     Eval(eval::Arguments),
-    /// List, fetch or import the models
+    /// List the models on this machine, or fetch or import them
     Models(models::Arguments),
     /// Print a completion script for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that will load the script
+        shell: clap_complete::Shell,
+    },
     #[command(name = source::EXTRACT_COMMAND, hide = true)]
     Extract { format: String },
 }

@@ -22,12 +22,13 @@ pub struct Arguments {
 enum Action {
     /// Download the runtime and models now, so that later commands need no network
     Fetch {
-        /// english, multilingual or a hub name. Without any, all six default models (1.8 GB) and those in your settings
+        /// english, multilingual, or OWNER/NAME on Hugging Face. Without any, kb fetches every default model (1.8 GB) and those in your settings
         #[arg(value_name = "NAME")]
         names: Vec<String>,
     },
     /// Take the runtime and models from a folder, such as a copy of another machine's cache
     Import {
+        /// A copy of kb's cache, or a folder with config.json, tokenizer.json and model.safetensors
         #[arg(value_name = "DIR")]
         folder: PathBuf,
     },

@@ -12,6 +12,7 @@ use crate::extensions::plugins::{self, Plugin};
 pub enum Command {
     /// Copy a plugin from a folder or a git URL into this workspace, and trust it
     Add {
+        /// The plugin's folder, or the URL of its git repository
         source: String,
         /// Add it to your own config folder, for every workspace
         #[arg(long)]
@@ -19,12 +20,15 @@ pub enum Command {
     },
     /// List the plugins of this workspace, and your own
     List {
-        /// Print them as JSON
+        /// Print the plugins as JSON
         #[arg(long)]
         json: bool,
     },
     /// Delete a plugin's copy
-    Remove { name: String },
+    Remove {
+        /// The name, as `kb plugin list` shows it
+        name: String,
+    },
 }
 
 pub fn run(kb: &Kb, command: Command) -> Result<Outcome> {

@@ -18,7 +18,7 @@ const MOST_FOLDERS_SHOWN: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// s3://BUCKET/PATH, or a folder that others can read
+    /// Where to publish: s3://BUCKET/PATH, or a folder that others can read
     url: String,
     /// Do not ask before the files' text is uploaded
     #[arg(long)]

@@ -12,7 +12,7 @@ use crate::search;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A file, or a note's name as a wikilink has it
+    /// A file's path, or a note's name or alias as you would write it in a wikilink
     path: String,
     /// Print the three lists as JSON
     #[arg(long)]

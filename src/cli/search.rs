@@ -11,7 +11,7 @@ use crate::{Conditions, Hit, Kb, Mode, SearchOptions};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Words, a question, an identifier or a "phrase in quotes". With a filter and no query, list the files
+    /// Words, a question, an identifier or a "phrase in quotes". With a filter and no query, kb lists the files that pass
     #[arg(
         required_unless_present_any = ["batch", "globs", "tags", "since", "until", "properties"],
         conflicts_with = "batch"
@@ -20,15 +20,16 @@ pub struct Arguments {
     /// How many hits to show
     #[arg(short = 'n', long, value_name = "N", default_value_t = SearchOptions::default().limit)]
     limit: usize,
+    /// How to match the query
     #[arg(long, value_enum, default_value_t)]
     mode: Mode,
-    /// Skip the reranker, which is quicker
+    /// Save time by skipping the reranker, the model that reorders the best hits
     #[arg(long, conflicts_with = "reranker")]
     no_rerank: bool,
-    /// Another reranker: a hub name, a folder, or none
+    /// Use another reranker: OWNER/NAME on Hugging Face, a folder, or none
     #[arg(long, value_name = "NAME")]
     reranker: Option<String>,
-    /// Search only files that match; a leading ! excludes
+    /// Search only the files that match, such as `docs` or `*.rs`. A leading ! leaves them out instead
     #[arg(short, long = "glob", value_name = "GLOB")]
     globs: Vec<String>,
     #[command(flatten)]

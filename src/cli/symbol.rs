@@ -17,9 +17,9 @@ const MOST_DOC_LINES: usize = 12;
 
 #[derive(clap::Args)]
 pub struct SymbolArguments {
-    /// A name in its own case, such as load_config. Pool.drain and Pool::drain pick one type's definition
+    /// The name to find, such as load_config; case matters. Pool.drain and Pool::drain pick one type's definition
     name: String,
-    /// Look only in files that match; a leading ! excludes
+    /// Look only in the files that match, such as `src` or `*.rs`. A leading ! leaves them out instead
     #[arg(short, long = "glob", value_name = "GLOB")]
     globs: Vec<String>,
     /// Print the definitions and uses as JSON
@@ -29,7 +29,7 @@ pub struct SymbolArguments {
 
 #[derive(clap::Args)]
 pub struct OutlineArguments {
-    /// An indexed file, or a folder
+    /// The indexed file or the folder to outline
     #[arg(default_value = ".")]
     path: String,
     /// Print the entries as JSON

@@ -27,10 +27,10 @@ pub struct Arguments {
     /// The text to check. Without it or --file, kb reads standard input
     #[arg(conflicts_with_all = ["file", "batch"])]
     text: Vec<String>,
-    /// Check this file against the others
+    /// Check the text of this file against your other files
     #[arg(long, value_name = "PATH", conflicts_with = "batch")]
     file: Option<PathBuf>,
-    /// Check against this file, or these lines of it, and do not search
+    /// Take the evidence from this file, or from its lines A to B, instead of searching for it
     #[arg(long = "source", value_name = "PATH[:A-B]")]
     sources: Vec<String>,
     /// Print the verdicts as JSON

@@ -19,9 +19,9 @@ const LONGEST_INPUT: usize = 1 << 20;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A workflow's name, or the path of its .toml file. Without one, the workflows are listed
+    /// A workflow's name, or the path of its .toml file. Without one, kb lists the workflows
     name: Option<String>,
-    /// What to run it on; - reads standard input
+    /// The text that the workflow gets as its input; - reads it from standard input
     #[arg(conflicts_with = "resume")]
     input: Vec<String>,
     /// Find the workflow's mistakes, and run nothing
@@ -30,10 +30,10 @@ pub struct Arguments {
     /// Go on with the latest unfinished run, or the one with this id
     #[arg(long, value_name = "ID")]
     resume: Option<Option<String>>,
-    /// Answer yes to the one question that the run waits at
+    /// With --resume, answer yes to the one question that the run is waiting on
     #[arg(long, requires = "resume", conflicts_with = "no")]
     yes: bool,
-    /// Answer no to it
+    /// With --resume, answer no to the one question that the run is waiting on
     #[arg(long, requires = "resume")]
     no: bool,
     /// Write each event as a line of JSON, and then the outcome
