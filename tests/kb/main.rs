@@ -18,6 +18,7 @@ mod globs;
 mod harness;
 mod indexing;
 mod layers;
+mod manual;
 mod mcp;
 mod misreadings;
 mod model_services;
