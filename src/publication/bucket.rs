@@ -19,12 +19,16 @@ use regex::Regex;
 use tokio::io::AsyncWriteExt;
 
 use super::manifest::SNAPSHOTS;
-use crate::confined::resolve;
+use crate::confined::{Confined, resolve};
 use crate::net::{self, block_on};
-use crate::store::RemoteTable;
+use crate::store::{RemoteTable, Vectors};
 
 const S3: &str = "s3://";
 const UPLOAD_STEP: u64 = 8 << 20;
+/// One request may carry all of a layer's keywords.
+const TRANSFER_TIMEOUT: &str = "1h";
+/// Somebody is waiting for the few megabytes that a query reads.
+const QUERY_TIMEOUT: &str = "30s";
 
 /// Whether a bucket keeps a command waiting while its server is away.
 #[derive(Clone, Copy)]
@@ -72,9 +76,9 @@ pub fn is_published_folder(folder: &Path) -> bool {
 }
 
 /// Credentials, the region and the endpoint come from the environment and `~/.aws`, as LanceDB reads them.
-fn storage_options() -> HashMap<String, String> {
-    // Plain HTTP is used only if the user names such an endpoint. A large upload may take any time.
-    let options = [("allow_http", "true"), ("client_retry_timeout", "30"), ("timeout", "10m")];
+fn storage_options(request_timeout: &str) -> HashMap<String, String> {
+    // Plain HTTP is used only if the user names such an endpoint.
+    let options = [("allow_http", "true"), ("client_retry_timeout", "30"), ("timeout", request_timeout)];
     options.map(|(key, value)| (key.to_owned(), value.to_owned())).into()
 }
 
@@ -87,7 +91,9 @@ impl Bucket {
     pub(super) fn open_by(url: &str, deadline: Deadline) -> Result<Self> {
         let (store, root): (Arc<dyn ObjectStore>, _) = if url.starts_with(S3) {
             net::choose_cryptography();
-            let accessor = Some(Arc::new(StorageOptionsAccessor::with_static_options(storage_options())));
+            let accessor = Some(Arc::new(StorageOptionsAccessor::with_static_options(storage_options(
+                TRANSFER_TIMEOUT,
+            ))));
             let params = ObjectStoreParams { storage_options_accessor: accessor, ..Default::default() };
             let opened =
                 lance_io::object_store::ObjectStore::from_uri_and_params(Arc::default(), url, &params);
@@ -112,9 +118,16 @@ impl Bucket {
         self.root.parts().chain(name.split('/').map(Into::into)).collect()
     }
 
-    /// For LanceDB to open the table in this folder by itself.
-    pub(super) fn table_in(&self, folder: &str) -> RemoteTable {
-        RemoteTable { folder: format!("{}/{folder}", self.url), options: storage_options() }
+    /// The table in this folder, to be queried where it is.
+    pub(super) fn vectors_in(&self, folder: &str) -> Result<Arc<Vectors>> {
+        match self.folder() {
+            // A share can hold links, which a bucket cannot.
+            Some(share) => Vectors::in_folder(&Confined::to(share.to_owned()).join(folder)),
+            None => Vectors::remote(&RemoteTable {
+                folder: format!("{}/{folder}", self.url),
+                options: storage_options(QUERY_TIMEOUT),
+            }),
+        }
     }
 
     /// All that is under a folder, with each name from there on.

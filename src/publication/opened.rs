@@ -87,8 +87,8 @@ impl OpenedLayer {
             return Ok(vectors.clone());
         }
         let opened = match remote {
-            Some(bucket) => Vectors::remote(&bucket.table_in(&layer.folder()))?,
-            None => Vectors::downloaded(&cache.folder(layer))?,
+            Some(bucket) => bucket.vectors_in(&layer.folder())?,
+            None => Vectors::in_folder(&cache.folder(layer))?,
         };
         Ok(vectors.insert(opened).clone())
     }

@@ -223,8 +223,8 @@ pub fn vectors_at(url: &str) -> Result<Option<LentVectors>> {
     for layer in &manifest.layers {
         cache.download_vectors(&lock, &bucket, layer)?;
         tables.push(match layer.vectors {
-            Some(VectorsKept::Archived(_)) => Vectors::downloaded(&cache.folder(layer))?,
-            Some(VectorsKept::InPlace) => Vectors::remote(&bucket.table_in(&layer.folder()))?,
+            Some(VectorsKept::Archived(_)) => Vectors::in_folder(&cache.folder(layer))?,
+            Some(VectorsKept::InPlace) => bucket.vectors_in(&layer.folder())?,
             None => continue,
         });
     }

@@ -11,6 +11,7 @@ use arrow_array::{ArrayRef, FixedSizeListArray, Float32Array, RecordBatch, UInt6
 use arrow_schema::{DataType, Field};
 use chrono::{DateTime, Utc};
 use futures::TryStreamExt;
+use lance::Dataset;
 use lancedb::expr::{col, is_in, lit};
 use lancedb::index::Index;
 use lancedb::index::vector::IvfSqIndexBuilder;
@@ -63,7 +64,7 @@ pub enum Upkeep {
     Final,
 }
 
-/// A table that is not kb's to write, in a bucket or on a share.
+/// A published table in a bucket.
 pub struct RemoteTable {
     /// The address of the folder that the table's folder is in.
     pub folder: String,
@@ -239,11 +240,21 @@ async fn update_index(table: &Table, rows: usize) -> Result<()> {
 }
 
 async fn connect(generation: &Confined, index_cache_bytes: usize) -> Result<Connection> {
-    let session = Session::new(index_cache_bytes, METADATA_CACHE_BYTES, Arc::default());
     let table = folder_in(generation).lend()?;
     let folder =
         table.parent().and_then(|folder| folder.to_str()).context("the index's path is not UTF-8")?;
-    Ok(lancedb::connect(folder).session(Arc::new(session)).execute().await?)
+    connect_to(folder, HashMap::new(), index_cache_bytes).await
+}
+
+async fn connect_to(
+    folder: &str,
+    options: HashMap<String, String>,
+    index_cache_bytes: usize,
+) -> Result<Connection> {
+    let session = Arc::new(Session::new(index_cache_bytes, METADATA_CACHE_BYTES, Arc::default()));
+    let connecting = lancedb::connect(folder).session(session).storage_options(options);
+    // LanceDB would also open any `__manifest` table in the folder, which `open_table` does not get to check.
+    Ok(connecting.namespace_client_property("manifest_enabled", "false").execute().await?)
 }
 
 pub(super) async fn open_to_read(generation: &Confined) -> Result<Table> {
@@ -251,9 +262,11 @@ pub(super) async fn open_to_read(generation: &Confined) -> Result<Table> {
 }
 
 pub(super) async fn open_remote(table: &RemoteTable) -> Result<Table> {
-    let session = Arc::new(Session::new(READERS_CACHE_BYTES, METADATA_CACHE_BYTES, Arc::default()));
-    let connecting = lancedb::connect(&table.folder).session(session).storage_options(table.options.clone());
-    open_table(&connecting.execute().await?).await
+    open_table(&connect_to(&table.folder, table.options.clone(), READERS_CACHE_BYTES).await?).await
+}
+
+pub(super) async fn dataset_of(table: &Table) -> Result<Arc<Dataset>> {
+    Ok(table.dataset().context("the vector table is a server's")?.get().await?)
 }
 
 async fn open_table(database: &Connection) -> Result<Table> {
@@ -261,7 +274,7 @@ async fn open_table(database: &Connection) -> Result<Table> {
     // A manifest of zeros, which a power cut can leave, reads as a table without columns.
     ensure!(table.schema().await?.column_with_name(VECTOR).is_some(), "the vector table has no columns");
     // Lance lets a table keep its files at any address, and this one may be a stranger's.
-    let dataset = table.dataset().context("the vector table is a server's")?.get().await?;
+    let dataset = dataset_of(&table).await?;
     ensure!(dataset.manifest().base_paths.is_empty(), "the vector table names files outside itself");
     Ok(table)
 }

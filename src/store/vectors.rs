@@ -4,18 +4,19 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
-use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
-use arrow_array::types::Float32Type;
+use arrow_array::types::{Float32Type, UInt64Type};
+use arrow_array::{ArrayRef, RecordBatch, UInt64Array};
+use arrow_schema::DataType;
 use futures::TryStreamExt;
 use lancedb::Table;
-use lancedb::query::{ExecutableQuery, QueryBase, Select};
+use lancedb::query::{ExecutableQuery, QueryBase, Select, VectorQuery};
 use rustc_hash::FxHashMap;
 
 use super::failure::{guarded, patiently, plainly, without_advice};
 use super::vector_table::{
-    KEY, METRIC, MOST_ROWS_WITHOUT_INDEX, RemoteTable, VECTOR, keys_of, open_remote, open_to_read,
-    partitions, read_keys, versions,
+    KEY, METRIC, MOST_ROWS_WITHOUT_INDEX, RemoteTable, VECTOR, dataset_of, keys_of, open_remote,
+    open_to_read, partitions, read_keys, versions,
 };
 use super::{Damaged, Snapshot, salvage};
 use crate::confined::Confined;
@@ -24,6 +25,13 @@ use crate::net::block_on;
 /// A query looks into one partition in this many.
 const PARTITIONS_PER_PROBE: usize = 16;
 const FEWEST_PROBES: usize = 16;
+/// Lance's own columns. The distance is the square of the Euclidean one.
+const DISTANCE: &str = "_distance";
+/// A row's fragment in the upper half, and its place in that in the lower.
+const ROW_ID: &str = "_rowid";
+/// A few bytes of a stranger's table can stand for any number of rows, of any width.
+const MOST_PUBLISHED_ROWS: usize = 200_000_000;
+const WIDEST_PUBLISHED_VECTOR: i32 = 8192;
 
 pub struct Vectors {
     /// Where its damage is reported. A published table has nobody here to mend it.
@@ -53,14 +61,31 @@ impl Vectors {
         Ok(Some(Arc::new(Self { generation: Some(generation.clone()), versions, ..vectors })))
     }
 
-    /// A published table, of which this folder has a copy.
-    pub fn downloaded(folder: &Confined) -> Result<Arc<Self>> {
-        published(async || Self::read(open_to_read(folder).await?).await).map(Arc::new)
+    /// A published table in the cache or on a share.
+    pub fn in_folder(folder: &Confined) -> Result<Arc<Self>> {
+        // LanceDB would make the folder.
+        ensure!(!versions(folder)?.is_empty(), "the snapshot's vectors are missing");
+        published(async || Self::read_published(open_to_read(folder).await?).await).map(Arc::new)
     }
 
     /// A published table that is queried where it is. Only its keys are read whole.
     pub fn remote(table: &RemoteTable) -> Result<Arc<Self>> {
-        published(async || Self::read(open_remote(table).await?).await).map(Arc::new)
+        published(async || Self::read_published(open_remote(table).await?).await).map(Arc::new)
+    }
+
+    async fn read_published(table: Table) -> Result<Self> {
+        let (schema, rows) = (table.schema().await?, table.count_rows(None).await?);
+        let types: Vec<_> = schema.fields().iter().map(|field| field.data_type()).collect();
+        let is_kbs = matches!(
+            types[..],
+            [DataType::UInt64, DataType::FixedSizeList(item, 1..=WIDEST_PUBLISHED_VECTOR)]
+                if *item.data_type() == DataType::Float32
+        );
+        ensure!(
+            is_kbs && rows <= MOST_PUBLISHED_ROWS,
+            "kb reads up to {MOST_PUBLISHED_ROWS} vectors of up to {WIDEST_PUBLISHED_VECTOR} numbers, and nothing else"
+        );
+        Self::read(table).await
     }
 
     async fn read(table: Table) -> Result<Self> {
@@ -114,9 +139,42 @@ impl Vectors {
         }
         let probes = (partitions(self.keys.len()) / PARTITIONS_PER_PROBE).max(FEWEST_PROBES) * widening;
         let search = self.table.vector_search(query)?.distance_type(METRIC).nprobes(probes)?;
+        let search = search.limit(count * widening);
+        if self.generation.is_none() {
+            return self.estimates(search);
+        }
         // The index holds rounded vectors, so the cosines are taken from the rows that it finds.
-        let search = search.limit(count * widening).select(Select::columns(&[KEY, VECTOR]));
+        let search = search.select(Select::columns(&[KEY, VECTOR]));
         cosines(&self.read_rows(async || Ok(search.execute().await?.try_collect().await?))?, query, is_unit)
+    }
+
+    /// Cosines from the index alone, which are right to about two places. In a bucket, each row would cost a request.
+    fn estimates(&self, search: VectorQuery) -> Result<HashMap<u64, f32>> {
+        let search = search.select(Select::columns(&[DISTANCE, ROW_ID]));
+        let batches: Vec<RecordBatch> =
+            published(async || Ok(search.execute().await?.try_collect().await?))?;
+        // No row of a published table has been deleted.
+        let (dataset, mut starts, mut rows) = (block_on(dataset_of(&self.table))?, HashMap::new(), 0_usize);
+        for fragment in dataset.fragments().iter() {
+            starts.insert(fragment.id, rows);
+            rows = rows.saturating_add(fragment.physical_rows.unwrap_or(0));
+        }
+        let key_of =
+            |id: u64| self.keys.get(starts.get(&(id >> 32))?.checked_add(id as u32 as usize)?).copied();
+        let mut best = HashMap::new();
+        for batch in &batches {
+            let ids = batch.column_by_name(ROW_ID).and_then(|ids| ids.as_primitive_opt::<UInt64Type>());
+            let distances =
+                batch.column_by_name(DISTANCE).and_then(|all| all.as_primitive_opt::<Float32Type>());
+            let (ids, distances) =
+                ids.zip(distances).context("the snapshot's vector index gives no distances")?;
+            for (&id, &distance) in ids.values().iter().zip(distances.values().iter()) {
+                let key = key_of(id).context("the snapshot's vector index names a row that is not there")?;
+                let best: &mut f32 = best.entry(key).or_insert(-1.0);
+                *best = best.max(1.0 - distance / 2.0).min(1.0);
+            }
+        }
+        Ok(best)
     }
 
     /// The cosines of those of the keys that have a vector.
@@ -152,8 +210,13 @@ impl Vectors {
         rows.sort_unstable();
         // LanceDB's own `take_offsets` plans a query with a condition for each row, which takes longer than reading.
         self.read_rows(async || {
-            let dataset = self.table.dataset().context("the vector table is a server's")?.get().await?;
-            Ok(vec![dataset.take(&rows, dataset.schema().clone()).await?])
+            let dataset = dataset_of(&self.table).await?;
+            let taken = dataset.take(&rows, dataset.schema().project(&[VECTOR])?).await?;
+            let vectors = taken.column_by_name(VECTOR).context("the vector table has no vectors")?.clone();
+            // The keys are known, and in a bucket they would cost requests of their own.
+            let keys: ArrayRef =
+                Arc::new(UInt64Array::from_iter_values(rows.iter().map(|&row| self.keys[row as usize])));
+            Ok(vec![RecordBatch::try_from_iter([(KEY, keys), (VECTOR, vectors)])?])
         })
     }
 
@@ -260,6 +323,41 @@ mod tests {
                 );
             }
         }
+        Ok(())
+    }
+
+    #[test]
+    fn a_large_published_table_gives_cosines_from_its_index_and_one_too_wide_is_refused() -> Result<()> {
+        let folder = tempfile::tempdir()?;
+        let store = Store::at(Confined::to(folder.path().canonicalize()?));
+        let (generation, lock) =
+            (store.generation(&Plan::new(None)), store.lock_for_embedding(Patience::None)?.unwrap());
+        let mut table = generation.vector_table(&lock)?;
+        // Two fragments, and keys that are not their rows' numbers.
+        for keys in [1000..31_000, 40_000..61_000] {
+            table.append(&Vec::from_iter(keys.map(|key| (key, vec![vector_of(key)]))))?;
+        }
+        table.tidy(Upkeep::Final)?;
+
+        let vectors = Vectors::in_folder(generation.folder())?;
+        assert!(!vectors.is_exhaustive());
+        for key in [1000, 30_999, 40_000, 60_999] {
+            let estimates = vectors.nearest(&vector_of(key), 10, 1)?;
+            assert!(estimates.len() == 10 && estimates.contains_key(&key), "{key}: {estimates:?}");
+            for (near, estimate) in estimates {
+                assert!(
+                    (estimate - dot(&vector_of(key), &vector_of(near))).abs() < 0.02,
+                    "{near}: {estimate}"
+                );
+            }
+        }
+
+        let (other, mut wide) =
+            (store.generation(&Plan::new(None)), vec![0.0; WIDEST_PUBLISHED_VECTOR as usize]);
+        wide.push(1.0);
+        other.vector_table(&lock)?.append(&[(1, vec![wide])])?;
+        let error = Vectors::in_folder(other.folder()).err().unwrap();
+        assert!(format!("{error:#}").contains("8192 numbers"), "{error:#}");
         Ok(())
     }
 

@@ -41,6 +41,10 @@ fn server(turn: impl Fn(bool) -> Turn + Send + Sync + 'static) -> String {
     address
 }
 
+pub fn server_of(model: &'static str) -> String {
+    server(move |_| Turn::Embed(model))
+}
+
 /// A text's vector depends on its last word alone, so a query can name the one passage that must match it.
 fn vectors(model: &str, body: &str) -> Vec<u8> {
     let vector = |text: &Value| {

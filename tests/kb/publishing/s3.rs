@@ -2,6 +2,7 @@
 
 use super::contention::{race, read_through_publishes_and_kills};
 use super::{BILLING, machine, publish, reader_of, share_and_read};
+use crate::embedding_servers::server_of;
 
 fn new_url() -> String {
     let endpoint = std::env::var("AWS_ENDPOINT_URL").unwrap_or_default();
@@ -13,6 +14,44 @@ fn new_url() -> String {
 #[ignore = "needs an S3 server"]
 fn a_snapshot_in_a_bucket_is_searched_and_lends_its_vectors() {
     share_and_read(&new_url());
+}
+
+#[test]
+#[ignore = "needs an S3 server"]
+fn a_table_too_large_to_download_is_queried_in_the_bucket_with_a_key_that_can_only_read() {
+    let (url, server) = (new_url(), server_of("toy"));
+    let [publisher, reader, clone] = ["publisher", "reader", "reader"].map(|key| {
+        let mut machine = machine(&[]);
+        machine.set("AWS_ACCESS_KEY_ID", key);
+        machine.set("KB_EMBEDDINGS_URL", &server);
+        machine.set("KB_RERANKER", "none");
+        machine
+    });
+    let text_of = |file: usize| -> String {
+        (file * 1000..(file + 1) * 1000).map(|at| format!("# Part {at}\n\nword{at}\n\n")).collect()
+    };
+    (0..51).for_each(|file| publisher.write(&format!("{file}.md"), text_of(file)));
+    publisher.run(&["index", ".", "--model", "server:toy"]).succeeded();
+    publish(&publisher, &url);
+    // This one goes into a small layer of its own.
+    publisher.write("new.md", "# Part new\n\nwordnew\n");
+    publish(&publisher, &url);
+
+    reader.run(&["collection", "add", "docs", &url]).succeeded();
+    for (part, mode) in [("7", "vector"), ("50999", "vector"), ("new", "vector"), ("25000", "hybrid")] {
+        let run = reader
+            .run(&["search", "--json", "--explain", "--mode", mode, &format!("word{part}")])
+            .succeeded();
+        let hit = &run.json()["hits"][0];
+        assert_eq!(hit["title"], format!("Part {part}"), "{run:?}");
+        assert!(hit["explain"]["cosine"].as_f64().is_some_and(|cosine| cosine > 0.98), "{run:?}");
+    }
+    let cached = crate::harness::files_under(&reader.home().join("cache/snapshots-1"));
+    assert!(!cached.iter().any(|file| file.to_string_lossy().contains("_indices")), "{cached:?}");
+
+    clone.write("7.md", text_of(7));
+    let report = clone.run(&["index", ".", "--vectors-from", &url, "--json"]).succeeded().json();
+    assert_eq!([&report["reused"], &report["embedded"]], [1000, 0]);
 }
 
 #[test]

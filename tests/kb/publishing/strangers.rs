@@ -31,9 +31,12 @@ impl Share {
         self.publisher.write(&format!("{}/kb-snapshots/00000002.json", self.url), manifest.to_string());
     }
 
+    fn layer(&self) -> PathBuf {
+        format!("{}/kb-layers/{}", self.url, self.manifest["layers"][0]["id"].as_str().unwrap()).into()
+    }
+
     fn keywords(&self) -> PathBuf {
-        format!("{}/kb-layers/{}/keywords.zip", self.url, self.manifest["layers"][0]["id"].as_str().unwrap())
-            .into()
+        self.layer().join("keywords.zip")
     }
 
     #[track_caller]
@@ -114,4 +117,19 @@ fn an_archive_cannot_differ_from_what_was_published_or_name_a_path_outside_itsel
     share.is_refused(&["a path outside itself"]);
     repack(&|name, bytes| if name.ends_with(".idx") { (name, vec![7; bytes.len()]) } else { (name, bytes) });
     share.is_refused(&["the snapshot cannot be read"]);
+}
+
+#[test]
+fn a_table_on_a_share_is_queried_in_place_unless_it_holds_a_link() {
+    let share = Share::new(&[]);
+    let (table, elsewhere) = (share.layer().join("vectors.lance"), share.publisher.home().join("elsewhere"));
+    let archive = std::fs::File::open(share.layer().join("vectors.zip")).unwrap();
+    zip::ZipArchive::new(archive).unwrap().extract(&table).unwrap();
+    share.forge("/layers/0/vectors", json!("in_place"));
+    let (reader, search) = (reader_of(&share.url), ["search", "--mode=vector", "getting my money back"]);
+    assert!(reader.run(&search).succeeded().stdout.contains("docs://billing.md"));
+
+    std::fs::rename(table.join("data"), &elsewhere).unwrap();
+    std::os::unix::fs::symlink(&elsewhere, table.join("data")).unwrap();
+    reader.run(&search).failed_with(&["is a link"]);
 }
