@@ -30,9 +30,20 @@ const TRANSFER_TIMEOUT: &str = "1h";
 /// Somebody is waiting for the few megabytes that a query reads.
 const QUERY_TIMEOUT: &str = "30s";
 
-/// Whether a bucket keeps a command waiting while its server is away.
+/// How long a server that says nothing may keep a command waiting.
 #[derive(Clone, Copy)]
 pub struct Deadline(pub Option<Duration>);
+
+impl Deadline {
+    /// For when there is nothing to fall back on.
+    pub const USUAL: Self = Self(Some(Duration::from_secs(60)));
+
+    async fn apply<T>(self, work: impl Future<Output = T>) -> Result<T> {
+        let Some(deadline) = self.0 else { return Ok(work.await) };
+        let late = |_| anyhow!("there was no answer within {} seconds", deadline.as_secs());
+        tokio::time::timeout(deadline, work).await.map_err(late)
+    }
+}
 
 pub struct Bucket {
     pub url: String,
@@ -47,13 +58,14 @@ pub fn normal_url(given: &str) -> Result<String> {
     if let Some(rest) = given.strip_prefix(S3) {
         let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
         let is_name = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
+        // These errors do not repeat the address, which may have a key or a signature in it.
         ensure!(
             !bucket.is_empty() && bucket.chars().all(is_name),
             "the address needs a bucket's name and nothing else after {S3}, as in {S3}team/docs"
         );
         ensure!(
             !prefix.contains(['?', '#', '%']) && Key::parse(prefix).is_ok(),
-            "{given} is not a plain path in a bucket, such as {S3}team/docs"
+            "the address needs a plain path after the bucket's name, as in {S3}team/docs"
         );
         return Ok(given.trim_end_matches('/').to_owned());
     }
@@ -85,7 +97,7 @@ fn storage_options(request_timeout: &str) -> HashMap<String, String> {
 impl Bucket {
     /// `url` is a [`normal_url`].
     pub fn open(url: &str) -> Result<Self> {
-        Self::open_by(url, Deadline(None))
+        Self::open_by(url, Deadline::USUAL)
     }
 
     pub(super) fn open_by(url: &str, deadline: Deadline) -> Result<Self> {
@@ -144,15 +156,27 @@ impl Bucket {
         Ok(listed.into_iter().filter_map(named).collect())
     }
 
-    /// Refuses more than `limit` bytes.
-    pub(super) fn download(&self, name: &str, limit: u64, into: &mut dyn Write) -> Result<()> {
+    /// Refuses more than `limit` bytes. The deadline starts again whenever some arrive.
+    pub(super) fn download(
+        &self,
+        name: &str,
+        limit: u64,
+        deadline: Deadline,
+        into: &mut dyn Write,
+    ) -> Result<()> {
         wait(&self.url, Deadline(None), async {
-            let (mut stream, mut size) = (self.store.get(&self.key(name)).await?.into_stream(), 0);
-            while let Some(bytes) = stream.try_next().await? {
+            let key = self.key(name);
+            let found = deadline.apply(self.store.get(&key)).await?;
+            ensure!(
+                !matches!(found, Err(object_store::Error::NotFound { .. })),
+                "{name} is missing; if it stays so, delete all that is under the address and publish again"
+            );
+            let (mut stream, mut size) = (found?.into_stream(), 0);
+            while let Some(bytes) = deadline.apply(stream.try_next()).await?? {
                 size += bytes.len() as u64;
                 ensure!(size <= limit, "{name} is larger than it should be");
                 self.downloaded.fetch_add(bytes.len() as u64, Ordering::Relaxed);
-                into.write_all(&bytes).context("cannot write to kb's cache")?;
+                into.write_all(&bytes).map_err(|error| anyhow!("cannot write to kb's cache: {error}"))?;
             }
             Ok(())
         })
@@ -202,12 +226,8 @@ impl Bucket {
     }
 }
 
-fn wait<T>(url: &str, Deadline(deadline): Deadline, work: impl Future<Output = Result<T>>) -> Result<T> {
-    let outcome = block_on(async {
-        let Some(deadline) = deadline else { return work.await };
-        let late = |_| anyhow!("there was no answer within {} seconds", deadline.as_secs());
-        tokio::time::timeout(deadline, work).await.map_err(late)?
-    });
+fn wait<T>(url: &str, deadline: Deadline, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let outcome = block_on(deadline.apply(work)).and_then(|outcome| outcome);
     outcome.map_err(|error| anyhow!("{url}: {}", explained(&error)))
 }
 
@@ -242,9 +262,13 @@ mod tests {
     #[test]
     fn an_address_is_a_bucket_and_a_plain_path() {
         assert_eq!(normal_url("s3://team/docs/手册/").unwrap(), "s3://team/docs/手册");
-        for given in
-            ["s3://", "s3://key:secret@team/docs", "s3://team/../other", "s3://team/a?b=c", "gs://team"]
-        {
+        for given in [
+            "s3://",
+            "s3://key:secret@team/docs",
+            "s3://team/../other",
+            "s3://team/a?signature=secret",
+            "gs://team",
+        ] {
             assert!(!normal_url(given).unwrap_err().to_string().contains("secret"), "{given}");
         }
     }

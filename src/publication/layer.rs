@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::archive::{self, JsonWriter};
-use super::bucket::Bucket;
+use super::bucket::{Bucket, Deadline};
 use super::manifest::{Blob, Layer, VectorsKept};
 use crate::chunk::{self, Chunk};
 use crate::collection::Collection;
@@ -67,9 +67,9 @@ impl Draft {
         let store = Store::at(Confined::to(scratch.path().canonicalize()?));
         let generation = store.generation(&Plan::new(None));
         let mut texts = JsonWriter::create(&scratch.path().join(TEXTS))?;
-        let mut done = 0;
+        let (task, mut done) = (notifier.task("packing", files.len() as u64), 0_u64);
         for batch in batches(files) {
-            notifier.progress("packing", done as u64, files.len() as u64);
+            task.report(done);
             let read: Vec<_> = batch.par_iter().map(|file| read(file, source)).collect::<Result<_>>()?;
             let mut updates = Vec::new();
             for (document, update) in read {
@@ -90,7 +90,6 @@ impl Draft {
         if rows > 0 && !has_large_table {
             archive::pack(&generation.join(VECTORS_FOLDER).path(), &scratch.path().join(VECTORS))?;
         }
-        notifier.progress("packing", files.len() as u64, files.len() as u64);
         Ok(Self { scratch, generation, has_large_table })
     }
 
@@ -112,11 +111,11 @@ impl Draft {
         }
         let total =
             files.iter().filter_map(|(_, file)| file.metadata().ok()).map(|found| found.len()).sum::<u64>();
-        let mut sent = 0;
+        let (task, mut sent) = (notifier.task("uploading KB", total >> 10), 0_u64);
         for (name, file) in files {
             bucket.upload(&format!("{}/{name}", layer.folder()), &file, &mut |bytes| {
                 sent += bytes;
-                notifier.progress("uploading KB", sent >> 10, total >> 10);
+                task.report(sent >> 10);
             })?;
         }
         Ok(layer)
@@ -160,7 +159,7 @@ impl Bucket {
     /// Downloads a part of a layer, and checks that it is what was published.
     pub(super) fn fetch(&self, layer: &Layer, part: &str, blob: &Blob, mut into: &File) -> Result<()> {
         let name = format!("{}/{part}", layer.folder());
-        self.download(&name, blob.bytes, &mut into)?;
+        self.download(&name, blob.bytes, Deadline::USUAL, &mut into)?;
         ensure!(
             archive::blob_of(into)? == *blob,
             "{}/{name} is damaged: it is not what was published",

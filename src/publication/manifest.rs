@@ -13,6 +13,8 @@ pub const LAYERS: &str = "kb-layers";
 const FORMAT: u64 = 1;
 /// Room for some millions of files that have been replaced.
 const LARGEST: u64 = 64 << 20;
+/// A publish keeps a layer only if it is over twice the size of the new one, so it never makes this many.
+const MOST_LAYERS: usize = 64;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Manifest {
@@ -101,6 +103,7 @@ impl Manifest {
             self.layers.iter().all(|layer| Layer::is_id(&layer.id) && layer.dead.is_sorted()),
             "a layer is amiss"
         );
+        ensure!(self.layers.len() <= MOST_LAYERS, "it has over {MOST_LAYERS} layers");
         if let Some(model) = &self.model {
             ensure!(model.name.is_portable(), "it names a model by a path");
             ensure!(
@@ -129,29 +132,30 @@ impl Bucket {
         Ok(snapshots)
     }
 
-    pub(super) fn manifest(&self, number: u64) -> Result<Manifest> {
+    pub(super) fn manifest(&self, number: u64, deadline: Deadline) -> Result<Manifest> {
         let mut bytes = Vec::new();
-        self.download(&name_of(number), LARGEST, &mut bytes)?;
+        self.download(&name_of(number), LARGEST, deadline, &mut bytes)?;
         let mut manifest = Manifest::parse(&bytes).with_context(|| self.url.clone())?;
         manifest.edition.number = number;
         Ok(manifest)
     }
 
     pub(super) fn current_manifest(&self) -> Result<Option<Manifest>> {
-        self.snapshots(Deadline(None))?.pop().map(|current| self.manifest(current.number)).transpose()
+        let current = self.snapshots(Deadline::USUAL)?.pop();
+        current.map(|current| self.manifest(current.number, Deadline::USUAL)).transpose()
     }
 
     /// Makes the snapshot the current one, unless another publisher has been first. Says whether it did.
     pub(super) fn commit(&self, manifest: &Manifest) -> Result<bool> {
         let (number, bytes) = (manifest.edition.number, serde_json::to_vec(manifest)?);
         // A number that has been pruned would be free again, so the store's word alone is not enough.
-        if self.snapshots(Deadline(None))?.last().is_some_and(|current| current.number >= number) {
+        if self.snapshots(Deadline::USUAL)?.last().is_some_and(|current| current.number >= number) {
             return Ok(false);
         }
         if self.create(&name_of(number), bytes.clone())? {
             return Ok(true);
         }
         // A put whose reply was lost is tried again, and then meets its own object.
-        Ok(serde_json::to_vec(&self.manifest(number)?)? == bytes)
+        Ok(serde_json::to_vec(&self.manifest(number, Deadline::USUAL)?)? == bytes)
     }
 }

@@ -9,6 +9,7 @@ use super::archive::{self, Archive};
 use super::bucket::Bucket;
 use super::cache::Cache;
 use super::manifest::{Layer, Manifest, VectorsKept};
+use crate::chunk;
 use crate::source::Document;
 use crate::store::{FileEntry, Generation, Snapshot, Vectors};
 
@@ -30,11 +31,19 @@ pub struct OpenedLayer {
 }
 
 impl Opened {
-    /// Layers that are `known` are not opened again, and keep what they have loaded.
-    pub fn new(manifest: Manifest, cache: &Cache, known: &[Arc<OpenedLayer>]) -> Result<Self> {
+    /// Layers that are `known` are not opened again, and keep what they have loaded. One that cannot be
+    /// opened gets a second try after `mend`.
+    pub fn new(
+        manifest: Manifest,
+        cache: &Cache,
+        known: &[Arc<OpenedLayer>],
+        mend: &dyn Fn(&Layer) -> Result<()>,
+    ) -> Result<Self> {
         let open = |layer: &Layer| match known.iter().find(|known| known.id == layer.id) {
             Some(known) => Ok(known.clone()),
-            None => OpenedLayer::new(layer, cache).map(Arc::new),
+            None => OpenedLayer::new(layer, cache)
+                .or_else(|_| mend(layer).and_then(|()| OpenedLayer::new(layer, cache)))
+                .map(Arc::new),
         };
         let layers: Vec<_> = manifest.layers.iter().map(open).collect::<Result<_>>()?;
         let keywords: Vec<_> = layers.iter().map(|layer| &*layer.keywords).collect();
@@ -44,6 +53,15 @@ impl Opened {
         });
         ensure!(is_in_order(&snapshot.catalog.files), "it has a file twice");
         Ok(Self { id: Layer::new_id(), snapshot: Arc::new(snapshot), layers, manifest })
+    }
+
+    /// Terms and tags that another chunker made may not be those that this kb looks for.
+    pub fn version_caveat(&self) -> Option<&'static str> {
+        let other = self.snapshot.catalog.files.iter().find(|file| file.chunker != chunk::VERSION)?;
+        Some(match other.chunker > chunk::VERSION {
+            true => "a newer kb published it, so searches may miss passages; upgrade kb",
+            false => "an older kb published it, so searches may miss passages until its publisher upgrades",
+        })
     }
 
     pub fn document(&self, path: &str) -> Result<Document> {
@@ -66,7 +84,11 @@ impl OpenedLayer {
         let keywords =
             Generation::at(cache.folder(layer)).snapshot().map_err(crate::store::without_advice)?;
         let files = &keywords.catalog.files;
-        ensure!(keywords.commit.is_some() && is_in_order(files), "a layer's list of files is amiss");
+        let counts_fit = files.iter().all(|file| file.chunks <= keywords.id_limit());
+        ensure!(
+            keywords.commit.is_some() && is_in_order(files) && counts_fit,
+            "a layer's list of files is amiss"
+        );
         ensure!(files.iter().all(|file| is_inside(&file.path)), "it names a path outside itself");
         Ok(Self {
             id: layer.id.clone(),

@@ -15,7 +15,7 @@ const READERS_GRACE: TimeDelta = TimeDelta::hours(1);
 /// Goes by the store's clock alone. A layer from before the grace that no snapshot names can never be named:
 /// its publisher was killed, or has lost to the current snapshot.
 pub fn prune(bucket: &Bucket) -> Result<()> {
-    let snapshots = bucket.snapshots(Deadline(None))?;
+    let snapshots = bucket.snapshots(Deadline::USUAL)?;
     let Some(cutoff) = snapshots.last().map(|current| current.object.last_modified - READERS_GRACE) else {
         return Ok(());
     };
@@ -34,8 +34,12 @@ pub fn prune(bucket: &Bucket) -> Result<()> {
         if layers.is_empty() {
             break;
         }
-        let named: HashSet<_> =
-            bucket.manifest(snapshot.number)?.layers.into_iter().map(|layer| layer.id).collect();
+        let named: HashSet<_> = bucket
+            .manifest(snapshot.number, Deadline::USUAL)?
+            .layers
+            .into_iter()
+            .map(|layer| layer.id)
+            .collect();
         layers.retain(|id, _| !named.contains(id));
     }
 

@@ -3,13 +3,13 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use indicatif::DecimalBytes;
 use object_store::ObjectMeta;
 
 use super::bucket::{Bucket, Deadline};
 use super::cache::Cache;
-use super::manifest::{Manifest, VectorsKept};
+use super::manifest::{Layer, Manifest, VectorsKept};
 use super::opened::{Opened, OpenedLayer};
 use crate::collection::{Collection, Edition, State, same_embedder};
 use crate::index::LentVectors;
@@ -89,19 +89,17 @@ impl Replica {
         if contact.seen.as_ref() == Some(&current.object) {
             return Ok(());
         }
-        let (manifest, lock) = (bucket.manifest(current.number)?, self.cache.lock()?);
+        let (manifest, lock) = (bucket.manifest(current.number, deadline)?, self.cache.lock()?);
         let missing =
             manifest.layers.iter().fold(0, |sum, layer| self.cache.missing_bytes(layer).saturating_add(sum));
         if missing >= NOTICEABLE_BYTES {
             self.notifier.info(format!("downloading {} of {}", DecimalBytes(missing), manifest.edition));
         }
-        let download =
-            || manifest.layers.iter().try_for_each(|layer| self.cache.download(&lock, &bucket, layer));
-        download()?;
-        let opened = self.open(&manifest).or_else(|_| {
-            // The fault may be the cache's.
-            manifest.layers.iter().try_for_each(|layer| self.cache.folder(layer).remove())?;
-            download().and_then(|()| self.open(&manifest))
+        manifest.layers.iter().try_for_each(|layer| self.cache.download(&lock, &bucket, layer))?;
+        // The fault may be the cache's. Layers that open are left alone, since the cached snapshot may need them.
+        let opened = self.open(&manifest, &|layer| {
+            self.cache.folder(layer).remove()?;
+            self.cache.download(&lock, &bucket, layer)
         });
         let opened = opened.with_context(|| format!("{}: the snapshot cannot be read", self.url))?;
         self.cache.set_manifest(&lock, &manifest)?;
@@ -110,10 +108,10 @@ impl Replica {
         Ok(())
     }
 
-    fn open(&self, manifest: &Manifest) -> Result<Opened> {
+    fn open(&self, manifest: &Manifest, mend: &dyn Fn(&Layer) -> Result<()>) -> Result<Opened> {
         let known: Vec<Arc<OpenedLayer>> =
             self.opened().iter().flat_map(|opened| opened.layers.clone()).collect();
-        Opened::new(manifest.clone(), &self.cache, &known)
+        Opened::new(manifest.clone(), &self.cache, &known, mend)
     }
 
     fn install(&self, snapshot: Opened) {
@@ -124,24 +122,25 @@ impl Replica {
     /// Why the snapshot that it has may not be the newest.
     fn catch_up(&self) -> Result<Option<String>> {
         let mut contact = self.contact.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((cause, _)) = contact.failure.as_ref().filter(|(_, retry)| Instant::now() < *retry) {
-            return Ok(Some(cause.clone()));
+        if contact.failure.as_ref().is_none_or(|(_, retry)| *retry <= Instant::now()) {
+            let (is_open, started) = (!self.opened().is_empty(), Instant::now());
+            let cached = if is_open { None } else { self.cache.manifest() };
+            let deadline =
+                if is_open || cached.is_some() { Deadline(Some(PATIENCE)) } else { Deadline::USUAL };
+            let failure = self.refresh(&mut contact, deadline).err();
+            let retry = Instant::now() + started.elapsed().min(PATIENCE) * REST_PER_WAIT;
+            if failure.is_some()
+                && let Some(manifest) = cached
+                && let Ok(opened) = self.open(&manifest, &|_| Ok(()))
+            {
+                self.install(opened);
+            }
+            contact.failure = failure.map(|error| (format!("{error:#}"), retry));
         }
-        let (is_open, started) = (!self.opened().is_empty(), Instant::now());
-        let cached = if is_open { None } else { self.cache.manifest() };
-        let has_fallback = is_open || cached.is_some();
-        contact.failure = None;
-        let Err(error) = self.refresh(&mut contact, Deadline(has_fallback.then_some(PATIENCE))) else {
-            return Ok(None);
-        };
-        if !is_open {
-            let Some(opened) = cached.and_then(|manifest| self.open(&manifest).ok()) else {
-                return Err(error);
-            };
-            self.install(opened);
+        match contact.failure.as_ref().map(|(cause, _)| cause.clone()) {
+            Some(cause) if self.opened().is_empty() => bail!(cause),
+            obstacle => Ok(obstacle),
         }
-        let retry = Instant::now() + started.elapsed().min(PATIENCE) * REST_PER_WAIT;
-        Ok(Some(contact.failure.insert((format!("{error:#}"), retry)).0.clone()))
     }
 }
 
@@ -150,9 +149,10 @@ impl Collection for Replica {
         let obstacle = self.catch_up()?;
         let opened = self.opened().last().cloned().context("no snapshot is open")?;
         let edition = Edition { offline: obstacle.is_some(), ..opened.manifest.edition.clone() };
-        let caveats = Vec::from_iter(obstacle.map(|cause| {
+        let mut caveats = Vec::from_iter(obstacle.map(|cause| {
             format!("answering from the cached {edition}, which may not be the newest: {cause}")
         }));
+        caveats.extend(opened.version_caveat().map(str::to_owned));
         caveats.iter().for_each(|caveat| self.notifier.warn(caveat));
         Ok(State {
             snapshot: opened.snapshot.clone(),

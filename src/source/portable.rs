@@ -6,6 +6,7 @@ use std::ops::Range;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::document::LARGEST_TEXT;
 use super::{Document, FileType};
 
 #[derive(Serialize, Deserialize)]
@@ -32,6 +33,7 @@ impl Document {
     /// Refuses offsets that do not fit the text, since they are somebody else's.
     pub fn from_portable(portable: Portable, path: &str, digest: u64) -> Result<Self> {
         let Portable { text, division_starts, row_starts, withheld } = portable;
+        ensure!(text.len() as u64 <= LARGEST_TEXT, "its text is longer than any that kb reads");
         let fit =
             |offsets: &[usize]| offsets.is_sorted() && offsets.iter().all(|&at| text.is_char_boundary(at));
         let withheld_fit = withheld.iter().all(|range| fit(&[range.start, range.end]));

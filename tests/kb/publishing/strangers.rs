@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::{BILLING, hits, machine, publish, reader_of, share_of};
-use crate::harness::Project;
+use crate::harness::{Project, files_under};
 
 struct Share {
     publisher: Project,
@@ -65,6 +65,7 @@ fn it_names_no_path_or_model_of_its_own_choosing() {
         ("/layers/0/id", json!("../../../../etc")),
         ("/model/name", json!({"folder": "/opt/model"})),
         ("/model/name", json!({"hub": "../../x"})),
+        ("/layers", json!(vec![&share.manifest["layers"][0]; 65])),
         ("/time", json!("\u{1b}]0;title\u{7}")),
     ] {
         share.forge(pointer, value);
@@ -113,6 +114,16 @@ fn an_archive_cannot_differ_from_what_was_published_or_name_a_path_outside_itsel
     };
     repack(&|name, bytes| (name, bytes));
     assert_eq!(hits(&reader_of(&share.url), "refunds").len(), 1);
+    repack(&|name, bytes| match name.starts_with("catalog-") {
+        true => {
+            let mut catalog: Value = serde_json::from_slice(&bytes).unwrap();
+            catalog["files"][0]["chunker"] = 1000.into();
+            (name, catalog.to_string().into_bytes())
+        }
+        false => (name, bytes),
+    });
+    let run = reader_of(&share.url).run(&["search", "--mode=keyword", "refunds"]).succeeded();
+    assert!(run.stderr.contains("a newer kb published it"), "{run:?}");
     repack(&|name, bytes| (format!("../../{name}"), bytes));
     share.is_refused(&["a path outside itself"]);
     repack(&|name, bytes| if name.ends_with(".idx") { (name, vec![7; bytes.len()]) } else { (name, bytes) });
@@ -132,4 +143,19 @@ fn a_table_on_a_share_is_queried_in_place_unless_it_holds_a_link() {
     std::fs::rename(table.join("data"), &elsewhere).unwrap();
     std::os::unix::fs::symlink(&elsewhere, table.join("data")).unwrap();
     reader.run(&search).failed_with(&["is a link"]);
+}
+
+#[test]
+fn a_snapshot_that_cannot_be_read_leaves_the_cached_one_whole_and_a_damaged_cache_is_fetched_again() {
+    let share = Share::new(&["--no-embed"]);
+    let (reader, layer) = (reader_of(&share.url), &share.manifest["layers"][0]);
+    let cached = files_under(&reader.home().join("cache/snapshots-1"));
+    std::fs::write(cached.iter().find(|file| file.ends_with("texts.zip")).unwrap(), "damaged").unwrap();
+    assert_eq!(hits(&reader, "refunds")[0]["snapshot"].get("offline"), None);
+
+    share.forge("/layers", json!([layer, layer]));
+    std::fs::remove_file(share.keywords()).unwrap();
+    let run = reader.run(&["search", "--mode=keyword", "refunds"]).succeeded();
+    assert!(run.stderr.contains("cached snapshot 1") && run.stderr.contains("a file twice"), "{run:?}");
+    share.is_refused(&["keywords.zip is missing"]);
 }
