@@ -139,7 +139,9 @@ impl Corpus {
     /// The very model that made the vectors of one of its collections.
     pub fn embedder(&self, model: &ModelChoice) -> Result<Arc<Embedder>> {
         let has_it = |collection: &Opened| {
-            collection.likely_model().is_some_and(|own| own.fingerprint == model.fingerprint)
+            collection
+                .likely_model()
+                .is_some_and(|own| own.name == model.name && own.fingerprint == model.fingerprint)
         };
         self.reachable().find(has_it).context("the index's model changed during the search")?.embedder(model)
     }

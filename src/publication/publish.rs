@@ -122,10 +122,8 @@ impl<'a> Publication<'a> {
         for layer in earlier.iter().flat_map(|manifest| &manifest.layers) {
             listings.push((layer.clone(), bucket.listing(layer, scratch.path())?));
         }
-        let fingerprint =
-            |model: &Option<ModelChoice>| model.as_ref().and_then(|model| model.fingerprint.clone());
         let is_renewed =
-            earlier.as_ref().is_some_and(|earlier| fingerprint(&earlier.model) != fingerprint(&model));
+            earlier.as_ref().is_some_and(|earlier| !vectors_compare(earlier.model.as_ref(), model.as_ref()));
         let changes =
             Changes::between(listings, &Vec::from_iter(files.iter().map(|file| &file.listed)), is_renewed);
 
@@ -181,11 +179,26 @@ impl<'a> Publication<'a> {
     }
 }
 
+/// Whether the layers of one snapshot may have both. A server's fingerprint tells no more than its vectors' width,
+/// and it may have been given another model under the same name.
+fn vectors_compare(earlier: Option<&ModelChoice>, now: Option<&ModelChoice>) -> bool {
+    /// One model's cosines differ by less than this from one machine to the next.
+    const TOLERANCE: f32 = 0.02;
+    let (Some(earlier), Some(now)) = (earlier, now) else { return earlier.is_none() && now.is_none() };
+    earlier.name == now.name
+        && earlier.fingerprint == now.fingerprint
+        && (earlier.unrelated_cosine - now.unrelated_cosine).abs() < TOLERANCE
+}
+
 fn git_commit(folder: &Path) -> Option<String> {
     let git = |arguments: &[&str]| {
         let mut command = Command::new("git");
         // That setting names a program, and may have come with the folder.
-        command.args(["-c", "core.fsmonitor=false"]).args(arguments).current_dir(folder).stdin(Stdio::null());
+        command
+            .args(["--no-optional-locks", "-c", "core.fsmonitor=false"])
+            .args(arguments)
+            .current_dir(folder)
+            .stdin(Stdio::null());
         String::from_utf8(command.output().ok().filter(|output| output.status.success())?.stdout).ok()
     };
     let commit = git(&["rev-parse", "--verify", "HEAD"])?;

@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
 
+use crate::embedding_servers::server_of;
 use crate::harness::{CACHE, Conversation, Project, files_under, prose};
 
 const BILLING: &str = "# Billing\n\nRefunds are granted within 14 days of purchase.\n";
@@ -201,4 +202,21 @@ fn old_snapshots_and_the_layers_of_killed_publishes_are_pruned_under_a_running_r
     publish_version(4);
     assert_eq!([count("kb-snapshots"), count("kb-layers")], [2, 3]);
     assert_eq!(running.ask("refunds")["hits"][0]["text"], "Refunds, version 4.");
+}
+
+#[test]
+fn another_model_of_the_same_width_replaces_every_published_vector() {
+    let (mut publisher, mut reader) =
+        (machine(&[("a.md", "An anchor\n"), ("b.md", "A buoy\n")]), machine(&[]));
+    let share = share_of(&publisher);
+    for (model, changed) in [("toy", 0), ("other", 2)] {
+        let server = server_of(model);
+        publisher.set("KB_EMBEDDINGS_URL", &server);
+        publisher.run(&["index", ".", "--model", &format!("server:{model}")]).succeeded();
+        assert_eq!(publish(&publisher, &share)["changed"], changed);
+        reader.set("KB_EMBEDDINGS_URL", &server);
+        reader.run(&["collection", "add", "docs", &share]).succeeded();
+        let run = reader.run(&["search", "--json", "--explain", "--mode=vector", "buoy"]).succeeded();
+        assert_eq!(run.json()["hits"][0]["explain"]["cosine"], 1.0, "{run:?}");
+    }
 }
