@@ -211,3 +211,20 @@ fn settings_that_make_no_sense_are_named() {
     project.set("KB_EMBEDDINGS_REQUESTS", "0");
     project.run(INDEX).failed_with(&["KB_EMBEDDINGS_REQUESTS", "from 1 to 256"]);
 }
+
+#[test]
+fn no_message_repeats_a_password_or_a_key_in_an_address() {
+    let address = server(|_| Turn::Refuse("401 Unauthorized"));
+    let mut project = project("");
+    for (given, shown) in [
+        (
+            format!("{}?key=hunter2", address.replace("://", "://me:hunter2@")),
+            format!("{address}/embeddings: "),
+        ),
+        ("me:hunter2@gpu-box".to_owned(), "\"gpu-box\" is not the address".to_owned()),
+    ] {
+        project.set("KB_EMBEDDINGS_URL", given);
+        let run = project.run(INDEX).failed_with(&[&shown]);
+        assert!(!run.stderr.contains("hunter2"), "{run:?}");
+    }
+}

@@ -15,7 +15,9 @@ const LONGEST_ERROR: usize = 200;
 
 pub struct Endpoint {
     client: reqwest::Client,
-    pub url: String,
+    pub url: reqwest::Url,
+    /// The address as messages give it.
+    pub shown: String,
     model: String,
     key: Option<String>,
 }
@@ -50,13 +52,16 @@ impl Failure {
 
 impl Endpoint {
     pub fn new(address: &str, model: &str) -> Result<Self> {
-        let url = format!("{}/embeddings", address.trim_end_matches('/').trim_end_matches("/embeddings"));
-        let invalid =
-            || format!("{address:?} is not the address of an embedding server, such as http://HOST:PORT/v1");
-        let parsed: reqwest::Url = url.parse().with_context(invalid)?;
-        ensure!(matches!(parsed.scheme(), "http" | "https"), invalid());
+        let url = reqwest::Url::parse(address).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let mut url = url.with_context(|| {
+            let shown = without_credentials(address);
+            format!("{shown:?} is not the address of an embedding server, such as http://HOST:PORT/v1")
+        })?;
+        let path = format!("{}/embeddings", url.path().trim_end_matches('/').trim_end_matches("/embeddings"));
+        url.set_path(&path);
         Ok(Self {
-            client: net::client_for(&parsed)?,
+            client: net::client_for(&url)?,
+            shown: without_credentials(url.as_str()),
             url,
             model: model.to_owned(),
             key: environment(KEY_VARIABLE),
@@ -66,7 +71,7 @@ impl Endpoint {
     /// A unit vector for each text.
     pub async fn embed(&self, texts: &[String], timeout: Duration) -> Result<Vec<Vec<f32>>, Failure> {
         let body = json!({"model": self.model, "input": texts});
-        let mut request = self.client.post(&self.url).timeout(timeout).json(&body);
+        let mut request = self.client.post(self.url.clone()).timeout(timeout).json(&body);
         if let Some(key) = &self.key {
             request = request.bearer_auth(key);
         }
@@ -89,6 +94,13 @@ impl Endpoint {
         let body = response.bytes().await.map_err(down)?;
         unit_vectors(&body, texts.len()).map_err(|error| Failure::Final(format!("{error:#}")))
     }
+}
+
+/// A password may stand before the host, and a key in the query.
+fn without_credentials(address: &str) -> String {
+    let (scheme, rest) = address.split_at(address.find("://").map_or(0, |at| at + "://".len()));
+    let rest = rest.rsplit_once('@').map_or(rest, |(_, rest)| rest);
+    format!("{scheme}{}", rest.split_once('?').map_or(rest, |(rest, _)| rest))
 }
 
 fn unit_vectors(body: &[u8], count: usize) -> Result<Vec<Vec<f32>>> {

@@ -171,7 +171,7 @@ impl Pool {
         if reference.len() == vector.len() && cosine >= LEAST_COSINE_OF_SAME_MODEL {
             return Ok(());
         }
-        let other = if *first == server { "it did before" } else { &self.endpoints[*first].url };
+        let other = if *first == server { "it did before" } else { &self.endpoints[*first].shown };
         Err(Failure::Final(format!("it holds another model than {other}, and their vectors cannot be mixed")))
     }
 
@@ -185,7 +185,7 @@ impl Pool {
         };
         if self.servers() > 1 && matches!(failure, Failure::Down(_)) {
             self.notifier
-                .warn(format!("{} does not answer; trying the other servers", self.endpoints[server].url));
+                .warn(format!("{} does not answer; trying the other servers", self.endpoints[server].shown));
         }
         let member = &mut self.members()[server];
         // Behind a proxy, a restart shows only as an error that names no wait.
@@ -242,7 +242,7 @@ impl Pool {
     }
 
     fn describe(&self, server: usize, failure: &Failure) -> String {
-        format!("cannot embed at {}: {}", self.endpoints[server].url, failure.cause())
+        format!("cannot embed at {}: {}", self.endpoints[server].shown, failure.cause())
     }
 
     fn members(&self) -> MutexGuard<'_, Vec<Member>> {
