@@ -1,15 +1,17 @@
 //! `kb status`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use console::style;
 use indicatif::DecimalBytes;
 
 use super::Outcome;
 use super::index::{skip_counts, web_address};
 use super::output::{one_line, print, print_json};
+use crate::handle::CollectionStatus;
 use crate::index::FileStatus;
+use crate::location::split_address;
 use crate::source::saved_web_page;
 use crate::text::counted;
 use crate::{Kb, Status};
@@ -28,8 +30,7 @@ pub struct Arguments {
 
 pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
     if let Some(path) = &arguments.path {
-        let saved = web_address(path).map(|address| saved_web_page(kb.workspace(), address)).transpose()?;
-        let file = kb.indexer().file_status(saved.as_ref().unwrap_or(path))?;
+        let file = file_status(kb, path)?;
         if arguments.json {
             print_json(&file)?
         } else {
@@ -47,16 +48,46 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
             }
         }
     } else {
-        let status = kb.status()?;
-        if arguments.json { print_json(&status)? } else { print_workspace(&status)? }
+        let overview = kb.overview()?;
+        if arguments.json {
+            print_json(&overview)?;
+        } else {
+            print_workspace(&overview.workspace)?;
+            print_collections(&overview.collections)?;
+        }
     }
     Ok(Outcome::Done)
 }
 
-fn print_workspace(status: &Status) -> Result<()> {
-    let row = |label: &str, value: &str| {
-        print(format_args!("{}{}", style(format!("{label:<11}")).dim(), one_line(value)))
+fn file_status(kb: &Kb, path: &Path) -> Result<FileStatus> {
+    if let Some(address) = web_address(path) {
+        return kb.indexer().file_status(&saved_web_page(kb.workspace(), address)?);
+    }
+    let Some((Some(name), inner)) = path.to_str().map(split_address) else {
+        return kb.indexer().file_status(path);
     };
+    let (_, indexer) = kb.within(&[name])?.indexers().pop().with_context(|| {
+        format!("the files of {name} are not on this machine; `kb outline {name}://` lists those that it has")
+    })?;
+    indexer.file_status(&indexer.root().join(inner))
+}
+
+fn row(label: &str, value: &str) -> Result<()> {
+    print(format_args!("{}{}", style(format!("{label:<11}")).dim(), one_line(value)))
+}
+
+fn print_collections(collections: &[CollectionStatus]) -> Result<()> {
+    for (at, collection) in collections.iter().enumerate() {
+        let CollectionStatus { name, origin, files, chunks, snapshot, error, .. } = collection;
+        let edition = snapshot.as_ref().map(|edition| format!(", from {edition}")).unwrap_or_default();
+        let size = || format!("{}, {}{edition}", counted(*files, "file"), counted(*chunks, "chunk"));
+        let state = error.clone().unwrap_or_else(size);
+        row(if at == 0 { "Searches" } else { "" }, &format!("{name} ({origin}): {state}"))?;
+    }
+    Ok(())
+}
+
+fn print_workspace(status: &Status) -> Result<()> {
     row("Workspace", &status.workspace)?;
     for (at, source) in status.sources.iter().enumerate() {
         let missing = status.missing_sources.contains(source).then_some("missing");

@@ -1,5 +1,6 @@
 //! The one handle through which the command line, the servers and Rust programs reach kb.
 
+mod overview;
 mod shelf;
 
 use std::collections::HashMap;
@@ -8,6 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 
+pub use self::overview::CollectionStatus;
 use self::shelf::{Selection, Shelf};
 use crate::answer::{self, Answer, AnswerEvent, AskOptions, Cancellation, Verification, VerifyOptions};
 use crate::collection::{ALL, Collection, Corpus, Member, Origin, Registry};

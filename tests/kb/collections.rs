@@ -186,3 +186,15 @@ fn a_bad_name_or_place_is_refused_and_changes_nothing() {
     project.write("../home/.config/kb/collections.toml", "version = 2\n");
     project.run(&["search", "--in", "all", "boat"]).failed_with(&["collections.toml", "upgrade kb"]);
 }
+
+#[test]
+fn status_tells_of_the_collections_that_are_searched_and_of_their_files() {
+    let project = two_collections(&["--no-embed"]);
+    std::fs::rename(project.path("../handbook"), project.path("../away")).unwrap();
+    let collections = &project.status()["collections"];
+    assert_eq!([&collections[0]["name"], &collections[0]["files"]], [&json!("notes"), &json!(2)]);
+    assert!(collections[1]["error"].as_str().unwrap().contains("handbook"), "{collections}");
+    assert!(project.run(&["status"]).stdout.contains("vault): 2 files"));
+    project.run(&["status", "notes://ideas/boats.md"]).succeeded();
+    assert!(project.run(&["status", "notes://.env"]).stdout.contains("is not indexed"));
+}

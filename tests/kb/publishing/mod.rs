@@ -220,3 +220,30 @@ fn another_model_of_the_same_width_replaces_every_published_vector() {
         assert_eq!(run.json()["hits"][0]["explain"]["cosine"], 1.0, "{run:?}");
     }
 }
+
+#[test]
+fn tags_dates_links_symbols_outlines_and_status_work_on_a_snapshot() {
+    let publisher = machine(&[
+        ("old.md", "---\ntags: [home]\ndate: 2020-01-05\n---\n# Old\n\nThe plan of that year.\n"),
+        ("new.md", "---\ntags: [work]\ndate: 2025-03-01\n---\n# New\n\nThis plan replaces [[old]].\n"),
+        ("pool.py", "def drain():\n    return 0\n"),
+    ]);
+    publisher.run(&["index", ".", "--no-embed"]).succeeded();
+    let share = share_of(&publisher);
+    publish(&publisher, &share);
+    let reader = reader_of(&share);
+    for (arguments, list, path) in [
+        (&["search", "--mode=keyword", "--tag", "work", "plan"][..], "hits", "new.md"),
+        (&["search", "--mode=keyword", "--until", "2021-01-01", "plan"], "hits", "old.md"),
+        (&["related", "old.md"], "links_here", "new.md"),
+        (&["symbol", "drain"], "definitions", "pool.py"),
+        (&["outline", "docs://pool.py"], "entries", "pool.py"),
+    ] {
+        let reply = reader.run(&[arguments, &["--json"]].concat()).succeeded().json();
+        let found = reply[list].as_array().unwrap();
+        assert!(!found.is_empty(), "{reply}");
+        assert!(found.iter().all(|one| one["collection"] == "docs" && one["path"] == path), "{reply}");
+    }
+    assert_eq!(reader.status()["collections"][0]["snapshot"]["number"], 1);
+    reader.run(&["status", "docs://old.md"]).failed_with(&["not on this machine"]);
+}
