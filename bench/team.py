@@ -4,9 +4,12 @@
     .ci/s3 bench/team.py --kb target/release/kb vectors DOCS    a fresh clone with --vectors-from, against embedding
     .ci/s3 bench/team.py --kb target/release/kb change DOCS     publishing one changed file, against the first publish
     .ci/s3 bench/team.py --kb target/release/kb large FOLDER    a new reader of the workspace that `scale` left there
+
+DOCS is a folder of files, or one with a corpus.jsonl whose ids are paths.
 """
 
 import argparse
+import contextlib
 import json
 import os
 import random
@@ -21,7 +24,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-URL = "s3://team/bench"
+URL = f"s3://team/bench-{os.urandom(4).hex()}"
 QUERIES = 100
 
 
@@ -38,7 +41,15 @@ class Machine:
         self.variables = {**os.environ, "KB_CACHE_DIR": str(cache), "XDG_CONFIG_HOME": str(home / "config")}
 
     def clone(self, files: Path) -> "Machine":
-        shutil.copytree(files, self.folder / "files")
+        copy, corpus = self.folder / "files", files / "corpus.jsonl"
+        if not corpus.exists():
+            shutil.copytree(files, copy, ignore=shutil.ignore_patterns(".kb", ".git"))
+            return self
+        with corpus.open(encoding="utf-8") as rows:
+            for row in map(json.loads, rows):
+                page = copy / row["_id"]
+                page.parent.mkdir(parents=True, exist_ok=True)
+                page.write_text(row["text"] + "\n", encoding="utf-8")
         return self
 
     def run(self, *arguments: str) -> tuple[float, Any]:
@@ -91,16 +102,18 @@ class Meter:
         while True:
             client, server = self.listener.accept()[0], socket.create_connection((address.hostname, address.port or 80))
             for ends in ((client, server, []), (server, client, self.sizes)):
+                ends[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 threading.Thread(target=self.relay, args=ends, daemon=True).start()
 
     @staticmethod
     def relay(source: socket.socket, sink: socket.socket, sizes: list[int]) -> None:
-        try:
+        with contextlib.suppress(OSError):
             while data := source.recv(1 << 20):
                 sizes.append(len(data))
                 sink.sendall(data)
-        except ConnectionError:
-            pass
+        # Otherwise a client would wait on a connection that the server has closed.
+        with contextlib.suppress(OSError):
+            sink.shutdown(socket.SHUT_WR)
 
 
 def synthetic_query(seeded: random.Random) -> str:
@@ -143,12 +156,13 @@ def large(kb: Path, folder: Path, scratch: Path) -> None:
     endpoint, reader.variables["AWS_ENDPOINT_URL"] = reader.variables["AWS_ENDPOINT_URL"], meter.url
     seconds, _ = reader.run("collection", "add", "docs", URL)
     added = sum(meter.sizes)
-    print(f"a new reader adds it in {seconds:.1f} s, and downloads {added / 1e6:.0f} MB of keywords and text")
+    print(f"a new reader adds it in {seconds:.1f} s, and downloads {added / 1e6:.0f} MB of keywords and text", flush=True)
     seconds, reply = reader.run("search", "--json", "--no-rerank", "--explain", synthetic_query(random.Random(2)))
     if not all("cosine" in hit["explain"] for hit in reply["hits"]):
         raise SystemExit("the search did not use the vectors")
     fetched, whole = sum(meter.sizes) - added, moved(report) - added
-    print(f"its first answer takes {seconds:.1f} s, and {fetched / 1e6:.0f} MB of the {whole / 1e6:.0f} MB of vectors")
+    share = f"{fetched / 1e6:.0f} MB of the {whole / 1e6:.0f} MB of vectors"
+    print(f"its first answer takes {seconds:.1f} s, and {share}", flush=True)
 
     reader.variables["AWS_ENDPOINT_URL"] = endpoint
     local, remote = publisher.warm_query_milliseconds(), reader.warm_query_milliseconds()

@@ -9,7 +9,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 
 use crate::store::{Patience, Upkeep, dot};
@@ -36,6 +36,12 @@ fn scale() -> Result<()> {
         build(&folder, chunks)?;
     }
     let kb = Kb::open(&folder)?;
+    let status = kb.status()?;
+    ensure!(
+        status.chunks + CHUNKS_PER_FILE > chunks && status.embedded == status.chunks,
+        "{} holds an unfinished or smaller build; delete it",
+        folder.display()
+    );
     println!("recall@10 against exact search: {:.3}", recall(&kb)?);
     time_queries(&kb, "scanning for changes", 3)?;
     let _watcher = kb.watch();
