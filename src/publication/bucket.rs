@@ -227,7 +227,7 @@ impl Bucket {
 }
 
 fn wait<T>(url: &str, deadline: Deadline, work: impl Future<Output = Result<T>>) -> Result<T> {
-    let outcome = block_on(deadline.apply(work)).and_then(|outcome| outcome);
+    let outcome = block_on(deadline.apply(work)).flatten();
     outcome.map_err(|error| anyhow!("{url}: {}", explained(&error)))
 }
 
