@@ -119,6 +119,13 @@ impl Chunk {
         Self { tags: self.tags, ..parsed }
     }
 
+    /// Whether its text can be cut at its ranges. A stored chunk may be a stranger's.
+    pub fn is_sound(&self) -> bool {
+        let mut ranges = self.blocks.iter().map(|block| &block.range).chain(&self.comments);
+        ranges.all(|range| self.text.get(range.clone()).is_some())
+            && self.lead.iter().chain(&self.sequel).all(|neighbour| neighbour.is_sound())
+    }
+
     /// The definitions whose names are in it.
     pub fn own_definitions(&self) -> impl Iterator<Item = &Definition> {
         let lines = self.start_line..=self.end_line;

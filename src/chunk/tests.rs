@@ -507,3 +507,11 @@ fn chunks_of_any_text_are_in_place_bounded_and_lose_no_word() {
         }
     }
 }
+
+#[test]
+fn a_stored_chunk_whose_block_cuts_a_character_is_not_sound() {
+    for (end, is_sound) in [(3, true), (2, false), (9, false)] {
+        let stored = serde_json::json!({"text": "假期", "blocks": [["paragraph", 0, 0, end]]});
+        assert_eq!(serde_json::from_value::<super::Chunk>(stored).unwrap().is_sound(), is_sound);
+    }
+}

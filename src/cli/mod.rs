@@ -112,7 +112,6 @@ impl Command {
                 | Self::Publish(_)
                 | Self::Trust(_)
                 | Self::Plugin(_)
-                | Self::Status(_)
                 | Self::Eval(_)
         )
     }

@@ -15,7 +15,7 @@ use crate::agent::tools::{
 };
 use crate::agent::{collections_note, readable};
 use crate::llm::{CancellationToken, ToolSpec};
-use crate::location::{Location, address, split_address};
+use crate::location::Location;
 use crate::{AskOptions, Conditions, Kb, SearchOptions, VerifyOptions, net};
 
 /// Claude Code warns of a result above 10,000 tokens.
@@ -70,8 +70,11 @@ fn tools() -> Vec<(ToolSpec, Handler)> {
         };
         ((lookup.spec)(), Box::new(run) as Handler)
     });
-    let others: [(ToolSpec, Handler); 3] =
-        [(ask_spec, Box::new(ask)), (verify_spec, Box::new(verify)), (status_spec, Box::new(status))];
+    let others: [(ToolSpec, Handler); 3] = [
+        (ask_spec, Box::new(ask)),
+        (verify_spec, Box::new(verify)),
+        (status_spec, Box::new(|kb, _| as_json(kb.overview()?))),
+    ];
     lookups.into_iter().chain(others).collect()
 }
 
@@ -111,21 +114,6 @@ fn verify(kb: &Kb, arguments: &Value) -> Result<CallToolResult> {
 }
 
 /// The workspace's status, and that of any named collections, since those are what the other tools look in.
-fn status(kb: &Kb, _: &Value) -> Result<CallToolResult> {
-    let (mut status, corpus) = (serde_json::to_value(kb.status()?)?, kb.corpus());
-    if corpus.names().next().is_some() {
-        let view = corpus.view()?;
-        let describe = |name: &str| {
-            let files =
-                view.snapshot.catalog.indexed().filter(|file| split_address(&file.path).0 == Some(name));
-            let (files, snapshot) = (files.count(), view.editions().of(&address(Some(name), "")));
-            json!({"name": name, "files": files, "snapshot": snapshot})
-        };
-        status["collections"] = corpus.names().map(describe).collect();
-        status["warnings"] = json!(view.caveats);
-    }
-    as_json(status)
-}
 
 fn as_text(output: Output) -> CallToolResult {
     let content = vec![ContentBlock::text(output.render(|_| String::new()))];

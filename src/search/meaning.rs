@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Context, Mode, Query};
 use crate::collection::{Corpus, VectorSpace, View};
-use crate::models::Embedder;
+use crate::models::{Embedder, ModelName};
 use crate::store::{ChunkId, ModelChoice, Snapshot, Vectors, dot};
 
 /// Under a filter this narrow, comparing every allowed chunk is quicker than asking the index for more.
@@ -48,8 +48,8 @@ pub fn unread(query: &Query, models: &[ModelChoice]) -> Option<&'static str> {
 pub struct QueryEmbedding {
     text: String,
     context: Option<Context>,
-    /// By the model's fingerprint. A failure is kept too, so that a server is not waited for twice.
-    made: Mutex<FxHashMap<Option<String>, Outcome>>,
+    /// By the model's name and fingerprint. A failure is kept too, so that a server is not waited for twice.
+    made: Mutex<FxHashMap<(ModelName, Option<String>), Outcome>>,
 }
 
 type Outcome = Result<Vec<f32>, String>;
@@ -65,7 +65,7 @@ impl QueryEmbedding {
 
     pub fn by(&self, corpus: &Corpus, model: &ModelChoice) -> Result<Vec<f32>> {
         let mut made = self.made.lock().unwrap_or_else(PoisonError::into_inner);
-        let vector = made.entry(model.fingerprint.clone()).or_insert_with(|| {
+        let vector = made.entry((model.name.clone(), model.fingerprint.clone())).or_insert_with(|| {
             let vector = corpus.embedder(model).and_then(|embedder| self.embed(&embedder));
             vector.map_err(|error| format!("{error:#}"))
         });
@@ -154,7 +154,9 @@ impl Meaning {
             }
         }
         let (model, mean) = (own.model.clone(), normalized(&sum));
-        let alike = spaces.into_iter().filter(|space| space.model.fingerprint == model.fingerprint);
+        let is_alike =
+            |other: &ModelChoice| other.name == model.name && other.fingerprint == model.fingerprint;
+        let alike = spaces.into_iter().filter(|space| is_alike(&space.model));
         let spaces = alike.map(|space| (space, mean.clone())).collect();
         Ok((!mean.is_empty()).then_some(Self { trust: 1.0, model, spaces }))
     }

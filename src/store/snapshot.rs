@@ -111,7 +111,10 @@ impl Snapshot {
             reader.fast_fields().u64(name)?.first_or_default_col(0).get_range(0, &mut values);
             Ok(values)
         };
-        let (file_ids, lengths) = (column("file")?, reader.get_fieldnorms_reader(Field::Body.id())?);
+        // The count is only the index's word, and room is made for that many. Each length is a byte on the disk.
+        let lengths = reader.get_fieldnorms_reader(Field::Body.id())?;
+        ensure!(lengths.num_docs() == reader.max_doc(), "a segment's count of chunks is wrong");
+        let file_ids = column("file")?;
         let (first_id, facts) = (self.id_limit(), &mut self.facts);
         facts.start_lines.extend(column("line")?.into_iter().map(|line| line as u32));
         facts.vector_keys.extend(column("vector_key")?);
@@ -238,7 +241,9 @@ impl Snapshot {
         let segment = &self.segments[self.segments.partition_point(|segment| segment.first_id <= id) - 1];
         let read = || {
             let document: TantivyDocument = segment.stored.get((id - segment.first_id) as u32).ok()?;
-            serde_json::from_slice(document.get_first(CHUNK)?.as_bytes()?).ok()
+            serde_json::from_slice::<Chunk>(document.get_first(CHUNK)?.as_bytes()?)
+                .ok()
+                .filter(Chunk::is_sound)
         };
         Ok(read().ok_or_else(|| Damaged("a chunk cannot be read".to_owned()))?)
     }
