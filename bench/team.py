@@ -129,7 +129,9 @@ def vectors(kb: Path, files: Path, scratch: Path) -> None:
     embedding, _ = publisher.run("index", "files")
     publisher.run("publish", URL, "--yes")
     taking, report = clone.run("index", "files", "--vectors-from", URL, "--json")
-    print(f"index and embed {embedding:.1f} s; with --vectors-from {taking:.2f} s, or 1/{embedding / taking:.0f} of that")
+    print(
+        f"index and embed {embedding:.1f} s; with --vectors-from {taking:.2f} s, or 1/{embedding / taking:.0f} of that"
+    )
     print(f"{report['reused']} of {report['chunks']} chunks had a vector to take")
 
 
@@ -156,7 +158,9 @@ def large(kb: Path, folder: Path, scratch: Path) -> None:
     endpoint, reader.variables["AWS_ENDPOINT_URL"] = reader.variables["AWS_ENDPOINT_URL"], meter.url
     seconds, _ = reader.run("collection", "add", "docs", URL)
     added = sum(meter.sizes)
-    print(f"a new reader adds it in {seconds:.1f} s, and downloads {added / 1e6:.0f} MB of keywords and text", flush=True)
+    print(
+        f"a new reader adds it in {seconds:.1f} s, and downloads {added / 1e6:.0f} MB of keywords and text", flush=True
+    )
     seconds, reply = reader.run("search", "--json", "--no-rerank", "--explain", synthetic_query(random.Random(2)))
     if not all("cosine" in hit["explain"] for hit in reply["hits"]):
         raise SystemExit("the search did not use the vectors")

@@ -26,7 +26,7 @@ jobs:
         with:
           python-version: "3.12"
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-      - run: mkdir dist && build/release dist
+      - run: build/release dist
       - name: Install the wheel, and ask
         run: |
           python3 -m venv "$RUNNER_TEMP/user"

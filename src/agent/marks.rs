@@ -12,11 +12,16 @@ pub fn slash_command(request: &str) -> Option<(&str, &str)> {
     is_name.then_some((name, rest.trim()))
 }
 
+static MENTION: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"(?:^|[^A-Za-z0-9_`])@(?:"([^"\n]+)"|([^\s，。、；：？！）]+))"#).unwrap());
+
+/// Somebody else's text, with a full-width sign in each place where an `@` would attach a file.
+pub fn without_mentions(text: &str) -> String {
+    MENTION.replace_all(text, |found: &regex::Captures| found[0].replace('@', "＠")).into_owned()
+}
+
 /// What follows each `@`, without the sentence's own punctuation. Quotes hold a name with spaces.
 pub fn mentions(request: &str) -> Vec<&str> {
-    static MENTION: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?:^|[^A-Za-z0-9_`])@(?:"([^"\n]+)"|([^\s，。、；：？！）]+))"#).unwrap()
-    });
     let mut names = Vec::new();
     for found in MENTION.captures_iter(request) {
         let bare =

@@ -27,7 +27,7 @@ pub use self::conversation::Conversation;
 pub use self::dispatch::covers;
 pub use self::event::{Approval, Consent, Controls, Event};
 pub use self::extension::{Call, Clearance, Extension, Loaded};
-pub use self::marks::{mentions, slash_command};
+pub use self::marks::{mentions, slash_command, without_mentions};
 use self::tools::{Effect, Output, Scope, Tool};
 use self::turn::Turn;
 pub use self::window::collections_note;

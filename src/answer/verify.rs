@@ -181,11 +181,10 @@ fn named_evidence(corpus: &Corpus, sources: &[String], origin: Option<&PathBuf>)
 
 /// A named source's path as kb shows it.
 fn source_path(corpus: &Corpus, path: &str) -> Result<String> {
-    let address = corpus.complete_address(path);
-    if split_address(&address).0.is_some() {
+    let (address, absolute) = (corpus.complete_address(path), corpus.workspace.absolute(path));
+    if split_address(&address).0.is_some() && !absolute.is_file() {
         return Ok(address);
     }
-    let absolute = corpus.workspace.absolute(path);
     ensure!(absolute.exists(), "the source {path} does not exist");
     ensure!(!absolute.is_dir(), "the source {path} is a folder; name files, or none to have kb search");
     Ok(corpus.workspace.display(&absolute))

@@ -11,7 +11,9 @@ use super::{Outcome, ask, notices, terminal, workflow};
 use crate::agent::journal::Exchange;
 use crate::agent::{Agent, Conversation, Mode, mentions, shorten, slash_command};
 use crate::extensions::workflows::WorkflowFile;
+use crate::glob::exactly;
 use crate::llm::{Cancelled, Llm};
+use crate::location::{address, split_address};
 use crate::text::printable;
 use crate::workflow::Workflow;
 use crate::{AskOptions, Confidence, Kb};
@@ -199,9 +201,15 @@ impl Chat<'_> {
     fn quote(&mut self, request: &str) -> Result<()> {
         let workspace = self.kb.workspace();
         let (mut question, mut globs) = (request.replace("@codebase", ""), Vec::new());
-        for name in mentions(request).into_iter().filter(|name| workspace.absolute(name).exists()) {
+        for name in mentions(request) {
+            globs.push(match split_address(name) {
+                (Some(collection), path) => address(Some(collection), &exactly(path)),
+                _ if workspace.absolute(name).exists() => {
+                    exactly(&workspace.display(&workspace.absolute(name)))
+                }
+                _ => continue,
+            });
             question = question.replace(&format!("@\"{name}\""), "").replace(&format!("@{name}"), "");
-            globs.push(crate::glob::exactly(&workspace.display(&workspace.absolute(name))));
         }
         let options = AskOptions { globs, history: self.conversation.history(), ..AskOptions::default() };
         let answer = self.kb.ask(question.trim(), &options)?;

@@ -92,10 +92,10 @@ fn ask(kb: &Kb, arguments: &Value) -> Result<CallToolResult> {
     }
     let Arguments { question, glob, sure, tag, since, until, r#where } = parse(arguments)?;
     let conditions = Conditions::from_parameters(tag, since, until, r#where);
-    let SearchOptions { globs, folder, .. } = narrowed_by(kb.corpus(), glob.as_deref())?;
+    let globs = narrowed_by(kb.corpus(), glob.as_deref())?.globs;
     as_json(kb.ask(
         &question,
-        &AskOptions { globs, folder, conditions, sure: sure == Some(true), ..AskOptions::default() },
+        &AskOptions { globs, conditions, sure: sure == Some(true), ..AskOptions::default() },
     )?)
 }
 

@@ -15,22 +15,43 @@ use crate::store::{FileEntry, Snapshot};
 use crate::workspace::Workspace;
 
 pub struct Filter {
-    globs: Globs,
-    /// As they were given.
-    patterns: String,
+    patterns: Vec<Pattern>,
     folder: Option<String>,
     requirements: Requirements,
 }
 
+/// One glob. It matches within each collection, or within one if it is written as an address: `notes://ideas/**`.
+struct Pattern {
+    given: String,
+    excludes: bool,
+    collection: Option<String>,
+    /// As it was given, and with its start as kb shows that path.
+    spellings: Globs,
+}
+
+impl Pattern {
+    fn new(workspace: &Workspace, given: &str) -> Result<Self> {
+        let (excludes, glob) = given.strip_prefix('!').map_or((false, given), |glob| (true, glob));
+        let (collection, glob) = split_address(glob);
+        let spellings = match collection {
+            Some(_) if matches!(glob, "" | "./") => Globs::default(),
+            // A path within a collection starts at its top.
+            Some(_) => Globs::new([format!("/{}", glob.trim_start_matches("./"))])?,
+            None => Globs::new([glob.to_owned()].into_iter().chain(as_shown(workspace, glob)))?,
+        };
+        Ok(Self { given: given.to_owned(), excludes, collection: collection.map(str::to_owned), spellings })
+    }
+
+    fn matches(&self, path: &str) -> bool {
+        let (collection, inner) = split_address(path);
+        self.collection.as_deref().is_none_or(|own| Some(own) == collection) && self.spellings.matches(inner)
+    }
+}
+
 impl Filter {
     pub fn new(workspace: &Workspace, globs: &[String]) -> Result<Self> {
-        let respelled = globs.iter().filter_map(|glob| as_shown(workspace, glob));
-        Ok(Self {
-            globs: Globs::new(globs.iter().cloned().chain(respelled))?,
-            patterns: globs.join(" "),
-            folder: None,
-            requirements: Requirements::default(),
-        })
+        let patterns = globs.iter().map(|glob| Pattern::new(workspace, glob)).collect::<Result<_>>()?;
+        Ok(Self { patterns, folder: None, requirements: Requirements::default() })
     }
 
     /// All that the options narrow a search by. An error is the user's, and shows what would be right.
@@ -43,12 +64,15 @@ impl Filter {
         })
     }
 
-    /// A glob matches within each collection. The folder may be one collection's, as in `notes://ideas`.
+    /// The folder may be one collection's, as in `notes://ideas`.
     pub fn matches(&self, path: &str) -> bool {
         let inner = split_address(path).1;
         let is_within =
             |folder: &String| [path, inner].iter().any(|path| Path::new(path).starts_with(folder));
-        self.folder.as_ref().is_none_or(is_within) && self.globs.matches(inner)
+        let mut wanted = self.patterns.iter().filter(|pattern| !pattern.excludes).peekable();
+        self.folder.as_ref().is_none_or(is_within)
+            && (wanted.peek().is_none() || wanted.any(|pattern| pattern.matches(path)))
+            && !self.patterns.iter().any(|pattern| pattern.excludes && pattern.matches(path))
     }
 
     /// Which files pass, by position in the catalog; and a warning, if one part of the filter fits no file at all.
@@ -56,7 +80,8 @@ impl Filter {
         let mut passing: Vec<_> =
             snapshot.catalog.files.iter().map(|file| self.matches(&file.path)).collect();
         let warning = if !self.patterns.is_empty() && !passing.contains(&true) {
-            Some(format!("no indexed file matches {}; globs match paths as kb shows them", self.patterns))
+            let given: Vec<_> = self.patterns.iter().map(|pattern| &*pattern.given).collect();
+            Some(format!("no indexed file matches {}; globs match paths as kb shows them", given.join(" ")))
         } else {
             self.requirements.narrow(snapshot, &mut passing)?
         };
@@ -83,12 +108,11 @@ impl Filter {
 
 /// A glob that starts with a path such as `../vault` or `~/notes`, with that path as kb shows it.
 fn as_shown(workspace: &Workspace, glob: &str) -> Option<String> {
-    let (negation, glob) = glob.strip_prefix('!').map_or(("", glob), |glob| ("!", glob));
     let path_end = match glob.find(['*', '?', '[', '{', '\\']) {
         Some(wildcard) => glob[..wildcard].rfind('/')?,
         None => glob.len(),
     };
     let (path, rest) = glob.split_at(path_end);
     let shown = workspace.display(&resolve(&workspace.absolute(path)).ok()?);
-    (!path.is_empty() && shown != path).then(|| format!("{negation}{}{rest}", exactly(&shown)))
+    (!path.is_empty() && shown != path).then(|| format!("{}{rest}", exactly(&shown)))
 }

@@ -148,7 +148,7 @@ impl Meaning {
         };
         let (keys, mut sum) = (ids.iter().map(|&id| view.snapshot.vector_key(id)).collect(), Vec::new());
         for table in &own.tables {
-            for vector in table.get(&keys)? {
+            for vector in table.entries(&keys)?.into_iter().flat_map(|(_, vectors)| vectors) {
                 sum.resize(vector.len(), 0.0);
                 sum.iter_mut().zip(vector).for_each(|(sum, part)| *sum += part);
             }

@@ -229,15 +229,26 @@ impl Search<'_> {
         let options = &SearchOptions { mode: self.mode_for(&query), ..self.options.clone() };
         let reworded = QueryEmbedding::of(&query);
         let embedding = if self.embedding.is_of(&query) { &self.embedding } else { &reworded };
-        let meaning = meaning::prepare(corpus, &mut view, &query, embedding, options.mode)?;
+        let mut meaning = meaning::prepare(corpus, &mut view, &query, embedding, options.mode)?;
 
-        let (snapshot, mut reranker) = (&*view.snapshot, None);
+        let (snapshot, mut reranker) = (&*view.snapshot.clone(), None);
         let ranked = if query.is_empty() {
             remarks.extend(listing::shortfall(snapshot, &allowed, options.limit));
             listing::list(snapshot, &allowed, options.limit, purpose)?
         } else {
-            let mut candidates =
-                candidates::gather(snapshot, &mut query, meaning.as_ref(), &allowed, options, purpose)?;
+            let mut gather = |meaning: Option<&_>| {
+                candidates::gather(snapshot, &mut query, meaning, &allowed, options, purpose)
+            };
+            let mut candidates = match gather(meaning.as_ref()) {
+                // A table that is queried in its bucket may fail at any moment.
+                Err(error) if meaning.is_some() && options.mode == Mode::Hybrid => {
+                    let by_keyword = gather(None)?;
+                    corpus.add_caveat(&mut view, format!("searching by keyword only: {error:#}"));
+                    meaning = None;
+                    by_keyword
+                }
+                gathered => gathered?,
+            };
             let wording = rank::Wording::of(&query, &candidates);
             rank::fuse(&mut candidates, &query, wording, options.mode, meaning.as_ref());
             if let Some(name) = self.reranker.as_ref().filter(|_| !query.terms.is_empty()) {

@@ -1,7 +1,7 @@
 //! What to call a file that kb does not read, and how its owner can make it readable.
 
 use super::file_type::extension;
-use super::{Reason, Skip};
+use super::{FileType, Reason, Skip};
 
 /// RTF is ASCII, but more of it is control words than text.
 pub const RTF_SIGNATURE: &[u8] = b"{\\rtf";
@@ -37,6 +37,9 @@ pub fn binary(path: &str) -> Skip {
         "zip" | "tar" | "gz" | "tgz" | "bz2" | "xz" | "zst" | "7z" | "rar" => "is an archive; unpack it",
         "sqlite" | "sqlite3" | "db" => "is a database",
         "ttf" | "otf" | "woff" | "woff2" => "is a font",
+        _ if !matches!(FileType::of(path), FileType::Text | FileType::Code(_)) => {
+            "should be text, and holds NUL bytes; it may be encrypted or damaged"
+        }
         _ => "is binary: it holds NUL bytes",
     })
 }

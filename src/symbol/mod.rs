@@ -104,7 +104,12 @@ pub fn find(corpus: &Corpus, name: &str, filter: &Filter) -> Result<Symbol> {
         ids.retain(|&id| allowed[snapshot.file(id)] && FileType::of(&file_of(id).path).is_code());
         // Reading in the order of ids finds neighbours in the same block of the store.
         let files: Vec<_> = ids.chunk_by(|&a, &b| snapshot.file(a) == snapshot.file(b)).collect();
-        let found = files.par_iter().map(|ids| in_file(corpus, &view, file_of(ids[0]), ids, &parsed));
+        // Reading a collection's file may bring its index up to date, under a lock that rayon's threads must not wait for.
+        let least_per_thread = if corpus.names().next().is_some() { usize::MAX } else { 1 };
+        let found = files
+            .par_iter()
+            .with_min_len(least_per_thread)
+            .map(|ids| in_file(corpus, &view, file_of(ids[0]), ids, &parsed));
 
         symbol = Symbol { name: name.trim().to_owned(), caveats: view.caveats.clone(), ..Symbol::default() };
         let stale_before = stale.len();

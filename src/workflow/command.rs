@@ -51,7 +51,11 @@ fn scan(shell: &str, mut previous: Option<char>, state: &mut State, hazard: &mut
                 UNSAFE_IN_DOUBLE_QUOTES.into_iter().chain(outside).find(|one| rest.starts_with(one));
             // Either would take the value's opening quote for its own.
             let dangling = ["\\", "$"].into_iter().find(|one| rest == *one && (is_plain || *one == "\\"));
-            *hazard = hazard.or(opening).or(dangling);
+            // The shell expands the first a second time, and evaluates the second as an array's index.
+            let evaluating = [(">&", rest.trim_end()), ("[", rest)]
+                .into_iter()
+                .find(|(one, rest)| is_plain && one == rest);
+            *hazard = hazard.or(opening).or(dangling).or(evaluating.map(|(one, _)| one));
             if character == '\\' {
                 // An escaped line end is as if it were not there.
                 if characters.next().is_none_or(|(_, escaped)| escaped != '\n') {

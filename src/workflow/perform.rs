@@ -132,7 +132,7 @@ impl<'a> Runner<'a> {
     }
 
     fn delegate(&mut self, task: &Template, key: &Key) -> Result<Value> {
-        let mut request = task.render(&self.variables)?;
+        let mut request = task.render_request(&self.variables)?;
         // Only the workflow's author starts a skill, and no value does.
         if slash_command(&request).is_some() && !task.source.trim_start().starts_with('/') {
             request.insert_str(0, "Task: ");

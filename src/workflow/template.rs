@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::Mistake;
 use super::command::{self, EDGE};
+use crate::agent::without_mentions;
 use crate::text::count_newlines;
 
 /// What a template can see, by name.
@@ -43,6 +44,15 @@ impl Variables {
 impl Template {
     pub fn render(&self, variables: &Variables) -> Result<String, Mistake> {
         environment().render_str(&self.source, &variables.0).map_err(|error| self.failure(&error))
+    }
+
+    /// Renders a request to the agent, in which only the template's own `@path` attaches a file.
+    pub fn render_request(&self, variables: &Variables) -> Result<String, Mistake> {
+        let mut environment = environment();
+        environment.set_formatter(|output, _, value| {
+            Ok(output.write_str(&without_mentions(&as_text(&to_json(value))))?)
+        });
+        environment.render_str(&self.source, &variables.0).map_err(|error| self.failure(&error))
     }
 
     /// Renders a command line, in which each value is quoted for the shell.

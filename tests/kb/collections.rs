@@ -44,6 +44,14 @@ fn outside_a_workspace_all_are_searched_and_inside_one_only_those_named() {
     assert_eq!(find(&project, &[], "harbour"), both);
     assert_eq!(find(&project, &["--in", "notes"], "harbour"), both[..1]);
     assert_eq!(find(&project, &["-g", "ideas/**"], "harbour"), both[..1]);
+    assert_eq!(find(&project, &["-g", "工作://*.md"], "harbour"), both[1..]);
+    assert_eq!(find(&project, &["-g", "!notes://"], "harbour"), both[1..]);
+    let narrowed =
+        project.run_with_input(&["chat"], "@工作://README.md Whose rules are these, at the harbour?\n");
+    assert!(
+        narrowed.stdout.contains("工作://README.md:") && !narrowed.stdout.contains("notes://"),
+        "{narrowed:?}"
+    );
     assert!(project.run(&["search", "dinghy"]).stdout.starts_with("notes://ideas/boats.md:1-3"));
     assert!(!project.path(".kb").exists());
     for _ in 0..2 {

@@ -155,6 +155,7 @@ fn a_text_format_is_read_though_it_is_cut_short_and_skipped_if_it_is_encrypted_o
     for extension in extensions {
         assert!(run.stderr.contains(&format!("huge.{extension} is 33 MB, over the limit")), "{run:?}");
     }
+    assert!(project.run(&["status", "locked.csv"]).stdout.contains("it may be encrypted or damaged"));
     let mut found = project.find("ferry");
     found.sort();
     assert_eq!(found, extensions.map(|extension| format!("cut.{extension}")));

@@ -26,7 +26,7 @@ pub use self::rewind::Return;
 use super::{Agent, Controls, Conversation, Mode};
 use crate::collection::Corpus;
 use crate::llm::{ToolSpec, Usage};
-use crate::location::{address, split_address};
+use crate::location::split_address;
 use crate::search::SearchOptions;
 use crate::workspace::Workspace;
 
@@ -108,17 +108,13 @@ pub fn glob_parameter() -> Value {
     json!({"type": "string", "description": "Only these files: src/**, *.md, !tests"})
 }
 
-/// The options for a `glob` argument. One that is written as an address, `notes://ideas/**`, keeps to that collection.
+/// The options for a `glob` argument. A model that names an unknown collection is told so.
 pub fn narrowed_by(corpus: &Corpus, glob: Option<&str>) -> Result<SearchOptions> {
-    let (collection, glob) = split_address(glob.unwrap_or_default());
-    if let Some(name) = collection {
+    let glob = glob.filter(|glob| !glob.is_empty());
+    if let Some(name) = glob.and_then(|glob| split_address(glob).0) {
         ensure!(corpus.names().any(|known| known == name), "{name} is none of the collections searched");
     }
-    Ok(SearchOptions {
-        globs: Vec::from_iter((!glob.is_empty()).then(|| glob.to_owned())),
-        folder: collection.map(|name| address(Some(name), "")),
-        ..SearchOptions::default()
-    })
+    Ok(SearchOptions { globs: Vec::from_iter(glob.map(str::to_owned)), ..SearchOptions::default() })
 }
 
 /// Adds the parameters that `Conditions::from_parameters` reads.

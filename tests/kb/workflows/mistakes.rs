@@ -40,6 +40,8 @@ fn each_kind_of_mistake_names_its_line() {
             "cannot keep a value as text after `",
         ),
         ("id = 'a'\ntool = 'bash'\nwith.command = \"cat <<E\\n{{ input }}\\nE\"", 9, "after <<"),
+        ("id = 'a'\ntool = 'bash'\nwith.command = 'echo hi 2>&1 >& {{ input }}'", 9, "after >&"),
+        ("id = 'a'\ntool = 'bash'\nwith.command = 'seen[{{ input }}]=1'", 9, "after ["),
     ] {
         // As Notepad saves it.
         project.write(

@@ -119,9 +119,10 @@ fn the_agent_and_a_form_give_checked_answers() {
             Turn::text("Refunds are granted within 14 days. [1]"),
             Turn::text(r#"{"refund_days": 14}"#),
         ]);
-        let run = run_with(&project, &llm, provider, &["run", "flow", "/review refunds"]).succeeded();
+        let run = run_with(&project, &llm, provider, &["run", "flow", "/review refunds, @billing.md a@b.c"])
+            .succeeded();
         assert_eq!(run.stdout, "Refunds are granted within 14 days. [1] [1] billing.md:3 14\n");
-        assert_eq!(llm.sent()[0].last(), "Task: /review refunds");
+        assert_eq!(llm.sent()[0].last(), "Task: /review refunds, ＠billing.md a@b.c");
     }
 }
 
