@@ -113,8 +113,6 @@ fn verify(kb: &Kb, arguments: &Value) -> Result<CallToolResult> {
     as_json(kb.verify(&text, &VerifyOptions { sources, ..VerifyOptions::default() })?)
 }
 
-/// The workspace's status, and that of any named collections, since those are what the other tools look in.
-
 fn as_text(output: Output) -> CallToolResult {
     let content = vec![ContentBlock::text(output.render(|_| String::new()))];
     if output.is_error { CallToolResult::error(content) } else { CallToolResult::success(content) }
