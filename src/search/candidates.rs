@@ -1,6 +1,7 @@
 //! Choosing the chunks that are worth a close look, and measuring each by every signal.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use anyhow::Result;
 use rayon::prelude::*;
@@ -17,8 +18,10 @@ use crate::text::Analyzer;
 pub const NOMINEES: usize = 60;
 /// A chunk that is no closer to the query than this, beyond unrelated texts, is no match at all.
 const LEAST_CLOSENESS: f32 = 0.15;
-/// Where the files have no word of a query, some chunk must be this close for any to be a hit.
-const LEAST_CLOSENESS_WITHOUT_WORDS: f32 = 0.3;
+/// Where the files have no word of a query, some chunk must be this close for any to be a hit: in an index of one
+/// chunk, and in a large one. The more chunks there are, the closer the nearest comes by chance.
+const LEAST_CLOSENESS_WITHOUT_WORDS: Range<f32> = 0.2..0.3;
+const CHUNKS_OF_LARGE_INDEX: f32 = 1000.0;
 /// Or it must hold this much of the query all the same, as in single Chinese characters.
 const LEAST_COVERAGE_WITHOUT_WORDS: f32 = 0.5;
 /// An analyzer remembers stems, so it pays to give each a run of chunks.
@@ -99,7 +102,7 @@ pub fn gather(
         && !keywords.has_word
         && query.phrases.is_empty()
         && named_files.is_empty()
-        && closest < LEAST_CLOSENESS_WITHOUT_WORDS
+        && closest < least_closeness_without_words(snapshot.catalog.chunk_count())
         && readings.iter().all(|(_, text)| text.coverage < LEAST_COVERAGE_WITHOUT_WORDS);
     if is_stray {
         return Ok(Vec::new());
@@ -125,6 +128,11 @@ pub fn gather(
     }
     centrality::measure(snapshot, &mut candidates)?;
     Ok(candidates)
+}
+
+fn least_closeness_without_words(chunks: usize) -> f32 {
+    let Range { start, end } = LEAST_CLOSENESS_WITHOUT_WORDS;
+    start + (end - start) * (chunks as f32).log(CHUNKS_OF_LARGE_INDEX).clamp(0.0, 1.0)
 }
 
 /// The chunks with a word of the query are read first. The others may have it in markup, such as a link's address.

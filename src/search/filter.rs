@@ -35,8 +35,7 @@ impl Pattern {
         let (collection, glob) = split_address(glob);
         let spellings = match collection {
             Some(_) if matches!(glob, "" | "./") => Globs::default(),
-            // A path within a collection starts at its top.
-            Some(_) => Globs::new([format!("/{}", glob.trim_start_matches("./"))])?,
+            Some(_) => Globs::new([glob])?,
             None => Globs::new([glob.to_owned()].into_iter().chain(as_shown(workspace, glob)))?,
         };
         Ok(Self { given: given.to_owned(), excludes, collection: collection.map(str::to_owned), spellings })

@@ -13,7 +13,8 @@ fn files_just_hit_come_first_then_prose_then_code_then_tests_and_vendored_files(
     let server = serve(move |_, body| {
         let body: Value = serde_json::from_str(body).unwrap();
         let texts = body["input"].as_array().unwrap();
-        let marks = texts.iter().filter_map(|text| text.as_str()?.split_once("mark_")?.1.split('_').next());
+        let marks =
+            texts.iter().filter_map(|text| text.as_str()?.split_once("mark")?.1.split_whitespace().next());
         log.lock().unwrap().extend(marks.map(str::to_owned));
         let vectors = vec![json!({"embedding": [1, 0]}); texts.len()];
         (200, "application/json", json!({"data": vectors}).to_string().into())
@@ -23,10 +24,10 @@ fn files_just_hit_come_first_then_prose_then_code_then_tests_and_vendored_files(
     project.set("KB_RERANKER", "none");
     project.run(&["index", "--model", "server:toy"]).succeeded();
 
-    project.write("a/tests/check.py", "mark_test_ = 1");
-    project.write("b/program.py", "mark_code_ = 1");
-    project.write("c/testing.md", "mark_prose_");
-    project.write("vendor/zoo.md", "A zebra mark_hit_");
+    project.write("a/tests/check.py", "marktest = 1");
+    project.write("b/program.py", "markcode = 1");
+    project.write("c/testing.md", "markprose");
+    project.write("vendor/zoo.md", "A zebra markhit");
     // As another process would, which is embedding.
     let lock = std::fs::File::open(project.path(".kb/index/embed.lock")).unwrap();
     lock.lock().unwrap();

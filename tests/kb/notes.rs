@@ -288,6 +288,7 @@ fn a_slip_finds_its_word_and_a_stranger_finds_nothing() {
         assert!(search(&project, slip).succeeded().stderr.contains(&format!("for \"{meant}\"")), "{slip}");
     }
     assert_eq!(search(&project, "starter").status, 1);
+    assert_eq!(project.search("storage drives", &[])[0]["path"], "setup.md");
     for query in ["xqzvkw", "baking", "quantum chromodynamics", "How do I tune a violin?"] {
         let run = project.run(&["search", query]);
         assert_eq!((run.status, &*run.stdout, &*run.stderr), (1, "", "Nothing matches.\n"), "{query}");
