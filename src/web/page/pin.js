@@ -91,7 +91,8 @@ function noteScroll() {
   const blocks = [...(sheet.firstElementChild?.children ?? [])];
   const block = blocks.find((block) => reachesIntoView(block) && pieces(block).some(reachesIntoView));
   const piece = block ? pieces(block).find(reachesIntoView) : pieces(sheet).at(-1);
-  const line = sheet.scrollTop && Number(piece?.dataset.line ?? 0);
+  // The top of a long file's later part is not the top of the file.
+  const line = sheet.scrollTop === 0 && doc.first_line === 1 ? 0 : Number(piece?.dataset.line ?? 0);
   // A line may have many pieces, and it is the first that will be put back.
   const first = line ? pieceAt(line) : undefined;
   pin = pinAt(doc, line, first ? offsetOf(first) : 0);
