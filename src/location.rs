@@ -66,8 +66,10 @@ pub fn address(collection: Option<&str>, path: &str) -> String {
 
 /// The collection of an [`address`], and the path within it.
 pub fn split_address(address: &str) -> (Option<&str>, &str) {
-    let parts = address.split_once(ADDRESS_MARK).filter(|(name, _)| is_collection_name(name));
-    parts.map_or((None, address), |(name, path)| (Some(name), path))
+    // Each query asks this of every file, and one character is found many times sooner than three.
+    let (name, rest) = address.split_at(address.find(':').unwrap_or(0));
+    let path = rest.strip_prefix(ADDRESS_MARK).filter(|_| is_collection_name(name));
+    path.map_or((None, address), |path| (Some(name), path))
 }
 
 pub fn is_collection_name(name: &str) -> bool {

@@ -1,9 +1,10 @@
 //! A query as terms. Only quotation marks are syntax, and none is an error.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
+use rustc_hash::FxHashMap;
 
 use super::phrase::{Phrase, quoted_spans};
 use super::signals::holds_exactly;
@@ -59,7 +60,7 @@ pub struct Query {
     /// It is put as a question, and not as a few keywords or a name.
     pub is_question: bool,
     pub context: Option<Context>,
-    positions: HashMap<String, usize>,
+    positions: FxHashMap<String, usize>,
 }
 
 /// The earlier questions that a query follows up.

@@ -44,10 +44,12 @@ const SECRET_NAMES: &[&str] = &[
 /// Whether the name is one that people give to keys and passwords. No setting lets these in.
 pub fn is_secret(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    // A scan asks this of every file, and splitting bytes is quicker than parsing a path.
+    let mut folders = path.as_os_str().as_encoded_bytes().split(|&byte| byte == b'/');
     SECRET_NAMES.contains(&&*name)
         || name.starts_with(".env.")
         || name.rsplit_once('.').is_some_and(|(_, extension)| SECRET_EXTENSIONS.contains(&extension))
-        || path.iter().any(|folder| SECRET_FOLDERS.iter().any(|secret| folder == *secret))
+        || folders.any(|folder| SECRET_FOLDERS.iter().any(|secret| folder == secret.as_bytes()))
 }
 
 /// The rule that keeps a path under `source` out of the index, if one does.

@@ -5,9 +5,10 @@
 //! characters and pairs, which needs no dictionary.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
 use unicode_normalization::char::is_combining_mark;
 use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfkc_quick};
 
@@ -39,7 +40,7 @@ pub struct Term<'a> {
 
 #[derive(Clone, Default)]
 pub struct Analyzer {
-    stems: HashMap<String, String>,
+    stems: FxHashMap<String, String>,
     folded: String,
 }
 
