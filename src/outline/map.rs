@@ -87,6 +87,11 @@ fn summarize(snapshot: &Snapshot, ids: Vec<ChunkId>) -> Result<Summary> {
         let annotations = chunk.annotations.into_iter().map(|(_, annotation)| annotation);
         summary.aliases.extend(annotations.filter(|annotation| matches!(annotation, Annotation::Alias(_))));
     }
+    // Go's methods stand beside their type. Here too the type speaks for them, since many types have a `ServeHTTP`.
+    let titles: BTreeSet<_> = summary.definitions.iter().map(|definition| definition.title.clone()).collect();
+    summary
+        .definitions
+        .retain(|one| one.title.rsplit_once('.').is_none_or(|(owner, _)| !titles.contains(owner)));
     Ok(summary)
 }
 

@@ -178,12 +178,13 @@ impl Signals {
     }
 
     /// What the query names comes first, whatever the scores: a file, then the definitions of an identifier that is
-    /// the whole query, and then all that holds an identifier.
+    /// the whole query, what has it letter for letter, and then what has another form of it, such as its plural.
     fn precedence(&self) -> f32 {
         match self.holds_named_identifier() {
             _ if self.file_name > 0.0 => 2.0 + self.file_name,
             true if self.identifier > 0.99 && self.definition > 0.0 && self.role.is_none() => 2.0,
-            holds => f32::from(holds),
+            true => 1.0 + 0.5 * self.text.exact,
+            false => 0.0,
         }
     }
 }

@@ -214,7 +214,9 @@ fn uses_in<'a>(chunk: &'a Chunk, name: &str) -> Vec<(usize, &'a str, UseKind)> {
     };
     let kind = |span: Range<usize>| match chunk.comments.iter().any(|comment| comment.contains(&span.start)) {
         true => UseKind::Comment,
-        false if CALL.is_match(&chunk.text[span.end..]) => UseKind::Call,
+        false if CALL.is_match(&chunk.text[span.end..]) && !is_in_string(&chunk.text[..span.start]) => {
+            UseKind::Call
+        }
         false => UseKind::Reference,
     };
     let of_line = |((range, text), line): ((Range<usize>, &'a str), usize)| {
@@ -223,6 +225,16 @@ fn uses_in<'a>(chunk: &'a Chunk, name: &str) -> Vec<(usize, &'a str, UseKind)> {
         Some((line, text.trim_end(), kind))
     };
     lines_with_ranges(&chunk.text).zip(chunk.start_line..).filter_map(of_line).collect()
+}
+
+/// Whether the line so far leaves a double quote open. Braces in a string may hold code, as in `f"{total()}"`.
+fn is_in_string(before: &str) -> bool {
+    let line = before.rsplit('\n').next().unwrap_or_default();
+    let line = line.replace(r"\\", "").replace("\\\"", "").replace("'\"'", "");
+    let string = line.rsplit('"').next().unwrap_or_default();
+    line.matches('"').count() % 2 == 1
+        && string.rfind(['{', '`']) <= string.rfind('}')
+        && !string.contains("$(")
 }
 
 /// The titles of the definitions around a line. A data file has only its chunk's keys.

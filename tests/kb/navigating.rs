@@ -289,3 +289,24 @@ fn of_two_files_that_match_alike_the_one_that_others_use_comes_first() {
     ]);
     assert_eq!(project.find("parse settings"), ["b.py", "a.py"]);
 }
+
+#[test]
+fn a_look_alike_a_string_and_a_common_method_are_not_taken_for_the_name() {
+    let project = Project::indexed_by_keyword(&[
+        ("chain.go", "package a\n\ntype Chain struct{}\n\nfunc (c *Chain) ServeHTTP() {}\n"),
+        (
+            "near.go",
+            "package a\n\nfunc route() {\n\troutePattern(routePattern, routePattern)\n\tnext.ServeHTTP()\n}\n",
+        ),
+        (
+            "use.go",
+            "package a\n\nfunc walk() {\n\tpanic(\"cannot Mount() it\")\n\tlog(\"a\", Mount(x.RoutePatterns))\n}\n",
+        ),
+    ]);
+    assert_eq!(project.find("RoutePatterns")[0], "use.go");
+    let symbol = project.run(&["symbol", "Mount", "--json"]).json();
+    assert_eq!([&symbol["uses"][0]["kind"], &symbol["uses"][1]["kind"]], ["reference", "call"]);
+    let map = project.run(&["outline", ".", "--json"]).json();
+    let chain = map["entries"].as_array().unwrap().iter().find(|entry| entry["path"] == "chain.go").unwrap();
+    assert_eq!((&chain["title"], &chain["referrers"]), (&"Chain".into(), &0.into()));
+}
