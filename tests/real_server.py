@@ -74,12 +74,9 @@ def read_as_shown(conversation: str, *flags: str) -> tuple[str, subprocess.Compl
     run = kb("chat", "--resume", conversation, *limits, *flags, lines="Read pets.md\n")
     added = [json.loads(line) for line in journal.read_text().splitlines()[len(records) :]]
     _, asked, result, replied = [record["entry"]["message"] for record in added if "entry" in record]
-    (made,) = asked["tool_calls"]
-    assert made["id"] == result["call_id"] and replied["role"] == "assistant", added
-    # Nothing holds an action in words to JSON, so this model may garble one, and must then be told.
-    is_garbled = conversation.startswith("text-") and not made["arguments"].startswith("{")
-    assert ("bad arguments" if is_garbled else "3|Dogs are welcome") in result["text"], added
-    return f"{made['name']}{' with garbled arguments' * is_garbled}", run
+    assert asked["tool_calls"][0]["id"] == result["call_id"] and "3|Dogs are welcome" in result["text"], added
+    assert replied["role"] == "assistant", added
+    return asked["tool_calls"][0]["name"], run
 
 
 def check_tool_call(provider: str, url: str = URL) -> None:
