@@ -196,7 +196,7 @@ def cpu_seconds(kb: str, suffix: str, sections: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--kb", default="kb")
-    parser.add_argument("--sections", type=int, default=100)
+    parser.add_argument("--sections", type=int, default=300)
     parser.add_argument("formats", nargs="*", metavar="FORMAT", help=", ".join(MAKERS))
     arguments = parser.parse_args()
     for suffix in arguments.formats or MAKERS:

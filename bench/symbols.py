@@ -27,7 +27,7 @@ Line = tuple[str, int]
 
 
 def output(command: list[str], folder: Path) -> str:
-    done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=False)
+    done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     if done.returncode not in (0, 1):
         raise SystemExit(f"{command} failed with status {done.returncode}")
     return done.stdout.decode(errors="replace")
