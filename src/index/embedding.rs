@@ -1,6 +1,6 @@
 //! Giving vectors to the chunks that lack them, in committed steps and outside the write lock.
 
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 
 use anyhow::{Context, Result, anyhow};
 use rustc_hash::FxHashSet;
@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::queue::Queue;
 use super::{Indexer, language};
 use crate::collection::Collection;
-use crate::models::{Embedder, LEAST_COSINE_OF_SAME_MODEL, ModelName};
+use crate::models::{Batch, Embedder, LEAST_COSINE_OF_SAME_MODEL, ModelName, Windows};
 use crate::store::{
     ChunkId, Damaged, EmbedLock, Generation, ModelChoice, Patience, Snapshot, Upkeep, VectorTable, Vectors,
 };
@@ -95,26 +95,27 @@ impl Indexer {
         let batches = std::iter::from_fn(|| queue.take(batch_size, self.store.wanted_files()));
         let batches = batches.take_while(|_| goes_on()).map(|ids| ids.iter().map(passage).collect());
         let (mut results, mut entries, mut done) = (embedder.embed_batches(batches), Vec::new(), 0);
-        let mut steps = 0;
         let task = self.notifier.task("embedding", ids.len() as u64);
-        while done < ids.len() && goes_on() {
-            task.report(done as u64);
-            let Some(result) = results.next() else { break };
-            let outcome = result.map(|batch| {
-                done += batch.len();
-                entries.extend(batch);
-            });
-            if entries.len() >= step || done == ids.len() || (outcome.is_err() && !entries.is_empty()) {
-                table.append(&entries)?;
-                stored.extend(entries.drain(..).map(|(key, _)| key));
-                steps += 1;
-                if steps % STEPS_BETWEEN_TIDYING == 0 {
-                    table.tidy(Upkeep::Midway)?;
+        std::thread::scope(|scope| {
+            // The model goes on while a step waits for the disk.
+            let (sender, steps) = mpsc::sync_channel(0);
+            let committer = scope.spawn(move || commit_steps(steps, table, stored));
+            let mut outcome = Ok(());
+            while done < ids.len() && outcome.is_ok() && !committer.is_finished() && goes_on() {
+                task.report(done as u64);
+                let Some(result) = results.next() else { break };
+                outcome = result.map(|batch| {
+                    done += batch.len();
+                    entries.extend(batch);
+                });
+                if entries.len() >= step || done == ids.len() || (outcome.is_err() && !entries.is_empty()) {
+                    // A committer that has stopped says why below.
+                    let _ = sender.send(std::mem::take(&mut entries));
                 }
             }
-            outcome?;
-        }
-        Ok(())
+            drop(sender);
+            committer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(outcome)
+        })
     }
 
     /// The table and its keys, once what is damaged has been left behind.
@@ -197,6 +198,22 @@ impl Indexer {
         })?;
         Ok(embedder)
     }
+}
+
+/// Adds the key of each vector that it commits to `stored`.
+fn commit_steps(
+    steps: mpsc::Receiver<Batch<Windows>>,
+    table: &mut VectorTable,
+    stored: &mut Vec<u64>,
+) -> Result<()> {
+    for (entries, count) in steps.into_iter().zip(1..) {
+        table.append(&entries)?;
+        stored.extend(entries.iter().map(|(key, _)| key));
+        if count % STEPS_BETWEEN_TIDYING == 0 {
+            table.tidy(Upkeep::Midway)?;
+        }
+    }
+    Ok(())
 }
 
 /// Whether embedding one of the chunks again gives the vector that is stored for it, if any has one.
