@@ -118,9 +118,9 @@ impl Indexer {
 
         let plan = self.plan_run(named.clone(), options)?;
         let generation = self.store.generation(&plan);
-        let mut scan = self.scan()?;
-        let verified =
-            generation.snapshot().and_then(|snapshot| snapshot.verify(&self.store.wait_to_write()?));
+        let (scan, opened) = rayon::join(|| self.scan(), || generation.snapshot());
+        let mut scan = scan?;
+        let verified = opened.and_then(|snapshot| snapshot.verify(&self.store.wait_to_write()?));
         verified.or_else(|error| self.repair_keywords(&generation, error))?;
         retry_failures(&mut scan, &generation.snapshot()?.catalog);
         let mut report = self

@@ -1,15 +1,16 @@
 //! One commit of the keyword index, which later commits do not disturb.
 
+use std::ops::ControlFlow;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashMap;
 use tantivy::schema::{IndexRecordOption, Value};
 use tantivy::store::StoreReader;
-use tantivy::{DocSet, Index, SegmentReader, TERMINATED, TantivyDocument, Term};
+use tantivy::{Index, SegmentReader, TantivyDocument, Term};
 
 use super::directory::{META_FILE, SharedDirectory};
-use super::failure::patiently;
+use super::failure::{diagnosed, guarded, patiently};
 use super::schema::{CHUNK, Field, file_id, schema};
 use super::{Catalog, Damaged};
 use crate::chunk::Chunk;
@@ -200,41 +201,49 @@ impl Snapshot {
 
     /// Whether a live chunk has the term.
     pub fn has_term(&self, field: Field, term: &str) -> Result<bool> {
-        let term = Term::from_field_text(field.id(), term);
-        for segment in &self.segments {
-            let index = segment.reader.inverted_index(field.id())?;
-            let Some(mut postings) = index.read_postings(&term, IndexRecordOption::Basic)? else { continue };
-            while postings.doc() != TERMINATED {
-                let file = self.facts.files.get(segment.first_id + postings.doc() as usize);
-                if file.is_some_and(|&file| file != DELETED) {
-                    return Ok(true);
-                }
-                postings.advance();
-            }
-        }
-        Ok(false)
+        self.visit_postings(field, term, |_| ControlFlow::Break(())).map(|flow| flow.is_break())
     }
 
     pub fn for_each_posting(&self, field: Field, term: &str, mut visit: impl FnMut(Posting)) -> Result<()> {
+        self.visit_postings(field, term, |posting| {
+            visit(posting);
+            ControlFlow::Continue(())
+        })
+        .map(drop)
+    }
+
+    fn visit_postings(
+        &self,
+        field: Field,
+        term: &str,
+        mut visit: impl FnMut(Posting) -> ControlFlow<()>,
+    ) -> Result<ControlFlow<()>> {
         let term = Term::from_field_text(field.id(), term);
-        for segment in &self.segments {
-            let index = segment.reader.inverted_index(field.id())?;
-            let Some(mut block) = index.read_block_postings(&term, IndexRecordOption::WithFreqs)? else {
-                continue;
-            };
-            while !block.docs().is_empty() {
-                let counts = block.freqs();
-                for (at, &doc) in block.docs().iter().enumerate() {
-                    let id = segment.first_id + doc as usize;
-                    if let Some(&file) = self.facts.files.get(id).filter(|&&file| file != DELETED) {
-                        let (length, count) = (self.facts.lengths[id], counts.get(at).copied().unwrap_or(1));
-                        visit(Posting { id, file: file as usize, length, count });
+        let read = || {
+            for segment in &self.segments {
+                let index = segment.reader.inverted_index(field.id())?;
+                let Some(mut block) = index.read_block_postings(&term, IndexRecordOption::WithFreqs)? else {
+                    continue;
+                };
+                while !block.docs().is_empty() {
+                    let counts = block.freqs();
+                    for (at, &doc) in block.docs().iter().enumerate() {
+                        let id = segment.first_id + doc as usize;
+                        if let Some(&file) = self.facts.files.get(id).filter(|&&file| file != DELETED) {
+                            let (length, count) =
+                                (self.facts.lengths[id], counts.get(at).copied().unwrap_or(1));
+                            if visit(Posting { id, file: file as usize, length, count }).is_break() {
+                                return Ok(ControlFlow::Break(()));
+                            }
+                        }
                     }
+                    block.advance();
                 }
-                block.advance();
             }
-        }
-        Ok(())
+            Ok(ControlFlow::Continue(()))
+        };
+        // Checksums prove nothing of a stranger's index, and are not checked for each query of a large one.
+        guarded(read).map_err(diagnosed)
     }
 
     pub fn chunk(&self, id: ChunkId) -> Result<Chunk> {
