@@ -8,8 +8,8 @@ use std::ops::Range;
 use chrono::{Datelike, Days, Months, NaiveDate};
 
 use tokens::Token::{
-    self, About, After, Ago, Before, In, Last, Month, Number, Past, Possessive, Since, The, This, To, Until,
-    Weekday, Year,
+    self, About, After, Ago, Before, Half, In, Last, Month, Number, Past, Possessive, Since, The, This, To,
+    Until, Weekday, Year,
 };
 use tokens::{Unit, tokenize};
 
@@ -192,6 +192,7 @@ fn read(tokens: &[Token], today: NaiveDate) -> Option<Reading> {
     let in_week =
         |weeks_ago, day: u32| ago(weeks_ago, Unit::Week)?.first.checked_add_days(Days::new(day.into()));
     let month = |year, month| Period::around(NaiveDate::from_ymd_opt(year, month, 1)?, Unit::Month);
+    let half = |year, first| Some(Period { last: month(year, first + 5)?.last, ..month(year, first)? });
     let year_of = |month, day| today.year() - i32::from((month, day) > (today.month(), today.day()));
     let day = |year, month, day, length| {
         let has_unit = tokens.get(length) == Some(&Token::Unit(Unit::Day));
@@ -217,6 +218,11 @@ fn read(tokens: &[Token], today: NaiveDate) -> Option<Reading> {
             recurring(Unit::Year, day(year_of(m, d), m, d, 2)?)
         }
         [Month(m), ..] => recurring(Unit::Year, fixed(month(year_of(m, 1), m)?, 1)?),
+        [Year(y), Half(m), ..] => fixed(half(y, m)?, 2),
+        [which @ (Last | This), Token::Unit(Unit::Year), Half(m), ..] => {
+            relative(half(year_by(which), m)?, 3)
+        }
+        [Half(m), ..] => recurring(Unit::Year, fixed(half(year_of(m, 1), m)?, 1)?),
         [Year(y), ..] => fixed(Period::around(NaiveDate::from_yo_opt(y, 1)?, Unit::Year)?, 1),
         [Last, Token::Unit(Unit::Week), Weekday(d), ..] => relative(Period::day(in_week(1, d)?), 3),
         [This, Token::Unit(Unit::Week), Weekday(d), ..] => relative(Period::day(in_week(0, d)?), 3),
@@ -277,6 +283,11 @@ mod tests {
             ("in the last 7 days", "in the last 7 days: 2026-06-10 to 2026-06-17"),
             ("最近三个月内", "最近三个月内: 2026-03-17 to 2026-06-17"),
             ("上个月", "上个月: 2026-05-01 to 2026-05-31"),
+            ("上一个月", "上一个月: 2026-05-01 to 2026-05-31"),
+            ("这一周", "这一周: 2026-06-15 to 2026-06-21"),
+            ("我上半年写了什么", "上半年: 2026-01-01 to 2026-06-30"),
+            ("2024年下半年", "2024年下半年: 2024-07-01 to 2024-12-31"),
+            ("最近半年", "最近半年: 2025-12-17 to 2026-06-17"),
             ("two weeks ago", "two weeks ago: 2026-06-01 to 2026-06-07"),
             ("ideas in November", "in November: 2025-11-01 to 2025-11-30"),
             ("去年十二月", "去年十二月: 2025-12-01 to 2025-12-31"),

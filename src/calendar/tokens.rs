@@ -10,6 +10,8 @@ pub enum Token {
     Month(u32),
     /// From 0, for Monday.
     Weekday(u32),
+    /// Half of a year, by its first month.
+    Half(u32),
     Unit(Unit),
     Last,
     This,
@@ -66,8 +68,10 @@ const WORDS: &[(&str, &[Token])] = &[
     ("上上周", &[Number(2), WEEK, Ago]),
     ("上上个月", &[Number(2), MONTH, Ago]),
     ("半年", &[Number(6), MONTH]),
-    ("last previous 上", &[Last]),
-    ("this 本 这", &[This]),
+    ("上半年", &[Token::Half(1)]),
+    ("下半年", &[Token::Half(7)]),
+    ("last previous 上 上一", &[Last]),
+    ("this 本 这 这一", &[This]),
     ("past 最近 近 过去 过去的", &[Past]),
     ("ago 前", &[Ago]),
     ("a", &[Number(1)]),

@@ -1,7 +1,6 @@
 //! Where does a document divide, and what is each part called? Knows nothing of the disk or stores.
 
 mod annotation;
-mod base64;
 mod block;
 mod code;
 mod definitions;
@@ -35,7 +34,9 @@ pub use outline::outline;
 
 use crate::location::Location;
 use crate::source::{Division, Document, FileType};
-use crate::text::{count_newlines, digest, lines_with_ranges, normalize, single_spaced, split_identifiers};
+use crate::text::{
+    base64, count_newlines, digest, lines_with_ranges, normalize, single_spaced, split_identifiers,
+};
 use block::Structure;
 
 /// Raise this with any change to chunks or to the analyzer: older indexes then read their files again.

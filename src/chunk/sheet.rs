@@ -125,11 +125,8 @@ impl<'a> Reader<'a> {
     fn show(&mut self, record: &Record) {
         for (index, cell) in record.cells.iter().enumerate() {
             let (Range { start, end }, text) = (cell.range.clone(), &self.text[cell.range.clone()]);
-            if self.file_type == FileType::Xlsx
-                && text.strip_prefix("~~").is_some_and(|text| text.ends_with("~~"))
-            {
-                self.structure.struck.push(start..end);
-                self.visible.show(start + 2..end - 2);
+            if self.file_type == FileType::Xlsx {
+                self.show_with_struck_parts(start..end);
             } else if cell.is_quoted {
                 self.visible.show_quoted(start..end);
             } else {
@@ -143,6 +140,20 @@ impl<'a> Reader<'a> {
                 }
             }
         }
+    }
+
+    fn show_with_struck_parts(&mut self, cell: Range<usize>) {
+        static STRUCK: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new("~~.+?~~").expect("the pattern is valid"));
+        let (text, mut shown) = (self.text, cell.start);
+        for part in STRUCK.find_iter(&text[cell.clone()]) {
+            let (start, end) = (cell.start + part.start(), cell.start + part.end());
+            self.visible.show(shown..start);
+            self.visible.show(start + 2..end - 2);
+            self.structure.struck.push(start..end);
+            shown = end;
+        }
+        self.visible.show(shown..cell.end);
     }
 
     fn add_row(&mut self, range: Range<usize>, kind: BlockKind, names: &Names) {

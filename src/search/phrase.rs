@@ -18,7 +18,7 @@ pub struct Phrase(Regex);
 
 impl Phrase {
     pub fn new(text: &str) -> Option<Self> {
-        let words: Vec<_> = text.split_whitespace().map(regex::escape).collect();
+        let words: Vec<_> = text.split_whitespace().map(word_pattern).collect();
         let pattern = RegexBuilder::new(&words.join(r"\s+")).case_insensitive(true).build();
         pattern.ok().filter(|_| !words.is_empty()).map(Self)
     }
@@ -45,6 +45,19 @@ impl Phrase {
     fn is_held_by(&self, chunk: &Chunk) -> bool {
         self.is_in(&chunk.text) || self.is_in(&chunk.plain())
     }
+}
+
+/// A line of Chinese may end between any two characters.
+fn word_pattern(word: &str) -> String {
+    let (mut pattern, mut previous) = (String::new(), None);
+    for character in word.chars() {
+        if previous.replace(character).is_some_and(|previous| is_unspaced(previous) || is_unspaced(character))
+        {
+            pattern += r"(?: *\n[ \t]*)?";
+        }
+        pattern += &regex::escape(&character.to_string());
+    }
+    pattern
 }
 
 /// Those of the chunks that hold all of the phrases. The index has no punctuation, so each chunk is read.

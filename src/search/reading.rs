@@ -49,6 +49,9 @@ impl Reading {
             reading.remarks.extend(respellings);
             (reading.query, reading.period) = (subject, Some(*period));
         } else {
+            if !respellings.is_empty() {
+                (reading.query, reading.remarks) = respelled(corpus, snapshot, reading.query, options.mode)?;
+            }
             reading.remarks.extend(dated.why_only_words(snapshot, &subject));
         }
         Ok(reading)

@@ -30,6 +30,10 @@ static ASKS_FOR_ADVICE: LazyLock<Regex> = LazyLock::new(|| {
         r"(?<subject>\b(about|on) |关于)?(\bhow (do|does|can|to|should)\b|\b(can|could|should|may|do|must) (i|we)\b|如何|怎么|怎样|能不能|能否|可以|需要|应该)",
     ])
 });
+/// Advice that such a question mentions is what the notes are about.
+static ASKS_WHAT_WAS_WRITTEN: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&[r"^what (did|have) (i|we) (write|written|note|noted)\b", r"[写记][了过]些?(什么|哪|啥)"])
+});
 static ASKS_FOR_WRITING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&[
         r"\b(what )?(did|have|had) (i|we) (write|written|note|noted|jot|jotted|edit|edited|work on|worked on)\b( down\b)?( about\b| on\b)?",
@@ -73,7 +77,9 @@ impl Dated {
             unquoted.replace_range(span.clone(), &"\"".repeat(span.len()));
         }
         let mention = mention_in(&unquoted, today)?;
-        if ASKS_FOR_ADVICE.captures_iter(&unquoted).any(|found| found.name("subject").is_none()) {
+        if ASKS_FOR_ADVICE.captures_iter(&unquoted).any(|found| found.name("subject").is_none())
+            && !ASKS_WHAT_WAS_WRITTEN.is_match(&unquoted)
+        {
             return None;
         }
         let rest = single_spaced(&format!("{} {}", &text[..mention.span.start], &text[mention.span.end..]));

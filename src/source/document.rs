@@ -8,7 +8,7 @@ use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 
 use super::{Dialect, FileType, Reason, Skip, formats, private_key, unsupported};
-use crate::text::{count_newlines, counted, digest, printable};
+use crate::text::{base64, count_newlines, counted, digest, printable};
 use crate::workspace::Workspace;
 
 const MB: u64 = 1 << 20;
@@ -254,7 +254,9 @@ fn check_text(text: &str, file_type: FileType) -> Result<(), Skip> {
     if text.len() as u64 > LARGEST_TEXT {
         return Err(too_much_text());
     }
-    if file_type.is_code() && text.len() / (count_newlines(text.trim_end()) + 1) > MINIFIED_LINE {
+    let is_dense = |bytes: usize| bytes / (count_newlines(text.trim_end()) + 1) > MINIFIED_LINE;
+    let encoded = || base64::runs(text).iter().map(Range::len).sum::<usize>();
+    if file_type.is_code() && is_dense(text.len()) && is_dense(text.len() - encoded()) {
         return Err(Reason::Minified
             .because(format!("is minified: its lines average over {MINIFIED_LINE} characters")));
     }

@@ -129,6 +129,17 @@ impl FileType {
     }
 }
 
+/// Whether a file is code, or is of a kind that kb does not know, as a `Jenkinsfile` or a script with no extension is.
+pub fn may_be_code(path: &str) -> bool {
+    const PROSE: &str = "txt text log eml tex readme changelog changes news license copying notice authors";
+    match FileType::of(path) {
+        FileType::Text => {
+            path.ends_with("CMakeLists.txt") || !PROSE.split(' ').any(|kind| kind == extension(path))
+        }
+        file_type => file_type.is_code(),
+    }
+}
+
 /// In lower case. A name without one, such as `Makefile`, is its own.
 pub(super) fn extension(path: &str) -> String {
     path.rsplit(['/', '.']).next().unwrap_or_default().to_ascii_lowercase()

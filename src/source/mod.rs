@@ -14,7 +14,7 @@ mod unsupported;
 mod web_page;
 
 pub use document::{Division, Document, content_digest, read_document};
-pub use file_type::{DataSyntax, FileType, Language, MarkupSyntax};
+pub use file_type::{DataSyntax, FileType, Language, MarkupSyntax, may_be_code};
 pub use formats::{EXTRACT_COMMAND, isolate_parsers_with, serve_extraction};
 pub use records::{Dialect, Record};
 pub use role::{Role, stem};

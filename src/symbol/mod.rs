@@ -23,7 +23,7 @@ use crate::collection::{Corpus, View};
 use crate::location::Location;
 use crate::search::snippet::Line;
 use crate::search::{Filter, Hit, MOST_ROUNDS, is_test_or_example};
-use crate::source::{Division, FileType};
+use crate::source::{Division, may_be_code};
 use crate::store::{ChunkId, Field, FileEntry, Snapshot};
 use crate::text::{Analyzer, lines_with_ranges, symbol_key};
 
@@ -101,7 +101,7 @@ pub fn find(corpus: &Corpus, name: &str, filter: &Filter) -> Result<Symbol> {
         let snapshot = &view.snapshot;
         let mut ids = possible_holders(snapshot, &mut Analyzer::default(), &parsed.own)?;
         let file_of = |id: ChunkId| &snapshot.catalog.files[snapshot.file(id)];
-        ids.retain(|&id| allowed[snapshot.file(id)] && FileType::of(&file_of(id).path).is_code());
+        ids.retain(|&id| allowed[snapshot.file(id)] && may_be_code(&file_of(id).path));
         // Reading in the order of ids finds neighbours in the same block of the store.
         let files: Vec<_> = ids.chunk_by(|&a, &b| snapshot.file(a) == snapshot.file(b)).collect();
         // Reading a collection's file may bring its index up to date, under a lock that rayon's threads must not wait for.

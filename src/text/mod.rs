@@ -1,6 +1,7 @@
 //! What a piece of text holds: its terms, sentences, script and size. Knows nothing of files.
 
 mod analyzer;
+pub mod base64;
 mod script;
 mod sentences;
 mod size;

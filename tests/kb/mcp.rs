@@ -117,7 +117,11 @@ fn an_agent_finds_its_way_in_code_with_kb_alone() {
             json!({"path": "src/app.py:1-2"}),
             "src/app.py:1-2\n1|def stop(pool: Pool):\n2|    pool.drain()",
         ),
-        ("read", json!({"path": "src/app.py:2 (page 1)"}), "src/app.py:2\n2|    pool.drain()"),
+        (
+            "read",
+            json!({"path": "src/app.py:2 (sheet Costs (2), row 1)"}),
+            "src/app.py:2\n2|    pool.drain()",
+        ),
         ("read", json!({"path": "log:1"}), "log:1:1\n1|A name with a colon."),
         (
             "read",

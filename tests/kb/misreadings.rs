@@ -286,17 +286,69 @@ fn the_words_of_a_pdf_follow_from_where_its_glyphs_stand() {
 }
 
 #[test]
-fn a_cell_of_a_workbook_keeps_its_scripts_and_loses_its_escapes() {
-    let mut original = zip::ZipArchive::new(Cursor::new(fixture("openpyxl.xlsx"))).unwrap();
+fn a_compound_keeps_the_hyphen_at_which_its_line_ends() {
+    let lines =
+        ["A state-of-", "the-art winch is an out-", "of-pocket cost for well-estab-", "lished crews."];
+    let page = drawn(&Vec::from_iter(lines.iter().zip(0..).map(|(line, at)| (50, 700 - 12 * at, *line))));
+    let expected = "A state-of-the-art winch is an out-of-pocket cost for well-established crews.";
+    check(&indexed("winch.pdf", pdf(&[page], None)), &[("winch", expected)]);
+}
+
+/// A fixture with the XML of each part edited.
+fn edited(name: &str, edit: impl Fn(&str, String) -> String) -> Vec<u8> {
+    let mut original = zip::ZipArchive::new(Cursor::new(fixture(name))).unwrap();
     let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for index in 0..original.len() {
-        let mut part = original.by_index(index).unwrap();
-        archive
-            .start_file(part.name().unwrap().to_string(), zip::write::SimpleFileOptions::default())
-            .unwrap();
-        let runs = "<r><t>Silt_x000D_\n10</t></r><r><rPr><vertAlign val='superscript'/></rPr><t>6</t></r>";
-        let xml = std::io::read_to_string(&mut part).unwrap().replace("<t>Datadog</t>", runs);
-        archive.write_all(xml.as_bytes()).unwrap();
+        let part = original.by_index(index).unwrap();
+        let path = part.name().unwrap().to_string();
+        archive.start_file(&path, zip::write::SimpleFileOptions::default()).unwrap();
+        if let Ok(xml) = std::io::read_to_string(part) {
+            archive.write_all(edit(&path, xml).as_bytes()).unwrap();
+        }
     }
-    check(&indexed("silt.xlsx", archive.finish().unwrap().into_inner()), &[("silt", "Silt 10^6")]);
+    archive.finish().unwrap().into_inner()
+}
+
+#[test]
+fn a_cell_of_a_workbook_keeps_its_marks_and_loses_its_escapes() {
+    let runs = "<r><t>Silt_x000D_\n10</t></r><r><rPr><i/><vertAlign val='superscript'/></rPr><t>6</t></r>\
+        <r><rPr><strike/></rPr><t>900</t></r><r><rPr><strike val='0'/></rPr><t>950*</t></r>";
+    let project = indexed("silt.xlsx", edited("openpyxl.xlsx", |_, xml| xml.replace("<t>Datadog</t>", runs)));
+    check(&project, &[("silt", "Silt 10^6 ~~900~~ 950*")]);
+}
+
+#[test]
+fn a_workbook_names_its_columns_from_two_rows_and_repeats_what_is_merged_across() {
+    let rows = [
+        ["Budget", "", "", ""],
+        ["Item", "Region", "Cost", ""],
+        ["", "", "Plan", "Actual"],
+        ["Datadog", "EU", "100", "120"],
+        ["Sentry", "US", "waived", ""],
+    ];
+    let row = |(cells, row): (&[&str; 4], u32)| {
+        let cell = |(text, column)| format!("<c r='{column}{row}' t='inlineStr'><is><t>{text}</t></is></c>");
+        format!("<row r='{row}'>{}</row>", cells.iter().zip('A'..).map(cell).collect::<String>())
+    };
+    let merges =
+        ["A1:D1", "A2:A3", "C2:D2", "C5:D5"].map(|range| format!("<mergeCell ref='{range}'/>")).concat();
+    let data: String = rows.iter().zip(1..).map(row).collect();
+    let sheet =
+        format!("<worksheet><sheetData>{data}</sheetData><mergeCells>{merges}</mergeCells></worksheet>");
+    let workbook =
+        edited("openpyxl.xlsx", |path, xml| if path.ends_with("sheet1.xml") { sheet.clone() } else { xml });
+    let expected = "Budget Item Region Cost Plan Cost Actual Datadog EU 100 120 Sentry US waived waived";
+    check(&indexed("budget.xlsx", workbook), &[("sentry", expected)]);
+}
+
+#[test]
+fn an_equation_on_a_slide_keeps_its_shape() {
+    let run = |text| format!("<m:r><m:t>{text}</m:t></m:r>");
+    let fraction = format!("<m:f><m:num>{}</m:num><m:den>{}</m:den></m:f>", run("1"), run("4"));
+    let words = format!("<a:r><a:t>Take </a:t></a:r><a14:m><m:oMath>{fraction}</m:oMath></a14:m>");
+    let deck = edited("python-pptx.pptx", |path, xml| match path.ends_with("slides/slide2.xml") {
+        true => xml.replacen("</a:p>", &format!("</a:p><a:p>{words}<a:r><a:t> tablet</a:t></a:r></a:p>"), 1),
+        false => xml,
+    });
+    check(&indexed("dose.pptx", deck), &[("tablet", "Take 1/4 tablet")]);
 }

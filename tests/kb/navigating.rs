@@ -116,6 +116,13 @@ fn a_symbol_follows_edits_however_the_file_is_saved() {
 }
 
 #[test]
+fn a_use_is_found_in_a_language_that_kb_does_not_know_but_not_in_prose() {
+    let files = ["Jenkinsfile", "README", "bin/ship", "todo.txt"].map(|path| (path, "deployApp('web')"));
+    let uses = &symbol(&Project::indexed_by_keyword(&files), "deployApp")["uses"];
+    assert_eq!(summary(uses, &["kind", "path"]), ["call Jenkinsfile", "call bin/ship"]);
+}
+
+#[test]
 fn a_wrong_name_or_path_is_told_what_to_try() {
     let project = Project::indexed_by_keyword(&FILES);
     let run = project.run(&["symbol", "new_engine"]);

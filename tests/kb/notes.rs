@@ -132,6 +132,7 @@ fn a_date_in_a_question_about_notes_is_a_filter_and_is_said() {
     ]);
     for question in [
         "What did I write last week about Postgres?",
+        "What did I write last week about Postgres and how to move it?",
         "What did I do last week?",
         "postgres last week",
         "Summarize my notes from the last 10 days",
@@ -183,6 +184,7 @@ fn a_date_in_a_question_about_a_manual_is_only_words() {
     for (question, page) in [
         ("what changed in March 2020", "history.md"),
         ("2020年3月更新了什么", "history.md"),
+        ("refnud March 2020", "refunds.md"),
         ("logs from the last 7 days", "logs.md"),
         ("如何查看最近7天的日志", "logs.md"),
         ("I bought it yesterday, can I get a refund?", "refunds.md"),
@@ -253,7 +255,7 @@ fn filters_span_collections_and_links_stay_in_their_own() {
 fn what_is_in_quotes_is_found_letter_for_letter() {
     let project = Project::indexed(&[
         ("open.md", "# Shop\n\nOne.\nTwo.\nThree.\n\n- [x] eggs\n- [ ] milk"),
-        ("待办.md", "- [ ] 买牛奶"),
+        ("待办.md", "- [ ] 买牛奶\n\n申请退款\n期限为两周。"),
         ("done.md", "- [x] milk\n\nA very **good**\nday, see [this](https://example.com/a?b)."),
         ("code.py", "pair = lambda a: a  # day good very =>"),
     ]);
@@ -264,6 +266,7 @@ fn what_is_in_quotes_is_found_letter_for_letter() {
         (r#""Very good day""#, &["done.md"]),
         (r#""example.com/a?b""#, &["done.md"]),
         (r#""买牛奶""#, &["待办.md"]),
+        (r#""退款期限""#, &["待办.md"]),
         (r#""good very day""#, &[]),
         (r#""mil""#, &[]),
         ("=>", &["code.py"]),

@@ -132,7 +132,10 @@ fn embedded_base64_is_not_indexed_but_a_list_of_digests_is() {
     let encoded = format!("{}\n", "iVBORw0KGgo/Zebra+AAAANSUhEUg".repeat(3)).repeat(500);
     let digests: String = (0..9).map(|at| format!("{}\n", blake3::hash(&[at]))).collect();
     let mail = format!("The chart is attached.\n\n{encoded}\nRegards, Ann");
-    let project = Project::indexed_by_keyword(&[("mail.eml", &mail), ("sums.txt", &digests)]);
+    let values = format!("logo: {}\nreplicas: 3", encoded.replace('\n', ""));
+    let project =
+        Project::indexed_by_keyword(&[("mail.eml", &mail), ("sums.txt", &digests), ("values.yaml", &values)]);
+    assert_eq!(project.find("replicas"), ["values.yaml"]);
     assert!(project.find("zebra").is_empty());
     assert_eq!([project.find("chart"), project.find("regards")], [["mail.eml"]; 2]);
     assert_eq!(project.find(&blake3::hash(&[4]).to_string())[0], "sums.txt");

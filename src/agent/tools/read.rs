@@ -102,8 +102,10 @@ pub fn read(arguments: &Value, reader: &Reader) -> Result<Output> {
 /// The file, and the first and last lines if `written` names some, as `search` prints them: `guide.pdf:12-19 (page 2)`.
 /// A file whose own name looks like that comes first.
 fn place(corpus: &Corpus, written: &str) -> Result<(String, Option<(usize, usize)>)> {
-    let without_note =
-        written.strip_suffix(')').and_then(|rest| rest.rsplit_once(" (")).map_or(written, |(place, _)| place);
+    // A sheet's name may have brackets of its own.
+    let mut places =
+        written.match_indices(" (").map(|(at, _)| &written[..at]).filter(|_| written.ends_with(')'));
+    let without_note = places.find(|place| Location::parse(place).path != *place).unwrap_or(written);
     let Location { path, start_line, end_line, .. } = Location::parse(without_note);
     match readable(corpus, written) {
         whole if path == without_note => whole.map(|path| (path, None)),

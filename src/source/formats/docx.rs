@@ -1,19 +1,17 @@
 //! Word documents, as Markdown.
 
 mod body;
-mod equation;
 mod numbering;
 mod styles;
 mod symbol;
-mod xml;
 
 use std::collections::BTreeSet;
-use std::io::{Cursor, Read};
+use std::io::Cursor;
 
 use anyhow::{Context, Result};
 use zip::ZipArchive;
 
-use self::xml::Element;
+use super::xml::Element;
 use super::{broken, package};
 use crate::source::Skip;
 
@@ -41,11 +39,7 @@ impl Package {
     fn read(mut archive: ZipArchive<Cursor<&[u8]>>) -> Result<Self> {
         let mut read = |path: &str| -> Result<Option<Element>> {
             let Some(index) = archive.index_for_name(path.trim_start_matches('/')) else { return Ok(None) };
-            let (part, mut bytes) = (archive.by_index(index)?, Vec::new());
-            // The limit was checked against the size that the part claims.
-            let size = part.size();
-            part.take(size).read_to_end(&mut bytes)?;
-            Element::parse(&encoding_rs::UTF_8.decode(&bytes).0).map(Some)
+            Element::parse(&package::text_of(&mut archive, index)?).map(Some)
         };
         let root = read("_rels/.rels")?.unwrap_or_default();
         let main = targets(&root, &["officeDocument"]).pop_first().unwrap_or("word/document.xml");

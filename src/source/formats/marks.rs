@@ -74,6 +74,13 @@ pub fn escaped(text: &str) -> Cow<'_, str> {
     })
 }
 
+/// The plain text of Markdown that has no markup but escapes.
+pub fn unescaped(markdown: &str) -> Cow<'_, str> {
+    static ESCAPE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\\([[:punct:]])").expect("the pattern is valid"));
+    ESCAPE.replace_all(markdown, "$1")
+}
+
 /// The spaces let the tildes count beside punctuation, and keep an old value apart from the new one.
 pub fn struck(markdown: &str) -> String {
     if markdown.trim().is_empty() { markdown.to_owned() } else { format!(" ~~{}~~ ", markdown.trim()) }

@@ -2,6 +2,7 @@
 
 mod docx;
 mod epub;
+mod equation;
 mod html;
 mod isolation;
 mod marks;
@@ -11,6 +12,7 @@ mod pdf;
 mod pptx;
 mod table;
 mod xlsx;
+mod xml;
 
 pub(super) use html::declared_encoding;
 pub use isolation::{EXTRACT_COMMAND, isolate_parsers_with, serve_extraction};

@@ -1,10 +1,15 @@
 //! The ZIP archive around an Office file or a book.
 
-use std::io::Cursor;
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::io::{Cursor, Read, Write};
 
-use zip::ZipArchive;
+use anyhow::Result;
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use super::broken;
+use super::xml::{self, Element};
 use crate::source::{Reason, Skip};
 
 /// A sheet of a million cells unpacks to about 40 MB.
@@ -37,4 +42,52 @@ pub fn open<'a>(format: &str, bytes: &'a [u8]) -> Result<Package<'a>, Skip> {
         );
     }
     Ok(package)
+}
+
+pub fn text_of(package: &mut Package, index: usize) -> Result<String> {
+    let (part, mut bytes) = (package.by_index(index)?, Vec::new());
+    // The limit was checked against the size that the part claims.
+    let size = part.size();
+    part.take(size).read_to_end(&mut bytes)?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+/// The file with each element of this name replaced, for a parser that would lose what those elements say.
+pub fn rewritten<'a>(
+    format: &str,
+    bytes: &'a [u8],
+    element: &str,
+    replacement: impl Fn(&Element) -> String,
+) -> Result<Cow<'a, [u8]>, Skip> {
+    let (mut package, mut parts) = (open(format, bytes)?, HashMap::new());
+    for index in 0..package.len() {
+        let name = package.name_for_index(index).and_then(Result::ok).map(Cow::into_owned);
+        // A part that cannot be read is left for the parser to report.
+        if let Some(name) = name.filter(|name| name.ends_with(".xml"))
+            && let Ok(text) = text_of(&mut package, index)
+            && let Ok(Some(text)) = xml::replace_all(&text, element, &replacement)
+        {
+            parts.insert(index, (name, text));
+        }
+    }
+    if parts.is_empty() {
+        return Ok(bytes.into());
+    }
+    with_parts(package, &parts).map(Cow::Owned).map_err(|error| broken(format, error))
+}
+
+fn with_parts(mut package: Package, parts: &HashMap<usize, (String, String)>) -> Result<Vec<u8>> {
+    let mut copy = ZipWriter::new(Cursor::new(Vec::new()));
+    for index in 0..package.len() {
+        if let Some((name, text)) = parts.get(&index) {
+            copy.start_file(
+                name,
+                SimpleFileOptions::default().compression_method(CompressionMethod::Stored),
+            )?;
+            copy.write_all(text.as_bytes())?;
+        } else {
+            copy.raw_copy_file(package.by_index_raw(index)?)?;
+        }
+    }
+    Ok(copy.finish()?.into_inner())
 }

@@ -10,17 +10,23 @@ use office_oxide::pptx::{
 };
 use quick_xml::escape::escape;
 
-use super::{Parts, broken, html, package};
+use super::xml::Element;
+use super::{Parts, broken, equation, html, marks, package};
 use crate::source::Skip;
 
 pub fn slides(bytes: &[u8]) -> Result<Parts, Skip> {
-    package::open("PPTX", bytes)?;
-    let deck = PptxDocument::from_reader(Cursor::new(bytes)).map_err(|error| broken("PPTX", error))?;
+    let bytes = package::rewritten("PPTX", bytes, "m", equation_as_run)?;
+    let deck = PptxDocument::from_reader(Cursor::new(&*bytes)).map_err(|error| broken("PPTX", error))?;
     let markdown = |slide: &Slide| match slide.parse_error {
         None => html::markdown(&slide_html(slide)).ok(),
         Some(_) => None,
     };
     Ok(deck.slides.iter().map(markdown).collect())
+}
+
+/// The parser would run an equation's digits together, so that ¼ became 14.
+fn equation_as_run(element: &Element) -> String {
+    format!("<a:r><a:t>{}</a:t></a:r>", escape(marks::unescaped(&equation::markdown(element))))
 }
 
 fn slide_html(slide: &Slide) -> String {

@@ -1,15 +1,19 @@
 //! Excel workbooks. A sheet is a line with its name, then one line for each row, with tabs between cells.
 
+mod merges;
+
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 use std::io::Cursor;
 use std::sync::LazyLock;
 
 use office_oxide::ir::VerticalAlign;
-use office_oxide::xlsx::{Cell, CellRef, CellValue, Worksheet, XlsxDocument};
+use office_oxide::xlsx::{Cell, CellValue, XlsxDocument};
+use quick_xml::escape::escape;
 use regex::{Captures, Regex};
 
-use super::marks::{self, Script};
+use super::marks::{self, Marks, Script};
+use super::xml::Element;
 use super::{Parts, broken, package};
 use crate::source::Skip;
 use crate::source::document::{LARGEST_TEXT, SHEET_MARK, too_much_text};
@@ -19,8 +23,8 @@ use crate::text::single_spaced;
 type Grid = BTreeMap<(u32, u32), String>;
 
 pub fn sheets(bytes: &[u8]) -> Result<Parts, Skip> {
-    package::open("XLSX", bytes)?;
-    let workbook = XlsxDocument::from_reader(Cursor::new(bytes)).map_err(|error| broken("XLSX", error))?;
+    let bytes = package::rewritten("XLSX", bytes, "rPr", strike_as_italic)?;
+    let workbook = XlsxDocument::from_reader(Cursor::new(&*bytes)).map_err(|error| broken("XLSX", error))?;
     // Half a sheet would pass for the whole, and its totals for wrong.
     let damaged = workbook.worksheets.iter().find_map(|sheet| Some((&sheet.name, sheet.damage.as_ref()?)));
     if let Some((name, cause)) = damaged.or(workbook.unreadable_sheets.first().map(|(name, why)| (name, why)))
@@ -38,7 +42,7 @@ pub fn sheets(bytes: &[u8]) -> Result<Parts, Skip> {
                 grid.insert((cell.reference.row, cell.reference.col), text);
             }
         }
-        fill_merged(sheet, &mut grid, &mut room)?;
+        merges::fill(sheet, &mut grid, &mut room)?;
         if !grid.is_empty() {
             parts.push(Some(lines(&sheet.name, &grid)?));
         }
@@ -67,24 +71,35 @@ fn shown(workbook: &XlsxDocument, cell: &Cell, date_styles: &HashSet<u32>) -> St
         }
         _ => workbook.write_cell_value_fast(cell, &mut text, date_styles),
     }
-    let text = single_spaced(&unescaped(&with_scripts(workbook, cell).unwrap_or(text)));
     let is_struck = styles.and_then(|(styles, style)| styles.font_for(style)).is_some_and(|font| font.strike);
-    if is_struck && !text.is_empty() { format!("~~{text}~~") } else { text }
+    let whole = || if is_struck { marks::struck(&text) } else { text.clone() };
+    single_spaced(&unescaped(&marked_runs(workbook, cell, is_struck).unwrap_or_else(whole)))
 }
 
-/// The text of a cell that is formatted in parts, in which "10⁶" must not become "106".
-fn with_scripts(workbook: &XlsxDocument, cell: &Cell) -> Option<String> {
+/// The parser forgets whether a part of a cell is struck, but not whether it is italic, which kb has no use for.
+fn strike_as_italic(font: &Element) -> String {
+    let (is_struck, script) =
+        (font.toggle("strike") == Some(true), font.value("vertAlign").unwrap_or_default());
+    format!(r#"<rPr><i val="{is_struck}"/><vertAlign val="{}"/></rPr>"#, escape(script))
+}
+
+/// The text of a cell that is formatted in parts, in which "10⁶" must not become "106". A part with no font of
+/// its own is struck if the cell is.
+fn marked_runs(workbook: &XlsxDocument, cell: &Cell, is_struck: bool) -> Option<String> {
     let runs = match cell.value {
         CellValue::SharedString(index) => workbook.shared_strings.get_shared(index)?.rich_text.as_ref()?,
         _ => cell.rich_runs()?,
     };
-    let marked = runs.iter().map(|run| match run.vert_align {
-        Some(VerticalAlign::Superscript) => marks::script(Script::Super, &run.text),
-        // A sheet is not Markdown, and needs no escape.
-        Some(VerticalAlign::Subscript) => marks::script(Script::Sub, &run.text).replace(r"\_", "_"),
-        _ => run.text.clone(),
+    let marked = runs.iter().map(|run| {
+        let script = match run.vert_align {
+            Some(VerticalAlign::Superscript) => Script::Super,
+            Some(VerticalAlign::Subscript) => Script::Sub,
+            _ => Script::Baseline,
+        };
+        (Marks { is_struck: run.italic.unwrap_or(is_struck), script }, run.text.clone())
     });
-    runs.iter().any(|run| run.vert_align.is_some()).then(|| marked.collect())
+    // A sheet is not Markdown, and needs no escapes.
+    Some(marks::unescaped(&marks::markdown(&Vec::from_iter(marked))).into_owned())
 }
 
 /// Excel writes a character that XML cannot hold by its code, such as `_x000D_` in a pasted line end.
@@ -101,22 +116,6 @@ fn unescaped(text: &str) -> Cow<'_, str> {
 fn time_of(days: f64) -> String {
     let seconds = (days * 86_400.0).round() as u64;
     format!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)
-}
-
-/// A cell that is merged downward holds for each row beside it, and a row is quoted alone.
-fn fill_merged(sheet: &Worksheet, grid: &mut Grid, room: &mut usize) -> Result<(), Skip> {
-    let last_row = grid.last_key_value().map_or(0, |(&(row, _), _)| row);
-    let corners = sheet.merged_cells.iter().filter_map(|range| range.split_once(':'));
-    for (first, last) in corners.filter_map(|(first, last)| CellRef::parse(first).zip(CellRef::parse(last))) {
-        let Some(text) = grid.get(&(first.row, first.col)).cloned() else { continue };
-        for row in first.row + 1..=last.row.min(last_row) {
-            *room = room.checked_sub(text.len()).ok_or_else(too_much_text)?;
-            if grid.range((row, 0)..(row + 1, 0)).next().is_some() {
-                grid.insert((row, first.col), text.clone());
-            }
-        }
-    }
-    Ok(())
 }
 
 /// An empty row is an empty line, so rows are counted as lines are. Columns that are empty throughout are left out.

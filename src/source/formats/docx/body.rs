@@ -5,10 +5,11 @@ use std::mem::take;
 
 use super::numbering::{Label, Numbering, formatted};
 use super::styles::{Styles, style_of};
-use super::xml::Element;
-use super::{Package, equation, symbol};
+use super::{Package, symbol};
+use crate::source::formats::equation;
 use crate::source::formats::marks::{self, Marks, Script};
 use crate::source::formats::table::{self, Cell};
+use crate::source::formats::xml::Element;
 use crate::text::single_spaced;
 
 /// Longer addresses hold data. They are left out, since any number of links may share one.

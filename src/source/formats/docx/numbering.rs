@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::styles::{Styles, style_of};
-use super::xml::Element;
 use crate::source::formats::marks::numeral;
+use crate::source::formats::xml::Element;
 
 const LEVELS: usize = 9;
 /// Word's own limit on the pattern of a label.

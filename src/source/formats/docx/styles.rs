@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::iter::successors;
 
-use super::xml::Element;
+use crate::source::formats::xml::Element;
 
 /// Also ends styles that are based on each other.
 const LONGEST_INHERITANCE: usize = 16;

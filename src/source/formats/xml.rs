@@ -1,4 +1,4 @@
-//! A part of a Word document as a tree. Names are without their prefixes.
+//! A part of an Office file as a tree. Names are without their prefixes.
 
 use anyhow::{Result, ensure};
 use quick_xml::escape::resolve_predefined_entity;
@@ -86,5 +86,30 @@ impl Element {
     /// A property that is on by being there, unless it says otherwise.
     pub fn toggle(&self, name: &str) -> Option<bool> {
         Some(!matches!(self.child(name)?.attribute("val"), Some("0" | "false" | "off")))
+    }
+}
+
+/// The XML with each outermost element of this name replaced, if it has any.
+pub fn replace_all(
+    xml: &str,
+    name: &str,
+    replacement: impl Fn(&Element) -> String,
+) -> Result<Option<String>> {
+    if !xml.contains(name) {
+        return Ok(None);
+    }
+    let (mut reader, mut result, mut copied) = (Reader::from_str(xml), String::new(), 0);
+    loop {
+        let start = reader.buffer_position() as usize;
+        match reader.read_event()? {
+            Event::Start(tag) if tag.local_name().as_ref() == name => {
+                reader.read_to_end(tag.name())?;
+                result += &xml[copied..start];
+                copied = reader.buffer_position() as usize;
+                result += &replacement(&Element::parse(&xml[start..copied])?);
+            }
+            Event::Eof => return Ok((copied > 0).then(|| result + &xml[copied..])),
+            _ => {}
+        }
     }
 }

@@ -1,7 +1,7 @@
-//! Word's equations, written on one line.
+//! Office's equations, written on one line.
 
+use super::marks::{Script, escaped, fraction, root, script};
 use super::xml::Element;
-use crate::source::formats::marks::{Script, escaped, fraction, root, script};
 
 pub fn markdown(element: &Element) -> String {
     let part = |name| element.child(name).map(markdown).unwrap_or_default();
