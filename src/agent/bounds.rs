@@ -73,7 +73,9 @@ pub fn readable(corpus: &Corpus, path: &str) -> Result<String> {
     let place = locate(&corpus.workspace, path)?;
     ensure!(place.absolute.exists(), "{path} does not exist");
     ensure!(!place.absolute.is_dir(), "{path} is a folder");
-    Ok(place.path)
+    // Starting kb in a plain folder above a collection opens no more of that collection.
+    let address = (!corpus.workspace.exists()).then(|| corpus.address_of(&place.absolute));
+    Ok(address.flatten().unwrap_or(place.path))
 }
 
 /// The workspace and its sources.

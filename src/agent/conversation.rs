@@ -114,6 +114,12 @@ impl Conversation {
         self.record(Record::Exchange(exchange));
     }
 
+    /// Goes on from the finished turns of another.
+    pub fn following(mut self, earlier: Self) -> Self {
+        earlier.exchanges.into_iter().for_each(|exchange| self.add_exchange(exchange));
+        self
+    }
+
     /// Does a turn, and takes it back if it ends in no exchange, so that the model never sees it. This is for turns
     /// that change nothing: one that has acted must be remembered however it ends.
     pub fn unless_unanswered<T>(&mut self, turn: impl FnOnce(&mut Self) -> T) -> T {

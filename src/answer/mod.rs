@@ -31,7 +31,7 @@ pub use evidence::{Evidence, Passage};
 pub use generated::generate;
 pub use prompt::repair as repair_request;
 pub use stream::{AnswerEvent, Cancellation, ask_streaming};
-pub use unchecked::UncheckedMarks;
+pub use unchecked::{UncheckedMarks, with_unchecked_marks};
 pub use verify::{LONGEST_TEXT, Verification, VerifyOptions, verify};
 pub use writer::{Author, Outcome, Progress, Writer};
 
@@ -42,6 +42,8 @@ use crate::location::{Location, address, split_address};
 use crate::search::{self, Conditions, Found, Hit, Purpose, SearchOptions};
 use crate::source::{Division, Skip};
 
+/// What stands above an answer of low confidence.
+pub const UNSURE: &str = "kb is not sure that these quotes answer the question.";
 /// The passages that an answer may be drawn from.
 const PASSAGES: usize = 8;
 const NEAREST_SHOWN: usize = 3;

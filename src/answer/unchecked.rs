@@ -27,3 +27,21 @@ impl UncheckedMarks {
         std::mem::take(self).pending()
     }
 }
+
+/// `unchecked` has the text's sentences that cite nothing, in order.
+pub fn with_unchecked_marks(mut text: &str, unchecked: &[String]) -> String {
+    let (mut marks, mut marked) = (UncheckedMarks::default(), String::new());
+    for sentence in unchecked {
+        let is_cited = |end: &usize| {
+            text[*end..].strip_prefix(" [").is_some_and(|rest| rest.starts_with(char::is_numeric))
+        };
+        let mut ends = text.match_indices(sentence.as_str()).map(|(start, _)| start + sentence.len());
+        let Some(end) = ends.find(|end| !is_cited(end)) else { continue };
+        let (before, own) = text[..end].split_at(end - sentence.len());
+        // A line break or a bullet between two such sentences does not end their run.
+        marked += &marks.mark(before, before.contains(char::is_alphabetic));
+        marked += &marks.mark(own, false);
+        text = &text[end..];
+    }
+    marked + &marks.mark(text, true)
+}

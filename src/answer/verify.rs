@@ -1,5 +1,6 @@
 //! Checking any text against the files, claim by claim.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
@@ -10,10 +11,11 @@ use super::claims::{self, Claim, ClaimKind};
 use super::evidence::{Evidence, Passage};
 use super::{prompt, second_judge};
 use crate::chunk::chunks_within;
-use crate::collection::Corpus;
+use crate::collection::{Corpus, Edition, Editions};
 use crate::llm::{Llm, LlmOptions, Usage};
 use crate::location::{Location, split_address};
 use crate::search::{self, Purpose, SearchOptions};
+use crate::source::content_digest;
 use crate::text::counted;
 
 /// A long chapter. At a few claims a second, more would take over ten minutes.
@@ -55,6 +57,9 @@ pub struct Verification {
     /// Why the check was weaker than it can be, or what the search may have missed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// For each published collection that it drew on, the snapshot that it read.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub snapshots: BTreeMap<String, Edition>,
 }
 
 /// Gives each claim to `on_claim` as soon as it has its verdict. An error from that ends the work.
@@ -83,11 +88,15 @@ pub fn verify(
         unchecked,
         usage,
         warnings: Vec::new(),
+        snapshots: BTreeMap::new(),
     };
+    if named.passages().iter().any(|passage| split_address(&passage.path).0.is_some()) {
+        verification.note_snapshots(&named, &corpus.view()?.editions());
+    }
     for (heading, claim) in claims {
         let found;
         let (mut checked, evidence) = if options.sources.is_empty() {
-            found = search_evidence(corpus, &heading, &claim, origin.as_ref(), &mut verification.warnings)?;
+            found = search_evidence(corpus, &heading, &claim, origin.as_ref(), &mut verification)?;
             let mut checker = Checker::new(corpus, &found);
             let mut checked = checker.check(&Claim { markers: found.markers(), ..claim });
             if checked.citations.is_empty() && checked.reason != Checker::TOO_LONG {
@@ -112,6 +121,12 @@ pub fn verify(
 }
 
 impl Verification {
+    fn note_snapshots(&mut self, evidence: &Evidence, editions: &Editions) {
+        let snapshot_of =
+            |Passage { path, .. }: &Passage| split_address(path).0.map(str::to_owned).zip(editions.of(path));
+        self.snapshots.extend(evidence.passages().iter().filter_map(snapshot_of));
+    }
+
     /// Citations are numbered through the whole text.
     fn add(
         &mut self,
@@ -190,9 +205,13 @@ fn source_path(corpus: &Corpus, path: &str) -> Result<String> {
     Ok(corpus.workspace.display(&absolute))
 }
 
-/// The same file may have another name, through a link or in a collection.
+/// The same file may have another name, through a link or in a collection, or have been published.
 fn is_origin(corpus: &Corpus, path: &str, origin: Option<&PathBuf>) -> bool {
-    origin.is_some() && corpus.file_on_disk(path).and_then(|file| file.canonicalize().ok()).as_ref() == origin
+    origin.is_some_and(|origin| match corpus.file_on_disk(path) {
+        Some(file) => file.canonicalize().is_ok_and(|file| file == *origin),
+        None => content_digest(&corpus.workspace, &corpus.workspace.display(origin))
+            .is_ok_and(|digest| corpus.is_unchanged(path, digest)),
+    })
 }
 
 fn search_evidence(
@@ -200,7 +219,7 @@ fn search_evidence(
     heading: &str,
     claim: &Claim,
     origin: Option<&PathBuf>,
-    warnings: &mut Vec<String>,
+    verification: &mut Verification,
 ) -> Result<Evidence> {
     let query: String = format!("{} {heading}", claim.plain_text()).chars().take(LONGEST_QUERY).collect();
     let options = SearchOptions {
@@ -218,7 +237,9 @@ fn search_evidence(
         ..SearchOptions::default()
     };
     let found = search::search(corpus, &query, &options, Purpose::Evidence)?;
-    warnings.extend(found.caveats);
+    verification.warnings.extend(found.caveats);
     let others = found.ranked.iter().filter(|hit| !is_origin(corpus, &hit.path, origin));
-    Ok(prompt::merged(&others.take(HITS_WEIGHED).collect::<Vec<_>>()))
+    let evidence = prompt::merged(&others.take(HITS_WEIGHED).collect::<Vec<_>>());
+    verification.note_snapshots(&evidence, &found.editions);
+    Ok(evidence)
 }

@@ -235,7 +235,7 @@ impl Stream {
 
 pub fn print_answer(kb: &Kb, answer: &Answer) -> Result<()> {
     if answer.confidence == Some(Confidence::Low) {
-        print(format_args!("{}\n", style("kb is not sure that these quotes answer the question.").yellow()))?;
+        print(format_args!("{}\n", style(crate::answer::UNSURE).yellow()))?;
     }
     if answer.status == AnswerStatus::Answered {
         print(format_args!("{}\n", printable(&answer.answer)))?;

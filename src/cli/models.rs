@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use indicatif::DecimalBytes;
 
-use super::Outcome;
 use super::output::{one_line, print};
+use super::{Outcome, notices};
 use crate::Kb;
+use crate::collection::Collection;
 use crate::models::{ModelName, Models};
 use crate::search::{SearchOptions, choose_reranker};
+use crate::store::ModelChoice;
 use crate::workspace::models_folder;
 
 #[derive(clap::Args)]
@@ -64,11 +66,17 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
 fn all_needed(kb: &Kb) -> Result<Vec<ModelName>> {
     let workspace = kb.workspace();
     let configured = workspace.model().map(|name| ModelName::parse(&name, &workspace.root)).transpose()?;
-    let mut names: Vec<_> = kb.corpus().likely_models().into_iter().map(|model| model.name).collect();
-    if names.is_empty() {
-        names.extend(configured);
-    }
+    let mut names = Vec::from_iter(configured);
+    names.extend(kb.indexer().likely_model().map(|model| model.name));
     names.iter().try_for_each(|name| kb.models().ensure_trusted(workspace, name))?;
+    for ModelChoice { name, .. } in kb.corpus().likely_models() {
+        match kb.models().ensure_trusted(workspace, &name) {
+            Ok(()) => names.push(name),
+            Err(_) => {
+                notices::warn(format!("a collection uses the model {name}; `kb models fetch {name}` gets it"))
+            }
+        }
+    }
     names.extend(choose_reranker(kb.corpus(), &SearchOptions::default())?);
     names.extend(kb.models().entailment_name()?);
     names.extend(ModelName::all_pinned());

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::location::Location;
 use crate::text::printable;
-use crate::{Edition, Kb};
+use crate::{Edition, Hit, Kb};
 
 /// Prints a line. Unlike `println!`, it returns an error when the pipe is closed.
 pub fn print(line: impl Display) -> Result<()> {
@@ -23,6 +23,12 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
 
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+}
+
+pub fn note_snapshots_of<'a>(hits: impl IntoIterator<Item = &'a Hit>) {
+    note_snapshots(
+        &hits.into_iter().filter_map(|hit| hit.collection.clone().zip(hit.snapshot.clone())).collect(),
+    );
 }
 
 /// Says how old the published collections are that results came from.

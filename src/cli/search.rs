@@ -4,7 +4,7 @@ use anyhow::Result;
 use console::style;
 use serde::Serialize;
 
-use super::output::{link_to, note_snapshots, one_line, print, print_json};
+use super::output::{link_to, note_snapshots_of, one_line, print, print_json};
 use super::{Outcome, batch, notices, snippet};
 use crate::search::{self, Purpose};
 use crate::{Conditions, Hit, Kb, Mode, SearchOptions};
@@ -100,6 +100,6 @@ pub fn print_hits(kb: &Kb, hits: &[Hit]) -> Result<()> {
         lines.join("\n")
     };
     print(hits.iter().map(render).collect::<Vec<_>>().join("\n\n"))?;
-    note_snapshots(&hits.iter().filter_map(|hit| hit.collection.clone().zip(hit.snapshot.clone())).collect());
+    note_snapshots_of(hits);
     Ok(())
 }

@@ -10,8 +10,8 @@ use super::Outcome;
 use super::index::{skip_counts, web_address};
 use super::output::{one_line, print, print_json};
 use crate::handle::CollectionStatus;
-use crate::index::FileStatus;
-use crate::location::split_address;
+use crate::index::{FileStatus, Indexer};
+use crate::location::{address, split_address};
 use crate::source::saved_web_page;
 use crate::text::counted;
 use crate::{Kb, Status};
@@ -39,13 +39,8 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
         return Ok(Outcome::found(file.indexed));
     }
     if arguments.skipped {
-        for (path, skip) in kb.indexer().skipped_files()? {
-            match arguments.json {
-                true => print_json(
-                    &serde_json::json!({"path": path, "reason": skip.reason, "detail": skip.detail}),
-                )?,
-                false => print(one_line(&format!("{path} {skip}")))?,
-            }
+        for (collection, indexer) in kb.indexers() {
+            print_skipped(collection.as_deref(), &indexer, arguments.json)?;
         }
     } else {
         let overview = kb.overview()?;
@@ -59,12 +54,29 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
     Ok(Outcome::Done)
 }
 
+fn print_skipped(collection: Option<&str>, indexer: &Indexer, is_json: bool) -> Result<()> {
+    for (path, skip) in indexer.skipped_files()? {
+        if is_json {
+            let mut fields = serde_json::json!({"path": path, "reason": skip.reason, "detail": skip.detail});
+            collection.into_iter().for_each(|name| fields["collection"] = name.into());
+            print_json(&fields)?;
+        } else {
+            print(one_line(&format!("{} {skip}", address(collection, &path))))?;
+        }
+    }
+    Ok(())
+}
+
 fn file_status(kb: &Kb, path: &Path) -> Result<FileStatus> {
     if let Some(address) = web_address(path) {
         return kb.indexer().file_status(&saved_web_page(kb.workspace(), address)?);
     }
     let Some((Some(name), inner)) = path.to_str().map(split_address) else {
-        return kb.indexer().file_status(path);
+        let holder = kb.indexers().into_iter().find(|(_, indexer)| indexer.root().join(path).exists());
+        return match holder.filter(|(name, _)| name.is_some() && !path.exists()) {
+            Some((_, indexer)) => indexer.file_status(&indexer.root().join(path)),
+            None => kb.indexer().file_status(path),
+        };
     };
     let (_, indexer) = kb.within(&[name])?.indexers().pop().with_context(|| {
         format!("the files of {name} are not on this machine; `kb outline {name}://` lists those that it has")

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use console::style;
 
-use super::output::{link_to, one_line, print, print_json};
+use super::output::{link_to, note_snapshots_of, one_line, print, print_json};
 use super::{Outcome, notices, snippet};
 use crate::location::{Location, split_address};
 use crate::outline::{self, Entry};
@@ -47,6 +47,8 @@ pub fn symbol(kb: &Kb, arguments: SymbolArguments) -> Result<Outcome> {
         }
         if !symbol.is_empty() {
             print(render(kb, &symbol).join("\n"))?;
+            let definitions = symbol.definitions.iter().map(|one| &one.hit);
+            note_snapshots_of(definitions.chain(symbol.uses.iter().map(|one| &one.hit)));
         }
     }
     Ok(Outcome::found(!symbol.is_empty()))

@@ -98,6 +98,7 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
         print_json(&verification)?;
     } else {
         print(summary(&verification))?;
+        super::output::note_snapshots(&verification.snapshots);
     }
     Ok(Outcome::found(verification.status == Verdict::Supported))
 }

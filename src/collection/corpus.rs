@@ -1,6 +1,6 @@
 //! The collections that a query draws on, as if they were one.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, anyhow};
@@ -187,6 +187,14 @@ impl Corpus {
             [only] => only.clone(),
             _ => path.to_owned(),
         }
+    }
+
+    /// The address of a file that lies in the folder of one of its collections.
+    pub fn address_of(&self, file: &Path) -> Option<String> {
+        self.members.iter().find_map(|member| {
+            let inner = file.strip_prefix(&(member.open)().ok()?.workspace()?.root).ok()?;
+            Some(address(Some(member.name.as_deref()?), inner.to_str()?))
+        })
     }
 
     pub fn read_document(&self, path: &str) -> Result<Document, Skip> {

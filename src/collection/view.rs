@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::{Collection, Edition, State};
 use crate::location::split_address;
@@ -48,14 +48,15 @@ impl Part {
         files: Range<usize>,
         accept: &dyn Fn(&ModelChoice) -> Result<()>,
     ) -> Result<VectorSpace> {
-        let Some(model) = self.collection.model(&self.state) else {
-            let remedy =
-                if self.state.edition.is_some() { "it was published without them" } else { "run `kb index`" };
-            anyhow::bail!("the index has no vectors yet; {remedy}")
+        let remedy = match self.collection.workspace() {
+            Some(workspace) => format!("run `{}`", workspace.index_command()),
+            None => "it was published without them".to_owned(),
         };
+        let model = self.collection.model(&self.state);
+        let model = model.with_context(|| format!("the index has no vectors yet; {remedy}"))?;
         accept(&model)?;
         let tables = self.collection.vectors(&mut self.state)?;
-        ensure!(!tables.is_empty(), "the index's vectors are damaged; run `kb index`");
+        ensure!(!tables.is_empty(), "the index's vectors are damaged; {remedy}");
         Ok(VectorSpace { model, tables, files })
     }
 }

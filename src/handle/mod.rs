@@ -104,10 +104,9 @@ impl Kb {
     pub fn index(&self, options: &IndexOptions) -> Result<IndexReport> {
         let mut lent = None;
         if let Some(url) = &options.vectors_from {
-            lent = publication::vectors_at(&publication::normal_url(url)?)?;
+            lent = publication::vectors_at(&publication::normal_url(url)?, self.notifier())?;
             if lent.is_none() {
-                self.notifier()
-                    .warn(format!("nothing is published at {url}, so there are no vectors to take"));
+                self.notifier().warn(format!("no vectors are published at {url}, so there are none to take"));
             }
         }
         self.indexer().update(options, lent.as_ref())

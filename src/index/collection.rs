@@ -28,7 +28,8 @@ impl Collection for Indexer {
 
     fn embedder(&self, model: &ModelChoice) -> Result<Arc<Embedder>> {
         self.models.ensure_trusted(&self.workspace, &model.name)?;
-        same_embedder(&self.models.embedder(&model.name)?, model, "run `kb index --rebuild`")
+        let remedy = format!("run `{} --rebuild`", self.workspace.index_command());
+        same_embedder(&self.models.embedder(&model.name)?, model, &remedy)
     }
 
     fn vectors(&self, state: &mut State) -> Result<Vec<Arc<Vectors>>> {

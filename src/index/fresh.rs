@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::keywords::Changes;
 use super::watch::Settled;
-use super::{IndexOptions, Indexer, missing_source_warnings};
+use super::{IndexOptions, Indexer};
 use crate::collection::{Collection, State};
 use crate::source::Scan;
 use crate::store::{
@@ -93,7 +93,10 @@ impl Indexer {
             (after, obstacle) = self.catch_up(generation, &before, &scan)?;
             (&after, Changes::between(&scan, &after.catalog))
         };
-        if changes.is_empty() && changes.kept.is_empty() && missing_source_warnings(&scan).next().is_none() {
+        if changes.is_empty()
+            && changes.kept.is_empty()
+            && self.missing_source_warnings(&scan).next().is_none()
+        {
             *settled = Settled { suspicions, commit: snapshot.commit.clone() };
         }
         let (catalog, outdated) = (&snapshot.catalog, self.outdated(&snapshot.catalog, &changes));
@@ -101,7 +104,7 @@ impl Indexer {
         for position in outdated.iter().chain(&changes.kept).filter_map(|path| catalog.position(path)) {
             state.outdated[position] = true;
         }
-        state.caveats = missing_source_warnings(&scan).collect();
+        state.caveats = self.missing_source_warnings(&scan).collect();
         state.snapshot = snapshot.clone();
         let lacks_files =
             !outdated.is_empty() || changes.to_read.iter().any(|file| catalog.get(&file.path).is_none());
@@ -219,7 +222,7 @@ impl Indexer {
                 self.awaits_vectors.store(true, Ordering::Relaxed);
                 "kb is embedding them now".to_owned()
             }
-            _ => "run `kb index` to embed them".to_owned(),
+            _ => format!("run `{}` to embed them", self.workspace.index_command()),
         };
         self.add_caveat(
             state,

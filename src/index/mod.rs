@@ -155,17 +155,18 @@ impl Indexer {
         let scan = source::scan(&self.workspace)?;
         let notices = [self.workspace.untrusted_sources_notice()?, self.workspace.untrusted_index_notice()];
         notices.into_iter().flatten().for_each(|notice| self.notifier.warn(notice));
-        missing_source_warnings(&scan).for_each(|warning| self.notifier.warn(warning));
+        self.missing_source_warnings(&scan).for_each(|warning| self.notifier.warn(warning));
         Ok(scan)
     }
-}
 
-fn missing_source_warnings(scan: &Scan) -> impl Iterator<Item = String> {
-    let missing = scan.missing_sources.iter().map(|source| {
-        format!("{source} is missing or empty; its index is kept until it is back, or until `kb index --forget {source}`")
-    });
-    let failed = scan.skipped.iter().filter(|(_, skip)| skip.reason == Reason::Behind);
-    missing.chain(failed.map(|(path, skip)| format!("{path} {skip}; its index is kept")))
+    fn missing_source_warnings(&self, scan: &Scan) -> impl Iterator<Item = String> {
+        let missing = scan.missing_sources.iter().map(|source| {
+            let forget = format!("{} --forget {source}", self.workspace.index_command());
+            format!("{source} is missing or empty; its index is kept until it is back, or until `{forget}`")
+        });
+        let failed = scan.skipped.iter().filter(|(_, skip)| skip.reason == Reason::Behind);
+        missing.chain(failed.map(|(path, skip)| format!("{path} {skip}; its index is kept")))
+    }
 }
 
 /// A read that failed or timed out may have been the machine's fault. Queries do not try it again; a run does.

@@ -78,7 +78,8 @@ impl Indexer {
         let held = manifest.plans().last()?.model.as_ref()?;
         let (name, setting) = (&held.name, self.changed_model_setting(Some(held))?);
         Some(format!(
-            "the settings ask for the model {setting}, but the index uses {name}; run `kb index --model {setting}` to switch"
+            "the settings ask for the model {setting}, but the index uses {name}; run `{} --model {setting}` to switch",
+            self.workspace.index_command()
         ))
     }
 

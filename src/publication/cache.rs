@@ -1,6 +1,7 @@
 //! This machine's copy of a published collection: its last manifest, and the layers that it names.
 
 use std::fs::File;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -11,7 +12,7 @@ use super::bucket::Bucket;
 use super::layer::{KEYWORDS, TEXTS, VECTORS};
 use super::manifest::{Blob, Layer, Manifest, VectorsKept};
 use crate::confined::{Confined, resolve};
-use crate::store::{KEYWORDS_FOLDER, VECTORS_FOLDER};
+use crate::store::{KEYWORDS_FOLDER, VECTORS_FOLDER, Vectors};
 use crate::text::digest;
 use crate::workspace::cache_folder;
 
@@ -88,20 +89,35 @@ impl Cache {
 
     /// The size of what [`Self::download`] would fetch.
     pub fn missing_bytes(&self, layer: &Layer) -> u64 {
+        self.missing_of(layer, parts(layer))
+    }
+
+    pub fn missing_vector_bytes(&self, layer: &Layer) -> u64 {
+        self.missing_of(layer, vectors_part(layer).into_iter())
+    }
+
+    fn missing_of<'a>(&self, layer: &Layer, parts: impl Iterator<Item = Part<'a>>) -> u64 {
         let is_missing = |name| !self.folder(layer).join(name).exists().unwrap_or(false);
-        parts(layer)
+        parts
             .filter(|(_, _, name)| is_missing(*name))
-            .fold(0, |sum, (_, blob, _)| blob.bytes.saturating_add(sum))
+            .map(|(_, blob, _)| blob.bytes)
+            .fold(0, u64::saturating_add)
     }
 
     pub fn download(&self, lock: &Lock, bucket: &Bucket, layer: &Layer) -> Result<()> {
         parts(layer).try_for_each(|part| self.download_part(lock, bucket, layer, part))
     }
 
-    pub fn download_vectors(&self, lock: &Lock, bucket: &Bucket, layer: &Layer) -> Result<()> {
-        parts(layer)
-            .filter(|part| part.0 == VECTORS)
-            .try_for_each(|part| self.download_part(lock, bucket, layer, part))
+    /// A layer's vectors, which are downloaded if the cache lacks them or has them damaged.
+    pub fn fetched_vectors(&self, lock: &Lock, bucket: &Bucket, layer: &Layer) -> Result<Arc<Vectors>> {
+        let (folder, part) = (self.folder(layer), vectors_part(layer).context("it has no vectors to fetch")?);
+        let fetch = || self.download_part(lock, bucket, layer, part);
+        fetch()?;
+        Vectors::in_folder(&folder).or_else(|_| {
+            folder.join(VECTORS_FOLDER).remove()?;
+            fetch()?;
+            Vectors::in_folder(&folder)
+        })
     }
 
     /// A part gets its name only once it is whole.
@@ -138,9 +154,14 @@ impl Cache {
 type Part<'a> = (&'static str, &'a Blob, &'static str);
 
 fn parts(layer: &Layer) -> impl Iterator<Item = Part<'_>> {
-    let vectors = match &layer.vectors {
+    [(KEYWORDS, &layer.keywords, KEYWORDS_FOLDER), (TEXTS, &layer.texts, TEXTS)]
+        .into_iter()
+        .chain(vectors_part(layer))
+}
+
+fn vectors_part(layer: &Layer) -> Option<Part<'_>> {
+    match &layer.vectors {
         Some(VectorsKept::Archived(blob)) => Some((VECTORS, blob, VECTORS_FOLDER)),
         _ => None,
-    };
-    [(KEYWORDS, &layer.keywords, KEYWORDS_FOLDER), (TEXTS, &layer.texts, TEXTS)].into_iter().chain(vectors)
+    }
 }

@@ -110,7 +110,8 @@ impl OpenedLayer {
         }
         let opened = match remote {
             Some(bucket) => bucket.vectors_in(&layer.folder())?,
-            None => Vectors::in_folder(&cache.folder(layer))?,
+            None => Vectors::in_folder(&cache.folder(layer))
+                .or_else(|error| cache.fetched_vectors(&cache.lock()?, bucket.ok_or(error)?, layer))?,
         };
         Ok(vectors.insert(opened).clone())
     }

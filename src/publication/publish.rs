@@ -46,8 +46,10 @@ impl<'a> Publication<'a> {
     pub fn of(source: &'a dyn Collection, workspace: &'a Workspace, notifier: &'a Notifier) -> Result<Self> {
         let mut state = source.state()?;
         // To a reader, a file that is left out has been deleted.
-        if state.is_behind || state.outdated.contains(&true) {
-            let cause = state.caveats.first().map_or("some files cannot be read", String::as_str);
+        let unread = state.outdated.contains(&true).then(|| "some files cannot be read".to_owned());
+        if let Some(cause) =
+            state.caveats.first().cloned().or(workspace.untrusted_sources_notice()?).or(unread)
+        {
             bail!("the index is not whole, so nothing was published: {cause}");
         }
         ensure!(state.snapshot.catalog.indexed().next().is_some(), "there is no indexed file to publish");

@@ -90,11 +90,7 @@ impl Replica {
             return Ok(());
         }
         let (manifest, lock) = (bucket.manifest(current.number, deadline)?, self.cache.lock()?);
-        let missing =
-            manifest.layers.iter().fold(0, |sum, layer| self.cache.missing_bytes(layer).saturating_add(sum));
-        if missing >= NOTICEABLE_BYTES {
-            self.notifier.info(format!("downloading {} of {}", DecimalBytes(missing), manifest.edition));
-        }
+        announce_download(&self.notifier, &manifest, |layer| self.cache.missing_bytes(layer));
         manifest.layers.iter().try_for_each(|layer| self.cache.download(&lock, &bucket, layer))?;
         // The fault may be the cache's. Layers that open are left alone, since the cached snapshot may need them.
         let opened = self.open(&manifest, &|layer| {
@@ -210,23 +206,27 @@ impl Collection for Replica {
     }
 }
 
-/// The vectors of the current snapshot, without its keywords or texts. There are none before the first publish.
-pub fn vectors_at(url: &str) -> Result<Option<LentVectors>> {
+/// The vectors of the current snapshot, if there is one and it has any, without its keywords or texts.
+pub fn vectors_at(url: &str, notifier: &Notifier) -> Result<Option<LentVectors>> {
     let (bucket, cache) = (Bucket::open(url)?, Cache::of(url)?);
     let Some(manifest) = bucket.current_manifest()? else { return Ok(None) };
-    let model = manifest
-        .model
-        .clone()
-        .with_context(|| format!("the snapshot at {url} was published without vectors"))?;
+    let Some(model) = manifest.model.clone() else { return Ok(None) };
     let (lock, mut tables) = (cache.lock()?, Vec::new());
     cache.prune(&lock, &manifest)?;
+    announce_download(notifier, &manifest, |layer| cache.missing_vector_bytes(layer));
     for layer in &manifest.layers {
-        cache.download_vectors(&lock, &bucket, layer)?;
         tables.push(match layer.vectors {
-            Some(VectorsKept::Archived(_)) => Vectors::in_folder(&cache.folder(layer))?,
+            Some(VectorsKept::Archived(_)) => cache.fetched_vectors(&lock, &bucket, layer)?,
             Some(VectorsKept::InPlace) => bucket.vectors_in(&layer.folder())?,
             None => continue,
         });
     }
     Ok(Some(LentVectors { model, tables }))
+}
+
+fn announce_download(notifier: &Notifier, manifest: &Manifest, bytes: impl Fn(&Layer) -> u64) {
+    let total = manifest.layers.iter().map(bytes).fold(0, u64::saturating_add);
+    if total >= NOTICEABLE_BYTES {
+        notifier.info(format!("downloading {} of {}", DecimalBytes(total), manifest.edition));
+    }
 }

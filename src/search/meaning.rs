@@ -20,6 +20,7 @@ const LEAST_READABLE_SHARE: f32 = 0.3;
 /// Below this trust, it has read some names in the query, and not what is asked of them.
 const LEAST_TRUST_TO_UNDERSTAND: f32 = 0.5;
 const ONLY_ENGLISH: &str = "the index's model reads only English; to search this language by meaning, run `kb index --model multilingual`";
+const COLLECTION_ONLY_ENGLISH: &str = "the collection's model reads only English; to search this language by meaning, it must be indexed with `--model multilingual`";
 
 pub struct Meaning {
     /// How far the model can read the query, from 0 to 1.
@@ -39,9 +40,13 @@ pub fn trust(query: &Query, model: &ModelChoice) -> f32 {
 }
 
 /// How to switch models, if there are some and none of them can understand the query.
-pub fn unread(query: &Query, models: &[ModelChoice]) -> Option<&'static str> {
+pub fn unread(corpus: &Corpus, query: &Query, models: &[ModelChoice]) -> Option<&'static str> {
     let best = models.iter().map(|model| trust(query, model)).reduce(f32::max)?;
-    (best < LEAST_TRUST_TO_UNDERSTAND).then_some(ONLY_ENGLISH)
+    (best < LEAST_TRUST_TO_UNDERSTAND).then(|| only_english(corpus))
+}
+
+fn only_english(corpus: &Corpus) -> &'static str {
+    if corpus.names().next().is_some() { COLLECTION_ONLY_ENGLISH } else { ONLY_ENGLISH }
 }
 
 /// Embeds a query once, whichever thread or round of a search asks first.
@@ -101,7 +106,7 @@ pub fn prepare(
         return Ok(None);
     }
     let can_read = |model: &ModelChoice| {
-        ensure!(trust(query, model) > 0.0, ONLY_ENGLISH);
+        ensure!(trust(query, model) > 0.0, only_english(corpus));
         Ok(())
     };
     let (mut spaces, mut failures) = (Vec::new(), Vec::new());

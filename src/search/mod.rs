@@ -261,8 +261,8 @@ impl Search<'_> {
         let files = ranked.iter().filter(|_| goes_by_dates).filter_map(|hit| snapshot.catalog.get(&hit.path));
         let dates = files.map(|file| (file.path.clone(), file.date())).collect();
         let unread = match &meaning {
-            Some(meaning) => meaning::unread(&query, std::slice::from_ref(&meaning.model)),
-            None => meaning::unread(&query, &corpus.likely_models()),
+            Some(meaning) => meaning::unread(corpus, &query, std::slice::from_ref(&meaning.model)),
+            None => meaning::unread(corpus, &query, &corpus.likely_models()),
         };
         let front_matters = snippet::front_matters(corpus, &query, &ranked);
         let (editions, caveats) = (view.editions(), view.caveats);

@@ -1,6 +1,6 @@
 //! An answer's text as Markdown, and that as HTML. There a `[1]` after white space is a marker, and no other is.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::LazyLock;
 
 use pulldown_cmark::{Event, Parser, Tag};
@@ -9,7 +9,7 @@ use regex::{Captures, Regex};
 use super::highlight::escape;
 use super::markdown::{code_block, sanitiser, task_box, to_html};
 use crate::AnswerMode;
-use crate::answer::UncheckedMarks;
+use crate::answer::with_unchecked_marks;
 use crate::chunk::MARKDOWN_OPTIONS;
 
 static MARKERS: LazyLock<Regex> =
@@ -72,22 +72,21 @@ pub fn as_markdown(mode: AnswerMode, text: &str, unchecked: &[String]) -> String
     }
 }
 
-/// `unchecked` has the text's sentences that cite nothing, in order.
-fn with_unchecked_marks(mut text: &str, unchecked: &[String]) -> String {
-    let (mut marks, mut marked) = (UncheckedMarks::default(), String::new());
-    for sentence in unchecked {
-        let is_cited = |end: &usize| {
-            text[*end..].strip_prefix(" [").is_some_and(|rest| rest.starts_with(char::is_numeric))
-        };
-        let mut ends = text.match_indices(sentence.as_str()).map(|(start, _)| start + sentence.len());
-        let Some(end) = ends.find(|end| !is_cited(end)) else { continue };
-        let (before, own) = text[..end].split_at(end - sentence.len());
-        // A line break or a bullet between two such sentences does not end their run.
-        marked += &marks.mark(before, before.contains(char::is_alphabetic));
-        marked += &marks.mark(own, false);
-        text = &text[end..];
+/// For a file that another program will show, where HTML and images must stay text as they do in the page.
+pub fn without_html_or_images(text: &str) -> String {
+    let mut openings = BTreeSet::new();
+    for (event, range) in Parser::new_ext(text, MARKDOWN_OPTIONS).into_offset_iter() {
+        match event {
+            Event::Html(_) | Event::InlineHtml(_) => {
+                openings.extend(text[range.clone()].match_indices('<').map(|(at, _)| range.start + at));
+            }
+            Event::Start(Tag::Image { .. }) => _ = openings.insert(range.start + '!'.len_utf8()),
+            _ => {}
+        }
     }
-    marked + &marks.mark(text, true)
+    let mut text = text.to_owned();
+    openings.into_iter().rev().for_each(|at| text.insert(at, '\\'));
+    text
 }
 
 #[derive(Clone, Copy, PartialEq)]

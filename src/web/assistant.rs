@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use axum::Json;
 use axum::extract::State;
 use axum::extract::rejection::JsonRejection;
@@ -19,6 +19,7 @@ use super::search::{Filters, with_snippet};
 use crate::agent::journal::Exchange;
 use crate::agent::{Agent, Controls, Conversation, Event, Mode};
 use crate::answer::{self, UncheckedMarks};
+use crate::llm::Cancelled;
 use crate::search::Query;
 use crate::{Answer, AskOptions, Kb, SearchOptions};
 
@@ -82,6 +83,8 @@ impl Assistant {
 
         let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
         let mut conversation = match (slot.take(), name) {
+            // It began before the folder was a workspace, and can be saved now.
+            (Some(kept), _) if new.path().is_some() => new.following(kept),
             (Some(kept), _) => kept,
             (None, Some(id)) if asked.save && is_saved(workspace, &id) => {
                 Conversation::resume(workspace, Some(&id))?
@@ -126,8 +129,13 @@ impl Assistant {
                 })?
             }
         };
+        ensure!(!controls.cancel.is_cancelled(), Cancelled);
         if answer.error.is_none() {
-            conversation.add_exchange(Exchange::of(&answer));
+            let mut exchange = Exchange::of(&answer);
+            exchange
+                .details
+                .extend(nearest_with_snippets(&answer).map(|nearest| ("nearest".to_owned(), nearest)));
+            conversation.add_exchange(exchange);
         }
         Ok(answer)
     }
@@ -170,11 +178,13 @@ pub async fn ask(
         let mut sent = typed(if answer.error.is_some() { "error" } else { "answer" }, &answer);
         let text = as_markdown(answer.mode, &answer.answer, &answer.unchecked);
         sent["html"] = as_html(&text).into();
-        if !answer.nearest.is_empty() {
-            sent["nearest"] = answer.nearest.iter().map(|hit| with_snippet(hit, hit)).collect();
-        }
+        nearest_with_snippets(&answer).into_iter().for_each(|nearest| sent["nearest"] = nearest);
         Ok(sent)
     }))
+}
+
+fn nearest_with_snippets(answer: &Answer) -> Option<Value> {
+    (!answer.nearest.is_empty()).then(|| answer.nearest.iter().map(|hit| with_snippet(hit, hit)).collect())
 }
 
 impl Written {

@@ -86,6 +86,7 @@ fn turn(Exchange { request, reply, citations, details }: Exchange) -> Value {
         turn["status"] = if reply.is_empty() { "not_found" } else { "answered" }.into();
     }
     (turn["question"], turn["answer"], turn["citations"]) = (request.into(), reply.into(), json!(citations));
-    (turn["html"], turn["markdown"]) = (answer::as_html(&text).into(), text.into());
+    (turn["html"], turn["markdown"]) =
+        (answer::as_html(&text).into(), answer::without_html_or_images(&text).into());
     turn
 }

@@ -20,7 +20,7 @@ use crate::text::single_spaced;
 use crate::{Answer, AnswerStatus, AskOptions, SearchOptions};
 
 /// What the result of an `ask` or `agent` step has. Each is there, if only as null.
-pub const ANSWER_FIELDS: [&str; 10] = [
+pub const ANSWER_FIELDS: [&str; 13] = [
     "question",
     "status",
     "confidence",
@@ -28,8 +28,11 @@ pub const ANSWER_FIELDS: [&str; 10] = [
     "sources",
     "citations",
     "rejected",
+    "unchecked",
     "note",
+    "warnings",
     "data",
+    "partial_data",
     "missing",
 ];
 /// Of a failed tool's output, in characters.
@@ -256,6 +259,7 @@ impl Extension for Recorder {
 
 fn as_result(answer: &Answer) -> Value {
     let mut all = json!(answer);
+    all["answer"] = answer::with_unchecked_marks(&answer.answer, &answer.unchecked).into();
     let sources =
         answer.citations.iter().map(|citation| format!("[{}] {}", citation.id, citation.location()));
     all["sources"] = sources.collect::<Vec<_>>().join("\n").into();

@@ -11,6 +11,7 @@ use super::ledger::{Key, Ledger, Record};
 use super::template::{Template, Variables, as_text};
 use super::{Action, Event, Mistake, Question, QuestionKind, Report, Status, Step, Workflow};
 use crate::agent::{Agent, Controls};
+use crate::answer::UNSURE;
 use crate::llm::{Cancelled, Usage};
 use crate::text::digest;
 
@@ -219,7 +220,9 @@ impl Runner<'_> {
                 answer,
             )) => {
                 if answer["status"] == "answered" {
-                    format!("{}\n\n{}", as_text(&answer["answer"]), as_text(&answer["sources"]))
+                    let doubt =
+                        if answer["confidence"] == "low" { format!("{UNSURE}\n\n") } else { String::new() };
+                    format!("{doubt}{}\n\n{}", as_text(&answer["answer"]), as_text(&answer["sources"]))
                 } else {
                     "The files do not answer this.".to_owned()
                 }

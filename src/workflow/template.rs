@@ -58,6 +58,8 @@ impl Template {
     /// Renders a command line, in which each value is quoted for the shell.
     pub fn render_command(&self, variables: &Variables) -> Result<String, Mistake> {
         let mut environment = environment();
+        // Without the line end after an `{% endif %}`, two commands would be one.
+        environment.set_syntax(syntax(false));
         environment.set_formatter(|output, _, value| match as_text(&to_json(value)) {
             text if text.contains(EDGE) => {
                 Err(Error::new(ErrorKind::InvalidOperation, "a command cannot hold a NUL"))
@@ -226,12 +228,20 @@ impl Argument {
 
 fn environment<'source>() -> Environment<'source> {
     let mut environment = Environment::new();
-    let syntax =
-        SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build();
-    environment.set_syntax(syntax.expect("the delimiters are the usual ones"));
+    environment.set_syntax(syntax(true));
+    environment.add_filter("exact_glob", |path: &str| crate::glob::exactly(path));
     environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     environment.set_formatter(|output, _, value| Ok(output.write_str(&as_text(&to_json(value)))?));
     environment
+}
+
+fn syntax(trims_blocks: bool) -> SyntaxConfig {
+    let syntax = SyntaxConfig::builder()
+        .trim_blocks(trims_blocks)
+        .lstrip_blocks(true)
+        .keep_trailing_newline(true)
+        .build();
+    syntax.expect("the delimiters are the usual ones")
 }
 
 /// Nothing for null, and JSON for all else but text.

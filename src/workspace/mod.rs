@@ -96,6 +96,14 @@ impl Workspace {
         self.settings_file().is_file() || self.data_folder.is_dir()
     }
 
+    /// What to type to index it. A plain `kb index` would index the current folder, which may be another.
+    pub fn index_command(&self) -> String {
+        if std::env::current_dir().is_ok_and(|here| here.starts_with(&self.root)) {
+            return "kb index".to_owned();
+        }
+        format!("kb -C '{}' index", self.root.to_string_lossy().replace('\'', r"'\''"))
+    }
+
     /// The embedding model that the settings ask for.
     pub fn model(&self) -> Option<String> {
         self.setting("KB_MODEL", &self.settings().config.model, &self.user.model)

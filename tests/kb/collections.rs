@@ -142,7 +142,9 @@ fn answers_and_verdicts_cite_their_collection_though_the_models_differ() {
 #[test]
 fn tools_read_a_collections_indexed_files_and_nothing_else_of_its_folder() {
     let project = two_collections(&["--no-embed"]);
-    let mut server = Conversation::start(&project, &["mcp", "--in", "notes"]);
+    project.write("../vault/.kbignore", "private.md");
+    project.write("../vault/private.md", "hunter2");
+    let mut server = Conversation::start(&project, &["-C", "..", "mcp", "--in", "notes"]);
     let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
     server.ask(json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello}));
     server.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
@@ -153,12 +155,16 @@ fn tools_read_a_collections_indexed_files_and_nothing_else_of_its_folder() {
         (result["isError"] == true, result["content"][0]["text"].as_str().unwrap().to_owned())
     };
     assert!(call("search", json!({"query": "dinghy"})).1.contains("notes://ideas/boats.md"));
-    for path in ["notes://ideas/boats.md", "ideas/boats.md"] {
+    for path in ["notes://ideas/boats.md", "ideas/boats.md", "vault/ideas/boats.md"] {
         assert!(call("read", json!({"path": path})).1.contains("berth 14"));
     }
-    for path in
-        ["notes://.env", "notes://../handbook/leave.md", "工作://leave.md", "notes://.kb/sources.json"]
-    {
+    for path in [
+        "notes://.env",
+        "vault/private.md",
+        "notes://../handbook/leave.md",
+        "工作://leave.md",
+        "notes://.kb/sources.json",
+    ] {
         let (is_error, text) = call("read", json!({"path": path}));
         assert!(is_error && !text.contains("hunter2"), "{text}");
     }
@@ -205,4 +211,8 @@ fn status_tells_of_the_collections_that_are_searched_and_of_their_files() {
     assert!(project.run(&["status"]).stdout.contains("vault): 2 files"));
     project.run(&["status", "notes://ideas/boats.md"]).succeeded();
     assert!(project.run(&["status", "notes://.env"]).stdout.contains("is not indexed"));
+    project.run(&["status", "--in", "notes", "ideas/boats.md"]).succeeded();
+    assert!(project.run(&["status", "--in", "notes", "--skipped"]).stdout.contains("notes://.env"));
+    let advice = project.run(&["search", "--in", "notes", "dinghy"]).stderr;
+    assert!(advice.contains("run `kb -C '") && advice.contains("vault' index`"), "{advice}");
 }

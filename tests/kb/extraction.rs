@@ -39,6 +39,20 @@ fn ask(project: &Project, llm: &Scripted, provider: &str, schema: &Value, flags:
 }
 
 #[test]
+fn the_files_may_fit_either_of_two_closed_objects() {
+    let closed = |name: &str, properties: Value| json!({"type": "object", "properties": properties, "required": [name], "additionalProperties": false});
+    let by_hour = closed(
+        "hourly_rate",
+        json!({"hourly_rate": {"type": "number"}, "cap": {"type": ["number", "null"]}}),
+    );
+    let schema =
+        json!({"anyOf": [by_hour, closed("monthly_fee", json!({"monthly_fee": {"type": "number"}}))]});
+    let llm = Scripted::new([Turn::text(json!({"monthly_fee": cited(1200)}).to_string())]);
+    let run = ask(&Project::indexed_by_keyword(&[ACME]), &llm, PROTOCOLS[0], &schema, &["--json"]);
+    assert_eq!(run.succeeded().json()["data"], json!({"monthly_fee": 1200}));
+}
+
+#[test]
 fn each_value_is_valid_and_cited_and_what_the_files_lack_is_null() {
     let project = Project::indexed_by_keyword(&[ACME]);
     for (provider, is_constrained) in [(PROTOCOLS[0], false), (PROTOCOLS[1], false), ("ollama", true)] {

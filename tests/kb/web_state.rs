@@ -81,6 +81,20 @@ fn the_page_and_chat_go_on_with_each_others_conversations() {
 }
 
 #[test]
+fn a_conversation_is_saved_from_when_its_folder_is_indexed() {
+    let project = Project::new(&[("billing.md", BILLING)]);
+    let served = Served::start(&project, &[]);
+    let ask = |id: &Value| {
+        let question = json!({"question": "How do I tune a violin?", "save": true, "conversation": id});
+        served.ask(question).collect::<Vec<_>>()[0]["id"].clone()
+    };
+    let unsaved = ask(&Value::Null);
+    project.run(&["index", "."]).succeeded();
+    let saved = served.json(&format!("/api/conversations/{}", ask(&unsaved).as_str().unwrap()));
+    assert!(saved["turns"][0]["nearest"][0]["snippet"].is_array(), "{saved}");
+}
+
+#[test]
 fn a_saved_answer_is_drawn_anew_from_its_text() {
     let project = billing();
     let save = |id: &str, exchange: Value| {
@@ -93,6 +107,7 @@ fn a_saved_answer_is_drawn_anew_from_its_text() {
     let details = json!({"mode": "quoted", "html": "<img src=x>"});
     save("shapes", json!({"request": "q", "reply": reply, "citations": [], "details": details}));
     save("first-release", json!({"request": "q", "reply": "argv[1] is it. [1][2]", "citations": []}));
+    save("markup", json!({"request": "q", "reply": "A Vec<T>, `<b>` and ![x](y).", "citations": []}));
     save("damaged", json!(7));
     let served = Served::start(&project, &[]);
     let html = |id: &str| {
@@ -107,6 +122,10 @@ fn a_saved_answer_is_drawn_anew_from_its_text() {
     }
     assert_eq!(shapes.matches("data-marker").count(), 5, "{shapes}");
     assert_eq!(html("first-release").matches("data-marker").count(), 2);
+    assert_eq!(
+        served.json("/api/conversations/markup")["turns"][0]["markdown"],
+        r"A Vec\<T>, `<b>` and !\[x](y)."
+    );
     assert!(served.json("/api/conversations").to_string().contains("line 2: the conversation is damaged"));
 }
 

@@ -19,6 +19,8 @@ pub struct Field {
     pub descriptions: Vec<String>,
     pub is_required: bool,
     pub is_nullable: bool,
+    /// Only some of the alternatives of an `anyOf` or `oneOf` may have it.
+    pub is_in_alternative: bool,
     pub kind: Kind,
 }
 
@@ -133,6 +135,7 @@ impl<'a> Reader<'a> {
             descriptions: descriptions.collect(),
             is_required,
             is_nullable,
+            is_in_alternative: binding().next().is_none(),
             kind,
         })
     }

@@ -55,6 +55,8 @@ struct Place {
 /// The data, as it is put together.
 #[derive(Default)]
 struct Assembly {
+    /// Whether an alternative's empty field is left out, and not null.
+    omits_alternatives: bool,
     lines: Vec<String>,
     citations: Vec<Citation>,
     missing: Vec<String>,
@@ -97,10 +99,20 @@ impl<'a> Filling<'a> {
         self.rejected.iter().map(|(_, rejected)| rejected.clone()).collect()
     }
 
+    fn assemble(&self) -> (Value, Assembly) {
+        let assembled = |omits_alternatives| {
+            let mut assembly = Assembly { omits_alternatives, ..Assembly::default() };
+            let data =
+                assembly.value(&self.form.root, self.entry.as_ref().unwrap_or(&Entry::Empty), "", true);
+            (data.unwrap_or_default(), assembly)
+        };
+        // A null for a field of one alternative may break another, which the files do fit.
+        let is_valid = |(data, _): &(Value, Assembly)| self.form.schema.violations(data).is_empty();
+        [false, true].into_iter().map(&assembled).find(is_valid).unwrap_or_else(|| assembled(false))
+    }
+
     pub fn answer(&self, question: &str) -> Answer {
-        let mut assembly = Assembly::default();
-        let data = assembly.value(&self.form.root, self.entry.as_ref().unwrap_or(&Entry::Empty), "", true);
-        let (data, Assembly { lines, citations, mut missing }) = (data.unwrap_or_default(), assembly);
+        let (data, Assembly { lines, citations, mut missing, .. }) = self.assemble();
         let mut answer = Answer::new(question, AnswerMode::Generated, lines.join("\n"), citations);
         if let (None, Some((_, Rejected { reason, .. }))) = (&self.entry, self.rejected.last()) {
             answer.error =
@@ -263,6 +275,7 @@ impl Assembly {
                 self.lines.push(line);
                 Some(value.clone())
             }
+            _ if entry.count() == 0 && field.is_in_alternative && self.omits_alternatives => None,
             _ if entry.count() == 0 && field.is_nullable && !pointer.is_empty() => Some(Value::Null),
             _ if entry.count() == 0 && !must_be_there => None,
             (Kind::Object(fields), _) => {

@@ -121,11 +121,10 @@ fn step(text: &str, calls: &[ToolCall], native: Option<&Native>) -> String {
 /// Whether a tool's result or an attached file holds this very action, which the model has then only repeated.
 fn is_copied(action: &Action, messages: &[Message]) -> bool {
     let Action { name, arguments, .. } = action;
-    let mut spellings = vec![letters([&*format!("Action: {name} Action Input: {arguments}")])];
-    // Without arguments, the short form is just two words.
-    if arguments.contains(char::is_alphanumeric) {
-        spellings.push(letters([&*format!("Action: {name}({arguments})")]));
-    }
+    // The reader skips whatever stands between the two. Without arguments, the first is just two words.
+    let head = letters(["Action", name.as_str()]);
+    let input = Some(letters([arguments.as_str()])).filter(|input| !input.is_empty());
+    let input = input.unwrap_or_else(|| letters(["Action Input"]));
     messages.iter().any(|message| {
         let data = match message {
             Message::ToolResult { text, .. } => {
@@ -134,7 +133,7 @@ fn is_copied(action: &Action, messages: &[Message]) -> bool {
             Message::User { text } => letters(text.lines().filter_map(file_text)),
             Message::Assistant { .. } => return false,
         };
-        spellings.iter().any(|spelling| data.contains(spelling.as_str()))
+        data.split_once(&head).is_some_and(|(_, rest)| rest.contains(&input))
     })
 }
 

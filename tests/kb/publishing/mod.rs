@@ -80,9 +80,13 @@ fn share_and_read(url: &str) {
     );
     let answer = reader.run(&["ask", "--json", "How much did we pay Datadog?"]).succeeded().json();
     assert_eq!((&answer["citations"][1]["row"], &answer["snapshots"]["docs"]), (&2.into(), &first));
-    reader
-        .run(&["verify", "Refunds are granted within 14 days.", "--source", "docs://billing.md:3"])
-        .succeeded();
+    for sources in [&[][..], &["--source", "docs://billing.md:3"]] {
+        let run =
+            reader.run(&[&["verify", "--json", "Refunds are granted within 14 days."], sources].concat());
+        assert_eq!(run.succeeded().json()["snapshots"]["docs"], first);
+    }
+    reader.write("copy.md", BILLING);
+    assert_eq!(reader.run(&["verify", "--file", "copy.md"]).status, 1);
 
     let mut running = Conversation::start(&reader, &["search", "--batch", "--mode=keyword"]);
     assert_eq!(running.ask("obsolete")["hits"][0]["path"], "old.md");
@@ -135,6 +139,19 @@ fn nothing_goes_unasked_and_no_path_of_this_machine_goes_at_all() {
         let text = String::from_utf8_lossy(&std::fs::read(file).unwrap()).into_owned();
         assert!(!text.contains(&own_folder) && !text.contains("hunter2"));
     }
+}
+
+#[test]
+fn a_clone_that_lacks_a_source_publishes_nothing_and_a_snapshot_without_vectors_stops_no_job() {
+    let clone = machine(&[("docs/a.md", BILLING), ("kb.toml", "sources = ['docs', 'handbook']")]);
+    let share = share_of(&clone);
+    clone.run(&["index", "--no-embed"]).succeeded();
+    clone.run(&["publish", &share, "--yes"]).failed_with(&["nothing was published", "handbook is missing"]);
+
+    clone.write("handbook/costs.csv", COSTS);
+    assert_eq!(publish(&clone, &share)["files"], 2);
+    let run = clone.run(&["index", "--vectors-from", &share]).succeeded();
+    assert!(run.stderr.contains("no vectors are published"), "{run:?}");
 }
 
 #[test]

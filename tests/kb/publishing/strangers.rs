@@ -147,11 +147,14 @@ fn a_table_on_a_share_is_queried_in_place_unless_it_holds_a_link() {
 
 #[test]
 fn a_snapshot_that_cannot_be_read_leaves_the_cached_one_whole_and_a_damaged_cache_is_fetched_again() {
-    let share = Share::new(&["--no-embed"]);
+    let share = Share::new(&[]);
     let (reader, layer) = (reader_of(&share.url), &share.manifest["layers"][0]);
     let cached = files_under(&reader.home().join("cache/snapshots-1"));
     std::fs::write(cached.iter().find(|file| file.ends_with("texts.zip")).unwrap(), "damaged").unwrap();
     assert_eq!(hits(&reader, "refunds")[0]["snapshot"].get("offline"), None);
+    std::fs::remove_file(cached.iter().find(|file| file.extension() == Some("lance".as_ref())).unwrap())
+        .unwrap();
+    reader.run(&["search", "--mode=vector", "getting my money back"]).succeeded();
 
     share.forge("/layers", json!([layer, layer]));
     std::fs::remove_file(share.keywords()).unwrap();

@@ -66,6 +66,14 @@ fn a_value_in_a_command_stays_text_wherever_it_stands() {
 }
 
 #[test]
+fn a_tag_at_the_end_of_a_line_joins_no_two_commands() {
+    let project = with_flow(
+        "[[step]]\nid = 'a'\ntool = 'bash'\nwith.command = \"echo a{% if input %}b{% endif %}\\necho c\"",
+    );
+    assert_eq!(project.run(&["run", "flow", "x", "--allow", "bash"]).succeeded().stdout.trim(), "ab\nc");
+}
+
+#[test]
 fn a_prompt_is_held_to_its_schema_with_one_repair() {
     let project = with_flow(
         "[[step]]\nid = 'size'\nprompt = 'Size of {{ input }}?'\n\
@@ -116,12 +124,15 @@ fn the_agent_and_a_form_give_checked_answers() {
     for provider in PROTOCOLS {
         let llm = Scripted::new([
             Turn::call("read", json!({"path": "billing.md"})),
-            Turn::text("Refunds are granted within 14 days. [1]"),
+            Turn::text("Refunds are granted within 14 days. [1] Shall I go on?"),
             Turn::text(r#"{"refund_days": 14}"#),
         ]);
         let run = run_with(&project, &llm, provider, &["run", "flow", "/review refunds, @billing.md a@b.c"])
             .succeeded();
-        assert_eq!(run.stdout, "Refunds are granted within 14 days. [1] [1] billing.md:3 14\n");
+        assert_eq!(
+            run.stdout,
+            "Refunds are granted within 14 days. [1] Shall I go on? [unchecked] [1] billing.md:3 14\n"
+        );
         assert_eq!(llm.sent()[0].last(), "Task: /review refunds, ＠billing.md a@b.c");
     }
 }
