@@ -17,7 +17,7 @@ KB = Path(sys.argv[1]).resolve()
 SERVER, URL = sys.argv[2:]
 FILES = {
     "billing.md": "# Billing\n\nInvoices are sent monthly.\n\nRefunds are granted within 14 days of purchase.\n",
-    "pets.md": "# Office\n\nDogs are welcome on Fridays.\n",
+    "rules.md": "# Office\n\nDogs are welcome on Fridays.\n",
 }
 
 
@@ -31,7 +31,7 @@ def kb(*arguments: str, statuses: tuple[int, ...] = (0,), lines: str = "") -> su
 def check_embeddings() -> None:
     report = json.loads(kb("index", ".", "--model", "server:minilm", "--json").stdout)
     assert report["model"] == "server:minilm" and report["embedded"] == len(FILES), report
-    for query, path in [("getting my money back", "billing.md"), ("bring a puppy to work", "pets.md")]:
+    for query, path in [("getting my money back", "billing.md"), ("bring a puppy to work", "rules.md")]:
         hits = json.loads(kb("search", query, "--mode", "vector", "--json").stdout)["hits"]
         assert hits[0]["path"] == path, hits
     print("embeddings: found by meaning")
@@ -71,7 +71,7 @@ def read_as_shown(conversation: str, *flags: str) -> tuple[str, subprocess.Compl
     journal.write_text("".join(f"{json.dumps(record)}\n" for record in records))
 
     limits = ["--max-steps", "2", "--temperature", "0", "--max-tokens", "200"]
-    run = kb("chat", "--resume", conversation, *limits, *flags, lines="Read pets.md\n")
+    run = kb("chat", "--resume", conversation, *limits, *flags, lines="Read rules.md\n")
     added = [json.loads(line) for line in journal.read_text().splitlines()[len(records) :]]
     _, asked, result, replied = [record["entry"]["message"] for record in added if "entry" in record]
     assert asked["tool_calls"][0]["id"] == result["call_id"] and "3|Dogs are welcome" in result["text"], added
