@@ -341,5 +341,14 @@ fn quote(corpus: &Corpus, question: &str, options: &AskOptions) -> Result<Answer
         return Ok(answer);
     }
     let found = find(corpus, question, options)?;
-    Ok(quoted::answer(corpus, question, &found, options).after_search(&found))
+    let answer = quoted::answer(corpus, question, &found, options).after_search(&found);
+    // A new question on other things would be answered with what the earlier one found.
+    let stands_alone = found.query.context.as_ref().is_some_and(|context| !context.is_needed);
+    if stands_alone && answer.confidence == Some(Confidence::Low) {
+        let alone = quote(corpus, question, &AskOptions { history: Vec::new(), ..options.clone() })?;
+        if alone.status == AnswerStatus::NotFound {
+            return Ok(alone);
+        }
+    }
+    Ok(answer)
 }

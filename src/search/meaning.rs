@@ -126,7 +126,7 @@ pub fn prepare(
     let standing = |space: &VectorSpace| (trust(query, &space.model), space.files.len());
     spaces.sort_by(|a, b| standing(&b.0).partial_cmp(&standing(&a.0)).unwrap_or(std::cmp::Ordering::Equal));
     let Some(model) = spaces.first().map(|(space, _)| space.model.clone()) else { return Ok(None) };
-    if let Some(advice) = unread(query, std::slice::from_ref(&model)) {
+    if let Some(advice) = unread(corpus, query, std::slice::from_ref(&model)) {
         corpus.add_caveat(view, advice.to_owned());
     }
     Ok(Some(Meaning { trust: trust(query, &model), model, spaces }))

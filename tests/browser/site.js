@@ -16,11 +16,18 @@ const KB = resolve(process.env.KB);
 export const PHONE = { width: 390, height: 760 };
 
 const onPath = (name) => execFileSync("which", [name], { encoding: "utf8" }).trim();
+/** Firefox tells its driver of no download that a page makes itself, so tests look here. */
+export const DOWNLOADS = mkdtempSync(join(tmpdir(), "kb-downloads-"));
 const browser = await (process.env.BROWSER_NAME === "firefox"
   ? // This channel drives a stock Firefox, over WebDriver BiDi.
-    firefox.launch({ channel: "moz-firefox", executablePath: process.env.FIREFOX ?? onPath("firefox-esr") })
+    firefox.launch({
+      channel: "moz-firefox",
+      executablePath: process.env.FIREFOX ?? onPath("firefox-esr"),
+      downloadsPath: DOWNLOADS,
+    })
   : chromium.launch({
       executablePath: process.env.CHROMIUM ?? onPath("chromium"),
+      downloadsPath: DOWNLOADS,
       args: [
         "--disable-gpu",
         "--disable-quic",
@@ -29,7 +36,7 @@ const browser = await (process.env.BROWSER_NAME === "firefox"
         "--disable-sync",
       ],
     }));
-after(() => browser.close());
+after(() => browser.close().then(() => rmSync(DOWNLOADS, { recursive: true })));
 
 /** A server on loopback. `handle` is given each request's body too. */
 export async function listen(handle) {

@@ -184,7 +184,6 @@ fn a_date_in_a_question_about_a_manual_is_only_words() {
     for (question, page) in [
         ("what changed in March 2020", "history.md"),
         ("2020年3月更新了什么", "history.md"),
-        ("refnud March 2020", "refunds.md"),
         ("logs from the last 7 days", "logs.md"),
         ("如何查看最近7天的日志", "logs.md"),
         ("I bought it yesterday, can I get a refund?", "refunds.md"),
@@ -193,6 +192,7 @@ fn a_date_in_a_question_about_a_manual_is_only_words() {
         let run = search(&project, question);
         assert!(!run.stderr.contains("to mean") && run.stdout.contains(page), "{run:?}");
     }
+    assert!(search(&project, "logni March 2020").stderr.contains("searching for \"login\""));
 }
 
 #[test]

@@ -184,6 +184,11 @@ fn a_follow_up_keeps_its_subject_and_a_new_subject_is_not_dragged_back() {
             "{answer}"
         );
     }
+    let elsewhere = json!({"question": "When does the football season start in Peru?", "history": [{"question": "When does a gift card expire?", "answer": ""}]});
+    assert_eq!(
+        project.run_with_input(&["ask", "--batch"], &elsewhere.to_string()).json()["status"],
+        "not_found"
+    );
     let chat = project
         .run_with_input(&["chat"], "How do I reset my password?\nwhen does it expire?\n/sources\n")
         .succeeded();

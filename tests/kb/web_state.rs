@@ -85,7 +85,7 @@ fn a_conversation_is_saved_from_when_its_folder_is_indexed() {
     let project = Project::new(&[("billing.md", BILLING)]);
     let served = Served::start(&project, &[]);
     let ask = |id: &Value| {
-        let question = json!({"question": "How do I tune a violin?", "save": true, "conversation": id});
+        let question = json!({"question": "Who won the monthly football cup in Peru?", "save": true, "conversation": id});
         served.ask(question).collect::<Vec<_>>()[0]["id"].clone()
     };
     let unsaved = ask(&Value::Null);

@@ -26,7 +26,8 @@ pub fn slides(bytes: &[u8]) -> Result<Parts, Skip> {
 
 /// The parser would run an equation's digits together, so that ¼ became 14.
 fn equation_as_run(element: &Element) -> String {
-    format!("<a:r><a:t>{}</a:t></a:r>", escape(marks::unescaped(&equation::markdown(element))))
+    let markdown: String = element.children.iter().map(equation::markdown).collect();
+    format!("<a:r><a:t>{}</a:t></a:r>", escape(marks::unescaped(&markdown)))
 }
 
 fn slide_html(slide: &Slide) -> String {

@@ -103,7 +103,7 @@ for (const [locale, size, viewport] of [
       await check("code");
 
       const english = (await page.evaluate(ownWords)).filter((words) =>
-        /[a-z]{3}/i.test(words?.replaceAll("--llm", "") ?? ""),
+        /[a-z]{3}/i.test(words?.replaceAll(/--llm|Markdown/g, "") ?? ""),
       );
       assert.equal(english.length === 0, locale === "zh-CN", english.join("\n"));
       await page.locator("#status").click();

@@ -1,9 +1,10 @@
 // Conversations, the place and the right to enter outlast a reload and a restart.
 
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { FILES, QUESTION, REFUNDS } from "../files.js";
-import { pageTest } from "../site.js";
+import { DOWNLOADS, eventually, pageTest } from "../site.js";
 
 const UNSURE = "Which bank pays out the refunds of customers in Norway?";
 
@@ -22,11 +23,12 @@ pageTest("conversations are saved, reopened, exported and deleted", { files: FIL
   await page.getByText("kb is not sure that these quotes answer").waitFor();
 
   await history.click();
-  const [download] = await Promise.all([
-    page.waitForEvent("download"),
-    first.getByRole("button", { name: "Export" }).click(),
-  ]);
-  const exported = readFileSync(await download.path(), "utf8");
+  await first.getByRole("button", { name: "Export" }).click();
+  // A download has another name until it is whole.
+  const saved = () => readdirSync(DOWNLOADS).find((name) => !/\.(part|crdownload)$/.test(name));
+  const read = () => (saved() ? readFileSync(join(DOWNLOADS, saved()), "utf8") : "");
+  await eventually("the export is saved", read);
+  const exported = read();
   assert.ok(
     exported.includes(`## ${QUESTION}\n\n${REFUNDS} [1]\n\n[1] docs/billing.md:125\n\n> ${REFUNDS}\n`),
     exported,
