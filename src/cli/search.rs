@@ -82,7 +82,7 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
 
 fn find<'a>(kb: &Kb, query: &'a str, options: &SearchOptions) -> Result<Reply<'a>> {
     let found = search::search(kb.corpus(), query, options, Purpose::Browsing)?;
-    let hits = found.ranked.iter().map(|ranked| found.hit(ranked, options.explain)).collect();
+    let hits = found.hits(options.explain);
     Ok(Reply { query, hits, warnings: found.caveats })
 }
 

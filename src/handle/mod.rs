@@ -116,7 +116,7 @@ impl Kb {
     /// lists the files that pass, newest first.
     pub fn search(&self, query: &str, options: &SearchOptions) -> Result<Vec<Hit>> {
         let found = search::search(self.corpus(), query, options, Purpose::Browsing)?;
-        Ok(found.ranked.iter().map(|ranked| found.hit(ranked, options.explain)).collect())
+        Ok(found.hits(options.explain))
     }
 
     /// An answer with citations, or word that the files do not tell.

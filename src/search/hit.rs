@@ -1,5 +1,6 @@
 //! A search result as programs see it.
 
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::snippet::{self, Line};
@@ -91,6 +92,10 @@ impl Hit {
 }
 
 impl Found {
+    pub fn hits(&self, explains: bool) -> Vec<Hit> {
+        self.ranked.par_iter().map(|ranked| self.hit(ranked, explains)).collect()
+    }
+
     pub fn hit(&self, ranked: &Ranked, explains: bool) -> Hit {
         let front_matter = self.front_matters.get(&ranked.path).map_or(&[][..], Vec::as_slice);
         let snippet = snippet::pick(&self.query, &ranked.chunk, front_matter);
