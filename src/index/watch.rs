@@ -153,6 +153,8 @@ impl Follower {
                         announced.clone_from(&state.snapshot.commit);
                         let _ = updated.send(());
                     }
+                    // A plain folder is only waited on, and a query that needs it says so itself.
+                    Err(_) if !self.indexer.workspace.exists() => {}
                     Err(error) => self.indexer.notifier.warn(format!("{error:#}")),
                 }
             }
