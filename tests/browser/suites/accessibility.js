@@ -1,5 +1,5 @@
 // Each screen, at both sizes, in both themes and in both languages, passes axe and can be worked with a finger.
-// With SCREENSHOTS set to a folder, a picture of each is left there.
+// With SCREENSHOTS set to a folder, Chromium leaves a picture of each there.
 
 import assert from "node:assert/strict";
 import { join } from "node:path";
@@ -18,7 +18,9 @@ async function inspect(page, name) {
     serious.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${name}: ${id}: ${html}`)),
     [],
   );
-  if (process.env.SCREENSHOTS) await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`) });
+  // In Firefox, Playwright adds an inline style for each picture, which the page's policy forbids.
+  const folder = process.env.BROWSER_NAME !== "firefox" && process.env.SCREENSHOTS;
+  if (folder) await page.screenshot({ path: join(folder, `${name}.png`) });
 }
 
 function shownTheme() {
