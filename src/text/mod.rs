@@ -30,6 +30,11 @@ pub fn digest(parts: &[&[u8]]) -> u64 {
     u64::from_le_bytes(head)
 }
 
+/// The text as one word of a shell command, in which nothing is expanded.
+pub fn shell_quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
 /// The text with control characters made visible, so that it cannot steer a terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let steers = |c: char| {

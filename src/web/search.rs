@@ -69,8 +69,7 @@ pub async fn search(
     blocking(move || {
         let found = search::search(kb.corpus(), &q, &options, Purpose::Browsing)?;
         drop(turn);
-        let hits = found.hits(false).into_iter();
-        let hits: Vec<_> = hits.map(|hit| with_snippet(&hit, &hit)).collect();
+        let hits: Vec<_> = found.hits(false).iter().map(|hit| with_snippet(hit, hit)).collect();
         Ok(Json(json!({"query": q, "hits": hits, "warnings": found.caveats})))
     })
     .await

@@ -1,5 +1,7 @@
 //! Putting values into a command line, so that the shell takes each for text and nothing else.
 
+use crate::text::shell_quoted;
+
 /// Stands on both sides of each value. No command can hold one.
 pub const EDGE: char = '\0';
 
@@ -31,7 +33,7 @@ pub fn quote_values(marked: &str) -> Result<String, String> {
                  which run what it holds"
             ));
         }
-        let quoted = format!("'{}'", piece.replace('\'', r"'\''"));
+        let quoted = shell_quoted(piece);
         match state {
             State::Plain => command += &quoted,
             State::Quoted(quote) => command += &format!("{quote}{quoted}{quote}"),

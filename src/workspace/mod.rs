@@ -17,6 +17,8 @@ pub use trust::{Grant, Trust};
 
 use settings::WorkspaceConfig;
 
+use crate::text::shell_quoted;
+
 const CONFIG_FILE: &str = "kb.toml";
 const DATA_FOLDER: &str = ".kb";
 
@@ -101,7 +103,7 @@ impl Workspace {
         if std::env::current_dir().is_ok_and(|here| here.starts_with(&self.root)) {
             return "kb index".to_owned();
         }
-        format!("kb -C '{}' index", self.root.to_string_lossy().replace('\'', r"'\''"))
+        format!("kb -C {} index", shell_quoted(&self.root.to_string_lossy()))
     }
 
     /// The embedding model that the settings ask for.

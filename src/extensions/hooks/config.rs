@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::condition::Condition;
 use crate::extensions::bundle::{Bundle, Origin};
 use crate::extensions::tool_names::{Dialect, built_in_tools, names_of};
+use crate::text::shell_quoted;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -218,7 +219,7 @@ fn command_line(entry: &Value, origin: &Origin) -> Result<String> {
     let command = command.context("a hook has no `command`")?;
     let Some(arguments) = entry["args"].as_array() else { return Ok(command.to_owned()) };
     let words = std::iter::once(Some(command)).chain(arguments.iter().map(Value::as_str));
-    let quoted = words.map(|word| Some(format!("'{}'", origin.expand(word?).replace('\'', r"'\''"))));
+    let quoted = words.map(|word| Some(shell_quoted(&origin.expand(word?))));
     Ok(quoted.collect::<Option<Vec<_>>>().context("`args` must be a list of text")?.join(" "))
 }
 
