@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::bert;
+use super::{bert, deberta};
 
 /// Raise this when the graph's arithmetic or the card's meaning changes: models are then prepared again.
 pub const FORMAT: u32 = 1;
@@ -29,9 +29,11 @@ pub const SETTINGS_FILES: [&str; 7] = [
 ];
 
 /// Longer inputs cost more than their square, and chunks are shorter anyway.
-const MOST_TOKENS: usize = 512;
+pub const MOST_TOKENS: usize = 512;
 /// English vocabularies have 30,000 to 50,000 pieces; those for many languages have over 100,000.
 const SMALLEST_MULTILINGUAL_VOCABULARY: u64 = 100_000;
+/// DeBERTa-v3 has as many for English alone.
+const ENGLISH_DEBERTA_VOCABULARY: u64 = 128_100;
 /// Word pieces of Chinese BERT models.
 const CHINESE_VOCABULARY: u64 = 21_128;
 
@@ -98,6 +100,11 @@ pub fn is_checkpoint(folder: &Path) -> bool {
     has("config.json") && has(TOKENIZER) && (has(SAFETENSORS) || ONNX_FILES.into_iter().any(has))
 }
 
+/// Such a model is no embedder, and so has no pooling.
+pub fn has_head(folder: &Path) -> bool {
+    Head::of(&settings(folder, "config.json")) != Head::None
+}
+
 pub fn is_convertible(folder: &Path) -> bool {
     let config = settings(folder, "config.json");
     let positions = config["position_embedding_type"].as_str().unwrap_or("absolute");
@@ -105,6 +112,7 @@ pub fn is_convertible(folder: &Path) -> bool {
         Some("bert") => true,
         // Indexes hold the vectors of these embedders' own ONNX files, which another graph would not match.
         Some("roberta" | "xlm-roberta") => Head::of(&config) != Head::None,
+        Some(deberta::MODEL_TYPE) => Head::of(&config) == Head::Classifier && deberta::is_version_3(&config),
         _ => false,
     };
     is_known && config["hidden_act"] == "gelu" && positions == "absolute"
@@ -117,7 +125,11 @@ pub fn prepare(name: &str, checkpoint: &Path, output: &Path) -> Result<Card> {
     let pools_first_token = pools_first_token(checkpoint)?;
     let head = Head::of(&config);
     if is_convertible(checkpoint) && checkpoint.join(SAFETENSORS).is_file() {
-        bert::convert(&checkpoint.join(SAFETENSORS), serde_json::from_value(config.clone())?, head, output)?;
+        let weights = checkpoint.join(SAFETENSORS);
+        match config["model_type"] == deberta::MODEL_TYPE {
+            true => deberta::convert(&weights, serde_json::from_value(config.clone())?, output)?,
+            false => bert::convert(&weights, serde_json::from_value(config.clone())?, head, output)?,
+        }
     } else {
         let onnx = ONNX_FILES.into_iter().map(|file| checkpoint.join(file)).find(|file| file.is_file());
         copy(
@@ -142,7 +154,11 @@ pub fn prepare(name: &str, checkpoint: &Path, output: &Path) -> Result<Card> {
         is_reranker: head == Head::Classifier,
         is_reader: head == Head::Span,
         labels: (0..).map_while(label).collect(),
-        is_multilingual: vocabulary >= SMALLEST_MULTILINGUAL_VOCABULARY || vocabulary == CHINESE_VOCABULARY,
+        is_multilingual: match vocabulary {
+            CHINESE_VOCABULARY => true,
+            ENGLISH_DEBERTA_VOCABULARY => false,
+            size => size >= SMALLEST_MULTILINGUAL_VOCABULARY,
+        },
         pools_first_token,
         max_tokens: limits.into_iter().flatten().fold(MOST_TOKENS, |least, limit| least.min(limit as usize)),
         query_prefix,

@@ -47,7 +47,7 @@ pub fn shared_snapshot(name: &str) -> Option<PathBuf> {
         .or_else(|| fs::read_to_string(repository.join("refs/main")).ok())?;
     let snapshot = repository.join("snapshots").join(revision.trim());
     // Tools fetch only the files that they need, and without its pooling an embedder would be misread.
-    let is_described = snapshot.join("1_Pooling/config.json").is_file() || name.starts_with("cross-encoder/");
+    let is_described = snapshot.join("1_Pooling/config.json").is_file() || checkpoint::has_head(&snapshot);
     (is_described && checkpoint::is_checkpoint(&snapshot)).then_some(snapshot)
 }
 

@@ -3,9 +3,11 @@
 mod bert;
 mod cache;
 mod checkpoint;
+mod deberta;
 mod embedder;
 mod entailment;
 mod hub;
+mod layers;
 mod name;
 mod onnx;
 mod pair;
@@ -14,6 +16,7 @@ mod reader;
 mod reranker;
 mod runtime;
 mod server;
+mod tensors;
 mod tokenizer;
 mod trust;
 

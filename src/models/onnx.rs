@@ -23,6 +23,7 @@ pub enum Element {
 
 pub enum Setting {
     Int(i64),
+    Ints(&'static [i64]),
     Float(f32),
 }
 
@@ -60,6 +61,15 @@ impl GraphWriter {
             shape,
             proto::Tensor { external_data, data_location: 1, ..Default::default() },
         ))
+    }
+
+    pub fn floats<'a>(
+        &mut self,
+        shape: &[usize],
+        values: impl IntoIterator<Item = &'a f32>,
+    ) -> Result<String> {
+        let bytes: Vec<u8> = values.into_iter().flat_map(|value| value.to_le_bytes()).collect();
+        self.weight(Element::Float, shape, &bytes)
     }
 
     /// A few integers, inside the graph so that shapes can be inferred from them.
@@ -100,12 +110,12 @@ impl GraphWriter {
         settings: &[(&str, Setting)],
     ) -> String {
         let output = format!("v{}", self.graph.nodes.len());
-        let attribute = |(name, setting): &(&str, Setting)| match *setting {
-            Setting::Float(value) => {
-                proto::Attribute { name: (*name).to_owned(), float: Some(value), int: None, kind: 1 }
-            }
-            Setting::Int(value) => {
-                proto::Attribute { name: (*name).to_owned(), float: None, int: Some(value), kind: 2 }
+        let attribute = |(name, setting): &(&str, Setting)| {
+            let named = proto::Attribute { name: (*name).to_owned(), ..Default::default() };
+            match *setting {
+                Setting::Float(value) => proto::Attribute { float: Some(value), kind: 1, ..named },
+                Setting::Int(value) => proto::Attribute { int: Some(value), kind: 2, ..named },
+                Setting::Ints(values) => proto::Attribute { ints: values.to_vec(), kind: 7, ..named },
             }
         };
         self.graph.nodes.push(proto::Node {
@@ -174,6 +184,7 @@ mod proto {
         #[prost(string, tag = "1")] pub name: String,
         #[prost(float, optional, tag = "2")] pub float: Option<f32>,
         #[prost(int64, optional, tag = "3")] pub int: Option<i64>,
+        #[prost(int64, repeated, tag = "8")] pub ints: Vec<i64>,
         #[prost(int32, tag = "20")] pub kind: i32,
     }
 

@@ -14,6 +14,9 @@ use tokenizers::{Encoding, NormalizedString, Normalizer, Tokenizer, TruncationPa
 use super::cache::Prepared;
 use super::checkpoint::TOKENIZER;
 
+/// The bytes of a tokenizer with some 100,000 pieces.
+const SMALLEST_WORTH_ABRIDGING: u64 = 4 << 20;
+
 /// fastembed parses and then clones the tokenizer that it is given. It gets this one, and kb puts
 /// the real one in its place.
 pub fn placeholder() -> TokenizerFiles {
@@ -93,7 +96,8 @@ impl Vocabulary {
             #[serde(default)]
             byte_fallback: bool,
         }
-        if !model.card.is_multilingual {
+        let is_large = |(file, size): &(String, u64)| file == TOKENIZER && *size >= SMALLEST_WORTH_ABRIDGING;
+        if !model.card.files.iter().any(is_large) {
             return Ok(None);
         }
         let json = std::fs::read_to_string(model.folder.join(TOKENIZER))?;
