@@ -16,7 +16,7 @@ const BILLING: &str = "# Billing\n\nRefunds are granted within 14 days of purcha
 const COSTS: &str = "vendor,amount\nDatadog,4200\nFigma,310\n";
 
 /// Another machine, with the same models and a cache of its own for snapshots.
-fn machine(files: &[(&str, &str)]) -> Project {
+pub fn machine(files: &[(&str, &str)]) -> Project {
     let mut project = Project::new(files);
     let cache = project.home().join("cache");
     std::fs::create_dir(&cache).unwrap();
