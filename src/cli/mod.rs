@@ -16,6 +16,7 @@ mod notices;
 mod output;
 mod plugin;
 mod publish;
+mod read;
 #[cfg(test)]
 mod reference;
 mod related;
@@ -58,6 +59,8 @@ enum Command {
     Index(index::Arguments),
     /// Find the passages that match a query
     Search(search::Arguments),
+    /// Print a file or some of its lines, as kb reads and cites them
+    Read(read::Arguments),
     /// Show the notes that link to a file, the notes that it links to, and those nearest in meaning
     Related(related::Arguments),
     /// Answer a question, with citations to exact lines
@@ -168,6 +171,7 @@ fn run(arguments: Arguments) -> Result<Outcome> {
     match arguments.command {
         Command::Index(arguments) => index::run(&open()?, arguments),
         Command::Search(arguments) => search::run(&open()?, arguments),
+        Command::Read(arguments) => read::run(&open()?, arguments),
         Command::Related(arguments) => related::run(&open()?, arguments),
         Command::Ask(arguments) => ask::run(&open()?, arguments),
         Command::Verify(arguments) => verify::run(&open()?, arguments),

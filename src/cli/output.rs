@@ -52,6 +52,11 @@ pub fn link_to(kb: &Kb, location: &Location) -> String {
     link + &location.division.note()
 }
 
+/// A hit's place and title.
+pub fn heading_of(kb: &Kb, hit: &Hit) -> String {
+    format!("{}  {}", link_to(kb, &hit.location()), style(one_line(&hit.title)).bold())
+}
+
 pub fn print_table(rows: Vec<Vec<String>>) -> Result<()> {
     let rows: Vec<Vec<_>> = rows.iter().map(|row| row.iter().map(|cell| one_line(cell)).collect()).collect();
     let width =

@@ -1,12 +1,15 @@
 //! `kb search`.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use console::style;
 use serde::Serialize;
 
-use super::output::{link_to, note_snapshots_of, one_line, print, print_json};
+use super::output::{heading_of, note_snapshots_of, one_line, print, print_json};
 use super::{Outcome, batch, notices, snippet};
-use crate::search::{self, Purpose};
+use crate::search::snippet::Line;
+use crate::search::{self, MOST_HITS, Purpose};
 use crate::{Conditions, Hit, Kb, Mode, SearchOptions};
 
 #[derive(clap::Args)]
@@ -34,6 +37,12 @@ pub struct Arguments {
     globs: Vec<String>,
     #[command(flatten)]
     conditions: Conditions,
+    /// Show every line of each hit, and not only the few that matched
+    #[arg(long)]
+    full: bool,
+    /// Print only the paths of the files that match, best first. -n then counts files
+    #[arg(short = 'l', long, conflicts_with = "full")]
+    files_with_matches: bool,
     /// Show the signals behind each score
     #[arg(long)]
     explain: bool,
@@ -43,6 +52,14 @@ pub struct Arguments {
     /// Read a query from each line of standard input, and write a JSON object for each
     #[arg(long)]
     batch: bool,
+}
+
+/// How much of what was found is shown.
+#[derive(Clone, Copy, PartialEq)]
+enum Detail {
+    Paths,
+    Snippets,
+    WholeHits,
 }
 
 #[derive(Serialize)]
@@ -64,35 +81,67 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
         explain: arguments.explain,
         ..SearchOptions::default()
     };
+    let detail = match (arguments.files_with_matches, arguments.full) {
+        (true, _) => Detail::Paths,
+        (_, true) => Detail::WholeHits,
+        _ => Detail::Snippets,
+    };
     if arguments.batch {
         let empty = |query: &str| serde_json::json!(Reply { query, hits: Vec::new(), warnings: Vec::new() });
-        return batch::run(empty, |query| Ok(serde_json::to_string(&find(kb, query, &options)?)?));
+        return batch::run(empty, |query| Ok(serde_json::to_string(&find(kb, query, &options, detail)?)?));
     }
     let query = &arguments.query.join(" ");
-    let reply = find(kb, query, &options)?;
+    let reply = find(kb, query, &options, detail)?;
     if arguments.json {
         print_json(&reply)?;
     } else if reply.hits.is_empty() {
         notices::note("Nothing matches.");
+    } else if detail == Detail::Paths {
+        reply.hits.iter().try_for_each(|hit| print(one_line(&hit.location().path)))?;
+        note_snapshots_of(&reply.hits);
+    } else if detail == Detail::WholeHits {
+        print_with(kb, &reply.hits, snippet::render_whole)?;
     } else {
         print_hits(kb, &reply.hits)?;
     }
     Ok(Outcome::found(!reply.hits.is_empty()))
 }
 
-fn find<'a>(kb: &Kb, query: &'a str, options: &SearchOptions) -> Result<Reply<'a>> {
-    let found = search::search(kb.corpus(), query, options, Purpose::Browsing)?;
-    let hits = found.hits(options.explain);
+fn find<'a>(kb: &Kb, query: &'a str, options: &SearchOptions, detail: Detail) -> Result<Reply<'a>> {
+    let search = |options: &SearchOptions| search::search(kb.corpus(), query, options, Purpose::Browsing);
+    // One file may have all of the best hits. A listing has one for each file already.
+    let needs_more =
+        detail == Detail::Paths && !query.trim().is_empty() && (1..MOST_HITS).contains(&options.limit);
+    let mut found = search(&SearchOptions {
+        limit: if needs_more { MOST_HITS } else { options.limit },
+        ..options.clone()
+    })?;
+    if detail == Detail::Paths {
+        let mut paths = HashSet::new();
+        found.ranked.retain(|hit| paths.len() < options.limit && paths.insert(hit.path.clone()));
+    }
+    let mut hits = found.hits(options.explain);
+    for hit in hits.iter_mut().filter(|_| detail == Detail::WholeHits) {
+        let marked = |(text, number): (&str, usize)| Line {
+            number,
+            matches: found.query.matches(text),
+            text: text.to_owned(),
+        };
+        hit.snippet = hit.text.lines().zip(hit.start_line..).map(marked).collect();
+    }
     Ok(Reply { query, hits, warnings: found.caveats })
 }
 
 pub fn print_hits(kb: &Kb, hits: &[Hit]) -> Result<()> {
     let width = snippet::width();
+    print_with(kb, hits, |line| snippet::render(line, width))
+}
+
+fn print_with(kb: &Kb, hits: &[Hit], render_line: impl Fn(&Line) -> String) -> Result<()> {
     let render = |hit: &Hit| {
-        let mut lines =
-            vec![format!("{}  {}", link_to(kb, &hit.location()), style(one_line(&hit.title)).bold())];
+        let mut lines = vec![heading_of(kb, hit)];
         lines[0].extend(hit.date.iter().map(|date| format!("  {}", style(date).dim())));
-        lines.extend(hit.snippet.iter().map(|line| snippet::render(line, width)));
+        lines.extend(hit.snippet.iter().map(&render_line));
         if let Some(signals) = &hit.explain {
             let signals: Vec<_> = signals.iter().map(|(name, value)| format!("{name} {value}")).collect();
             lines.push(style(format!("      score {}: {}", hit.score, signals.join(", "))).dim().to_string());

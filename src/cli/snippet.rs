@@ -4,6 +4,7 @@ use console::style;
 
 use super::output::one_line;
 use crate::search::snippet::Line;
+use crate::text::printable;
 
 const GUTTER: usize = 8;
 const NARROWEST: usize = 40;
@@ -17,10 +18,24 @@ pub fn width() -> usize {
 
 /// Behind its number, with its matches marked.
 pub fn render(line: &Line, width: usize) -> String {
-    let marked = |(at, part): (usize, &String)| match at % 2 {
-        0 => one_line(part),
-        _ => style(one_line(part)).yellow().bold().to_string(),
+    numbered(line.number, line.parts(width).iter().map(|part| one_line(part)))
+}
+
+/// As [`render`], with nothing cut off and with its tabs.
+pub fn render_whole(line: &Line) -> String {
+    numbered(line.number, line.parts(usize::MAX).iter().map(|part| printable(part).into_owned()))
+}
+
+/// A remark between numbered lines.
+pub fn aside(text: &str) -> String {
+    format!("{:GUTTER$}{}", "", style(one_line(text)).dim())
+}
+
+/// The parts are plain text and matches by turns.
+fn numbered(number: usize, parts: impl Iterator<Item = String>) -> String {
+    let marked = |(at, part): (usize, String)| match at % 2 {
+        0 => part,
+        _ => style(part).yellow().bold().to_string(),
     };
-    let text: String = line.parts(width).iter().enumerate().map(marked).collect();
-    format!("{}  {text}", style(format!("{:>6}", line.number)).dim())
+    format!("{}  {}", style(format!("{number:>6}")).dim(), String::from_iter(parts.enumerate().map(marked)))
 }

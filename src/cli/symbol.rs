@@ -3,9 +3,10 @@
 use anyhow::Result;
 use console::style;
 
-use super::output::{link_to, note_snapshots_of, one_line, print, print_json};
+use super::output::{heading_of, link_to, note_snapshots_of, one_line, print, print_json};
+use super::read::from_here;
 use super::{Outcome, notices, snippet};
-use crate::location::{Location, split_address};
+use crate::location::Location;
 use crate::outline::{self, Entry};
 use crate::search::Filter;
 use crate::symbol::{self, Defined, Symbol, Use, UseKind};
@@ -83,12 +84,7 @@ fn render(kb: &Kb, symbol: &Symbol) -> Vec<String> {
         for together in
             hits.chunk_by(|a, b| (&a.collection, &a.path, &a.title) == (&b.collection, &b.path, &b.title))
         {
-            let first = together[0];
-            lines.push(format!(
-                "{}  {}",
-                link_to(kb, &first.location()),
-                style(one_line(&first.title)).bold()
-            ));
+            lines.push(heading_of(kb, together[0]));
             lines.extend(
                 together.iter().flat_map(|hit| &hit.snippet).map(|line| snippet::render(line, width)),
             );
@@ -100,12 +96,7 @@ fn render(kb: &Kb, symbol: &Symbol) -> Vec<String> {
 }
 
 pub fn outline(kb: &Kb, arguments: OutlineArguments) -> Result<Outcome> {
-    // A path from the current folder wins over one as kb shows it.
-    let here = std::path::absolute(&arguments.path).ok().filter(|path| {
-        path.exists() && kb.corpus().names().next().is_none() && split_address(&arguments.path).0.is_none()
-    });
-    let path = here.as_ref().and_then(|path| path.to_str()).unwrap_or(&arguments.path);
-    let outline = outline::of(kb.corpus(), path)?;
+    let outline = outline::of(kb.corpus(), &from_here(kb, &arguments.path))?;
     if arguments.json {
         print_json(&outline)?;
     } else if outline.entries.is_empty() {

@@ -7,8 +7,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use super::{Collection, Edition, State};
+use crate::confined::resolve;
 use crate::location::split_address;
 use crate::store::{FileEntry, ModelChoice, Snapshot, Vectors};
+use crate::workspace::Workspace;
 
 pub struct View {
     /// The keywords of all the collections, so that their statistics are pooled.
@@ -70,6 +72,30 @@ impl View {
     /// The files that are indexed as they are now.
     pub fn current_files(&self) -> impl Iterator<Item = &FileEntry> {
         self.snapshot.catalog.except(&self.outdated)
+    }
+
+    /// The positions of the files at or under a path, each with whether the path is its own.
+    pub fn files_at(&self, workspace: &Workspace, path: &str) -> Vec<(usize, bool)> {
+        let (collection, inner) = split_address(path);
+        let written = inner.trim_start_matches("./").trim_end_matches('/');
+        let resolved = resolve(&workspace.absolute(path)).ok().map(|absolute| workspace.display(&absolute));
+        let under = |folder: &str| -> Vec<_> {
+            let is_everything = matches!(folder, "" | ".") && inner != "/";
+            let files = self.snapshot.catalog.files.iter().enumerate();
+            let current = files.filter(|(position, file)| !self.outdated[*position] && file.skip.is_none());
+            let place = |(position, file): (usize, &FileEntry)| {
+                let (own_collection, own) = split_address(&file.path);
+                let rest = own.strip_prefix(folder).filter(|rest| rest.is_empty() || rest.starts_with('/'));
+                let is_in_collection = collection.is_none() || collection == own_collection;
+                (is_in_collection && (is_everything || rest.is_some()))
+                    .then_some((position, rest == Some("")))
+            };
+            current.filter_map(place).collect()
+        };
+        let mut spellings = [written].into_iter().chain(resolved.as_deref());
+        spellings
+            .find_map(|spelling| Some(under(spelling)).filter(|files| !files.is_empty()))
+            .unwrap_or_default()
     }
 
     /// For each collection, its vectors or why it has none. Those of a model that is not accepted are not loaded.

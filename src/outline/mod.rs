@@ -6,11 +6,9 @@ use anyhow::{Result, anyhow, bail};
 use serde::Serialize;
 
 use crate::chunk::{self, Definition, DefinitionKind};
-use crate::collection::{Corpus, View};
-use crate::confined::resolve;
+use crate::collection::Corpus;
 use crate::location::{Location, address, split_address};
 use crate::source::Division;
-use crate::store::FileEntry;
 
 /// Deeper keys are data, and no longer its layout.
 const DEEPEST_KEY: usize = 1;
@@ -59,35 +57,13 @@ impl Entry {
 /// that leads there from the workspace.
 pub fn of(corpus: &Corpus, path: &str) -> Result<Outline> {
     let view = corpus.view()?;
-    let files = files_at(corpus, &view, path);
+    let files = view.files_at(&corpus.workspace, path);
     let entries = match &files[..] {
         [] => bail!("{path} is no indexed file, and no folder that has one; `kb status PATH` tells why"),
         [(position, true)] => of_file(corpus, &view.snapshot.catalog.files[*position].path)?,
         _ => map::of_files(&view, &files.iter().map(|(position, _)| *position).collect::<Vec<_>>())?,
     };
     Ok(Outline { entries, caveats: view.caveats })
-}
-
-/// The positions of the files at or under a path, each with whether the path is its own.
-fn files_at(corpus: &Corpus, view: &View, path: &str) -> Vec<(usize, bool)> {
-    let workspace = &corpus.workspace;
-    let (collection, inner) = split_address(path);
-    let written = inner.trim_start_matches("./").trim_end_matches('/');
-    let resolved = resolve(&workspace.absolute(path)).ok().map(|absolute| workspace.display(&absolute));
-    let under = |folder: &str| -> Vec<_> {
-        let is_everything = matches!(folder, "" | ".") && inner != "/";
-        let files = view.snapshot.catalog.files.iter().enumerate();
-        let current = files.filter(|(position, file)| !view.outdated[*position] && file.skip.is_none());
-        let place = |(position, file): (usize, &FileEntry)| {
-            let (own_collection, own) = split_address(&file.path);
-            let rest = own.strip_prefix(folder).filter(|rest| rest.is_empty() || rest.starts_with('/'));
-            let is_in_collection = collection.is_none() || collection == own_collection;
-            (is_in_collection && (is_everything || rest.is_some())).then_some((position, rest == Some("")))
-        };
-        current.filter_map(place).collect()
-    };
-    let mut spellings = [written].into_iter().chain(resolved.as_deref());
-    spellings.find_map(|spelling| Some(under(spelling)).filter(|files| !files.is_empty())).unwrap_or_default()
 }
 
 fn of_file(corpus: &Corpus, path: &str) -> Result<Vec<Entry>> {

@@ -14,6 +14,7 @@ mod links;
 mod listing;
 mod meaning;
 mod names;
+pub mod passage;
 mod phrase;
 mod query;
 mod rank;

@@ -30,6 +30,7 @@ mod providers;
 mod public_api;
 mod publishing;
 mod quoting;
+mod reading;
 mod released;
 mod resilience;
 mod scripted;
