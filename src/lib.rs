@@ -45,6 +45,7 @@ mod source;
 mod store;
 mod symbol;
 mod text;
+mod tools;
 mod web;
 mod workflow;
 mod workspace;
@@ -53,7 +54,7 @@ pub use anyhow::Error;
 
 pub use answer::{
     Answer, AnswerEvent, AnswerMode, AnswerStatus, AskOptions, Cancellation, CheckedClaim, Citation,
-    Confidence, Rejected, Verdict, Verification, VerifyOptions,
+    Confidence, Rejected, Segment, SegmentKind, Shape, SkippedFile, Verdict, Verification, VerifyOptions,
 };
 pub use collection::Edition;
 pub use handle::Kb;

@@ -6,10 +6,10 @@ use std::ops::Range;
 
 use anyhow::Result;
 
-use super::clip::{clip, shorten, start_within};
 use super::history::{Entry, Kind, latest_request, tokens};
 use crate::llm::Message;
 use crate::text::estimate_tokens;
+use crate::tools::clip::{clip, shorten, start_within};
 
 const DROPPED: &str = "[old output dropped to save context; call the tool again if you need it]";
 const SUMMARY_HEADING: &str = "Summary of the earlier conversation:";

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::answer::Progress;
+use crate::answer::{Progress, Segment, SegmentKind};
 use crate::llm::CancellationToken;
 
 /// Its serialised form is a line of `kb agent --json`.
@@ -22,7 +22,11 @@ pub enum Event {
         text: String,
         #[serde(skip_serializing_if = "std::ops::Not::not")]
         unchecked: bool,
+        #[serde(skip)]
+        segment: Segment,
     },
+    /// The pieces so far are void, since the model has gone back to the files.
+    Restart,
     /// A claim that failed the check, and is left out.
     Rejected {
         text: String,
@@ -61,9 +65,12 @@ pub enum Event {
 impl From<Progress<'_>> for Event {
     fn from(progress: Progress) -> Self {
         match progress {
-            Progress::Text { text, is_checked } => {
-                Self::Text { text: text.to_owned(), unchecked: !is_checked }
-            }
+            Progress::Segment(segment) => Self::Text {
+                text: segment.written(),
+                unchecked: segment.kind == SegmentKind::Unchecked,
+                segment: segment.clone(),
+            },
+            Progress::Restart => Self::Restart,
             Progress::Reasoning(text) => Self::Reasoning { text: text.to_owned() },
             Progress::Retry(text) | Progress::Warning(text) => Self::Notice { text: text.to_owned() },
         }

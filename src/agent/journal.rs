@@ -1,12 +1,14 @@
 //! A conversation on disk.
 
 use anyhow::Result;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::history::Entry;
 use super::tools::Excerpt;
-use crate::answer::{Answer, Citation};
+use super::unsegmented;
+use crate::answer::{Answer, AnswerMode, Citation, Segment};
 use crate::journal::Journals;
 use crate::llm::Usage;
 use crate::workspace::Workspace;
@@ -39,6 +41,24 @@ impl Exchange {
         details.retain(|name, _| !["question", "answer", "citations"].contains(&name.as_str()));
         let (request, reply) = (answer.question.clone(), answer.answer.clone());
         Self { request, reply, citations: answer.citations.clone(), details }
+    }
+
+    pub fn mode(&self) -> AnswerMode {
+        self.detail("mode").unwrap_or(AnswerMode::Generated)
+    }
+
+    pub fn segments(&self) -> Vec<Segment> {
+        self.detail("segments").unwrap_or_else(|| {
+            unsegmented::segments(
+                self.mode(),
+                &self.reply,
+                &self.detail::<Vec<_>>("unchecked").unwrap_or_default(),
+            )
+        })
+    }
+
+    fn detail<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        T::deserialize(self.details.get(name)?).ok()
     }
 }
 

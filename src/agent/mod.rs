@@ -1,7 +1,5 @@
 //! Which tool next, and is it allowed? Knows nothing of the terminal: it emits events and asks for approval.
 
-mod bounds;
-mod clip;
 mod compact;
 mod conversation;
 mod dispatch;
@@ -14,14 +12,13 @@ pub mod process;
 mod provenance;
 pub mod tools;
 mod turn;
+mod unsegmented;
 mod window;
 
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, bail, ensure};
 
-pub use self::bounds::{locate, readable};
-pub use self::clip::{clip, shorten, start_within};
 pub use self::compact::Depth;
 pub use self::conversation::Conversation;
 pub use self::dispatch::covers;
@@ -34,6 +31,8 @@ pub use self::window::collections_note;
 use crate::Kb;
 use crate::answer::Answer;
 use crate::llm::{Llm, ToolCall, ToolSpec};
+pub use crate::tools::bounds::{locate, readable};
+pub use crate::tools::clip::{clip, shorten, start_within};
 
 pub const DEFAULT_MAX_STEPS: usize = 12;
 /// A budget of tokens for a result that no model has to read.

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 
 use super::Agent;
 use super::history::{Entry, Kind};
-use super::tools::{Effect, without_excerpts};
+use super::tools::Effect;
 use crate::llm::Message;
+use crate::tools::without_excerpts;
 
 /// The passages are left out, since a figure from one of them needs a citation.
 pub fn given(agent: &Agent, instructions: &str, entries: &[Entry]) -> String {

@@ -2,10 +2,10 @@
 
 use anyhow::{Result, ensure};
 
-use super::clip::clip;
 use super::{Agent, Controls, Mode};
 use crate::collection::Corpus;
 use crate::llm::{CancellationToken, Llm, Request, ToolSpec};
+use crate::tools::clip::clip;
 
 /// Less than this cannot hold a request, a call and its result.
 const LEAST_ROOM: usize = 400;

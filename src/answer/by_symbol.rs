@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 
-use super::{Answer, AnswerMode, AskOptions, Citation};
+use super::{Answer, AnswerMode, AskOptions, Citation, Segment, SegmentKind, Shape};
 use crate::collection::Corpus;
 use crate::location::Location;
 use crate::search::{Filter, Hit};
@@ -31,8 +31,8 @@ pub fn answer(corpus: &Corpus, question: &str, options: &AskOptions) -> Result<O
     let mut lines: Vec<_> = citations.iter().map(list_item).collect();
     match (places.len() - citations.len(), question.contains(is_unspaced)) {
         (0, _) => {}
-        (more, false) => lines.push(format!("\n`kb symbol {name}` lists {more} more.")),
-        (more, true) => lines.push(format!("\n另有 {more} 处，见 `kb symbol {name}`。")),
+        (more, false) => lines.push(Segment::note("\n\n", format!("`kb symbol {name}` lists {more} more."))),
+        (more, true) => lines.push(Segment::note("\n\n", format!("另有 {more} 处，见 `kb symbol {name}`。"))),
     }
     let snapshot_of = |(hit, _): &(&Hit, usize)| hit.collection.clone().zip(hit.snapshot.clone());
     Ok(Some(Answer {
@@ -41,7 +41,7 @@ pub fn answer(corpus: &Corpus, question: &str, options: &AskOptions) -> Result<O
             .then(|| format!("{name} is defined, and no indexed code uses it by that name")),
         snapshots: places.iter().filter_map(snapshot_of).collect(),
         warnings: symbol.caveats.clone(),
-        ..Answer::new(question, AnswerMode::Quoted, lines.join("\n"), citations)
+        ..Answer::new(question, AnswerMode::Quoted, lines, citations)
     }))
 }
 
@@ -65,10 +65,11 @@ fn cite(id: usize, hit: &Hit, line: usize) -> Citation {
     Citation::at(id, Location { start_line: line, end_line: line, ..hit.location() }, &hit.title, quote)
 }
 
-fn list_item(citation: &Citation) -> String {
+fn list_item(citation: &Citation) -> Segment {
     let Citation { id, title, quote, .. } = citation;
     let place = citation.location().to_string();
-    format!("- {}, {}: {} [{id}]", code_span(&place), code_span(title), code_span(quote))
+    let text = format!("{}, {}: {}", code_span(&place), code_span(title), code_span(quote));
+    Segment::new(SegmentKind::Quote, Shape::Text, if *id == 1 { "- " } else { "\n- " }, text).citing([*id])
 }
 
 fn code_span(code: &str) -> String {

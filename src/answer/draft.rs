@@ -12,11 +12,14 @@ use super::check::{CheckedClaim, Checker, Haystack, Literals, Verdict};
 use super::claims::{Claim, ClaimKind, Splitter};
 use super::data::Filling;
 use super::evidence::{Evidence, Marker};
-use super::{Citation, Rejected};
+use super::queue::Queue;
+use super::{Citation, Rejected, Segment, SegmentKind, Shape};
 use crate::collection::Corpus;
 
 /// What a model is told to reply when the evidence does not answer.
 pub const NOT_FOUND: &str = "NOT_FOUND";
+/// What starts a line that names a part of the question which the evidence does not answer.
+pub const MISSING: &str = "MISSING";
 
 /// The same in a model's own words. It decides the answer's status, and excuses no figure.
 static ADMISSION: LazyLock<Regex> = LazyLock::new(|| {
@@ -29,12 +32,6 @@ static ADMISSION: LazyLock<Regex> = LazyLock::new(|| {
     .expect("the pattern is valid")
 });
 
-/// What a claim added to the answer, with its markers.
-pub struct Piece {
-    pub text: String,
-    pub is_checked: bool,
-}
-
 /// What a conversation allows beside cited claims.
 pub struct Latitude {
     /// All that the user and the tools have said, apart from the passages.
@@ -44,13 +41,14 @@ pub struct Latitude {
 }
 
 pub struct Draft<'a> {
-    /// The claims that held, each followed by the numbers of its citations.
-    pub text: String,
-    pub citations: Vec<Citation>,
+    /// The claims that held, in their order.
+    pub queue: Queue,
     pub rejected: Vec<Rejected>,
-    /// The sentences of `text` that have citations, and those that have none.
+    /// Those of them that have citations, and those that have none.
     pub supported: Vec<String>,
-    pub unchecked: Vec<String>,
+    unchecked: Vec<String>,
+    /// The parts of the question that the model found nothing for.
+    pub missing: Vec<String>,
     /// Whether the model said that the evidence does not answer.
     pub says_not_found: bool,
     pub checker: Checker<'a>,
@@ -65,22 +63,21 @@ pub struct Draft<'a> {
     held: Vec<Claim>,
     /// The markers that a list or a block of code takes from the sentence before it.
     inherited: Vec<Marker>,
-    /// The line break or bullet of a claim that was left out, which the next on its line takes over.
-    unused_lead: String,
+    /// The line so far names what is missing.
+    is_naming_missing: bool,
     /// What earlier replies have shown, which a repair often repeats.
     shown_before: HashSet<String>,
-    pieces: Vec<Piece>,
 }
 
 impl<'a> Draft<'a> {
     /// Without `latitude`, every claim must cite.
     pub fn new(corpus: &'a Corpus, evidence: &'a Evidence, latitude: Option<Latitude>) -> Self {
         Self {
-            text: String::new(),
-            citations: Vec::new(),
+            queue: Queue::default(),
             rejected: Vec::new(),
             supported: Vec::new(),
             unchecked: Vec::new(),
+            missing: Vec::new(),
             says_not_found: false,
             checker: Checker::new(corpus, evidence),
             filling: None,
@@ -90,9 +87,8 @@ impl<'a> Draft<'a> {
             splitter: Splitter::default(),
             held: Vec::new(),
             inherited: Vec::new(),
-            unused_lead: String::new(),
+            is_naming_missing: false,
             shown_before: HashSet::new(),
-            pieces: Vec::new(),
         }
     }
 
@@ -101,7 +97,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Takes the next piece of a reply, and returns what can be shown because of it.
-    pub fn push(&mut self, text: &str) -> Vec<Piece> {
+    pub fn push(&mut self, text: &str) -> Vec<Segment> {
         if let Some(filling) = &mut self.filling {
             filling.reply += text;
             return Vec::new();
@@ -111,7 +107,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Ends a reply. What is pushed after this starts a new paragraph.
-    pub fn finish(&mut self) -> Vec<Piece> {
+    pub fn finish(&mut self) -> Vec<Segment> {
         if let Some(filling) = &mut self.filling {
             self.rejected = filling.check(&mut self.checker);
         }
@@ -120,19 +116,23 @@ impl<'a> Draft<'a> {
         self.release_held();
         self.inherited.clear();
         self.shown_before.extend(self.unchecked.iter().cloned());
-        self.unused_lead = "\n\n".to_owned();
-        std::mem::take(&mut self.pieces)
+        self.is_naming_missing = false;
+        self.queue.end_reply();
+        self.queue.release()
     }
 
     /// Takes claims that are already split.
-    pub(super) fn add(&mut self, claims: Vec<Claim>) -> Vec<Piece> {
+    pub(super) fn add(&mut self, claims: Vec<Claim>) -> Vec<Segment> {
         claims.into_iter().for_each(|claim| self.take(claim));
-        std::mem::take(&mut self.pieces)
+        self.queue.release()
     }
 
     fn take(&mut self, mut claim: Claim) {
         if claim.text.trim_start_matches(['*', '`']).starts_with(NOT_FOUND) && claim.markers.is_empty() {
             self.says_not_found = true;
+            return;
+        }
+        if self.take_missing(&claim) {
             return;
         }
         let is_in_block = matches!(claim.kind, ClaimKind::Item | ClaimKind::Row | ClaimKind::Code);
@@ -159,6 +159,23 @@ impl<'a> Draft<'a> {
             self.judge(earlier, false);
         }
         self.judge(claim, has_own_markers);
+    }
+
+    /// Whether the claim is a line that names what is missing, or the rest of one.
+    fn take_missing(&mut self, claim: &Claim) -> bool {
+        let named = claim.text.trim_start_matches(['*', '`']).strip_prefix(MISSING);
+        let named = named.filter(|rest| rest.trim_start_matches(['*', '`']).starts_with([':', '：']));
+        let goes_on = self.is_naming_missing && claim.lead == " " && claim.markers.is_empty();
+        match (named, self.missing.last_mut().filter(|_| goes_on)) {
+            (Some(part), _) => {
+                self.missing.push(part.trim_start_matches([':', '：', '*', '`', ' ']).to_owned())
+            }
+            (None, Some(part)) => *part += &format!(" {}", claim.text),
+            (None, None) => {}
+        }
+        self.is_naming_missing = named.is_some() || goes_on;
+        self.says_not_found |= self.is_naming_missing;
+        self.is_naming_missing
     }
 
     fn judge(&mut self, claim: Claim, has_own_markers: bool) {
@@ -203,7 +220,7 @@ impl<'a> Draft<'a> {
         self.says_not_found |= is_admission;
         let Some(given) = &self.given else {
             return if is_admission {
-                self.pass_over(&claim)
+                self.queue.pass_over(&claim.lead)
             } else {
                 self.reject(&claim, "it has no citation".to_owned())
             };
@@ -233,56 +250,34 @@ impl<'a> Draft<'a> {
 
     fn keep(&mut self, claim: &Claim, citations: Vec<Citation>) {
         let (text, is_cited) = (&claim.text, !citations.is_empty());
-        self.pass_over(claim);
         // A model that loops, or that repeats itself in a repair, is heard once.
         if if is_cited { self.supported.contains(text) } else { self.shown_before.contains(text) } {
-            return;
+            return self.queue.pass_over(&claim.lead);
         }
-        let markers: String =
-            citations.into_iter().map(|citation| format!("[{}]", self.number(citation))).collect();
-        let marked = match claim.kind {
-            _ if !is_cited => text.clone(),
-            ClaimKind::Code => format!("{text}\n{markers}"),
-            ClaimKind::Row => marked_row(text, &markers),
-            _ => format!("{text} {markers}"),
+        let shape = match claim.kind {
+            ClaimKind::Code => Shape::Code,
+            ClaimKind::Row => Shape::Row,
+            ClaimKind::Heading if claim.is_table_head() => Shape::Header,
+            ClaimKind::Heading => Shape::Heading,
+            _ => Shape::Text,
         };
-        // The names of a table's columns state nothing.
-        let is_checked = is_cited || claim.is_table_head();
-        if is_cited {
+        let kind = if is_cited {
             self.supported.push(text.clone());
-        } else if !is_checked {
+            SegmentKind::Stated
+        } else if shape == Shape::Header {
+            // The names of a table's columns state nothing.
+            SegmentKind::Note
+        } else {
             self.unchecked.push(text.clone());
-        }
-        let lead = std::mem::take(&mut self.unused_lead);
-        let text = if self.text.is_empty() { lead.trim_start() } else { &lead }.to_owned() + &marked;
-        self.text += &text;
-        self.pieces.push(Piece { text, is_checked });
+            SegmentKind::Unchecked
+        };
+        self.queue.keep(Segment::new(kind, shape, &claim.lead, text), citations);
     }
 
     fn reject(&mut self, claim: &Claim, reason: String) {
-        self.pass_over(claim);
+        self.queue.fail(&claim.lead, &claim.text);
         if self.rejected.iter().all(|known| known.text != claim.text) {
             self.rejected.push(Rejected { text: claim.text.clone(), reason });
         }
     }
-
-    /// Adds the claim's lead to what is unused: the wider break wins, and the later bullet.
-    fn pass_over(&mut self, claim: &Claim) {
-        if claim.lead != " " || self.unused_lead.is_empty() {
-            let breaks = self.unused_lead.matches('\n').count().max(claim.lead.matches('\n').count());
-            self.unused_lead = "\n".repeat(breaks) + claim.lead.trim_start_matches('\n');
-        }
-    }
-
-    fn number(&mut self, citation: Citation) -> usize {
-        let is_same = |known: &&Citation| Citation { id: known.id, ..citation.clone() } == **known;
-        self.citations.iter().find(is_same).map(|known| known.id).unwrap_or_else(|| {
-            self.citations.push(Citation { id: self.citations.len() + 1, ..citation });
-            self.citations.len()
-        })
-    }
-}
-
-fn marked_row(row: &str, markers: &str) -> String {
-    format!("{} {markers} |", row.trim_end_matches('|').trim_end())
 }

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::Rejected;
 use super::evidence::{Evidence, Passage};
-use crate::chunk::BlockKind;
+use crate::chunk::{BlockKind, Chunk};
 use crate::search::Ranked;
 use crate::text::{digest, estimate_tokens, single_spaced};
 
@@ -14,22 +14,32 @@ use crate::text::{digest, estimate_tokens, single_spaced};
 const WIDEST_GAP: usize = 2;
 const LONGEST_REPEATED_CLAIM: usize = 300;
 
-pub fn system(has_schema: bool) -> String {
-    let format =
-        if has_schema { include_str!("prompts/json.txt") } else { include_str!("prompts/prose.txt") };
-    [include_str!("prompts/system.txt"), format].concat()
+/// A chunk that a model may be shown, with its file's path.
+pub type Placed = (String, Chunk);
+
+pub fn system(has_schema: bool, may_look: bool) -> String {
+    let (format, looking) = match has_schema {
+        true => (include_str!("prompts/json.txt"), include_str!("prompts/look_in_json.txt")),
+        false => (include_str!("prompts/prose.txt"), include_str!("prompts/look.txt")),
+    };
+    [include_str!("prompts/system.txt"), format, if may_look { looking } else { "" }].concat()
 }
 
-/// As many of the best chunks as leave the message within `budget` tokens.
-pub fn pack(question: &str, ranked: &[Ranked], budget: usize) -> Evidence {
-    let mut taken: Vec<&Ranked> = Vec::new();
-    for hit in ranked {
-        taken.push(hit);
-        if tokens(&message(question, &merged(&taken))) > budget {
+/// As many of the first chunks as leave the message within `budget` tokens.
+pub fn pack(question: &str, chunks: &[Placed], budget: usize) -> Evidence {
+    let mut taken = Vec::new();
+    let joined = |taken: &[&Placed]| joined(taken.iter().map(|(path, chunk)| (path.as_str(), chunk)));
+    let fits = |taken: &[&Placed]| tokens(&message(question, &joined(taken))) <= budget;
+    if fits(&Vec::from_iter(chunks)) {
+        return joined(&Vec::from_iter(chunks));
+    }
+    for chunk in chunks {
+        taken.push(chunk);
+        if !fits(&taken) {
             taken.pop();
         }
     }
-    merged(&taken)
+    joined(&taken)
 }
 
 /// Errs high: many LLMs spend more than one token on a Chinese character.
@@ -37,20 +47,24 @@ pub fn tokens(text: &str) -> usize {
     estimate_tokens(text) + text.chars().filter(|c| !c.is_ascii()).count() / 2
 }
 
-/// Neighbours become one passage, which stands where the best of them did.
 pub fn merged(hits: &[&Ranked]) -> Evidence {
-    let mut by_place: Vec<_> = hits.iter().enumerate().collect();
-    by_place.sort_by_key(|(_, hit)| (&hit.path, hit.chunk.start_line));
+    joined(hits.iter().map(|hit| (hit.path.as_str(), &hit.chunk)))
+}
+
+/// Neighbours become one passage, which stands where the first of them did.
+fn joined<'a>(chunks: impl Iterator<Item = (&'a str, &'a Chunk)>) -> Evidence {
+    let mut by_place: Vec<_> = chunks.enumerate().collect();
+    by_place.sort_by_key(|(_, (path, chunk))| (*path, chunk.start_line));
     let mut runs: Vec<_> = by_place
-        .chunk_by(|(_, one), (_, next)| {
-            one.path == next.path && next.chunk.start_line <= one.chunk.end_line + WIDEST_GAP
+        .chunk_by(|(_, (path, one)), (_, (next_path, next))| {
+            path == next_path && next.start_line <= one.end_line + WIDEST_GAP
         })
         .collect();
     runs.sort_by_key(|run| run.iter().map(|&(rank, _)| rank).min());
     let mut evidence = Evidence::default();
     for run in runs {
-        let chunks = run.iter().map(|(_, hit)| hit.chunk.clone()).collect();
-        evidence.add(Passage { path: run[0].1.path.clone(), chunks });
+        let chunks = run.iter().map(|&(_, (_, chunk))| chunk.clone()).collect();
+        evidence.add(Passage { path: run[0].1.0.to_owned(), chunks });
     }
     evidence
 }

@@ -1,10 +1,10 @@
 //! What a Rust program needs to show an answer while it is written, and to stop it.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
-use super::{Answer, AnswerMode, AskOptions, Progress, ask, generate};
+use super::{Answer, AnswerMode, AskOptions, Progress, Request, ask};
 use crate::collection::Corpus;
-use crate::llm::{CancellationToken, Cancelled, Llm};
+use crate::llm::{CancellationToken, Llm};
 
 /// What happens while [`Kb::ask_with`](crate::Kb::ask_with) answers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,7 +14,7 @@ pub enum AnswerEvent<'a> {
     Text(&'a str),
     /// What the model thinks aloud, which nothing checks.
     Reasoning(&'a str),
-    /// The text so far is void, since the model failed. The files' own sentences follow.
+    /// The text so far is void, since the model failed or has gone back to the files. Another text follows.
     Restart,
 }
 
@@ -40,23 +40,22 @@ pub fn ask_streaming(
     Cancellation(cancel): &Cancellation,
     listener: &mut dyn FnMut(AnswerEvent),
 ) -> Result<Answer> {
+    let llm = options.llm.as_ref().map(|llm| Llm::connect(llm, &corpus.workspace.root)).transpose()?;
     let mut has_text = false;
-    let answer = match &options.llm {
-        Some(llm) => {
-            let llm = Llm::connect(llm, &corpus.workspace.root)?;
-            let mut on_progress = |progress: Progress| match progress {
-                Progress::Text { text, .. } => {
-                    has_text = true;
-                    listener(AnswerEvent::Text(text))
-                }
-                Progress::Reasoning(text) => listener(AnswerEvent::Reasoning(text)),
-                _ => {}
-            };
-            generate(corpus, &llm, question, options, cancel, &mut on_progress)?.unless_failed()?
+    let mut on_progress = |progress: Progress| match progress {
+        Progress::Segment(segment) => {
+            has_text = true;
+            listener(AnswerEvent::Text(&segment.written()))
         }
-        None => ask(corpus, question, options)?,
+        Progress::Restart if has_text => {
+            has_text = false;
+            listener(AnswerEvent::Restart)
+        }
+        Progress::Reasoning(text) => listener(AnswerEvent::Reasoning(text)),
+        _ => {}
     };
-    ensure!(!cancel.is_cancelled(), Cancelled);
+    let request = Request::new(question, options, llm.as_ref()).until(cancel);
+    let answer = ask(corpus, &request, &mut on_progress)?.unless_failed()?;
     if answer.mode == AnswerMode::Quoted {
         if has_text {
             listener(AnswerEvent::Restart);

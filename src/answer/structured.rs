@@ -9,9 +9,12 @@ use super::evidence::{Evidence, Marker};
 /// Bounds for a model that would otherwise repeat itself for ever.
 const MOST_CLAIMS: usize = 24;
 const MOST_SOURCES: usize = 4;
+const MOST_ENTRIES: usize = 3;
+const LONGEST_ENTRY: usize = 160;
 
-/// Allows only the numbers that exist. They come before the text, so the model picks its evidence first.
-pub fn schema(evidence: &Evidence) -> Value {
+/// Allows only the numbers that exist. They come before the text, so the model picks its evidence first. A server
+/// that holds a model to a schema lets no tool call through, so each of the `tools` is a list of what to look up.
+pub fn schema(evidence: &Evidence, tools: &[&str]) -> Value {
     let sentences = (1..=evidence.passages().len()).flat_map(|number| evidence.sentences(number));
     let markers: Vec<_> = sentences.map(|sentence| sentence.marker.to_string()).collect();
     let claim = json!({
@@ -20,12 +23,23 @@ pub fn schema(evidence: &Evidence) -> Value {
         "required": ["sources", "text"],
         "additionalProperties": false,
     });
-    json!({
-        "type": "object",
-        "properties": {"claims": {"type": "array", "items": claim, "maxItems": MOST_CLAIMS}},
-        "required": ["claims"],
-        "additionalProperties": false,
-    })
+    let mut properties = json!({"claims": {"type": "array", "items": claim, "maxItems": MOST_CLAIMS}});
+    let lists: Vec<_> = ["missing"].iter().chain(tools).copied().collect();
+    for list in &lists {
+        let text = json!({"type": "string", "maxLength": LONGEST_ENTRY});
+        properties[*list] = json!({"type": "array", "items": text, "maxItems": MOST_ENTRIES});
+    }
+    let required = [&["claims"], &lists[..]].concat();
+    json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+}
+
+/// The texts in one of a whole reply's lists.
+pub fn list(reply: &str, name: &str) -> Vec<String> {
+    let reply: Value = serde_json::from_str(reply).unwrap_or_default();
+    let entries = reply[name].as_array().into_iter().flatten();
+    entries
+        .filter_map(|entry| Some(entry.as_str()?.trim().to_owned()).filter(|text| !text.is_empty()))
+        .collect()
 }
 
 pub fn sources_schema(markers: Vec<String>) -> Value {
@@ -56,7 +70,9 @@ pub struct Reader {
 impl Reader {
     pub fn push(&mut self, piece: &str) -> Vec<Claim> {
         self.json += piece;
-        self.next = self.next.or_else(|| self.json.find('[').map(|at| at + 1));
+        let opening =
+            || self.json.find("\"claims\"").and_then(|key| Some(key + self.json[key..].find('[')? + 1));
+        self.next = self.next.or_else(opening);
         let mut claims = Vec::new();
         while let Some(next) = self.next.filter(|_| piece.contains('}')) {
             let rest = self.json[next..].trim_start_matches(|c: char| c == ',' || c.is_whitespace());
@@ -76,6 +92,10 @@ impl Reader {
     /// An empty list is how a model under the schema says that the evidence does not answer.
     pub fn is_empty(&self) -> bool {
         self.is_whole() && self.last_kind.is_none()
+    }
+
+    pub fn missing(&self) -> Vec<String> {
+        list(&self.json, "missing")
     }
 
     fn claims_of(&mut self, entry: &Entry) -> Vec<Claim> {

@@ -1,29 +1,24 @@
 //! The one loop in which a model answers: it writes, each claim is checked as it arrives, and what
 //! fails gets one repair. If nothing is left, the files are quoted.
 
-use std::collections::HashSet;
+use anyhow::{Result, anyhow, ensure};
 
-use anyhow::{Result, anyhow};
-
-use super::draft::{Draft, Piece};
-use super::{Answer, AnswerMode, AnswerStatus, AskOptions, Confidence, Rejected, structured};
+use super::draft::Draft;
+use super::queue::repaired_by;
+use super::{Answer, AnswerMode, AnswerStatus, Confidence, Rejected, Request, Segment, dead_end, structured};
 use crate::collection::Corpus;
 use crate::llm::{CancellationToken, Cancelled, ContextOverflow, Delta, Message, Reply, Stop, ToolCall};
-use crate::text::Analyzer;
 
 /// Several pages. A small model that writes more is going round in circles.
 const LONGEST_REPLY: usize = 32 << 10;
-/// A repaired claim stands in for a withheld one only if it has this share of that one's words.
-const LEAST_SHARED_WITH_REPAIR: f32 = 0.5;
 
 /// What happens while an answer is written.
 #[derive(Clone, Copy, Debug)]
 pub enum Progress<'a> {
     /// The next piece of the answer. It has passed the check, or else has no figure from nowhere.
-    Text {
-        text: &'a str,
-        is_checked: bool,
-    },
+    Segment(&'a Segment),
+    /// The segments so far are void, since the model has gone back to the files.
+    Restart,
     Reasoning(&'a str),
     /// The server is busy, and will be asked again.
     Retry(&'a str),
@@ -58,11 +53,10 @@ pub struct Writer<'a> {
     pub withheld: Vec<Rejected>,
     pub warnings: Vec<String>,
     pub first_token_ms: Option<u64>,
-    pub(super) corpus: &'a Corpus,
-    pub(super) question: &'a str,
-    /// How to quote the files. Without it, a model's failure is an error.
-    fallback: Option<&'a AskOptions>,
-    pub(super) cancel: &'a CancellationToken,
+    corpus: &'a Corpus,
+    request: &'a Request<'a>,
+    /// Whether quotes may stand in for the model. Otherwise its failure is an error.
+    may_quote: bool,
     on_progress: &'a mut dyn FnMut(Progress),
     has_repaired: bool,
 }
@@ -76,9 +70,8 @@ enum Failure {
 impl<'a> Writer<'a> {
     pub fn new(
         corpus: &'a Corpus,
-        question: &'a str,
-        fallback: Option<&'a AskOptions>,
-        cancel: &'a CancellationToken,
+        request: &'a Request<'a>,
+        may_quote: bool,
         on_progress: &'a mut dyn FnMut(Progress),
     ) -> Self {
         let (withheld, warnings, first_token_ms, has_repaired) = Default::default();
@@ -88,9 +81,8 @@ impl<'a> Writer<'a> {
             warnings,
             first_token_ms,
             corpus,
-            question,
-            fallback,
-            cancel,
+            request,
+            may_quote,
             on_progress,
             has_repaired,
         }
@@ -108,33 +100,37 @@ impl<'a> Writer<'a> {
         author.remember(reply.message());
         let mut has_failed = !draft.rejected.is_empty();
         let mut calls = reply.tool_calls;
-        let is_refusal = draft.says_not_found && draft.citations.is_empty();
+        let is_refusal = draft.says_not_found && draft.supported.is_empty();
         if calls.is_empty() && has_failed && !is_refusal && self.may_repair && !self.has_repaired {
             calls = self.repair(author, &mut draft)?;
         } else {
             // An earlier repair may have sent the model to look, and this is what it found.
             self.settle(&mut draft, 0);
         }
+        show(draft.queue.release_all(), self.on_progress);
         if !calls.is_empty() {
             return Ok(Outcome::Calls(calls));
         }
         if let Some(filling) = &draft.filling {
             self.withheld = filling.rejected();
-            return Ok(self.conclude(filling.answer(self.question)));
+            return Ok(self.conclude(filling.answer(self.request.question)));
         }
 
         has_failed |= self.has_repaired && !self.withheld.is_empty();
-        let is_uncited = draft.citations.is_empty();
+        let (is_uncited, has_text) = (draft.queue.citations.is_empty(), !draft.queue.segments.is_empty());
         // "Sure!" before a withheld claim is no answer. A report of work done is one.
         let has_spoken = match author.has_acted() {
-            true => !draft.text.is_empty() || !(has_failed || is_refusal),
-            false => !draft.text.is_empty() && draft.is_conversation() && !has_failed && !is_refusal,
+            true => has_text || !(has_failed || is_refusal),
+            false => has_text && draft.is_conversation() && !has_failed && !is_refusal,
         };
         let answer = if !is_uncited || has_spoken {
-            let confidence = Some(if is_uncited { Confidence::Low } else { Confidence::High });
+            // An answer that has lost a claim, or that admits to a gap without naming it, may be only a part of one.
+            let has_gap = !self.withheld.is_empty() || (draft.says_not_found && draft.missing.is_empty());
+            let confidence = Some(if is_uncited || has_gap { Confidence::Low } else { Confidence::High });
             Answer { status: AnswerStatus::Answered, confidence, ..self.written(draft) }
         } else if is_refusal {
-            Answer { note: Some("the model found no answer in the files".to_owned()), ..self.written(draft) }
+            let note = Some("the model found no answer in the files".to_owned());
+            Answer { note, missing: Vec::new(), ..self.written(draft) }
         } else {
             let note = if has_failed {
                 "no claim of the model's passed the check"
@@ -144,6 +140,18 @@ impl<'a> Writer<'a> {
             self.quoted(note, author.has_acted())
         };
         Ok(self.conclude(answer))
+    }
+
+    /// Drops what the model wrote before it went back to the files, which it will write again.
+    pub fn restart(&mut self) {
+        self.withheld.retain(|_| self.has_repaired);
+        (self.on_progress)(Progress::Restart);
+    }
+
+    /// Quotes the files in place of a model that will not come to an answer.
+    pub fn give_up(&mut self, reason: &'static str) -> Result<Answer> {
+        ensure!(self.may_quote, reason);
+        Ok(self.quoted(reason, false))
     }
 
     pub fn warn(&mut self, warning: String) {
@@ -166,7 +174,7 @@ impl<'a> Writer<'a> {
                 self.warn(format!("the failed claims were not repaired: {error:#}"))
             }
             Err(Failure::Short(reason)) => self.warn(format!("the repair is incomplete: {reason}")),
-            Ok(reply) if reply.tool_calls.is_empty() || draft.citations.is_empty() => {
+            Ok(reply) if reply.tool_calls.is_empty() || draft.supported.is_empty() => {
                 author.remember(reply.message());
                 calls = reply.tool_calls;
             }
@@ -178,15 +186,8 @@ impl<'a> Writer<'a> {
 
     /// Takes over what the draft has rejected. Each of its claims from `first` on may stand in for one withheld earlier.
     fn settle(&mut self, draft: &mut Draft, first: usize) {
-        let mut analyzer = Analyzer::default();
-        for repaired in draft.supported[first..].iter().filter(|_| self.has_repaired) {
-            let words = analyzer.telling_words(repaired);
-            let share =
-                |own: HashSet<String>| own.intersection(&words).count() as f32 / own.len().max(1) as f32;
-            let shares =
-                self.withheld.iter().map(|claim| share(analyzer.telling_words(&claim.text))).enumerate();
-            let best = shares.max_by(|one, other| one.1.total_cmp(&other.1));
-            if let Some((at, _)) = best.filter(|&(_, share)| share >= LEAST_SHARED_WITH_REPAIR) {
+        for repair in draft.supported[first..].iter().filter(|_| self.has_repaired) {
+            if let Some(at) = repaired_by(repair, self.withheld.iter().map(|claim| claim.text.as_str())) {
                 self.withheld.remove(at);
             }
         }
@@ -199,7 +200,7 @@ impl<'a> Writer<'a> {
 
     /// Streams one reply into the draft. The unfinished end of a reply that falls short is not judged.
     fn stream_reply(&mut self, author: &mut dyn Author, draft: &mut Draft) -> Result<Reply, Failure> {
-        let (stop, on_progress) = (self.cancel.child_token(), &mut *self.on_progress);
+        let (stop, on_progress) = (self.request.cancel.child_token(), &mut *self.on_progress);
         let (mut text, mut json) = (String::new(), structured::Reader::default());
         let may_be_json = !draft.is_conversation() && draft.filling.is_none();
         let is_json = |text: &str| may_be_json && text.trim_start().starts_with('{');
@@ -219,7 +220,7 @@ impl<'a> Writer<'a> {
                 wait.as_secs_f64()
             ))),
         });
-        if stop.is_cancelled() && !self.cancel.is_cancelled() {
+        if stop.is_cancelled() && !self.request.cancel.is_cancelled() {
             return Err(Failure::Short("the model's reply did not end, and was cut off"));
         }
         let reply = reply.map_err(Failure::Error)?;
@@ -229,20 +230,22 @@ impl<'a> Writer<'a> {
         }
         reply.stop.shortfall().map_or(Ok(()), |reason| Err(Failure::Short(reason)))?;
         draft.says_not_found |= json.is_empty();
+        draft.missing.extend(json.missing());
         show(draft.finish(), on_progress);
         Ok(reply)
     }
 
     fn after_failure(&mut self, failure: Failure, mut draft: Draft, has_acted: bool) -> Result<Outcome> {
         let (note, error) = match failure {
-            Failure::Error(error) if self.fallback.is_none() => return Err(error),
-            Failure::Short(reason) if self.fallback.is_none() => return Err(anyhow!(reason)),
+            Failure::Error(error) if !self.may_quote => return Err(error),
+            Failure::Short(reason) if !self.may_quote => return Err(anyhow!(reason)),
             Failure::Error(error) => ("the model failed", Some(format!("{error:#}"))),
             Failure::Short(reason) => (reason, None),
         };
         let supported = draft.supported.len();
         self.settle(&mut draft, supported);
-        let unfinished = Some(draft.text).filter(|text| !text.is_empty());
+        draft.queue.release_all();
+        let unfinished = Some(self.written(draft).answer).filter(|text| !text.is_empty());
         self.withheld
             .extend(unfinished.map(|text| Rejected { text, reason: "the reply is incomplete".into() }));
         let answer = self.quoted(note, has_acted);
@@ -251,19 +254,33 @@ impl<'a> Writer<'a> {
     }
 
     fn written(&self, draft: Draft) -> Answer {
-        let answer = Answer::new(self.question, AnswerMode::Generated, draft.text, draft.citations);
-        Answer { unchecked: draft.unchecked, ..answer }
+        let Draft { queue, mut missing, .. } = draft;
+        missing.retain(|part| !part.is_empty());
+        missing.dedup();
+        let answer =
+            Answer::new(self.request.question, AnswerMode::Generated, queue.segments, queue.citations);
+        Answer { missing, ..answer }
     }
 
     /// Searches again, since the files may have changed while the model wrote.
     fn quoted(&mut self, note: &str, has_acted: bool) -> Answer {
-        let quoted = self
-            .fallback
-            .filter(|_| !has_acted)
-            .map(|options| super::quote(self.corpus, self.question, options));
+        let quoting = Request { llm: None, ..self.request.clone() };
+        let quoted = (self.may_quote && !has_acted).then(|| super::ask(self.corpus, &quoting, &mut |_| {}));
         // An agent also works where nothing is indexed, and the model's failure is the news.
-        let none = || Answer::new(self.question, AnswerMode::Generated, String::new(), Vec::new());
+        let none = || Answer::none(self.request.question, AnswerMode::Generated);
         Answer { note: Some(note.to_owned()), ..quoted.and_then(Result::ok).unwrap_or_else(none) }
+    }
+
+    /// Gives an agent's denial the passages that come nearest, which it has no one search to take from.
+    pub fn with_leads(&self, answer: Answer) -> Answer {
+        if !self.may_quote || answer.status != AnswerStatus::NotFound || answer.mode == AnswerMode::Quoted {
+            return answer;
+        }
+        let answer = match super::find(self.corpus, self.request) {
+            Ok(found) => answer.after_search(&found),
+            Err(_) => answer,
+        };
+        dead_end::with_leads(self.corpus, self.request, answer)
     }
 
     fn conclude(&self, mut answer: Answer) -> Outcome {
@@ -274,8 +291,6 @@ impl<'a> Writer<'a> {
     }
 }
 
-fn show(pieces: Vec<Piece>, on_progress: &mut dyn FnMut(Progress)) {
-    pieces
-        .iter()
-        .for_each(|Piece { text, is_checked }| on_progress(Progress::Text { text, is_checked: *is_checked }));
+fn show(segments: Vec<Segment>, on_progress: &mut dyn FnMut(Progress)) {
+    segments.iter().for_each(|segment| on_progress(Progress::Segment(segment)));
 }

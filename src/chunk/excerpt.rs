@@ -192,6 +192,11 @@ impl<'a> Excerpt<'a> {
             .collect()
     }
 
+    /// The cells of a header or a row, as [`Self::text`] shows them.
+    pub fn shown_cells(&self) -> Vec<String> {
+        cells(&self.chunk.read(self.range.clone(), Some("~~")))
+    }
+
     fn tidied(&self, text: String) -> String {
         match self.kind() {
             BlockKind::Code => self.source().to_owned(),

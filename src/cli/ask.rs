@@ -12,8 +12,8 @@ use super::llm_args::LlmArgs;
 use super::output::{link_to, one_line, print, print_json};
 use super::search::print_hits;
 use super::{Outcome, batch, extract, notices};
-use crate::answer::{self, Progress, UncheckedMarks};
-use crate::llm::CancellationToken;
+use crate::answer::{Marks, Progress, Request, SkippedFile};
+use crate::llm::Llm;
 use crate::text::printable;
 use crate::{
     Answer, AnswerMode, AnswerStatus, AskOptions, Citation, Conditions, Confidence, Kb, Notice, Rejected,
@@ -100,39 +100,30 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
     if let Some((glob, llm)) = arguments.each.zip(llm.as_ref()) {
         return extract::each(kb, llm, &arguments.question.join(" "), &options, &glob, arguments.csv);
     }
-    let ask = |question: &str, options: &AskOptions, on_progress: &mut dyn FnMut(Progress)| {
-        let cancel = CancellationToken::new();
-        match &llm {
-            Some(llm) => answer::generate(kb.corpus(), llm, question, options, &cancel, on_progress),
-            None => kb.ask(question, options),
-        }
-    };
     if arguments.batch {
-        let reply = |line: &str, uses_llm: bool| {
+        let reply = |line: &str, llm: Option<&Llm>| {
             let FollowUp { question, history } = FollowUp::parse(line)?;
             let history = history.into_iter().map(|earlier| (earlier.question, earlier.answer)).collect();
             let options = AskOptions { history, ..options.clone() };
-            if uses_llm {
-                ask(&question, &options, &mut |_| {})?.unless_failed()
-            } else {
-                kb.ask(&question, &options)
-            }
+            kb.answer(&Request::new(&question, &options, llm), &mut |_| {})?.unless_failed()
         };
         // A line on which the model fails has its quotes beside its error.
         let instead = |line: &str| match llm
             .as_ref()
             .filter(|_| options.form.is_none())
-            .and_then(|_| reply(line, false).ok())
+            .and_then(|_| reply(line, None).ok())
         {
             Some(quoted) => json!(quoted),
             None => json!({"question": line, "status": "not_found", "answer": "", "citations": []}),
         };
-        return batch::run(instead, |line| Ok(serde_json::to_string(&reply(line, true)?)?));
+        return batch::run(instead, |line| Ok(serde_json::to_string(&reply(line, llm.as_ref())?)?));
     }
 
     let mut stream =
         Stream { shows_text: !is_json, shows_reasoning: arguments.reasoning, ..Stream::default() };
-    let outcome = ask(&arguments.question.join(" "), &options, &mut |progress| stream.show(progress));
+    let question = arguments.question.join(" ");
+    let outcome =
+        kb.answer(&Request::new(&question, &options, llm.as_ref()), &mut |progress| stream.show(progress));
     let is_shown = outcome.as_ref().is_ok_and(|answer| answer.mode == AnswerMode::Generated);
     stream.end(is_shown)?;
     let answer = outcome?;
@@ -165,6 +156,7 @@ pub fn note_fallback(answer: &Answer) {
 pub fn print_ending(kb: &Kb, answer: &Answer) -> Result<()> {
     match (answer.mode, answer.status) {
         (AnswerMode::Generated, AnswerStatus::Answered | AnswerStatus::StepLimit) => {
+            print_missing(answer)?;
             print_sources(kb, &answer.citations)?
         }
         _ => print_answer(kb, answer)?,
@@ -193,7 +185,7 @@ fn print_data(kb: &Kb, answer: &Answer) -> Result<()> {
 struct Stream {
     shows_text: bool,
     shows_reasoning: bool,
-    marks: UncheckedMarks,
+    marks: Marks,
     has_text: bool,
     is_reasoning: bool,
 }
@@ -202,12 +194,15 @@ impl Stream {
     /// A failure to write is reported by [`Self::end`], which writes too.
     fn show(&mut self, progress: Progress) {
         match progress {
-            Progress::Text { text, is_checked } if self.shows_text => {
+            Progress::Segment(segment) if self.shows_text => {
                 self.end_reasoning();
                 self.has_text = true;
                 let mut out = std::io::stdout();
-                let _ = write!(out, "{}", printable(&self.marks.mark(text, is_checked)))
-                    .and_then(|()| out.flush());
+                let _ = write!(out, "{}", printable(&self.marks.write(segment))).and_then(|()| out.flush());
+            }
+            Progress::Restart => {
+                let _ = self.end(false);
+                (self.has_text, self.marks) = (false, Marks::default());
             }
             Progress::Reasoning(text) if self.shows_reasoning => {
                 self.is_reasoning = true;
@@ -239,6 +234,7 @@ pub fn print_answer(kb: &Kb, answer: &Answer) -> Result<()> {
     }
     if answer.status == AnswerStatus::Answered {
         print(format_args!("{}\n", printable(&answer.answer)))?;
+        print_missing(answer)?;
         return print_sources(kb, &answer.citations);
     }
     let verdict = match &answer.note {
@@ -246,10 +242,19 @@ pub fn print_answer(kb: &Kb, answer: &Answer) -> Result<()> {
         _ => "The files do not answer this.".to_owned(),
     };
     if answer.nearest.is_empty() {
-        return print(verdict);
+        print(verdict)?;
+    } else {
+        print(format_args!("{verdict} These passages come nearest:\n"))?;
+        print_hits(kb, &answer.nearest)?;
     }
-    print(format_args!("{verdict} These passages come nearest:\n"))?;
-    print_hits(kb, &answer.nearest)
+    answer.skipped.iter().try_for_each(|SkippedFile { path, reason }| {
+        print(format_args!("\nThe answer may be in {}, which {}.", one_line(path), one_line(reason)))
+    })
+}
+
+fn print_missing(answer: &Answer) -> Result<()> {
+    let label = style("Nothing found for:").yellow();
+    answer.missing.iter().try_for_each(|part| print(format_args!("{label} {}\n", one_line(part))))
 }
 
 /// Says how to get more than quotes, for an answer that kb is not sure of.

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::output::{print, print_json};
 use super::{Outcome, notices};
-use crate::answer::{self, Form, Schema};
-use crate::llm::{CancellationToken, Llm};
+use crate::answer::{self, Form, Request, Schema};
+use crate::llm::Llm;
 use crate::location::split_address;
 use crate::text::{counted, printable};
 use crate::{Answer, AnswerStatus, AskOptions, Kb, Notice};
@@ -54,9 +54,7 @@ pub fn each(
         let options = AskOptions { file: Some(path.clone()), ..options.clone() };
         let outcome = match skip {
             Some(skip) => Err(anyhow!("it {skip}")),
-            None => {
-                answer::generate(kb.corpus(), llm, question, &options, &CancellationToken::new(), &mut |_| {})
-            }
+            None => kb.answer(&Request::new(question, &options, Some(llm)), &mut |_| {}),
         };
         let answer = outcome.unwrap_or_else(|error| Answer::failed(question, &error));
         answered += usize::from(answer.status == AnswerStatus::Answered);

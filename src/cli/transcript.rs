@@ -12,7 +12,7 @@ use super::output::{one_line, print_json};
 use super::{notices, terminal};
 use crate::Notice;
 use crate::agent::{Approval, Consent, Event, shorten};
-use crate::answer::UncheckedMarks;
+use crate::answer::Marks;
 use crate::llm::CancellationToken;
 use crate::text::{counted, printable};
 
@@ -34,7 +34,7 @@ pub struct Transcript<'a> {
 #[derive(Default)]
 struct State {
     markdown: MarkdownStream,
-    marks: UncheckedMarks,
+    marks: Marks,
     unfinished_line: Option<Stream>,
     failure: Option<anyhow::Error>,
 }
@@ -93,8 +93,8 @@ impl State {
             Event::Child { agent, event } => {
                 return self.draw(event, &format!("  {}: ", one_line(agent)), look);
             }
-            Event::Text { text, unchecked } if child.is_empty() => {
-                let styled = self.markdown.style(&printable(&self.marks.mark(text, !unchecked)));
+            Event::Text { text, segment, .. } if child.is_empty() => {
+                let styled = self.markdown.style(&printable(&self.marks.write(segment)));
                 return self.write(Stream::Reply, &styled, text);
             }
             Event::Reasoning { text } if child.is_empty() && look.shows_reasoning => {

@@ -169,7 +169,7 @@ fn write_transcripts(workspace: &Workspace, folder: &Confined, current: &str) ->
         }
         // One damaged conversation must not hide the others.
         let exchanges = journal::exchanges(workspace, id).unwrap_or_default().into_iter().map(|exchange| {
-            let reply = super::subagents::with_places(&exchange.reply, &exchange.citations);
+            let reply = super::subagents::with_places(&exchange.segments(), &exchange.citations);
             format!("User: {}\n\nAssistant: {reply}\n\n", exchange.request)
         });
         transcript.write(exchanges.collect::<String>().as_bytes())?;

@@ -15,7 +15,7 @@ use crate::agent::{Controls, Conversation, Event, Extension, Loaded, Mode, cover
 use crate::llm::ToolSpec;
 use crate::location::Location;
 use crate::text::estimate_tokens;
-use crate::{AnswerStatus, Citation};
+use crate::{AnswerStatus, Citation, Segment};
 
 /// Claude Code's agents have pages of examples in their descriptions.
 const DESCRIPTION_CHARACTERS: usize = 300;
@@ -90,7 +90,9 @@ impl Subagent {
         let answer = answer.with_context(|| format!("the sub-agent {} failed", self.name))?;
 
         // Its numbers mean nothing to the parent, which gets the quotes under numbers of its own.
-        let mut text = format!("{} reports:\n{}", self.name, with_places(&answer.answer, &answer.citations));
+        let mut text =
+            format!("{} reports:\n{}", self.name, with_places(&answer.segments, &answer.citations));
+        text.extend(answer.missing.iter().map(|part| format!("\n(it found nothing for: {part})")));
         match answer.status {
             AnswerStatus::StepLimit => text += "\n(it ran out of steps before it had finished)",
             _ if answer.answer.is_empty() => text += "nothing that the files bear out",
@@ -101,12 +103,14 @@ impl Subagent {
     }
 }
 
-/// `text` with each marker replaced by the place that it cites.
-pub fn with_places(text: &str, citations: &[Citation]) -> String {
-    citations.iter().fold(text.to_owned(), |text, citation| {
-        let (id, Location { path, start_line, .. }) = (citation.id, citation.location());
-        text.replace(&format!("[{id}]"), &format!("({path}:{start_line})"))
-    })
+/// An answer's text, with the places that it cites for markers.
+pub fn with_places(segments: &[Segment], citations: &[Citation]) -> String {
+    let written = |segment: &Segment| {
+        let cited = citations.iter().filter(|citation| segment.citations.contains(&citation.id));
+        let place = |Location { path, start_line, .. }| format!("({path}:{start_line})");
+        segment.written_with(&cited.map(Citation::location).map(place).collect::<String>())
+    };
+    segments.iter().map(written).collect()
 }
 
 impl Subagents {
@@ -171,7 +175,7 @@ impl Extension for Subagents {
             return Ok(Vec::new());
         };
         let last = scope.conversation.last_exchange().context("there is no answer to review yet")?;
-        let draft = with_places(&last.reply, &last.citations);
+        let draft = with_places(&last.segments(), &last.citations);
         let task = format!("Question: {}\n\nDraft:\n{draft}\n\n{focus}", last.request);
         let review = self.named("review")?.run(&task, &Scope { mode: Mode::Plan, ..*scope })?;
         Ok(vec![format!("{}{}", include_str!("prompts/revise.txt"), review.text)])

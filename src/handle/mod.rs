@@ -11,7 +11,9 @@ use anyhow::Result;
 
 pub use self::overview::CollectionStatus;
 use self::shelf::{Selection, Shelf};
-use crate::answer::{self, Answer, AnswerEvent, AskOptions, Cancellation, Verification, VerifyOptions};
+use crate::answer::{
+    self, Answer, AnswerEvent, AskOptions, Cancellation, Progress, Request, Verification, VerifyOptions,
+};
 use crate::collection::{ALL, Collection, Corpus, Member, Origin, Registry};
 use crate::index::{IndexOptions, IndexReport, Indexer, Status, Watcher};
 use crate::llm::Llm;
@@ -121,7 +123,12 @@ impl Kb {
 
     /// An answer with citations, or word that the files do not tell.
     pub fn ask(&self, question: &str, options: &AskOptions) -> Result<Answer> {
-        answer::ask(self.corpus(), question, options)
+        self.ask_with(question, options, &Cancellation::default(), |_| {})
+    }
+
+    /// The one way in which the terminal, the page and workflows ask.
+    pub(crate) fn answer(&self, request: &Request, on_progress: &mut dyn FnMut(Progress)) -> Result<Answer> {
+        answer::ask(self.corpus(), request, on_progress)
     }
 
     /// As [`Kb::ask`], with a listener for the text as it is written. Once cancelled, it ends with an error:

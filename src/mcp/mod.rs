@@ -10,12 +10,10 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::agent::tools::{
-    LOOKUPS, Output, Reader, glob_parameter, narrowed_by, parse, spec, with_conditions,
-};
 use crate::agent::{collections_note, readable};
 use crate::llm::{CancellationToken, ToolSpec};
 use crate::location::Location;
+use crate::tools::{LOOKUPS, Output, Reader, glob_parameter, narrowed_by, parse, spec, with_conditions};
 use crate::{AskOptions, Conditions, Kb, SearchOptions, VerifyOptions, net};
 
 /// Claude Code warns of a result above 10,000 tokens.

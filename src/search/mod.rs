@@ -109,11 +109,13 @@ impl Default for SearchOptions {
 }
 
 impl SearchOptions {
+    pub(crate) fn has_filter(&self) -> bool {
+        !self.globs.is_empty() || self.folder.is_some() || self.conditions != Conditions::default()
+    }
+
     /// With a filter, a blank text asks for a list of the files that pass.
     pub(crate) fn query(&self, text: &str) -> Result<Query> {
-        let has_filter =
-            !self.globs.is_empty() || self.folder.is_some() || self.conditions != Conditions::default();
-        if has_filter && text.trim().is_empty() { Ok(Query::empty()) } else { Query::parse(text) }
+        if self.has_filter() && text.trim().is_empty() { Ok(Query::empty()) } else { Query::parse(text) }
     }
 }
 

@@ -1,4 +1,4 @@
-//! An answer's text as Markdown, and that as HTML. There a `[1]` after white space is a marker, and no other is.
+//! An answer's segments as Markdown, and that as HTML. There a `[1]` after white space is a marker, and no other is.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::LazyLock;
@@ -8,15 +8,11 @@ use regex::{Captures, Regex};
 
 use super::highlight::escape;
 use super::markdown::{code_block, sanitiser, task_box, to_html};
-use crate::AnswerMode;
-use crate::answer::with_unchecked_marks;
+use crate::answer::{AnswerMode, Marks, Segment, Shape};
 use crate::chunk::MARKDOWN_OPTIONS;
 
-static MARKERS: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?:^|\s)((?:\[(?:[0-9]+|unchecked)\])+)").expect("the pattern is valid"));
-static QUOTED_LINE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(?<bullet>- |[0-9]{1,9}[.)] )?(?<text>.*?)(?<marker>(?:^| )\[[0-9]+\])?$")
-        .expect("the pattern is valid")
+static MARKERS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?:^|\s)((?:\[(?:[0-9]+|unchecked|conclusion|computed)\])+)").expect("the pattern is valid")
 });
 /// `~~` is kb's own mark for what is struck out.
 static MARKUP: LazyLock<Regex> =
@@ -65,10 +61,10 @@ pub fn as_html(text: &str) -> String {
     sanitiser.clean(&to_html(events)).to_string()
 }
 
-pub fn as_markdown(mode: AnswerMode, text: &str, unchecked: &[String]) -> String {
+pub fn as_markdown(mode: AnswerMode, segments: &[Segment]) -> String {
     match mode {
-        AnswerMode::Quoted => quoted(text),
-        AnswerMode::Generated => with_unchecked_marks(text, unchecked),
+        AnswerMode::Quoted => quoted(segments),
+        AnswerMode::Generated => Marks::whole(segments),
     }
 }
 
@@ -89,69 +85,41 @@ pub fn without_html_or_images(text: &str) -> String {
     text
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    Code,
-    Item,
-    Row,
-    Text,
-}
-
-struct Line<'a> {
-    kind: Kind,
-    bullet: &'a str,
-    text: &'a str,
-    marker: &'a str,
-}
-
-/// A quoted answer has a line for each quote, with its marker at the end. The rest of the line is the file's, and
-/// stays literal: `__init__` is not in bold, and a footnote's `[2]` cites nothing.
-fn quoted(text: &str) -> String {
-    let mut fence = None;
-    let lines = text.lines().map(|line| {
-        let ticks = line.len() - line.trim_start_matches('`').len();
-        let is_code = fence.is_some() || ticks >= 3;
-        fence = fence.map_or((ticks >= 3).then_some(ticks), |opening| fence.filter(|_| ticks < opening));
-        let Some(parts) = QUOTED_LINE.captures(line).filter(|_| !is_code) else {
-            return Line { kind: Kind::Code, bullet: "", text: line, marker: "" };
-        };
-        let [bullet, text, marker] =
-            ["bullet", "text", "marker"].map(|name| parts.name(name).map_or("", |part| part.as_str()));
-        match text.strip_prefix("| ").and_then(|row| row.strip_suffix(" |")) {
-            _ if !bullet.is_empty() => Line { kind: Kind::Item, bullet, text, marker },
-            Some(cells) => Line { kind: Kind::Row, bullet, text: cells, marker },
-            None => Line { kind: Kind::Text, bullet, text, marker },
-        }
-    });
-    let lines: Vec<_> = lines.collect();
-    let block = |lines: &[Line]| {
-        let line = |Line { kind, bullet, text, marker }: &Line| match kind {
-            Kind::Code => (*text).to_owned(),
-            _ => format!("{bullet}{}{marker}", literal(text)),
-        };
-        if lines[0].kind == Kind::Row {
-            table(lines)
-        } else {
-            lines.iter().map(line).collect::<Vec<_>>().join("\n")
+/// The files' text stays literal: `__init__` is not in bold, and a footnote's `[2]` cites nothing.
+fn quoted(segments: &[Segment]) -> String {
+    let is_row = |segment: &Segment| matches!(segment.shape, Shape::Header | Shape::Row);
+    let is_item = |segment: &Segment| !segment.lead.trim().is_empty();
+    let goes_on = |one: &Segment, next: &Segment| match next.shape {
+        _ if next.lead.starts_with("\n\n") => false,
+        Shape::Row => is_row(one),
+        Shape::Text => one.shape == Shape::Text && is_item(one) == is_item(next),
+        _ => false,
+    };
+    let line = |segment: &Segment| {
+        let lead = segment.lead.trim_start().to_owned();
+        match segment.shape {
+            Shape::Heading => {
+                format!("**{}** {}", literal(&segment.text), segment.markers()).trim_end().to_owned()
+            }
+            Shape::Code => Segment { lead, ..segment.clone() }.written(),
+            _ => Segment { lead, text: literal(&segment.text), ..segment.clone() }.written(),
         }
     };
-    let blocks: Vec<_> = lines.chunk_by(|one, next| one.kind == next.kind).map(block).collect();
-    let blocks = blocks.iter().map(|block| block.trim_matches('\n')).filter(|block| !block.is_empty());
-    blocks.collect::<Vec<_>>().join("\n\n")
+    let block = |block: &[Segment]| match is_row(&block[0]) {
+        true => table(block),
+        false => block.iter().map(line).collect::<Vec<_>>().join("\n"),
+    };
+    segments.chunk_by(goes_on).map(block).collect::<Vec<_>>().join("\n\n")
 }
 
-/// Rows are quoted under their header, so a row that stands alone has none.
-fn table(rows: &[Line]) -> String {
-    let cells_of = |row: &Line| {
-        format!("{}{}", row.text.split(" | ").map(literal).collect::<Vec<_>>().join(" | "), row.marker)
+fn table(rows: &[Segment]) -> String {
+    let width = rows.iter().map(|row| row.cells.len()).max().unwrap_or(1);
+    let line = |row: &Segment| {
+        let cells: Vec<_> = row.cells.iter().map(|cell| literal(cell)).collect();
+        format!("| {} {} |{}", cells.join(" | "), row.markers(), " |".repeat(width - cells.len()))
     };
-    let width_of = |row: &Line| row.text.split(" | ").count();
-    let width = rows.iter().map(width_of).max().unwrap_or(1);
-    let mut lines: Vec<_> = rows
-        .iter()
-        .map(|row| format!("| {} |{}", cells_of(row), " |".repeat(width - width_of(row))))
-        .collect();
-    if lines.len() == 1 {
+    let mut lines: Vec<_> = rows.iter().map(line).collect();
+    if rows[0].shape != Shape::Header {
         lines.insert(0, format!("|{}", " |".repeat(width)));
     }
     lines.insert(1, format!("|{}", " --- |".repeat(width)));

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use axum::Json;
 use axum::extract::State;
 use axum::extract::rejection::JsonRejection;
@@ -18,10 +18,9 @@ use super::scope::Within;
 use super::search::{Filters, with_snippet};
 use crate::agent::journal::Exchange;
 use crate::agent::{Agent, Controls, Conversation, Event, Mode};
-use crate::answer::{self, UncheckedMarks};
-use crate::llm::Cancelled;
+use crate::answer::{Marks, Request};
 use crate::search::Query;
-use crate::{Answer, AskOptions, Kb, SearchOptions};
+use crate::{Answer, AskOptions, Kb, SearchOptions, Segment};
 
 /// One for each open page, with plenty to spare. The one unused for longest is forgotten.
 const MOST_CONVERSATIONS: usize = 32;
@@ -51,12 +50,9 @@ pub struct Question {
     filters: Filters,
 }
 
-/// A model's words so far, with a mark on what was not checked.
+/// A model's words so far.
 #[derive(Default)]
-struct Written {
-    text: String,
-    marks: UncheckedMarks,
-}
+struct Written(Vec<Segment>);
 
 impl Assistant {
     pub fn new(agent: Option<Agent>) -> Self {
@@ -117,19 +113,14 @@ impl Assistant {
             history: conversation.history(),
             ..AskOptions::default()
         };
-        let answer = match self.agent.as_ref().and_then(|agent| Some((agent, agent.llm()?))) {
-            None => kb.ask(question, &options)?,
-            // The agent's tools could read what a filter leaves out.
-            Some((agent, _)) if asked.tools.unwrap_or(true) && asked.filters.is_empty() => {
-                return agent.searching(kb.clone()).run(conversation, question, Mode::Act, controls);
-            }
-            Some((_, llm)) => {
-                answer::generate(kb.corpus(), llm, question, &options, controls.cancel, &mut |progress| {
-                    controls.emit(progress.into())
-                })?
-            }
-        };
-        ensure!(!controls.cancel.is_cancelled(), Cancelled);
+        let llm = self.agent.as_ref().and_then(Agent::llm);
+        // The agent's tools could read what a filter leaves out.
+        let uses_agent = llm.is_some() && asked.tools.unwrap_or(true) && asked.filters.is_empty();
+        if let Some(agent) = self.agent.as_ref().filter(|_| uses_agent) {
+            return agent.searching(kb.clone()).run(conversation, question, Mode::Act, controls);
+        }
+        let request = Request::new(question, &options, llm).until(controls.cancel);
+        let answer = kb.answer(&request, &mut |progress| controls.emit(progress.into()))?;
         if answer.error.is_none() {
             let mut exchange = Exchange::of(&answer);
             exchange
@@ -176,7 +167,7 @@ pub async fn ask(
         let answer = site.assistant.converse(&kb, &asked, controls, &on_id)?;
 
         let mut sent = typed(if answer.error.is_some() { "error" } else { "answer" }, &answer);
-        let text = as_markdown(answer.mode, &answer.answer, &answer.unchecked);
+        let text = as_markdown(answer.mode, &answer.segments);
         sent["html"] = as_html(&text).into();
         nearest_with_snippets(&answer).into_iter().for_each(|nearest| sent["nearest"] = nearest);
         Ok(sent)
@@ -192,12 +183,12 @@ impl Written {
     fn add(&mut self, event: &Event) -> Value {
         let mut sent = json!(event);
         match event {
-            Event::Text { text, unchecked } => {
-                self.text += &self.marks.mark(text, !unchecked);
-                sent["html"] = as_html(&format!("{}{}", self.text, self.marks.pending())).into();
+            Event::Text { segment, .. } => {
+                self.0.push(segment.clone());
+                sent["html"] = as_html(&Marks::whole(&self.0)).into();
             }
             // What was said in an earlier step is no part of the answer.
-            Event::Step { .. } => *self = Self::default(),
+            Event::Step { .. } | Event::Restart => self.0.clear(),
             _ => {}
         }
         sent

@@ -6,12 +6,10 @@ use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::response::Response;
 use chrono::{DateTime, Utc};
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::reply::{Refusal, blocking};
 use super::{Shared, answer};
-use crate::AnswerMode;
 use crate::agent::journal::{self, Exchange};
 use crate::agent::shorten;
 use crate::workspace::Workspace;
@@ -75,13 +73,10 @@ fn ensure_saved(workspace: &Workspace, id: &str) -> Result<(), Refusal> {
 }
 
 /// In the shape of an answer. The file may have come with a clone, so its HTML is always made anew.
-fn turn(Exchange { request, reply, citations, details }: Exchange) -> Value {
-    fn field<T: DeserializeOwned>(turn: &Value, name: &str) -> Option<T> {
-        serde_json::from_value(turn[name].clone()).ok()
-    }
+fn turn(exchange: Exchange) -> Value {
+    let text = answer::as_markdown(exchange.mode(), &exchange.segments());
+    let Exchange { request, reply, citations, details } = exchange;
     let mut turn = Value::Object(details);
-    let mode = field(&turn, "mode").unwrap_or(AnswerMode::Generated);
-    let text = answer::as_markdown(mode, &reply, &field::<Vec<_>>(&turn, "unchecked").unwrap_or_default());
     if turn["status"].is_null() {
         turn["status"] = if reply.is_empty() { "not_found" } else { "answered" }.into();
     }

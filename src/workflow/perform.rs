@@ -13,14 +13,14 @@ use crate::agent::{
     Agent, Approval, Call, Consent, Controls, Conversation, Event, Extension, Loaded, Mode, shorten,
     slash_command,
 };
-use crate::answer::{self, Schema};
+use crate::answer::{self, Marks, Schema};
 use crate::llm::{Cancelled, Delta, Llm, Message, Request, ToolCall};
 use crate::location::Location;
 use crate::text::single_spaced;
 use crate::{Answer, AnswerStatus, AskOptions, SearchOptions};
 
 /// What the result of an `ask` or `agent` step has. Each is there, if only as null.
-pub const ANSWER_FIELDS: [&str; 13] = [
+pub const ANSWER_FIELDS: [&str; 15] = [
     "question",
     "status",
     "confidence",
@@ -34,6 +34,8 @@ pub const ANSWER_FIELDS: [&str; 13] = [
     "data",
     "partial_data",
     "missing",
+    "segments",
+    "conflicts",
 ];
 /// Of a failed tool's output, in characters.
 const LONGEST_FAILURE: usize = 500;
@@ -82,11 +84,8 @@ impl<'a> Runner<'a> {
     }
 
     fn ask(&mut self, question: &str, options: &AskOptions) -> Result<Value> {
-        let (kb, cancel) = (self.agent.kb(), self.attendance.controls.cancel);
-        let answer = match self.agent.llm().is_some() || options.form.is_some() {
-            true => answer::generate(kb.corpus(), self.llm()?, question, options, cancel, &mut |_| {})?,
-            false => kb.ask(question, options)?,
-        };
+        let request = answer::Request::new(question, options, self.agent.llm());
+        let answer = self.agent.kb().answer(&request.until(self.attendance.controls.cancel), &mut |_| {})?;
         self.usage += answer.usage;
         Ok(as_result(&answer.unless_failed()?))
     }
@@ -259,7 +258,7 @@ impl Extension for Recorder {
 
 fn as_result(answer: &Answer) -> Value {
     let mut all = json!(answer);
-    all["answer"] = answer::with_unchecked_marks(&answer.answer, &answer.unchecked).into();
+    all["answer"] = Marks::whole(&answer.segments).into();
     let sources =
         answer.citations.iter().map(|citation| format!("[{}] {}", citation.id, citation.location()));
     all["sources"] = sources.collect::<Vec<_>>().join("\n").into();

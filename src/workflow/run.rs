@@ -220,9 +220,12 @@ impl Runner<'_> {
                 answer,
             )) => {
                 if answer["status"] == "answered" {
-                    let doubt =
-                        if answer["confidence"] == "low" { format!("{UNSURE}\n\n") } else { String::new() };
-                    format!("{doubt}{}\n\n{}", as_text(&answer["answer"]), as_text(&answer["sources"]))
+                    let is_unsure = answer["confidence"] == "low";
+                    let doubt = if is_unsure { format!("{UNSURE}\n\n") } else { String::new() };
+                    let gaps = answer["missing"].as_array().into_iter().flatten();
+                    let gaps: String =
+                        gaps.map(|part| format!("\n\nNothing found for: {}", as_text(part))).collect();
+                    format!("{doubt}{}{gaps}\n\n{}", as_text(&answer["answer"]), as_text(&answer["sources"]))
                 } else {
                     "The files do not answer this.".to_owned()
                 }

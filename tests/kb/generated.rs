@@ -46,7 +46,7 @@ fn a_failed_claim_gets_one_repair_with_its_reason() {
     let first = "Invoices are sent monthly. [1.1] Refunds are granted within 30 days. [1.2]";
     let (answer, llm) =
         answer_to(&project, &[first, "Invoices are sent monthly. [1.1] Refunds take 14 days. [1.2]"]);
-    assert_eq!(answer["answer"], "Invoices are sent monthly. [1]\n\nRefunds take 14 days. [2]");
+    assert_eq!(answer["answer"], "Invoices are sent monthly. [1] Refunds take 14 days. [2]");
     assert_eq!((&answer["rejected"], &answer["usage"]["input_tokens"]), (&json!([]), &json!(200)));
     assert!(llm.sent()[1].last().contains("the cited text says 14 days, not 30 days"));
 

@@ -18,6 +18,7 @@ mod globs;
 mod harness;
 mod indexing;
 mod layers;
+mod looking;
 mod manual;
 mod mcp;
 mod misreadings;

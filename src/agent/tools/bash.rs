@@ -12,10 +12,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Effect, Output, Scope, Tool, parse, spec};
-use crate::agent::clip::shorten;
 use crate::agent::process::{Drain, ProcessGroup, shell};
 use crate::llm::ToolSpec;
 use crate::text::estimate_tokens;
+use crate::tools::clip::shorten;
 
 const DEFAULT_SECONDS: f64 = 120.0;
 const MOST_SECONDS: f64 = 3_600.0;

@@ -10,11 +10,11 @@ use serde_json::{Value, json};
 use similar::TextDiff;
 
 use super::{Effect, Output, Scope, Tool, parse, spec};
-use crate::agent::bounds::{Place, writable};
 use crate::atomic::draft_beside;
 use crate::llm::ToolSpec;
 use crate::source::{FileType, Reason, read_document};
 use crate::text::{count_newlines, counted};
+use crate::tools::bounds::{Place, writable};
 use crate::workspace::Workspace;
 
 /// Sub-agents run side by side, and one's edit must not undo another's.

@@ -7,15 +7,14 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::output::{HINT_TOKENS, warnings};
-use super::{Effect, Output, Scope, Tool, narrowed_by, parse, spec};
-use crate::agent::bounds::{collections, locate, roots};
-use crate::collection::{Corpus, View};
+use super::{Effect, Output, Scope, Tool, parse, spec};
+use crate::collection::View;
 use crate::llm::ToolSpec;
 use crate::location::{address, split_address};
-use crate::search::Filter;
-use crate::source::{is_secret, scan_under};
+use crate::source::is_secret;
 use crate::text::estimate_tokens;
+use crate::tools::bounds::{collections, locate};
+use crate::tools::{HINT_TOKENS, files_matching, indexed_paths, warnings};
 use crate::workspace::Workspace;
 
 const MOST_NAMES: usize = 300;
@@ -128,26 +127,6 @@ fn entry_line(name: &str, is_folder: bool) -> String {
         true => format!("[dir] {name}/"),
         false => format!("[file] {name}"),
     }
-}
-
-fn indexed_paths(view: &View) -> impl Iterator<Item = &str> {
-    view.current_files().filter(|file| file.skip.is_none()).map(|file| file.path.as_str())
-}
-
-/// The files of the workspace and its sources that the index would take by their names, or those of the
-/// collections searched. With them comes the start of a result.
-pub(super) fn files_matching(corpus: &Corpus, glob: Option<&str>) -> Result<(Vec<String>, Output)> {
-    let workspace = &corpus.workspace;
-    let filter = Filter::of(workspace, &narrowed_by(corpus, glob)?)?;
-    let (mut paths, output): (Vec<String>, Output) = match collections(corpus)? {
-        Some(view) => (indexed_paths(&view).map(str::to_owned).collect(), Output::for_view(corpus, &view)),
-        None => {
-            let files = scan_under(workspace, roots(workspace)?).files;
-            (files.into_iter().map(|file| file.path).collect(), Output::default())
-        }
-    };
-    paths.retain(|path| filter.matches(path));
-    Ok((paths, output))
 }
 
 fn listing(mut output: Output, names: &[String], if_none: &str, budget: usize) -> Output {

@@ -1,22 +1,14 @@
 //! The `rewind` tool, with which the model drops a detour from its own context.
 
 use anyhow::{Result, ensure};
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Effect, Output, Scope, Tool, parse, spec};
 use crate::agent::history::up_to_checkpoint;
 use crate::llm::ToolSpec;
+use crate::tools::Return;
 
 pub struct Rewind;
-
-/// The loop carries this out once the step's other calls have run.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Return {
-    pub checkpoint: usize,
-    pub note: String,
-}
 
 impl Tool for Rewind {
     fn spec(&self) -> ToolSpec {

@@ -8,17 +8,18 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 
-use super::clip::clip;
 use super::compact::{Depth, compact};
 use super::dispatch::{Dispatched, after_tool, batch_length, dispatch_together};
 use super::history::{self, Entry, Kind};
 use super::journal::{Exchange, Record};
-use super::tools::{Effect, Output, Return, Scope};
+use super::tools::{Effect, Output, Scope};
 use super::window::{MOST_OUTPUT, Preamble, output_budget};
 use super::{Agent, Controls, Conversation, Event, Mode};
-use crate::answer::{Outcome, Progress, Writer};
+use crate::answer::{self, Outcome, Progress, Writer};
 use crate::collection::Edition;
 use crate::llm::{Cancelled, Llm, Message, Request, ToolCall, Usage};
+use crate::tools::Return;
+use crate::tools::clip::clip;
 use crate::{Answer, AnswerMode, AnswerStatus, AskOptions, Citation, Rejected};
 
 pub struct Turn<'a> {
@@ -77,14 +78,15 @@ impl<'a> Turn<'a> {
         let quoting = AskOptions { history: self.conversation.history(), ..AskOptions::default() };
         let mut on_progress = |progress: Progress| controls.emit(progress.into());
         // Quotes are for a person. A sub-agent's failure goes back to its parent.
-        let fallback = agent.role.is_none().then_some(&quoting);
-        let mut writer = Writer::new(agent.kb.corpus(), request, fallback, controls.cancel, &mut on_progress);
+        let (asking, may_quote) = (answer::Request::new(request, &quoting, None), agent.role.is_none());
+        let asking = asking.until(controls.cancel);
+        let mut writer = Writer::new(agent.kb.corpus(), &asking, may_quote, &mut on_progress);
         let answer = self.take_steps(&mut writer)?.unwrap_or_else(|| Answer {
             status: AnswerStatus::StepLimit,
             rejected: writer.withheld,
             warnings: writer.warnings,
             first_token_ms: writer.first_token_ms,
-            ..Answer::new(request, AnswerMode::Generated, String::new(), Vec::new())
+            ..Answer::none(request, AnswerMode::Generated)
         });
         for Rejected { text, reason } in answer.rejected.iter().cloned() {
             controls.emit(Event::Rejected { text, reason });
@@ -101,7 +103,7 @@ impl<'a> Turn<'a> {
             writer.may_repair = step < self.agent.max_steps;
             let answer = match self.step(writer)? {
                 Outcome::Answer(answer) if answer.error.is_some() => return Ok(Some(*answer)),
-                Outcome::Answer(answer) => self.with_snapshots(*answer),
+                Outcome::Answer(answer) => writer.with_leads(self.with_snapshots(*answer)),
                 Outcome::Calls(calls) => {
                     self.run_calls(&calls)?;
                     continue;

@@ -10,7 +10,9 @@ use super::{Form, in_words};
 use crate::answer::check::{Checker, Datum, Verdict};
 use crate::answer::draft::NOT_FOUND;
 use crate::answer::evidence::Marker;
-use crate::answer::{Answer, AnswerMode, AnswerStatus, Citation, Confidence, Rejected, structured};
+use crate::answer::{
+    Answer, AnswerMode, AnswerStatus, Citation, Confidence, Rejected, Segment, SegmentKind, Shape, structured,
+};
 
 /// A longer text does not name the item of a list that it is in.
 const LONGEST_SUBJECT: usize = 80;
@@ -57,7 +59,7 @@ struct Place {
 struct Assembly {
     /// Whether an alternative's empty field is left out, and not null.
     omits_alternatives: bool,
-    lines: Vec<String>,
+    lines: Vec<Segment>,
     citations: Vec<Citation>,
     missing: Vec<String>,
 }
@@ -113,7 +115,7 @@ impl<'a> Filling<'a> {
 
     pub fn answer(&self, question: &str) -> Answer {
         let (data, Assembly { lines, citations, mut missing, .. }) = self.assemble();
-        let mut answer = Answer::new(question, AnswerMode::Generated, lines.join("\n"), citations);
+        let mut answer = Answer::new(question, AnswerMode::Generated, lines, citations);
         if let (None, Some((_, Rejected { reason, .. }))) = (&self.entry, self.rejected.last()) {
             answer.error =
                 Some(format!("the model did not fill in the form, even when asked again: {reason}"));
@@ -266,11 +268,13 @@ impl Assembly {
         match (&field.kind, entry) {
             (Kind::Constant(value), _) => Some(value.clone()),
             (_, Entry::Value(value, citations)) => {
-                let mut line = format!("{}: {value} ", place(pointer));
+                let (lead, text) =
+                    (if self.lines.is_empty() { "" } else { "\n" }, format!("{}: {value}", place(pointer)));
+                let mut line = Segment::new(SegmentKind::Stated, Shape::Text, lead, text);
                 for citation in citations {
                     let id = self.citations.len() + 1;
                     self.citations.push(Citation { id, field: Some(pointer.to_owned()), ..citation.clone() });
-                    line += &format!("[{id}]");
+                    line.citations.push(id);
                 }
                 self.lines.push(line);
                 Some(value.clone())

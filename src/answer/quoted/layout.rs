@@ -1,27 +1,27 @@
 //! Setting quotes out as an answer: each passage's together, in the order that the file has them.
 
 use super::quote::Quote;
-use crate::answer::Citation;
+use crate::answer::{Citation, Segment, SegmentKind, Shape};
 use crate::chunk::{BlockKind, Excerpt};
 
 /// The answer and its citations. The passage of the first quote comes first.
-pub fn lay_out(quotes: &[&Quote]) -> (String, Vec<Citation>) {
-    let (mut paragraphs, mut citations) = (Vec::new(), Vec::new());
+pub fn lay_out(quotes: &[&Quote]) -> (Vec<Segment>, Vec<Citation>) {
+    let (mut segments, mut citations) = (Vec::new(), Vec::new());
     for (path, mut parts) in by_section(quotes) {
         let place = |part: &Excerpt| (part.locate(path).start_line, part.range.start);
         parts.sort_by_key(place);
         parts.dedup_by_key(|part| (part.locate(path).start_line, part.source()));
-        let mut lines = Vec::new();
+        let mut gap = if segments.is_empty() { "" } else { "\n\n" };
         for run in parts.chunk_by(runs_on) {
             let whole = Excerpt { range: run[0].range.start..run[run.len() - 1].range.end, ..run[0].clone() };
             let id = citations.len() + 1;
-            lines.push(line(&whole, id, parts.len() > run.len()));
+            segments.push(segment(&whole, gap, parts.len() > run.len()).citing([id]));
+            gap = "\n";
             let citation = Citation::of(id, path, whole.chunk, whole.range);
             citations.push(citation);
         }
-        paragraphs.push(lines.join("\n"));
     }
-    (paragraphs.join("\n\n"), citations)
+    (segments, citations)
 }
 
 /// A long table is several passages, and its rows still belong together.
@@ -46,19 +46,19 @@ fn runs_on(one: &Excerpt, next: &Excerpt) -> bool {
     between.is_some_and(|between| between.trim().is_empty() && (has_stop || !between.contains('\n')))
 }
 
-fn line(excerpt: &Excerpt, id: usize, has_company: bool) -> String {
-    let text = excerpt.text();
-    match excerpt.bullet() {
-        _ if excerpt.kind() == BlockKind::Code => {
-            // The fence must be longer than any in the code.
-            let ticks = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
-            let fence = "`".repeat(3.max(ticks + 1));
-            format!("{fence}\n{}\n{fence}\n[{id}]", dedented(&text))
-        }
-        Some(number) if number.starts_with(|c: char| c.is_ascii_digit()) => format!("{number} {text} [{id}]"),
-        Some(_) if has_company => format!("- {text} [{id}]"),
-        _ => format!("{text} [{id}]"),
-    }
+fn segment(excerpt: &Excerpt, gap: &str, has_company: bool) -> Segment {
+    let lead = match excerpt.bullet() {
+        Some(number) if number.starts_with(|c: char| c.is_ascii_digit()) => format!("{gap}{number} "),
+        Some(_) if has_company => format!("{gap}- "),
+        _ => gap.to_owned(),
+    };
+    let (shape, text) = match excerpt.kind() {
+        BlockKind::Code => (Shape::Code, dedented(&excerpt.text())),
+        BlockKind::Header => return Segment::of_cells(Shape::Header, &lead, excerpt.shown_cells()),
+        BlockKind::Row => return Segment::of_cells(Shape::Row, &lead, excerpt.shown_cells()),
+        _ => (Shape::Text, excerpt.text()),
+    };
+    Segment::new(SegmentKind::Quote, shape, &lead, text)
 }
 
 fn dedented(code: &str) -> String {

@@ -92,7 +92,14 @@ fn choose<'a, 'b>(quotes: &'b [Quote<'a>], shares: &[f32], breadth: Breadth) -> 
     for (quote, _) in ranked.into_iter().take_while(|(_, share)| **share >= least_share) {
         let is_new =
             chosen.iter().flat_map(|earlier| &earlier.parts).all(|said| said.text() != quote.core.text());
-        let fits = || lay_out(&[&chosen[..], &[quote]].concat()).0.chars().count() <= LONGEST_ANSWER;
+        let fits = || {
+            lay_out(&[&chosen[..], &[quote]].concat())
+                .0
+                .iter()
+                .map(|segment| segment.written().chars().count())
+                .sum::<usize>()
+                <= LONGEST_ANSWER
+        };
         if chosen.is_empty() || (chosen.len() < breadth.quotes && is_new && fits()) {
             chosen.push(quote);
         }
@@ -104,7 +111,7 @@ fn explain(found: &Found, quotes: &[Quote], signals: &[Signals], judgement: &Jud
     let explain = |((quote, signals), share): ((&Quote, &Signals), &f32)| {
         let (text, citations) = lay_out(&[quote]);
         let places: Vec<_> = citations.iter().map(|citation| json!({"path": citation.path, "start_line": citation.start_line, "end_line": citation.end_line})).collect();
-        json!({"text": text, "places": places, "share": share, "signals": signals})
+        json!({"text": text.iter().map(super::Segment::written).collect::<String>(), "places": places, "share": share, "signals": signals})
     };
     json!({
         "reranker": found.reranker.as_ref().map(|reranker| reranker.name()),

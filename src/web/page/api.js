@@ -10,6 +10,7 @@ import { t } from "./words.js";
  * @typedef {Place & {id: number, quote: string}} Citation
  * @typedef {{question: string, status: string, mode?: string, confidence?: string, html: string,
  *   citations: Citation[], rejected?: {text: string, reason: string}[], nearest?: Hit[], unchecked?: string[],
+ *   missing?: string[], skipped?: {path: string, reason: string}[], segments?: {kind: string}[],
  *   warnings?: string[], error?: string, note?: string, cost?: number, snapshots?: Record<string, Edition>,
  *   usage?: {input_tokens: number, output_tokens: number}}} Answer
  * @typedef {(Answer & {type: "answer" | "error"}) | {type: "error", error: string}

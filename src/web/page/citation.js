@@ -25,7 +25,8 @@ export function linkMarkers(text, citations) {
     if (citation && marker.previousSibling instanceof Text)
       marker.previousSibling.data = marker.previousSibling.data.trimEnd();
     if (citation) marker.replaceWith(citing(citation, "marker", String(citation.id)));
-    else if (name === "unchecked") marker.replaceWith(make("span", { class: "unchecked" }, t("unchecked")));
+    else if (name === "unchecked" || name === "conclusion" || name === "computed")
+      marker.replaceWith(make("span", { class: "unchecked" }, t(name)));
   }
   // The markers of a block of code stand on the line after it, and are shown in its corner.
   for (const next of text.querySelectorAll("pre + p")) {

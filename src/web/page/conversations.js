@@ -4,7 +4,7 @@ import { act, get } from "./api.js";
 import { byId, caution, emptyState, iconButton, make, message, messageOf } from "./dom.js";
 import { describeEditions } from "./edition.js";
 import { nameOfPlace } from "./route.js";
-import { doubtAbout, refusalOf } from "./turn.js";
+import { doubtAbout, gapsIn, refusalOf } from "./turn.js";
 import { language, t } from "./words.js";
 
 /** @typedef {{id: string, title: string, turns: number, modified: string, error?: string}} Summary */
@@ -74,6 +74,7 @@ function asMarkdown(answer) {
     `## ${literal(answer.question.replace(/\s+/g, " "))}`,
     doubtAbout(answer),
     answer.status === "answered" ? answer.markdown.trim() : refusalOf(answer),
+    ...gapsIn(answer).map(literal),
     ...(answer.warnings ?? []).map((note) => t("Note: {note}.", { note })),
     ...answer.citations.map((citation) => {
       const quote = citation.quote.split("\n").map((line) => `> ${literal(line)}`);

@@ -89,6 +89,7 @@ export class Turn {
       cost !== undefined && t("cost {cost}", { cost: cost.toFixed(4) }),
     ];
     this.#end(
+      ...gapsIn(answer).map(caution),
       sourceList(citations),
       answer.status !== "answered" && this.#refusal(answer),
       faults.length > 0 &&
@@ -111,7 +112,10 @@ export class Turn {
   #refusal(answer) {
     const nearest = (answer.nearest ?? []).map((hit) => hitLink(hit, answer.question));
     const lead = nearest.length > 0 && make("p", {}, t("These passages come nearest:"));
-    return callout("neutral", refusalOf(answer), lead, ...nearest, answer.status === "step_limit" && this.#retry);
+    const unread = (answer.skipped ?? []).map((file) =>
+      make("p", {}, t("The answer may be in {path}, which {reason}.", file)),
+    );
+    return callout("neutral", refusalOf(answer), lead, ...nearest, ...unread, answer.status === "step_limit" && this.#retry);
   }
 
   /** How to get more than quotes. A conversation says it once. */
@@ -143,16 +147,22 @@ export function doubtAbout({ confidence, mode }) {
 }
 
 /** @param {Answer} answer */
+export function gapsIn({ missing = [] }) {
+  return missing.map((part) => t("Nothing found for: {part}", { part }));
+}
+
+/** @param {Answer} answer */
 export function refusalOf({ status, note }) {
   if (status === "step_limit") return t("The model ran out of steps");
   return note ? t("No answer") : t("The files do not answer this");
 }
 
 /** How far an answer can be trusted. @param {Answer} answer */
-function standing({ mode, citations, unchecked = [] }) {
+function standing({ mode, citations, unchecked = [], segments = [] }) {
   // The first release saved answers without their mode.
   if (!mode) return false;
   if (!citations.length) return unchecked.length > 0 && t("Not checked against the files");
   if (mode === "quoted") return t("Quoted from the files");
-  return unchecked.length ? t("Checked against the files, except where marked") : t("Checked against the files");
+  const hasMarks = unchecked.length > 0 || segments.some(({ kind }) => kind === "inferred");
+  return hasMarks ? t("Checked against the files, except where marked") : t("Checked against the files");
 }

@@ -7,12 +7,12 @@ use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::find::files_matching;
+use super::bounds::readable;
+use super::clip::start_within;
+use super::listing::files_matching;
 use super::output::HINT_TOKENS;
 use super::reader::Reader;
 use super::{Excerpt, Output, glob_parameter, parse};
-use crate::agent::bounds::readable;
-use crate::agent::clip::start_within;
 use crate::collection::Corpus;
 use crate::llm::{Cancelled, ToolSpec};
 use crate::source::FileType;

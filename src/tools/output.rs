@@ -6,8 +6,6 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::Return;
-use crate::Citation;
 use crate::collection::{Corpus, Edition, View};
 use crate::location::{Location, address};
 use crate::search::Hit;
@@ -32,6 +30,14 @@ pub struct Output {
     /// Whether it gives less than was asked for, to stay within its budget.
     pub is_cut: bool,
     pub rewind: Option<Return>,
+}
+
+/// A return to an earlier point of a conversation. The agent's loop carries it out once the step's other calls have run.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Return {
+    pub checkpoint: usize,
+    pub note: String,
 }
 
 impl Output {
@@ -94,13 +100,6 @@ pub struct Excerpt {
     pub division: Division,
     pub title: String,
     pub text: String,
-}
-
-impl From<&Citation> for Excerpt {
-    fn from(citation: &Citation) -> Self {
-        let Location { path, start_line, division, .. } = citation.location();
-        Self { path, start_line, division, title: String::new(), text: citation.quote.clone() }
-    }
 }
 
 impl Excerpt {

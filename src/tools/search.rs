@@ -6,9 +6,9 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::clip::start_within;
 use super::reader::Reader;
 use super::{Excerpt, Output, glob_parameter, narrowed_by, parse, with_conditions};
-use crate::agent::clip::start_within;
 use crate::llm::ToolSpec;
 use crate::location::Location;
 use crate::search::{self, Purpose, Query, snippet};
@@ -55,7 +55,8 @@ pub fn search(arguments: &Value, reader: &Reader) -> Result<Output> {
     let narrowed = narrowed_by(reader.corpus, glob.as_deref())?;
     let conditions = Conditions::from_parameters(tag, since, until, r#where);
     // Asking for more leaves some to take the place of those that a guard withholds.
-    let options = SearchOptions { limit: (2 * limit).max(10), conditions, ..narrowed };
+    let filter = reader.filter.clone().unwrap_or(SearchOptions { conditions, ..narrowed });
+    let options = SearchOptions { limit: (2 * limit).max(10), ..filter };
     let found = search::search(reader.corpus, &query, &options, Purpose::Browsing)?;
 
     let readable = found.ranked.iter().filter(|ranked| reader.may_read(&ranked.path));

@@ -7,6 +7,7 @@ use std::path::Path;
 use crate::collection::Corpus;
 use crate::confined::resolve;
 use crate::llm::CancellationToken;
+use crate::search::SearchOptions;
 
 /// Whoever calls a lookup: what they may see, and how much.
 pub struct Reader<'a> {
@@ -14,6 +15,8 @@ pub struct Reader<'a> {
     /// The tokens that a result may take.
     pub budget: usize,
     pub cancel: &'a CancellationToken,
+    /// The user's own filter, which takes the place of any that a search names.
+    pub filter: Option<SearchOptions>,
     guard: &'a dyn Fn(&Path) -> bool,
     /// A guard may be a program, so it is asked once about each file.
     verdicts: RefCell<HashMap<String, bool>>,
@@ -26,7 +29,7 @@ impl<'a> Reader<'a> {
         cancel: &'a CancellationToken,
         guard: &'a dyn Fn(&Path) -> bool,
     ) -> Self {
-        Self { corpus, budget, cancel, guard, verdicts: RefCell::default() }
+        Self { corpus, budget, cancel, filter: None, guard, verdicts: RefCell::default() }
     }
 
     /// Takes a path as kb shows it.

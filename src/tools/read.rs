@@ -4,10 +4,10 @@ use anyhow::{Result, anyhow, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::bounds::readable;
+use super::clip::start_within;
 use super::reader::Reader;
 use super::{Excerpt, Output, parse};
-use crate::agent::bounds::readable;
-use crate::agent::clip::start_within;
 use crate::collection::Corpus;
 use crate::llm::ToolSpec;
 use crate::location::{Location, split_address};

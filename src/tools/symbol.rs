@@ -4,11 +4,11 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::clip::start_within;
 use super::output::{HINT_TOKENS, warnings};
 use super::reader::Reader;
 use super::{Excerpt, Output, glob_parameter, narrowed_by, parse, spec};
 use crate::Hit;
-use crate::agent::clip::start_within;
 use crate::llm::ToolSpec;
 use crate::outline::{self, Entry};
 use crate::search::Filter;

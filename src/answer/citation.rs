@@ -1,0 +1,96 @@
+//! The lines that an answer rests on.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::chunk::Chunk;
+use crate::location::{Location, address, split_address};
+use crate::source::Division;
+use crate::tools::Excerpt;
+
+/// The lines that bear a claim.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Citation {
+    /// The number in the answer's markers.
+    pub id: usize,
+    /// A JSON pointer to the value in the answer's `data` that it bears.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
+    /// The named collection that `path` is relative to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub collection: Option<String>,
+    pub path: String,
+    pub start_line: usize,
+    pub end_line: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub page: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cell: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slide: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sheet: Option<String>,
+    /// The row of a spreadsheet that it starts in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub row: Option<usize>,
+    /// When it was written, as in `2026-03-01`, if its document, its file's name or git says so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub date: Option<String>,
+    /// The headings or definitions that enclose it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub title: String,
+    /// The file's own text, from the first line named to the last.
+    pub quote: String,
+}
+
+impl Citation {
+    /// Cites a range of a chunk's text. The quote comes from the chunk, so it cannot be wrong.
+    pub(crate) fn of(id: usize, path: &str, chunk: &Chunk, range: Range<usize>) -> Self {
+        Self::at(id, chunk.locate(path, range.clone()), &chunk.title, &chunk.text[range])
+    }
+
+    pub(super) fn at(id: usize, location: Location, title: &str, quote: &str) -> Self {
+        let Location { path, start_line, end_line, division } = location;
+        let (title, quote) = (title.to_owned(), quote.to_owned());
+        let Division { page, cell, slide, sheet, row } = division;
+        let (collection, path) = split_address(&path);
+        let (collection, path) = (collection.map(str::to_owned), path.to_owned());
+        Self {
+            id,
+            field: None,
+            collection,
+            path,
+            start_line,
+            end_line,
+            page,
+            cell,
+            slide,
+            sheet,
+            row,
+            date: None,
+            title,
+            quote,
+        }
+    }
+
+    pub(crate) fn location(&self) -> Location {
+        let division = Division {
+            page: self.page,
+            cell: self.cell,
+            slide: self.slide,
+            sheet: self.sheet.clone(),
+            row: self.row,
+        };
+        let path = address(self.collection.as_deref(), &self.path);
+        Location { path, start_line: self.start_line, end_line: self.end_line, division }
+    }
+}
+
+impl From<&Citation> for Excerpt {
+    fn from(citation: &Citation) -> Self {
+        let Location { path, start_line, division, .. } = citation.location();
+        Self { path, start_line, division, title: String::new(), text: citation.quote.clone() }
+    }
+}
