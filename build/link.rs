@@ -1,11 +1,23 @@
 //! The build script. It only tells the linker how to lay out the program.
 
+use std::process::Command;
+
+/// The first glibc whose loader reads packed relocations.
+const OLDEST_GLIBC: [u32; 2] = [2, 36];
+
 fn main() {
     println!("cargo::rerun-if-changed=build/link.rs");
-    let is = |setting: &str, value: &str| std::env::var(setting).is_ok_and(|set| set == value);
-    // The loader would patch a million addresses of a position-independent program at each start, which takes half
-    // as long as a whole keyword search. Libraries, the heap and the stack keep their random addresses.
-    if is("CARGO_CFG_TARGET_OS", "linux") && is("CARGO_CFG_TARGET_ENV", "gnu") {
-        println!("cargo::rustc-link-arg-bins=-no-pie");
+    // The program is placed at random, so the loader patches each of its pointers at every start. Packed, the list of
+    // those is a small part of the size. `build/wheel` takes this flag out again, since it links for an older glibc.
+    let is_native = std::env::var("HOST") == std::env::var("TARGET");
+    if is_native && glibc_version().is_some_and(|version| version >= OLDEST_GLIBC) {
+        println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
     }
+}
+
+fn glibc_version() -> Option<[u32; 2]> {
+    let output =
+        String::from_utf8(Command::new("getconf").arg("GNU_LIBC_VERSION").output().ok()?.stdout).ok()?;
+    let mut numbers = output.trim().strip_prefix("glibc ")?.split('.').map(str::parse);
+    Some([numbers.next()?.ok()?, numbers.next()?.ok()?])
 }

@@ -14,15 +14,24 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # Not a newer Ubuntu: C code that is compiled against glibc 2.38 cannot be linked against 2.28.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15]
+        # Linux builds in Debian 12, since C code that is compiled against glibc 2.38 cannot be linked against 2.28.
+        include:
+          - { runner: ubuntu-24.04, container: "python:3.12-bookworm" }
+          - { runner: ubuntu-24.04-arm, container: "python:3.12-bookworm" }
+          - { runner: macos-15, container: "" }
     runs-on: ${{ matrix.runner }}
+    container: ${{ matrix.container }}
     timeout-minutes: 120
     steps:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - if: matrix.container != ''
+        run: |
+          curl --proto '=https' --tlsv1.2 -sSf https://sh.rustup.rs | sh -s -- -y --default-toolchain none
+          echo "$HOME/.cargo/bin" >>"$GITHUB_PATH"
+      - if: matrix.container == ''
+        uses: actions/setup-python@v5
         with:
           python-version: "3.12"
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
