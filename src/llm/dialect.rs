@@ -11,6 +11,8 @@ use super::{Llm, Request};
 pub struct Dialect {
     pub tools: ToolRoute,
     may_turn_to_text: bool,
+    /// Some of OpenAI's models have only Responses.
+    has_chat: bool,
     pub thinking: Thinking,
     /// `max_tokens` or `max_completion_tokens`.
     pub token_limit_field: &'static str,
@@ -52,6 +54,7 @@ impl Dialect {
         Self {
             tools: ToolRoute::Chat,
             may_turn_to_text: true,
+            has_chat: true,
             thinking: Thinking::Adaptive,
             token_limit_field: if has_new_limit_field { "max_completion_tokens" } else { "max_tokens" },
             takes_temperature: true,
@@ -66,7 +69,7 @@ impl Dialect {
     }
 
     pub fn uses_responses(&self, request: &Request) -> bool {
-        self.tools == ToolRoute::Responses && !request.tools.is_empty()
+        !self.has_chat || (self.tools == ToolRoute::Responses && !request.tools.is_empty())
     }
 
     pub fn temperature(&self, llm: &Llm) -> Option<f64> {
@@ -89,7 +92,12 @@ impl Dialect {
         let names = |word: &str| matches!(refusal.status, 400 | 422) && message.contains(word);
         let is_openai = llm.provider.protocol == Protocol::OpenAi;
         let mut warning = None;
-        if names("temperature") && self.temperature(llm).is_some() {
+        let lacks_chat = ["only supported in v1/responses", "not a chat model"]
+            .iter()
+            .any(|words| message.contains(words));
+        if is_openai && self.has_chat && lacks_chat {
+            self.has_chat = false;
+        } else if names("temperature") && self.temperature(llm).is_some() {
             (self.takes_temperature, warning) = (false, Some("takes no temperature, so none is sent"));
         } else if names("top_p") && self.top_p(llm).is_some() {
             (self.takes_top_p, warning) = (false, Some("takes no top_p, so none is sent"));
@@ -107,7 +115,7 @@ impl Dialect {
             && !request.tools.is_empty()
         {
             self.tools = ToolRoute::Responses;
-        } else if self.uses_responses(request) {
+        } else if self.has_chat && self.uses_responses(request) {
             self.tools = ToolRoute::ChatWithoutReasoning;
             warning = Some("takes tools at this address only with its reasoning turned off");
         } else if self.may_turn_to_text && lacks_tools(&message) && !request.tools.is_empty() {

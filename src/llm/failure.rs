@@ -13,6 +13,8 @@ use crate::text::{printable, single_spaced};
 
 /// How much of a server's own message is repeated. A proxy may send a whole web page.
 const LONGEST_MESSAGE: usize = 300;
+const OVERLOADS: [&str; 5] =
+    ["overloaded_error", "rate_limit_error", "server_is_overloaded", "slow_down", "rate_limit_exceeded"];
 
 /// The caller's token was cancelled.
 #[derive(Debug)]
@@ -91,8 +93,10 @@ impl Failure {
         let json: Value = serde_json::from_str(body).unwrap_or_default();
         let message = message_in(llm, body);
         let (name, address) = (llm.name(), address(llm));
-        let kind = json["error"]["type"].as_str().unwrap_or_default();
-        let is_overloaded = ["overloaded_error", "rate_limit_error"].contains(&kind);
+        // Anthropic names the kind of an error as its type, and OpenAI's Responses as its code.
+        let kinds = [&json["error"]["type"], &json["error"]["code"], &json["code"]].map(Value::as_str);
+        let is_one_of = |names: &[&str]| kinds.iter().flatten().any(|kind| names.contains(kind));
+        let is_overloaded = is_one_of(&OVERLOADS);
 
         let refusal = |status, advice| Refusal { status, message: message.clone(), advice }.into();
 
@@ -134,7 +138,7 @@ impl Failure {
                     retry_after,
                 };
             }
-            None if is_overloaded || ["api_error", "server_error"].contains(&kind) => {
+            None if is_overloaded || is_one_of(&["api_error", "server_error"]) => {
                 return Self::Busy { reason: message, is_overloaded, retry_after };
             }
             Some(status) => refusal(status, format!("{name} refused the request (HTTP {status}: {message})")),

@@ -223,7 +223,7 @@ impl Llm {
             let body = anthropic::body(self, request, dialect, cancel);
             send(&self.endpoint, &body, &|| Box::new(anthropic::Stream::new(self, request)))
         } else if dialect.uses_responses(request) {
-            let body = responses::body(self, request, dialect);
+            let body = responses::body(self, request, dialect, cancel);
             send(&responses::endpoint(self), &body, &|| Box::new(responses::Stream::new(self)))
         } else {
             let body = openai::body(self, request, dialect, cancel);

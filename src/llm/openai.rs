@@ -34,8 +34,7 @@ pub fn body(llm: &Llm, request: &Request, dialect: Dialect, cancel: &Cancellatio
             body["reasoning_effort"] = "none".into();
         }
     }
-    if let Some(schema) = request.schema.filter(|_| dialect.takes_schema && llm.enforces_schema(cancel)) {
-        let format = json!({"name": "reply", "strict": is_closed(schema), "schema": schema});
+    if let Some(format) = schema_format(llm, request, dialect, cancel) {
         body["response_format"] = json!({"type": "json_schema", "json_schema": format});
     }
     if let Some(temperature) = dialect.temperature(llm) {
@@ -48,6 +47,17 @@ pub fn body(llm: &Llm, request: &Request, dialect: Dialect, cancel: &Cancellatio
         body[dialect.token_limit_field] = max_tokens.into();
     }
     body
+}
+
+/// What binds the reply to the request's schema, where the server can do that.
+pub fn schema_format(
+    llm: &Llm,
+    request: &Request,
+    dialect: Dialect,
+    cancel: &CancellationToken,
+) -> Option<Value> {
+    let schema = request.schema.filter(|_| dialect.takes_schema && llm.enforces_schema(cancel))?;
+    Some(json!({"name": "reply", "strict": is_closed(schema), "schema": schema}))
 }
 
 /// Whether each object in a schema requires all of its properties and allows no others, as strict mode demands.

@@ -1,4 +1,4 @@
-//! OpenAI's Responses protocol, for the models that reason beside tools on no other.
+//! OpenAI's Responses protocol, for the models that have no other, or reason beside tools on no other.
 
 use std::time::Duration;
 
@@ -6,8 +6,11 @@ use reqwest::Url;
 use serde_json::{Value, json};
 
 use super::dialect::Dialect;
+use super::openai::schema_format;
 use super::usage::count;
-use super::{Assembler, Delta, Llm, Message, Native, Reply, Request, Stop, ToolCall, Usage};
+use super::{
+    Assembler, CancellationToken, Delta, Llm, Message, Native, Reply, Request, Stop, ToolCall, Usage,
+};
 
 pub fn endpoint(llm: &Llm) -> Url {
     let mut url = llm.endpoint.clone();
@@ -15,7 +18,7 @@ pub fn endpoint(llm: &Llm) -> Url {
     url
 }
 
-pub fn body(llm: &Llm, request: &Request, dialect: Dialect) -> Value {
+pub fn body(llm: &Llm, request: &Request, dialect: Dialect, cancel: &CancellationToken) -> Value {
     // Tools are strict unless they say otherwise, which forbids optional arguments.
     let tools = request.tools.iter().map(|tool| {
         json!({
@@ -33,6 +36,10 @@ pub fn body(llm: &Llm, request: &Request, dialect: Dialect) -> Value {
         "store": false,
         "include": ["reasoning.encrypted_content"],
     });
+    if let Some(mut format) = schema_format(llm, request, dialect, cancel) {
+        format["type"] = "json_schema".into();
+        body["text"] = json!({"format": format});
+    }
     for (field, setting) in [
         ("temperature", dialect.temperature(llm).map(Value::from)),
         ("top_p", dialect.top_p(llm).map(Value::from)),

@@ -42,6 +42,40 @@ fn a_model_that_reasons_calls_tools_over_responses() {
     agent(&Scripted::new([Turn::error(400, NO_TOOLS), Turn::events([failed])])).failed_with(&["it broke"]);
 }
 
+fn responses_text(text: &str) -> Turn {
+    let end = json!({"type": "response.completed", "response": {}});
+    Turn::events([json!({"type": "response.output_text.delta", "delta": text}), end])
+}
+
+#[test]
+fn an_overload_inside_a_stream_of_responses_is_waited_out() {
+    let error = |code| json!({"code": code, "message": "Please try again later."});
+    for event in [
+        json!({"type": "response.failed", "response": {"error": error("server_is_overloaded")}}),
+        json!({"type": "response.failed", "response": {"error": error("server_error")}}),
+        json!({"type": "error", "code": "rate_limit_exceeded", "message": "Slow down."}),
+    ] {
+        let llm = Scripted::new([Turn::error(400, NO_TOOLS), Turn::events([event]), responses_text("Done.")]);
+        agent(&llm).succeeded();
+        assert_eq!(llm.sent().len(), 3);
+    }
+}
+
+#[test]
+fn a_model_that_has_only_responses_answers_there_under_the_same_schema() {
+    let refusal =
+        Turn::error(404, "This model is only supported in v1/responses and not in v1/chat/completions.");
+    let llm = Scripted::new([refusal.clone(), responses_text(RIGHT)]).like_llama_cpp(4_096);
+    ask(&billing(), &llm, "openai", &[]).succeeded();
+    let [chat, responses] = &llm.sent()[..] else { panic!("{:?}", llm.sent()) };
+    let (schema, format) =
+        (&chat.body["response_format"]["json_schema"]["schema"], &responses.body["text"]["format"]);
+    assert!(responses.path == "/v1/responses" && schema.is_object());
+    assert_eq!(json!([format["type"], format["schema"]]), json!(["json_schema", schema]));
+
+    agent(&Scripted::new([refusal, Turn::error(400, "not today")])).failed_with(&["not today"]);
+}
+
 #[test]
 fn behind_a_proxy_without_responses_it_calls_them_without_reasoning() {
     let llm = Scripted::answering(|sent| match sent {
