@@ -6,12 +6,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResult, ClientCapabilities, ClientConfig, Implementation, JsonObject, Tool,
+    CallToolRequestParams, CallToolResult, ClientCapabilities, ClientConfig, Implementation, JsonObject,
+    ProtocolVersion, Tool,
 };
-use rmcp::service::RunningService;
+use rmcp::service::{ClientInitializeError, RunningService};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::{RoleClient, ServiceError, ServiceExt};
+use rmcp::{ClientLifecycleMode, ClientServiceExt, RoleClient, ServiceError};
 
 use super::config::{Server, Settings};
 use crate::agent::process::{Drain, ProcessGroup};
@@ -42,8 +43,35 @@ struct Process {
     stderr: Drain<Vec<u8>>,
 }
 
+/// The server answered the handshake with an error.
+#[derive(Debug)]
+struct Declined(String);
+
+impl std::fmt::Display for Declined {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
 impl Connection {
+    /// Since 2026-07-28 the protocol has `server/discover` in place of `initialize`. That is tried second, since many
+    /// servers of earlier versions exit when they are sent it.
     pub fn open(
+        server: &Server,
+        settings: &Settings,
+        key_variables: &[String],
+        cancel: &CancellationToken,
+    ) -> Result<(Self, Vec<Tool>)> {
+        let open = |lifecycle| Self::open_by(lifecycle, server, settings, key_variables, cancel);
+        open(ClientLifecycleMode::Initialize).or_else(|error| {
+            let Declined(first) = error.downcast()?;
+            open(ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] })
+                .map_err(|error| anyhow!("{first}; and as a server of {}: {error}", ProtocolVersion::LATEST))
+        })
+    }
+
+    fn open_by(
+        lifecycle: ClientLifecycleMode,
         server: &Server,
         settings: &Settings,
         key_variables: &[String],
@@ -63,9 +91,14 @@ impl Connection {
             let service = match pipes {
                 Some((stdout, stdin)) => {
                     let stdout = tokio::process::ChildStdout::from_std(stdout)?;
-                    client.serve((stdout, tokio::process::ChildStdin::from_std(stdin)?)).await?
+                    client
+                        .serve_with_lifecycle(
+                            (stdout, tokio::process::ChildStdin::from_std(stdin)?),
+                            lifecycle,
+                        )
+                        .await?
                 }
-                None => client.serve(http_transport(settings)?).await?,
+                None => client.serve_with_lifecycle(http_transport(settings)?, lifecycle).await?,
             };
             let tools = service.list_all_tools().await?;
             Ok((service, tools))
@@ -78,7 +111,21 @@ impl Connection {
             }
             Err(error) => {
                 let last_words = process.map(|process| process.end(Duration::ZERO)).unwrap_or_default();
-                bail!("{} {last_words}", describe(&error, address.as_ref()))
+                let message =
+                    format!("{} {last_words}", describe(&error, address.as_ref())).trim_end().to_owned();
+                match error.downcast_ref() {
+                    Some(
+                        ClientInitializeError::JsonRpcError(_)
+                        | ClientInitializeError::UncorrelatedErrorResponse { .. },
+                    ) => bail!(Declined(message)),
+                    // Over HTTP, the refusal may be a bare 400.
+                    Some(ClientInitializeError::TransportError { .. })
+                        if message.contains("400 Bad Request") =>
+                    {
+                        bail!(Declined(message))
+                    }
+                    _ => bail!(message),
+                }
             }
         }
     }

@@ -4,7 +4,7 @@ use std::net::{TcpListener, TcpStream};
 use std::process::Stdio;
 
 use super::*;
-use crate::harness::{PROGRAM, Running, eventually};
+use crate::harness::{PROGRAM, Running, eventually, serve};
 
 fn with_servers(project: &Project, servers: Value) {
     project.write(".mcp.json", json!({"mcpServers": servers}).to_string());
@@ -23,6 +23,7 @@ fn shell_server(on_call: &str) -> Value {
                 *'"cursor"'*) reply '{"tools":[{"name":"second.tool","inputSchema":{"type":"object"}}]}';;
                 *tools/list*) reply '{"tools":[{"name":"first","inputSchema":{"type":"object"}}],"nextCursor":"more"}';;
                 *tools/call*) ON_CALL;;
+                *server/discover*) exit;;
             esac
         done"#;
     json!({"command": "sh", "args": ["-c", script.replace("ON_CALL", on_call)]})
@@ -70,6 +71,50 @@ fn a_server_that_hangs_or_dies_costs_only_its_own_tools() {
         assert_has(told, &[expected]);
     }
     eventually(|| !is_running(&project, "server.pid"));
+}
+
+#[test]
+fn servers_with_and_without_initialize_are_both_reached() {
+    let results = json!({
+        "server/discover": {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}},
+        "tools/list": {"tools": [{"name": "first", "inputSchema": {"type": "object"}}]},
+        "tools/call": {"content": [{"type": "text", "text": "pong"}]},
+    });
+    let result = move |method: &str| {
+        let mut result = results.get(method)?.clone();
+        (result["resultType"], result["ttlMs"]) = ("complete".into(), 0.into());
+        result["cacheScope"] = "private".into();
+        Some(result)
+    };
+    let cases = ["server/discover", "tools/list", "tools/call"]
+        .map(|method| format!("*{method}*) reply result '{}';;", result(method).unwrap()));
+    let script = r#"
+        reply() { printf '{"jsonrpc":"2.0","id":%s,"%s":%s}\n' "$id" "$1" "$2"; }
+        while read -r line; do
+            id=$(echo "$line" | sed -n 's/.*"id":\([0-9]*\).*/\1/p')
+            case $line in CASES *) reply error '{"code":-32601,"message":"Method not found"}';; esac
+        done"#;
+    let url = serve(move |_, body| {
+        let request: Value = serde_json::from_str(body).unwrap_or_default();
+        match result(request["method"].as_str().unwrap_or_default()) {
+            Some(result) => {
+                let reply = json!({"jsonrpc": "2.0", "id": request["id"], "result": result});
+                (200, "application/json", reply.to_string().into())
+            }
+            None => (400, "text/plain", "unsupported".into()),
+        }
+    });
+    let project = Project::new(&[]);
+    let servers = json!({
+        "stdio": {"command": "sh", "args": ["-c", script.replace("CASES", &cases.concat())]},
+        "http": {"url": url},
+        "earlier": shell_server(r#"reply '{"content":[{"type":"text","text":"pong"}]}'"#),
+    });
+    with_servers(&project, servers);
+    let calls =
+        ["mcp__stdio__first", "mcp__http__first", "mcp__earlier__first"].map(|name| (name, json!({})));
+    let (run, told) = attempt(&project, &["--allow", "mcp__stdio,mcp__http,mcp__earlier"], &calls);
+    assert!(told.len() == 3 && told.iter().all(|told| told.contains("pong")), "{told:?} {run:?}");
 }
 
 #[test]
