@@ -40,7 +40,7 @@ use crate::text::{
 use block::Structure;
 
 /// Raise this with any change to chunks or to the analyzer: older indexes then read their files again.
-pub const VERSION: u32 = 4;
+pub const VERSION: u32 = 5;
 pub const TITLE_SEPARATOR: &str = " > ";
 
 /// With its title, this much prose fits the 256 tokens that small embedders were trained on.

@@ -152,15 +152,7 @@ pub fn read_document(workspace: &Workspace, path: &str) -> Result<Document, Skip
         let is_saved_page = || super::web_page::address_of(workspace, &workspace.absolute(path)).is_some();
         let is_unset_html = file_type == FileType::Html && encoding == encoding_rs::UTF_8 && !is_saved_page();
         let declared = is_unset_html.then(|| formats::declared_encoding(&bytes)).flatten();
-        let (text, used, is_malformed) = match declared.unwrap_or(encoding).decode(&bytes) {
-            (_, used, true)
-                if used == encoding_rs::UTF_8
-                    && let Some(meant) = workspace.settings().encodings.likely_meant_for(path) =>
-            {
-                meant.decode(&bytes)
-            }
-            decoded => decoded,
-        };
+        let (text, used, is_malformed) = declared.unwrap_or(encoding).decode(&bytes);
         document.misfit_encoding = is_malformed.then_some(used.name());
         with_plain_line_ends(text.into_owned())
     };

@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock, PoisonError, RwLock};
 
 use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder, Glob};
+use regex::Regex;
 use rustc_hash::FxHashMap;
 
 use super::{Reason, Skip};
@@ -17,6 +18,13 @@ const GIT_EXCLUDE: &str = "info/exclude";
 const LOCK_FILES: &[&str] =
     &["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "go.sum", "packages.lock.json"];
 const GENERATED_FOLDERS: &[&str] = &["node_modules", "__pycache__"];
+const BACKUP_EXTENSIONS: &[&str] = &["bak", "BAK", "old", "orig", "rej", "save"];
+/// What Syncthing, Dropbox, Nextcloud, Obsidian, ownCloud and Seafile put in the name of the version that lost, and
+/// `git mergetool` in those of the versions that it merges.
+const CONFLICT_MARKS: &str = concat!(
+    r"\.sync-conflict-[0-9]{8}|\(.*(?:[Cc]onflicted copy|冲突副本).*\)|_conflict-[0-9]{8}-|\(SFConflict ",
+    r"|_(?:BACKUP|BASE|LOCAL|REMOTE)_[0-9]{3,}(?:\.[^.]+)?$"
+);
 const SECRET_EXTENSIONS: &[&str] =
     &["env", "pem", "key", "p8", "p12", "pfx", "ppk", "jks", "keystore", "kdbx", "tfstate"];
 const SECRET_FOLDERS: &[&str] = &[".ssh", ".aws", ".gnupg"];
@@ -214,12 +222,28 @@ fn built_in_exclusion(name: &str, is_folder: bool) -> Option<Skip> {
     } else if is_folder {
         let detail = || format!("is generated; `!{name}` in .kbignore lets it in");
         GENERATED_FOLDERS.contains(&name).then(|| Reason::Ignored.because(detail()))
+    } else if is_backup(name) {
+        Some(
+            Reason::Backup
+                .because(format!("is a backup or a conflicting copy; `!{name}` in .kbignore lets it in")),
+        )
     } else if name.ends_with(".lock") || LOCK_FILES.contains(&name) {
         Some(Reason::LockFile.because("is a lock file"))
     } else {
         (name.ends_with(".min.js") || name.ends_with(".min.css"))
             .then(|| Reason::Minified.because("is minified"))
     }
+}
+
+fn is_backup(name: &str) -> bool {
+    static CONFLICT: LazyLock<Regex> = LazyLock::new(|| Regex::new(CONFLICT_MARKS).unwrap());
+    // Every query asks this of every file, and few names are worth compiling the pattern for.
+    let may_be_conflict =
+        ["onflict", "冲突", "_BA", "_LOCAL_", "_REMOTE_"].iter().any(|part| name.contains(part));
+    name.ends_with('~')
+        || (name.starts_with('#') && name.ends_with('#'))
+        || name.rsplit_once('.').is_some_and(|(_, extension)| BACKUP_EXTENSIONS.contains(&extension))
+        || (may_be_conflict && CONFLICT.is_match(name))
 }
 
 fn first_match<'a>(

@@ -13,6 +13,8 @@ pub enum Reason {
     Ignored,
     Hidden,
     Secret,
+    /// An editor's or a sync tool's copy of another file.
+    Backup,
     LockFile,
     Binary,
     Minified,

@@ -39,14 +39,16 @@ fn a_mention_is_of_one_file_and_not_of_its_namesakes() {
 }
 
 #[test]
-fn the_encoding_setting_has_the_same_globs_and_older_settings_still_work() {
+fn the_encoding_setting_has_the_same_globs() {
     let project = Project::new(&[("kb.toml", "encoding = { 'old/' = 'gbk', 'mixed/*.txt' = 'gbk' }")]);
     for file in ["old/deep/a.txt", "mixed/deep/b.txt"] {
         project.write(file, b"\xC1\xAC\xBD\xD3\xB3\xD8");
     }
     project.write("mixed/deep/c.txt", "连接池");
     project.run(&["index", ".", "--no-embed"]).succeeded();
-    assert_eq!(project.find("连接池").len(), 3);
+    let mut found = project.find("连接池");
+    found.sort();
+    assert_eq!(found, ["mixed/deep/c.txt", "old/deep/a.txt"]);
 }
 
 #[test]

@@ -89,6 +89,15 @@ fn html_values_stay_under_their_headers() {
 }
 
 #[test]
+fn what_a_pages_style_sheet_strikes_out_is_struck() {
+    let page = "<style>@import url(a.css); /* } */ .c1, td.was { color: red; text-decoration: line-through }\
+        .c1.now { text-decoration: none } a:hover, p::after { text-decoration: line-through }\
+        @media print { .c2 { text-decoration: line-through } }</style>\
+        <p>A berth costs <span class=c1>30</span> <span class='c1 now'>35</span> <span class=c2>euros</span>.";
+    check(&indexed("fees.html", page), &[("berth", "A berth costs ~~30~~ 35 euros.")]);
+}
+
+#[test]
 fn html_marks_reach_the_quote() {
     let page = "<title>Tank</title><p>The tank holds <s>4</s>2×10<sup>3</sup> litres of H<sub>2</sub>O.</p>\
         <del><p>Drain it weekly.</p><p>Scrub it.</p></del><ol type=i start=4><li>Close the lid.</ol>\

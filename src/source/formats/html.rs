@@ -2,6 +2,7 @@
 
 mod convert;
 mod encoding;
+mod style;
 
 use dom_query::Document;
 use dom_smoothie::Readability;
@@ -37,6 +38,7 @@ pub fn markdown(html: &str) -> Result<String, Skip> {
         return Err(too_deep());
     }
     let title = page.get_article_title().trim().to_owned();
+    style::inline_strikes(&page.doc);
     page.doc.select(NEVER_CONTENT).remove();
     convert::name_marks(&page.doc);
     let content = main_content(&mut page);
