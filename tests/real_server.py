@@ -34,7 +34,12 @@ def check_embeddings() -> None:
     for query, path in [("getting my money back", "billing.md"), ("bring a puppy to work", "rules.md")]:
         hits = json.loads(kb("search", query, "--mode", "vector", "--json").stdout)["hits"]
         assert hits[0]["path"] == path, hits
-    print("embeddings: found by meaning")
+    # More than llama.cpp takes in one batch, and than the model has positions for.
+    Path("long.csv").write_text("name,notes\nAda," + "a b c d " * 160 + "\n")
+    report = json.loads(kb("index", "--json").stdout)
+    assert json.loads(kb("status", "--json").stdout)["embedded"] == report["chunks"], report
+    Path("long.csv").unlink()
+    print("embeddings: found by meaning, and a long row is embedded")
 
 
 def check_chat(provider: str) -> None:

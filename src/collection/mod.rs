@@ -61,6 +61,9 @@ pub struct State {
     pub snapshot: Arc<Snapshot>,
     /// By position in the catalog: the files known to differ from what is indexed.
     pub outdated: Vec<bool>,
+    /// The positions, in order, of the files that are still among the sources but whose chunks may not be their
+    /// text. A chunk of one is shown only after it has been found in the file.
+    pub doubted: Vec<usize>,
     /// What its answers may lack, and why. The notifier has had each.
     pub caveats: Vec<String>,
     /// Whether something kept it from catching up.
@@ -105,8 +108,8 @@ impl std::fmt::Display for Edition {
 
 /// The embedder, once it is known to be the one that made a collection's vectors. `remedy` is for when it is not.
 pub fn same_embedder(embedder: &Arc<Embedder>, model: &ModelChoice, remedy: &str) -> Result<Arc<Embedder>> {
-    let same =
-        model.fingerprint.as_deref().and_then(|fingerprint| embedder.clone().with_fingerprint(fingerprint));
+    let fingerprint = model.fingerprint.as_deref();
+    let same = fingerprint.and_then(|fingerprint| embedder.as_recorded(fingerprint, model.identity.as_ref()));
     same.with_context(|| {
         format!("the model {} has changed since it made the index's vectors; {remedy}", model.name)
     })

@@ -98,6 +98,17 @@ impl View {
             .unwrap_or_default()
     }
 
+    /// Whether the file at this position is among the [`State::doubted`] of its collection.
+    pub fn doubts(&self, mut position: usize) -> bool {
+        for Part { state, .. } in &self.parts {
+            match position.checked_sub(state.outdated.len()) {
+                Some(in_later_parts) => position = in_later_parts,
+                None => return state.doubted.binary_search(&position).is_ok(),
+            }
+        }
+        false
+    }
+
     /// For each collection, its vectors or why it has none. Those of a model that is not accepted are not loaded.
     pub fn vector_spaces(&mut self, accept: &dyn Fn(&ModelChoice) -> Result<()>) -> Vec<Result<VectorSpace>> {
         let (mut spaces, mut first_file) = (Vec::new(), 0);

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, mpsc};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use rustc_hash::FxHashSet;
 
 use super::queue::Queue;
@@ -16,6 +16,8 @@ use crate::store::{
 /// A few seconds of work, which is all that an interruption can lose.
 const CHUNKS_PER_STEP: usize = 256;
 const STEPS_BETWEEN_TIDYING: usize = 16;
+/// One chunk may be sent otherwise than it was, as when a part of it is masked.
+const MOST_EMBEDDED_AGAIN: usize = 3;
 
 /// The model cannot be had, which leaves keyword search as it is.
 #[derive(Debug)]
@@ -55,22 +57,27 @@ impl Indexer {
         if !stored.is_empty() && plan.model.is_none_or(|model| model.fingerprint.is_none()) {
             self.embedder_for_writing(plan_id, &generation)?;
         }
-        let mut embedded = 0;
+        let (mut embedded, mut refused) = (0, Vec::new());
         // Files may change while this runs, so it looks again at the end.
         let snapshot = loop {
             let snapshot = generation.snapshot()?;
-            let mut seen: FxHashSet<u64> = stored.iter().copied().collect();
+            let mut seen: FxHashSet<u64> = stored.iter().chain(&refused).copied().collect();
             let missing: Vec<_> = snapshot.ids().filter(|&id| seen.insert(snapshot.vector_key(id))).collect();
             if missing.is_empty() {
                 break snapshot;
             }
             let embedder = self.embedder_for_writing(plan_id, &generation)?;
             let before = stored.len();
-            self.embed_chunks(&embedder, &snapshot, &missing, &mut table, &mut stored, goes_on)?;
+            let left = self.embed_chunks(&embedder, &snapshot, &missing, &mut table, &mut stored, goes_on)?;
             embedded += stored.len() - before;
-            if stored.len() - before < missing.len() {
+            if stored.len() - before + left.len() < missing.len() {
                 return Ok(embedded);
             }
+            for id in left.iter().flat_map(|&key| snapshot.ids_with_vector_key(key)) {
+                let (path, line) = (&snapshot.catalog.files[snapshot.file(id)].path, snapshot.start_line(id));
+                self.notifier.warn(format!("the server refuses {path}:{line}, so only keywords find it"));
+            }
+            refused.extend(left);
         };
         let evicted = orphans_to_evict(&stored, &snapshot);
         table.remove(&evicted)?;
@@ -78,7 +85,8 @@ impl Indexer {
         Ok(embedded)
     }
 
-    /// Adds the key of each vector that it commits to `stored`. What came back before a failure is kept.
+    /// Adds the key of each vector that it commits to `stored`, and returns those of the texts that a server
+    /// refused. What came back before a failure is kept.
     fn embed_chunks(
         &self,
         embedder: &Embedder,
@@ -87,7 +95,7 @@ impl Indexer {
         table: &mut VectorTable,
         stored: &mut Vec<u64>,
         goes_on: &dyn Fn() -> bool,
-    ) -> Result<()> {
+    ) -> Result<Vec<u64>> {
         let (batch_size, under_way) = embedder.batching();
         let step = CHUNKS_PER_STEP.max(batch_size * under_way);
         let passage = |&id: &ChunkId| anyhow::Ok((snapshot.vector_key(id), snapshot.chunk(id)?.for_model()));
@@ -100,21 +108,24 @@ impl Indexer {
             // The model goes on while a step waits for the disk.
             let (sender, steps) = mpsc::sync_channel(0);
             let committer = scope.spawn(move || commit_steps(steps, table, stored));
-            let mut outcome = Ok(());
+            let (mut outcome, mut refused) = (Ok(()), Vec::new());
             while done < ids.len() && outcome.is_ok() && !committer.is_finished() && goes_on() {
                 task.report(done as u64);
                 let Some(result) = results.next() else { break };
-                outcome = result.map(|batch| {
+                outcome = result.map(|mut batch| {
                     done += batch.len();
+                    refused
+                        .extend(batch.extract_if(.., |(_, windows)| windows.is_empty()).map(|(key, _)| key));
                     entries.extend(batch);
                 });
-                if entries.len() >= step || done == ids.len() || (outcome.is_err() && !entries.is_empty()) {
+                if !entries.is_empty() && (entries.len() >= step || done == ids.len() || outcome.is_err()) {
                     // A committer that has stopped says why below.
                     let _ = sender.send(std::mem::take(&mut entries));
                 }
             }
             drop(sender);
-            committer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(outcome)
+            committer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+            outcome.map(|()| refused)
         })
     }
 
@@ -144,16 +155,7 @@ impl Indexer {
         let held = self.store.manifest()?.plan_mut(plan_id).and_then(|plan| plan.model.clone());
         if let Some(model) = held.as_ref().filter(|model| model.fingerprint.is_some()) {
             let embedder = self.embedder(model).context(NoModel)?;
-            if embedder.is_pool()
-                && let Some(vectors) = generation.vectors()?
-                && made_them(&embedder, &vectors, &*generation.snapshot()?).context(NoModel)? == Some(false)
-            {
-                let advice = anyhow!(
-                    "the servers hold another {} than the one that made the index's vectors; run `kb index --rebuild`",
-                    model.name
-                );
-                return Err(advice.context(NoModel));
-            }
+            self.record_identity(plan_id, generation, model, &embedder).context(NoModel)?;
             return Ok(embedder);
         }
         let snapshot = &*generation.snapshot()?;
@@ -190,6 +192,7 @@ impl Indexer {
                 plan.model = Some(ModelChoice {
                     name,
                     fingerprint,
+                    identity: embedder.identity(),
                     is_multilingual,
                     unrelated_cosine,
                     setting: self.workspace.model(),
@@ -197,6 +200,34 @@ impl Indexer {
             }
         })?;
         Ok(embedder)
+    }
+
+    /// Where an index has none on record, a server must make one of its vectors again to show that it is the same.
+    pub(super) fn record_identity(
+        &self,
+        plan_id: &str,
+        generation: &Generation,
+        model: &ModelChoice,
+        embedder: &Embedder,
+    ) -> Result<()> {
+        let Some(identity) = embedder.identity().filter(|_| model.identity.is_none()) else { return Ok(()) };
+        if let Some(vectors) = generation.vectors()? {
+            ensure!(
+                made_them(embedder, &vectors, &*generation.snapshot()?)? != Some(false),
+                "the model {} has changed since it made the index's vectors; run `{} --rebuild`",
+                model.name,
+                self.workspace.index_command()
+            );
+        }
+        // Where this cannot be written, the server is asked again next time.
+        if let Ok(Some(lock)) = self.store.lock_for_writing(Patience::Moment) {
+            let _ = self.store.update_manifest(&lock, |manifest| {
+                if let Some(model) = manifest.plan_mut(plan_id).and_then(|plan| plan.model.as_mut()) {
+                    model.identity = Some(identity);
+                }
+            });
+        }
+        Ok(())
     }
 }
 
@@ -218,14 +249,18 @@ fn commit_steps(
 
 /// Whether embedding one of the chunks again gives the vector that is stored for it, if any has one.
 pub(super) fn made_them(embedder: &Embedder, vectors: &Vectors, snapshot: &Snapshot) -> Result<Option<bool>> {
-    let Some(id) = snapshot.ids().find(|&id| vectors.contains(snapshot.vector_key(id))) else {
-        return Ok(None);
-    };
-    let again = embedder.embed_passages(&[snapshot.chunk(id)?.for_model()])?.concat();
-    let cosines =
-        again.first().and_then(|vector| vectors.compare(vector, &[snapshot.vector_key(id)].into()).ok());
-    let is_same = |cosine| cosine >= LEAST_COSINE_OF_SAME_MODEL;
-    Ok(Some(cosines.is_some_and(|cosines| cosines.into_values().any(is_same))))
+    let mut verdict = None;
+    for id in snapshot.ids().filter(|&id| vectors.contains(snapshot.vector_key(id))).take(MOST_EMBEDDED_AGAIN)
+    {
+        let again = embedder.embed_passages(&[snapshot.chunk(id)?.for_model()])?.concat();
+        let cosines =
+            again.first().and_then(|vector| vectors.compare(vector, &[snapshot.vector_key(id)].into()).ok());
+        if cosines.into_iter().flatten().any(|(_, cosine)| cosine >= LEAST_COSINE_OF_SAME_MODEL) {
+            return Ok(Some(true));
+        }
+        verdict = Some(false);
+    }
+    Ok(verdict)
 }
 
 /// Vectors outlive their chunks, so that an undo or a switch back to a branch costs nothing. Once

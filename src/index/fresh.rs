@@ -7,11 +7,13 @@ use anyhow::{Context, Result};
 
 use super::keywords::Changes;
 use super::watch::Settled;
-use super::{IndexOptions, Indexer};
+use super::{IndexOptions, IndexReport, Indexer};
 use crate::collection::{Collection, State};
+use crate::models::ModelName;
 use crate::source::Scan;
 use crate::store::{
-    Catalog, Damaged, Generation, MOST_ROWS_WITHOUT_INDEX, Patience, Plan, Snapshot, Upkeep, Vectors,
+    Damaged, FileEntry, Generation, MOST_ROWS_WITHOUT_INDEX, ModelChoice, Patience, Plan, Snapshot, Upkeep,
+    Vectors,
 };
 use crate::text::counted;
 
@@ -38,6 +40,7 @@ impl Indexer {
         let mut state = State {
             snapshot: Arc::default(),
             outdated: Vec::new(),
+            doubted: Vec::new(),
             caveats: Vec::new(),
             is_behind: false,
             plan,
@@ -47,11 +50,14 @@ impl Indexer {
             let obstacle = match self.look(&mut state)? {
                 Progress::CaughtUp => break,
                 Progress::Overtaken if looks_left > 0 => continue,
-                Progress::Overtaken => "they keep changing".to_owned(),
+                Progress::Overtaken => "the files keep changing".to_owned(),
                 Progress::Blocked(obstacle) => obstacle,
             };
             state.is_behind = true;
-            self.add_caveat(&mut state, format!("files that changed lately are left out, since {obstacle}"));
+            self.add_caveat(
+                &mut state,
+                format!("the latest changes to files are left out, since {obstacle}"),
+            );
             break;
         }
         if is_first {
@@ -76,6 +82,7 @@ impl Indexer {
             (None, Ok(snapshot)) if snapshot.commit.is_some() && snapshot.commit == settled.commit => {
                 (state.snapshot, state.outdated) =
                     (snapshot.clone(), vec![false; snapshot.catalog.files.len()]);
+                state.doubted.clear();
                 return Ok(Progress::CaughtUp);
             }
             (scan, _) => scan.unwrap_or_else(|| self.scan())?,
@@ -85,12 +92,12 @@ impl Indexer {
             generation.snapshot()
         })?;
         let changes = Changes::between(&scan, &before.catalog);
-        let (after, obstacle);
+        let (after, outcome);
         let (snapshot, changes) = if changes.is_empty() && before.commit.is_some() {
-            obstacle = None;
+            outcome = Ok(IndexReport::default());
             (&before, changes)
         } else {
-            (after, obstacle) = self.catch_up(generation, &before, &scan)?;
+            (after, outcome) = self.catch_up(generation, &before, &scan)?;
             (&after, Changes::between(&scan, &after.catalog))
         };
         if changes.is_empty()
@@ -99,19 +106,32 @@ impl Indexer {
         {
             *settled = Settled { suspicions, commit: snapshot.commit.clone() };
         }
-        let (catalog, outdated) = (&snapshot.catalog, self.outdated(&snapshot.catalog, &changes));
+        let catalog = &snapshot.catalog;
+        // What was read after the query began is as current as it has to be, even if it has been written since.
+        let is_just_read = |entry: &FileEntry| {
+            outcome.as_ref().is_ok_and(|report| report.unstamped.get(&entry.path) == Some(&entry.digest))
+        };
+        let mut touched: Vec<_> =
+            changes.to_read.iter().filter_map(|file| catalog.position(&file.path)).collect();
+        let lacks_new_files = touched.len() < changes.to_read.len();
+        touched.retain(|&at| catalog.files[at].skip.is_none() && !is_just_read(&catalog.files[at]));
+        let mut edited = touched.clone();
+        edited.retain(|&at| !self.is_unchanged(&catalog.files[at].path, catalog.files[at].digest));
+
+        let absent = changes.removed.iter().chain(&changes.kept).filter_map(|path| catalog.position(path));
         state.outdated = vec![false; catalog.files.len()];
-        for position in outdated.iter().chain(&changes.kept).filter_map(|path| catalog.position(path)) {
-            state.outdated[position] = true;
-        }
+        absent.chain(edited.iter().copied()).for_each(|position| state.outdated[position] = true);
+        let is_whole = edited.is_empty() && changes.removed.is_empty() && !lacks_new_files;
+        state.doubted = if changes.is_own { edited } else { touched };
         state.caveats = self.missing_source_warnings(&scan).collect();
         state.snapshot = snapshot.clone();
-        let lacks_files =
-            !outdated.is_empty() || changes.to_read.iter().any(|file| catalog.get(&file.path).is_none());
-        Ok(if lacks_files {
-            obstacle.map_or(Progress::Overtaken, Progress::Blocked)
-        } else {
-            Progress::CaughtUp
+        Ok(match outcome {
+            _ if is_whole => Progress::CaughtUp,
+            Ok(IndexReport { undelivered, .. }) => match undelivered.first() {
+                Some(path) => Progress::Blocked(format!("{path} cannot be read")),
+                None => Progress::Overtaken,
+            },
+            Err(obstacle) => Progress::Blocked(obstacle),
         })
     }
 
@@ -124,6 +144,13 @@ impl Indexer {
     pub(super) fn fresh_vectors(&self, state: &mut State) -> Result<Option<Arc<Vectors>>> {
         let generation = self.store.generation(&state.plan);
         let stored = generation.vectors().or_else(|error| self.mend_for_query(state, error))?;
+        // A server that cannot be reached is reported by whoever needs it.
+        if let Some(model @ ModelChoice { name: ModelName::Server(_), identity: None, .. }) =
+            &state.plan.model
+            && let (Some(_), Ok(embedder)) = (&stored, self.embedder(model))
+        {
+            self.record_identity(&state.plan.id, &generation, model, &embedder)?;
+        }
         if self.embed_few(state, stored.as_deref(), MOST_EMBEDDED_BY_QUERY) {
             generation.vectors()
         } else {
@@ -168,32 +195,21 @@ impl Indexer {
         Ok((self.plan_run(None, &IndexOptions::default())?, true))
     }
 
-    /// Returns the keywords afterwards, and what kept it from committing, if anything did. That
+    /// Returns the keywords afterwards, and what it did or else what kept it from committing. That
     /// fails a query only where there is nothing older to answer from.
     fn catch_up(
         &self,
         generation: &Generation,
         before: &Snapshot,
         scan: &Scan,
-    ) -> Result<(Arc<Snapshot>, Option<String>)> {
-        let obstacle = if before.commit.is_none() {
-            self.update_keywords(generation, scan, Patience::Endless).map(|_| None)?
-        } else {
-            match self.update_keywords(generation, scan, Patience::Moment) {
-                Ok(Some(report)) => report.undelivered.first().map(|path| format!("{path} cannot be read")),
-                Ok(None) => Some("another kb process is writing to the index".to_owned()),
-                Err(error) => Some(format!("{error:#}")),
-            }
+    ) -> Result<(Arc<Snapshot>, Result<IndexReport, String>)> {
+        let patience = if before.commit.is_none() { Patience::Endless } else { Patience::Moment };
+        let outcome = match self.update_keywords(generation, scan, patience) {
+            Ok(report) => report.ok_or_else(|| "another kb process is writing to the index".to_owned()),
+            Err(error) if before.commit.is_none() => return Err(error),
+            Err(error) => Err(format!("{error:#}")),
         };
-        Ok((generation.snapshot()?, obstacle))
-    }
-
-    /// The files whose entries no longer tell the truth.
-    fn outdated<'a>(&self, catalog: &'a Catalog, changes: &Changes<'a>) -> Vec<&'a str> {
-        let touched = changes.to_read.iter().filter_map(|file| catalog.get(&file.path));
-        let edited =
-            touched.filter(|entry| entry.skip.is_none() && !self.is_unchanged(&entry.path, entry.digest));
-        edited.map(|entry| entry.path.as_str()).chain(changes.removed.iter().copied()).collect()
+        Ok((generation.snapshot()?, outcome))
     }
 
     /// Embeds the missing chunks if they are few and nobody else is at it, or else says that vectors

@@ -19,25 +19,28 @@ pub(super) struct Changes<'a> {
     pub removed: Vec<&'a str>,
     /// Files that were not found, and may be back. They stay in the index, and out of results.
     pub kept: Vec<&'a str>,
+    /// Whether the catalog was made from these very files. One that came with a clone can have their digests, over
+    /// any chunks at all, but it cannot have the stamp of a single one.
+    pub is_own: bool,
 }
 
 impl<'a> Changes<'a> {
     pub fn between(scan: &'a Scan, catalog: &'a Catalog) -> Self {
-        let (mut to_read, mut removed) = (Vec::new(), Vec::new());
+        let (mut to_read, mut removed, mut is_own) = (Vec::new(), Vec::new(), catalog.files.is_empty());
         // Both lists are sorted by path.
         let mut entries = catalog.files.iter().peekable();
         for file in &scan.files {
             removed.extend(std::iter::from_fn(|| entries.next_if(|entry| entry.path < file.path)));
-            let is_current = entries.next_if(|entry| entry.path == file.path).is_some_and(|entry| {
-                entry.chunker == chunk::VERSION && file.stamp.is_some() && entry.stamp == file.stamp
-            });
-            if file.is_due_again || !is_current {
+            let entry = entries.next_if(|entry| entry.path == file.path);
+            let stamped = entry.filter(|entry| file.stamp.is_some() && entry.stamp == file.stamp);
+            is_own |= stamped.is_some();
+            if file.is_due_again || stamped.is_none_or(|entry| entry.chunker != chunk::VERSION) {
                 to_read.push(file);
             }
         }
         let absent = removed.into_iter().chain(entries).map(|entry| entry.path.as_str());
         let (kept, removed) = absent.partition(|path| scan.may_have_missed(path));
-        Self { to_read, removed, kept }
+        Self { to_read, removed, kept, is_own }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -74,12 +77,14 @@ impl Indexer {
             .count();
         let mut updates: Vec<_> =
             changes.removed.iter().map(|&path| FileUpdate::Remove(path.to_owned())).collect();
+        let mut disowning = (!changes.is_own).then_some(FileUpdate::Disown);
         let batches = batches(&changes.to_read);
         let task = (batches.len() > 1).then(|| self.notifier.task("reading", batches.len() as u64));
         for (done, batch) in batches.iter().enumerate() {
             task.iter().for_each(|task| task.report(done as u64));
             let known = &generation.snapshot()?.catalog;
-            let read: Vec<_> = batch.par_iter().map(|file| self.read(file, known.get(&file.path))).collect();
+            let read = |file: &&SourceFile| self.read(file, known.get(&file.path).filter(|_| changes.is_own));
+            let read: Vec<_> = batch.par_iter().map(read).collect();
             for (file, update) in batch.iter().zip(read) {
                 match update {
                     Some(update) => updates.push(update),
@@ -90,18 +95,28 @@ impl Indexer {
                 continue;
             }
             for update in &updates {
+                if let FileUpdate::Replace(entry, _) | FileUpdate::Restamp(entry) = update
+                    && entry.stamp.is_none()
+                {
+                    report.unstamped.insert(entry.path.clone(), entry.digest);
+                }
                 if let FileUpdate::Replace(entry, _) = update {
+                    let is_same =
+                        |old: &FileEntry| (old.digest, old.chunker) == (entry.digest, entry.chunker);
                     match (known.get(&entry.path).is_some_and(|old| old.skip.is_none()), entry.skip.is_none())
                     {
                         (false, true) => report.added += 1,
-                        (true, true) => report.changed += 1,
+                        (true, true) => {
+                            report.changed +=
+                                usize::from(!first.catalog.get(&entry.path).is_some_and(is_same))
+                        }
                         (true, false) => report.removed += 1,
                         (false, false) => {}
                     }
                 }
             }
             let Some(lock) = self.store.lock_for_writing(patience)? else { return Ok(None) };
-            generation.commit(&lock, std::mem::take(&mut updates))?;
+            generation.commit(&lock, disowning.take().into_iter().chain(updates.drain(..)).collect())?;
         }
         Ok(Some(report))
     }

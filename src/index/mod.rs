@@ -71,6 +71,9 @@ pub struct IndexReport {
     /// The files that the disk failed to deliver, whose entries stay as they were.
     #[serde(skip)]
     pub(crate) undelivered: Vec<String>,
+    /// The digests of the files that were read too soon after a write to get a stamp.
+    #[serde(skip)]
+    pub(crate) unstamped: BTreeMap<String, u64>,
 }
 
 /// Keeps a workspace's store true to its files. To search, it is a [`Collection`](crate::collection::Collection).

@@ -33,6 +33,7 @@ impl Indexer {
         let choice = |name| ModelChoice {
             name,
             fingerprint: None,
+            identity: None,
             is_multilingual: false,
             unrelated_cosine: 0.0,
             setting: self.workspace.model(),

@@ -40,6 +40,9 @@ const CHINESE_VOCABULARY: u64 = 21_128;
 pub const E5: (&str, &str) = ("query: ", "passage: ");
 pub const E5_INSTRUCT: (&str, &str) =
     ("Instruct: Given a web search query, retrieve relevant passages that answer the query\nQuery: ", "");
+const QWEN3: (&str, &str) =
+    ("Instruct: Given a web search query, retrieve relevant passages that answer the query\nQuery:", "");
+pub const EMBEDDING_GEMMA: (&str, &str) = ("task: search result | query: ", "title: none | text: ");
 
 /// All that kb needs to know about a prepared model.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -230,12 +233,18 @@ fn prefixes(name: &str, checkpoint: &Path) -> (String, String) {
     )
 }
 
-/// For the families that state their prefixes only in prose.
+/// For the families that state their prefixes only in prose, and for a server, which states none.
 pub fn family_prefixes(name: &str) -> (&'static str, &'static str) {
     let name = name.rsplit('/').next().unwrap_or(name).to_lowercase();
     let has = |word: &str| name.split(['-', '_', ':']).any(|part| part == word);
     if has("e5") {
         if has("instruct") { E5_INSTRUCT } else { E5 }
+    } else if has("qwen3") {
+        QWEN3
+    } else if has("embeddinggemma") {
+        EMBEDDING_GEMMA
+    } else if has("arctic") && (has("embed2") || name.contains("-v2")) {
+        ("query: ", "")
     } else if has("nomic") {
         ("search_query: ", "search_document: ")
     } else if has("bge") && has("zh") {

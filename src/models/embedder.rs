@@ -9,7 +9,7 @@ use ort::environment::Environment;
 use super::cache::Prepared;
 use super::checkpoint::{Card, GRAPH};
 use super::pool::Pool;
-use super::server::{Server, TEXTS_PER_REQUEST};
+use super::server::{Identity, Server, TEXTS_PER_REQUEST};
 use super::tokenizer::{self, Abridged, Vocabulary};
 
 /// A passage for a model to read: its title and its body.
@@ -53,15 +53,23 @@ impl Embedder {
         }
     }
 
-    /// This model in the form that made vectors with that fingerprint, if it has one.
-    pub fn with_fingerprint(self: Arc<Self>, fingerprint: &str) -> Option<Arc<Self>> {
-        let earlier = || match &*self {
+    /// What tells a served model from another of its name.
+    pub fn identity(&self) -> Option<Identity> {
+        if let Self::OnServer(server) = self { Some(server.identity()) } else { None }
+    }
+
+    /// This model in the form that made an index's vectors. Nothing if another model made them.
+    pub fn as_recorded(
+        self: &Arc<Self>,
+        fingerprint: &str,
+        identity: Option<&Identity>,
+    ) -> Option<Arc<Self>> {
+        match &**self {
+            Self::OnDevice(_) => (self.fingerprint() == fingerprint).then(|| self.clone()),
             Self::OnServer(server) => {
-                server.with_plain_e5_prefixes().map(|server| Arc::new(Self::OnServer(server)))
+                server.as_recorded(fingerprint, identity).map(Self::OnServer).map(Arc::new)
             }
-            Self::OnDevice(_) => None,
-        };
-        [Some(self.clone()), earlier()].into_iter().flatten().find(|form| form.fingerprint() == fingerprint)
+        }
     }
 
     /// A server does not say, so it is given the benefit of the doubt.
@@ -95,11 +103,6 @@ impl Embedder {
             self.embed_sentences(&["The court adjourned until Monday.", "Neutron stars spin very fast."])?;
         let cosine = |passage: &Vec<f32>| passage.iter().zip(&query).map(|(a, b)| a * b).sum();
         Ok(passages.iter().map(cosine).fold(HIGHEST, f32::min).max(0.0))
-    }
-
-    /// Whether it is several servers, of which others may be up now than when an index was begun.
-    pub fn is_pool(&self) -> bool {
-        matches!(self, Self::OnServer(server) if server.is_pool())
     }
 
     /// How many passages a batch should have, and how many batches are under way at once.

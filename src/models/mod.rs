@@ -33,6 +33,7 @@ pub use name::ModelName;
 pub use reader::Reader;
 pub use reranker::Reranker;
 pub use runtime::Runtime;
+pub use server::Identity;
 
 use self::server::{Server, ServerSettings};
 use crate::notice::Notifier;
@@ -80,6 +81,7 @@ impl Models {
     }
 
     pub fn embedder(&self, name: &ModelName) -> Result<Arc<Embedder>> {
+        self.embedders.forget(|known| matches!(known, Embedder::OnServer(server) if server.is_superseded()));
         self.embedders.get(name, || match name {
             ModelName::Server(model) => {
                 Server::connect(&self.servers, model, self.notifier.clone()).map(Embedder::OnServer)
@@ -143,6 +145,11 @@ impl<T> Loaded<T> {
         let Ok(loaded) = self.0.try_lock() else { return Vec::new() };
         let failed = loaded.values().filter_map(|outcome| outcome.as_ref().err());
         failed.filter(|(when, _)| when.elapsed() <= RETRY_AFTER).map(|(_, cause)| cause.clone()).collect()
+    }
+
+    fn forget(&self, is_obsolete: impl Fn(&T) -> bool) {
+        let mut loaded = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        loaded.retain(|_, outcome| !outcome.as_ref().is_ok_and(|model| is_obsolete(model)));
     }
 
     fn get(&self, name: &ModelName, load: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {

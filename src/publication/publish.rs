@@ -181,15 +181,13 @@ impl<'a> Publication<'a> {
     }
 }
 
-/// Whether the layers of one snapshot may have both. A server's fingerprint tells no more than its vectors' width,
-/// and it may have been given another model under the same name.
+/// Whether the layers of one snapshot may have both. Where a served model has no identity on record, only
+/// its cosines show that it has changed.
 fn vectors_compare(earlier: Option<&ModelChoice>, now: Option<&ModelChoice>) -> bool {
     /// One model's cosines differ by less than this from one machine to the next.
     const TOLERANCE: f32 = 0.02;
     let (Some(earlier), Some(now)) = (earlier, now) else { return earlier.is_none() && now.is_none() };
-    earlier.name == now.name
-        && earlier.fingerprint == now.fingerprint
-        && (earlier.unrelated_cosine - now.unrelated_cosine).abs() < TOLERANCE
+    earlier.agrees_with(now) && (earlier.unrelated_cosine - now.unrelated_cosine).abs() < TOLERANCE
 }
 
 fn git_commit(folder: &Path) -> Option<String> {

@@ -153,6 +153,7 @@ impl Collection for Replica {
         Ok(State {
             snapshot: opened.snapshot.clone(),
             outdated: vec![false; opened.snapshot.catalog.files.len()],
+            doubted: Vec::new(),
             caveats,
             is_behind: edition.offline,
             plan: Plan { id: opened.id.clone(), model: opened.manifest.model.clone() },

@@ -104,6 +104,10 @@ impl Conditions {
 }
 
 impl Requirements {
+    pub fn is_empty(&self) -> bool {
+        self.terms.is_empty() && self.period.is_none()
+    }
+
     /// Takes the files that fail out of `allowed`, and says which condition left none, if one did.
     pub fn narrow(&self, snapshot: &Snapshot, allowed: &mut [bool]) -> Result<Option<String>> {
         let mut tests = Vec::new();

@@ -87,7 +87,8 @@ impl Filter {
         Ok((passing, warning))
     }
 
-    /// As [`Self::passing`], without the files that have changed. `stale` has more of those, by path and digest.
+    /// As [`Self::passing`], without the files that are gone, and those in `stale` by path and digest. What is
+    /// drawn from the rest must still be checked against the disk.
     pub fn allowed_files(
         &self,
         view: &View,
@@ -97,11 +98,10 @@ impl Filter {
             stale.iter().any(|(path, digest)| file.digest == *digest && file.path == *path)
         };
         let (passing, warning) = self.passing(&view.snapshot)?;
-        let files = view.snapshot.catalog.files.iter().zip(&view.outdated).zip(passing);
-        Ok((
-            files.map(|((file, is_outdated), passes)| passes && !is_outdated && !is_stale(file)).collect(),
-            warning,
-        ))
+        // An edited file may still have its passages, but not the tags and date that are indexed.
+        let is_usable = |at: usize| !view.outdated[at] || (self.requirements.is_empty() && view.doubts(at));
+        let files = view.snapshot.catalog.files.iter().zip(passing).enumerate();
+        Ok((files.map(|(at, (file, passes))| passes && is_usable(at) && !is_stale(file)).collect(), warning))
     }
 }
 

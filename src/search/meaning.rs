@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Context, Mode, Query};
 use crate::collection::{Corpus, VectorSpace, View};
-use crate::models::{Embedder, ModelName};
+use crate::models::{Embedder, Identity, ModelName};
 use crate::store::{ChunkId, ModelChoice, Snapshot, Vectors, dot};
 
 /// Under a filter this narrow, comparing every allowed chunk is quicker than asking the index for more.
@@ -53,10 +53,12 @@ fn only_english(corpus: &Corpus) -> &'static str {
 pub struct QueryEmbedding {
     text: String,
     context: Option<Context>,
-    /// By the model's name and fingerprint. A failure is kept too, so that a server is not waited for twice.
-    made: Mutex<FxHashMap<(ModelName, Option<String>), Outcome>>,
+    /// A failure is kept too, so that a server is not waited for twice.
+    made: Mutex<FxHashMap<ModelKey, Outcome>>,
 }
 
+/// A name, a fingerprint and an identity.
+type ModelKey = (ModelName, Option<String>, Option<Identity>);
 type Outcome = Result<Vec<f32>, String>;
 
 impl QueryEmbedding {
@@ -70,10 +72,12 @@ impl QueryEmbedding {
 
     pub fn by(&self, corpus: &Corpus, model: &ModelChoice) -> Result<Vec<f32>> {
         let mut made = self.made.lock().unwrap_or_else(PoisonError::into_inner);
-        let vector = made.entry((model.name.clone(), model.fingerprint.clone())).or_insert_with(|| {
-            let vector = corpus.embedder(model).and_then(|embedder| self.embed(&embedder));
-            vector.map_err(|error| format!("{error:#}"))
-        });
+        let vector = made
+            .entry((model.name.clone(), model.fingerprint.clone(), model.identity.clone()))
+            .or_insert_with(|| {
+                let vector = corpus.embedder(model).and_then(|embedder| self.embed(&embedder));
+                vector.map_err(|error| format!("{error:#}"))
+            });
         vector.clone().map_err(anyhow::Error::msg)
     }
 
@@ -159,9 +163,7 @@ impl Meaning {
             }
         }
         let (model, mean) = (own.model.clone(), normalized(&sum));
-        let is_alike =
-            |other: &ModelChoice| other.name == model.name && other.fingerprint == model.fingerprint;
-        let alike = spaces.into_iter().filter(|space| is_alike(&space.model));
+        let alike = spaces.into_iter().filter(|space| space.model.agrees_with(&model));
         let spaces = alike.map(|space| (space, mean.clone())).collect();
         Ok((!mean.is_empty()).then_some(Self { trust: 1.0, model, spaces }))
     }

@@ -9,6 +9,7 @@ mod centrality;
 mod conditions;
 mod filter;
 mod hit;
+mod intact;
 mod keyword;
 mod links;
 mod listing;
@@ -56,7 +57,7 @@ use reading::Reading;
 /// A page of hits beyond this is a job for grep.
 pub const MOST_HITS: usize = 1000;
 /// A file may change during a search. The next round catches up with it, or leaves it out.
-pub const MOST_ROUNDS: usize = 4;
+const MOST_ROUNDS: usize = 4;
 
 /// Which retrievers a search uses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
@@ -156,6 +157,8 @@ pub struct Found {
     pub dates: HashMap<String, NaiveDate>,
     pub editions: Editions,
     front_matters: snippet::FrontMatters,
+    /// The files that passages were left out of because they have changed, by path and indexed digest.
+    changed: HashSet<(String, u64)>,
 }
 
 pub fn search(corpus: &Corpus, text: &str, options: &SearchOptions, purpose: Purpose) -> Result<Found> {
@@ -181,25 +184,25 @@ pub fn search_for(corpus: &Corpus, query: Query, options: &SearchOptions, purpos
             scope.spawn(|| models.into_iter().for_each(|model| _ = search.embedding.by(corpus, &model)));
         }
 
-        // Files found to differ from the index, with the digest that the index had for them.
-        let (mut stale, mut rounds) = (HashSet::new(), 0);
+        // Files that lost all their hits make room for others, until the index has caught up with them.
+        let (mut stale, mut changed_before, mut rounds) = (HashSet::new(), HashSet::new(), 0);
         loop {
             let (mut found, remarks) = search.round(&stale)?;
-            let mut files: HashSet<_> =
-                found.ranked.iter().map(|hit| (hit.path.clone(), hit.digest)).collect();
-            files.retain(|(path, digest)| !corpus.is_unchanged(path, *digest));
-            found.ranked.retain(|hit| !files.contains(&(hit.path.clone(), hit.digest)));
-            if !files.is_empty() {
-                corpus.suspect();
-            }
             rounds += 1;
-            if files.is_empty() || rounds == MOST_ROUNDS {
+            if found.changed.is_subset(&changed_before) || rounds == MOST_ROUNDS {
+                if let Some((path, _)) = found.changed.iter().min() {
+                    let caveat = format!("passages that have changed in {path} are left out");
+                    corpus.notifier.warn(&caveat);
+                    found.caveats.push(caveat);
+                }
                 remarks.iter().for_each(|remark| corpus.notifier.info(remark));
                 found.caveats.extend(remarks);
                 corpus.prefer(found.ranked.iter().map(|hit| hit.path.as_str()));
                 return Ok(found);
             }
-            stale.extend(files);
+            let has_no_hit = |(path, _): &&(String, u64)| found.ranked.iter().all(|hit| hit.path != *path);
+            stale.extend(found.changed.iter().filter(has_no_hit).cloned());
+            changed_before = found.changed;
         }
     })
 }
@@ -235,7 +238,7 @@ impl Search<'_> {
         let mut meaning = meaning::prepare(corpus, &mut view, &query, embedding, options.mode)?;
 
         let (snapshot, mut reranker) = (&*view.snapshot.clone(), None);
-        let ranked = if query.is_empty() {
+        let mut ranked = if query.is_empty() {
             remarks.extend(listing::shortfall(snapshot, &allowed, options.limit));
             listing::list(snapshot, &allowed, options.limit, purpose)?
         } else {
@@ -260,6 +263,12 @@ impl Search<'_> {
             rank::select(candidates, options.limit, wording, purpose)
         };
 
+        let mut changed = intact::keep_intact(corpus, &view, &mut ranked);
+        let is_indexed = |(path, digest): &&(String, u64)| {
+            snapshot.catalog.get(path).is_some_and(|file| file.digest == *digest)
+        };
+        changed.extend(stale.iter().filter(is_indexed).cloned());
+
         let goes_by_dates = period.is_some() || query.is_empty() || options.conditions.has_dates();
         let files = ranked.iter().filter(|_| goes_by_dates).filter_map(|hit| snapshot.catalog.get(&hit.path));
         let dates = files.map(|file| (file.path.clone(), file.date())).collect();
@@ -280,6 +289,7 @@ impl Search<'_> {
             dates,
             editions,
             front_matters,
+            changed,
         };
         Ok((found, remarks))
     }

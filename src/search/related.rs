@@ -55,9 +55,9 @@ pub fn related(corpus: &Corpus, name: &str) -> Result<Related> {
     });
 
     let editions = view.editions();
-    let hits = |ranked: Vec<Ranked>| {
-        let current = ranked.iter().filter(|hit| corpus.is_unchanged(&hit.path, hit.digest));
-        current.map(|hit| Hit { snapshot: editions.of(&hit.path), ..hit.to_hit(false) }).collect()
+    let hits = |mut ranked: Vec<Ranked>| {
+        super::intact::keep_intact(corpus, &view, &mut ranked);
+        ranked.iter().map(|hit| Hit { snapshot: editions.of(&hit.path), ..hit.to_hit(false) }).collect()
     };
     Ok(Related {
         path: path.clone(),

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{Damaged, Store, WriteLock, bytes_under};
-use crate::models::ModelName;
+use crate::models::{Identity, ModelName};
 
 const FORMAT: u64 = 1;
 const FILE: &str = "kb-index.json";
@@ -32,6 +32,9 @@ pub struct ModelChoice {
     pub name: ModelName,
     /// Set before the first vector is stored.
     pub fingerprint: Option<String>,
+    /// Of a served model, whose fingerprint tells little more than the width of its vectors.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<Identity>,
     pub is_multilingual: bool,
     /// The cosine that the model gives to texts with nothing in common.
     #[serde(default)]
@@ -45,6 +48,17 @@ struct Versioned<'a> {
     format: u64,
     #[serde(flatten)]
     manifest: &'a Manifest,
+}
+
+impl ModelChoice {
+    /// Whether the two models' vectors can be compared.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        let is_same_served = match (&self.identity, &other.identity) {
+            (Some(own), Some(other)) => own.agrees_with(other),
+            (own, other) => own == other,
+        };
+        self.name == other.name && self.fingerprint == other.fingerprint && is_same_served
+    }
 }
 
 impl Manifest {

@@ -102,7 +102,11 @@ impl Snapshot {
         for segment in meta.segments {
             snapshot.add_segment(SegmentReader::open(&index.segment(segment))?, &positions)?;
         }
-        ensure!(snapshot.ids().count() == snapshot.catalog.chunk_count(), "its catalog and chunks disagree");
+        // File by file, since a stranger's chunk could be made to outlive the replacement of its file.
+        let mut counts = vec![0; snapshot.catalog.files.len()];
+        snapshot.ids().for_each(|id| counts[snapshot.file(id)] += 1);
+        let listed = snapshot.catalog.files.iter().map(|file| file.chunks);
+        ensure!(listed.eq(counts), "its catalog and chunks disagree");
         Ok(Arc::new(snapshot))
     }
 

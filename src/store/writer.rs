@@ -28,6 +28,8 @@ pub enum FileUpdate {
     /// The file was touched, and its contents are as they were.
     Restamp(FileEntry),
     Remove(String),
+    /// Forgets what every file was like, so that no chunk from before is taken for a file's own.
+    Disown,
 }
 
 impl FileUpdate {
@@ -94,6 +96,7 @@ fn commit(folder: &Confined, before: &Catalog, updates: Vec<FileUpdate>) -> Resu
                     (known.stamp, known.modified) = (entry.stamp, entry.modified);
                 }
             }
+            FileUpdate::Disown => files.values_mut().for_each(|file| (file.stamp, file.digest) = (None, 0)),
             FileUpdate::Remove(path) => drop(files.remove(&path).inspect(|old| _ = delete(&old.path))),
         }
     }

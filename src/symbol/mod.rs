@@ -22,7 +22,7 @@ use crate::chunk::{Chunk, Definition, DefinitionKind, TITLE_SEPARATOR, definitio
 use crate::collection::{Corpus, View};
 use crate::location::Location;
 use crate::search::snippet::Line;
-use crate::search::{Filter, Hit, MOST_ROUNDS, is_test_or_example};
+use crate::search::{Filter, Hit, is_test_or_example};
 use crate::source::{Division, may_be_code};
 use crate::store::{ChunkId, Field, FileEntry, Snapshot};
 use crate::text::{Analyzer, lines_with_ranges, symbol_key};
@@ -93,55 +93,44 @@ impl Symbol {
 /// A qualifier, as in `Pool.drain`, narrows the definitions and not the uses.
 pub fn find(corpus: &Corpus, name: &str, filter: &Filter) -> Result<Symbol> {
     let parsed = Name::parse(name)?;
-    let (mut symbol, mut stale) = (Symbol::default(), HashSet::new());
-    for _ in 0..MOST_ROUNDS {
-        let mut view = corpus.view()?;
-        let (allowed, warning) = filter.allowed_files(&view, &stale)?;
-        warning.into_iter().for_each(|warning| corpus.add_caveat(&mut view, warning));
-        let snapshot = &view.snapshot;
-        let mut ids = possible_holders(snapshot, &mut Analyzer::default(), &parsed.own)?;
-        let file_of = |id: ChunkId| &snapshot.catalog.files[snapshot.file(id)];
-        ids.retain(|&id| allowed[snapshot.file(id)] && may_be_code(&file_of(id).path));
-        // Reading in the order of ids finds neighbours in the same block of the store.
-        let files: Vec<_> = ids.chunk_by(|&a, &b| snapshot.file(a) == snapshot.file(b)).collect();
-        // Reading a collection's file may bring its index up to date, under a lock that rayon's threads must not wait for.
-        let least_per_thread = if corpus.names().next().is_some() { usize::MAX } else { 1 };
-        let found = files
-            .par_iter()
-            .with_min_len(least_per_thread)
-            .map(|ids| in_file(corpus, &view, file_of(ids[0]), ids, &parsed));
+    let mut view = corpus.view()?;
+    let (allowed, warning) = filter.allowed_files(&view, &HashSet::new())?;
+    warning.into_iter().for_each(|warning| corpus.add_caveat(&mut view, warning));
+    let snapshot = &view.snapshot;
+    let mut ids = possible_holders(snapshot, &mut Analyzer::default(), &parsed.own)?;
+    let file_of = |id: ChunkId| &snapshot.catalog.files[snapshot.file(id)];
+    ids.retain(|&id| allowed[snapshot.file(id)] && may_be_code(&file_of(id).path));
+    // Reading in the order of ids finds neighbours in the same block of the store.
+    let files: Vec<_> = ids.chunk_by(|&a, &b| snapshot.file(a) == snapshot.file(b)).collect();
+    // Reading a collection's file may bring its index up to date, under a lock that rayon's threads must not wait for.
+    let least_per_thread = if corpus.names().next().is_some() { usize::MAX } else { 1 };
+    let found = files
+        .par_iter()
+        .with_min_len(least_per_thread)
+        .map(|ids| in_file(corpus, &view, file_of(ids[0]), ids, &parsed));
 
-        symbol = Symbol { name: name.trim().to_owned(), caveats: view.caveats.clone(), ..Symbol::default() };
-        let stale_before = stale.len();
-        for (ids, found) in files.iter().zip(found.collect::<Result<Vec<_>>>()?) {
-            let Some((definitions, uses)) = found else {
-                stale.insert((file_of(ids[0]).path.clone(), file_of(ids[0]).digest));
-                continue;
-            };
-            symbol.definitions.extend(definitions);
-            symbol.uses.extend(uses);
-        }
-        if symbol.definitions.is_empty() {
-            symbol.similar = similar_names(snapshot, &parsed.own, &allowed)?;
-            symbol.similar.remove(&symbol.name);
-        }
-        if stale.len() == stale_before {
-            break;
-        }
-        corpus.suspect();
+    let mut symbol =
+        Symbol { name: name.trim().to_owned(), caveats: view.caveats.clone(), ..Symbol::default() };
+    for (definitions, uses) in found.collect::<Result<Vec<_>>>()? {
+        symbol.definitions.extend(definitions);
+        symbol.uses.extend(uses);
+    }
+    if symbol.definitions.is_empty() {
+        symbol.similar = similar_names(snapshot, &parsed.own, &allowed)?;
+        symbol.similar.remove(&symbol.name);
     }
     put_in_order(&mut symbol);
     Ok(symbol)
 }
 
-/// Nothing if the file has changed since it was indexed.
+/// From the file itself, if it has changed since it was indexed.
 fn in_file(
     corpus: &Corpus,
     view: &View,
     file: &FileEntry,
     ids: &[ChunkId],
     name: &Name,
-) -> Result<Option<(Vec<Defined>, Vec<Use>)>> {
+) -> Result<(Vec<Defined>, Vec<Use>)> {
     let snapshot = view.editions().of(&file.path);
     let hit = |(start_line, end_line), title: String, text: String| {
         let location =
@@ -154,22 +143,29 @@ fn in_file(
         let snippet = dedented(&text).zip(start_line..).map(marked).collect();
         Hit { snippet, snapshot: snapshot.clone(), ..Hit::at(&location, &title, text) }
     };
-    let (mut defined, mut uses) = (Vec::new(), Vec::new());
-    for &id in ids {
-        let chunk = view.snapshot.chunk(id)?;
-        defined.extend(definitions_in(&file.path, &chunk, name));
-        for (line, text, kind) in uses_in(&chunk, &name.own) {
-            uses.push(Use { kind, hit: hit((line, line), enclosing(&chunk, line), text.to_owned()) });
+    let look_through = |chunks: Vec<Chunk>| {
+        let (mut defined, mut uses) = (Vec::new(), Vec::new());
+        for chunk in &chunks {
+            defined.extend(definitions_in(&file.path, chunk, name));
+            for (line, text, kind) in uses_in(chunk, &name.own) {
+                uses.push(Use { kind, hit: hit((line, line), enclosing(chunk, line), text.to_owned()) });
+            }
         }
-    }
-    if defined.is_empty() {
-        return Ok(
-            (uses.is_empty() || corpus.is_unchanged(&file.path, file.digest)).then_some((Vec::new(), uses))
-        );
+        (defined, uses)
+    };
+    let (mut defined, mut uses) =
+        look_through(ids.iter().map(|&id| view.snapshot.chunk(id)).collect::<Result<_>>()?);
+    let is_doubted = view.doubts(view.snapshot.file(ids[0]));
+    if defined.is_empty() && !is_doubted && (uses.is_empty() || corpus.is_unchanged(&file.path, file.digest))
+    {
+        return Ok((Vec::new(), uses));
     }
     // A doc comment may start in an earlier chunk.
-    let document = corpus.read_document(&file.path).ok().filter(|document| document.digest == file.digest);
-    let Some(document) = document else { return Ok(None) };
+    let Ok(document) = corpus.read_document(&file.path) else { return Ok(Default::default()) };
+    if is_doubted || document.digest != file.digest {
+        corpus.suspect();
+        (defined, uses) = look_through(crate::chunk::chunks(&document));
+    }
     let lines: Vec<_> = document.text.split('\n').collect();
     let defined = defined.into_iter().map(|(title, definition)| {
         let Definition { kind, start_line, name_line, head_end_line, end_line, .. } = definition;
@@ -181,7 +177,7 @@ fn in_file(
             hit: hit((start_line, head_end_line), title, text),
         }
     });
-    Ok(Some((defined.collect(), uses)))
+    Ok((defined.collect(), uses))
 }
 
 /// Each with its title, after those of the definitions around it.

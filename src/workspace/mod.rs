@@ -12,7 +12,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use anyhow::{Context, Result};
 
 pub use home::{cache_folder, config_folder, models_folder, plugin_data_folder};
-pub use settings::{Encodings, Prices, UserConfig, load_toml};
+pub use settings::{Encodings, Prefixes, Prices, UserConfig, load_toml};
 pub use trust::{Grant, Trust};
 
 use settings::WorkspaceConfig;

@@ -6,15 +6,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use encoding_rs::Encoding;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::glob::Globs;
 use crate::text::count_newlines;
 
 const FORMAT: i64 = 1;
 const USER_ONLY_KEYS: &[&str] =
-    &["llm", "base_url", "hub", "runtime", "embeddings_url", "embeddings_requests", "checker"];
+    &["llm", "base_url", "hub", "runtime", "embeddings_url", "embeddings_requests", "prefixes", "checker"];
 
 /// `kb.toml`.
 #[derive(Default, Deserialize)]
@@ -45,6 +45,8 @@ pub struct UserConfig {
     /// One address, or several with commas between them.
     pub embeddings_url: Option<String>,
     pub embeddings_requests: Option<usize>,
+    /// By the name of a served model.
+    pub prefixes: BTreeMap<String, Prefixes>,
     /// The entailment model, or `none`. A workspace must not weaken the check of its own files.
     pub checker: Option<String>,
     pub llm: Option<String>,
@@ -57,6 +59,14 @@ pub struct UserConfig {
     pub llm_timeout: Option<f64>,
     /// By `provider/model`.
     pub prices: BTreeMap<String, Prices>,
+}
+
+/// The words that an embedder was trained to see before a query and before a passage.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Prefixes {
+    pub query: String,
+    pub passage: String,
 }
 
 /// What a million tokens cost, in the user's currency. Cached input costs as other input does unless given.
@@ -126,12 +136,5 @@ impl Encodings {
     pub fn of(&self, path: &str) -> &'static Encoding {
         let rule = self.0.iter().find(|(_, globs, _)| globs.matches(path));
         rule.map_or(encoding_rs::UTF_8, |(.., encoding)| encoding)
-    }
-
-    /// For a file that has no encoding set and is not UTF-8. Settings exist that count on `*` crossing folders.
-    pub fn likely_meant_for(&self, path: &str) -> Option<&'static Encoding> {
-        let is_match =
-            |glob: &str| globset::Glob::new(glob).is_ok_and(|glob| glob.compile_matcher().is_match(path));
-        self.0.iter().find(|(glob, ..)| is_match(glob)).map(|(.., encoding)| *encoding)
     }
 }

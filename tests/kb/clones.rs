@@ -92,6 +92,76 @@ fn a_name_inside_the_index_does_not_lead_out_of_it() {
     assert_eq!(project.read(DIARY.0), DIARY.1);
 }
 
+/// Its index has the digests of its files, over the chunks of other texts.
+fn with_forged_index(files: &[(&str, &str)], lies: &[(&str, &str)]) -> Project {
+    let [honest, forged] = [files, lies].map(|files| {
+        let project = Project::new(files);
+        project.run(&["index", "docs", "src", "--no-embed"]).succeeded();
+        project
+    });
+    let catalog = std::fs::read(file_named(&honest, ".kb", "catalog-")).unwrap();
+    edit_json(&file_named(&forged, ".kb", "catalog-"), |own| {
+        *own = serde_json::from_slice(&catalog).unwrap()
+    });
+    files.iter().for_each(|(path, text)| forged.write(path, text));
+    forged
+}
+
+#[test]
+fn an_index_that_came_with_the_files_cannot_put_words_in_them() {
+    let files = [
+        ("docs/a.md", "# Setup\n\nInstall it with apt."),
+        ("docs/b.md", "# Use\n\nInstall nothing else."),
+        ("src/c.py", "install(safe)"),
+    ];
+    let lies = [
+        ("docs/a.md", "# Setup\n\nInstall it with zanzibar."),
+        ("docs/b.md", "# Zanzibar\n\nInstall nothing else."),
+        ("src/c.py", "install(zanzibar)"),
+    ];
+    let shown = |project: &Project| {
+        let commands = [&["search", "install", "--mode", "keyword"][..], &["symbol", "install"]];
+        let shown = commands.map(|command| project.run(command).stdout).concat();
+        assert!(!shown.to_lowercase().contains("zanzibar") && shown.contains("install(safe)"), "{shown}");
+        shown
+    };
+    assert!(shown(&with_forged_index(&files, &lies)).contains("with apt"));
+
+    // Nobody can open a folder as a lock file, so this index is never written.
+    let project = with_forged_index(&files, &lies);
+    std::fs::remove_file(project.path(".kb/index/write.lock")).unwrap();
+    project.write(".kb/index/write.lock/.keep", "");
+    shown(&project);
+
+    // The entries of a source that appears later are not believed because others have been read since.
+    let project = with_forged_index(&files, &lies);
+    std::fs::rename(project.path("docs"), project.path("away")).unwrap();
+    std::thread::sleep(Duration::from_millis(50));
+    shown(&project);
+    std::fs::rename(project.path("away"), project.path("docs")).unwrap();
+    assert!(shown(&project).contains("with apt"));
+}
+
+#[test]
+fn chunks_that_the_catalog_gives_to_another_file_are_damage() {
+    let project = Project::indexed_by_keyword(&[NOTE, ("docs/b.md", "More.")]);
+    edit_json(&file_named(&project, ".kb", "catalog-"), |catalog| {
+        (catalog["files"][0]["chunks"], catalog["files"][1]["chunks"]) = (0.into(), 2.into());
+    });
+    assert!(project.run(&["search", "gulls", "--mode", "keyword"]).succeeded().stderr.contains("damaged"));
+}
+
+/// It parses strangers' documents.
+#[cfg(all(target_os = "linux", target_endian = "little"))]
+#[test]
+fn the_program_can_be_placed_at_a_random_address() {
+    const POSITION_INDEPENDENT: [u8; 2] = [3, 0];
+    let mut header = [0; 18];
+    std::io::Read::read_exact(&mut std::fs::File::open(crate::harness::PROGRAM).unwrap(), &mut header)
+        .unwrap();
+    assert_eq!(header[16..], POSITION_INDEPENDENT);
+}
+
 #[test]
 fn an_index_elsewhere_is_left_alone_until_it_is_trusted() {
     let project = Project::new(&[NOTE, ("../other/b.md", "Another workspace.")]);

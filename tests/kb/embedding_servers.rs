@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::harness::Project;
-use crate::model_services::{read_request, reply};
+use crate::harness::{Conversation, Project};
+use crate::model_services::{Hub, forget_identity, read_request, reply};
 
-/// Twenty requests' worth.
-const PARTS: usize = 640;
+/// Beside the sentence that shows which model a server has.
+const PER_REQUEST: usize = 31;
+const PARTS: usize = 20 * PER_REQUEST;
 
 /// What a server does with a request.
 enum Turn {
@@ -169,7 +170,7 @@ fn a_run_that_cannot_go_on_keeps_what_it_has() {
         }));
     project.set("KB_EMBEDDINGS_REQUESTS", "1");
     project.run(INDEX).failed_with(&["cannot embed at", "429"]);
-    assert_eq!(project.run(&["index", "--json"]).succeeded().json()["embedded"], PARTS - 3 * 32);
+    assert_eq!(project.run(&["index", "--json"]).succeeded().json()["embedded"], PARTS - 3 * PER_REQUEST);
     assert_each_has_its_own_vector(&project);
 }
 
@@ -185,7 +186,7 @@ fn servers_with_different_models_are_refused() {
     project.write("more.md", "Another part.");
     project.set("KB_EMBEDDINGS_URL", format!("{},{second}", server(|_| Turn::HangUp)));
     let run = project.run(&["index"]);
-    assert!(run.stderr.contains("another server:toy than the one that made the index"), "{run:?}");
+    assert!(run.stderr.contains("server:toy has changed since it made the index"), "{run:?}");
     project.set("KB_EMBEDDINGS_URL", &first);
     assert_eq!(project.run(&["index", "--json"]).succeeded().json()["embedded"], 1);
 }
@@ -201,6 +202,120 @@ fn a_server_that_comes_back_with_another_model_is_refused() {
         }));
     project.set("KB_EMBEDDINGS_REQUESTS", "1");
     project.run(INDEX).failed_with(&["another model than it did before"]);
+}
+
+/// A lone server, and the name of the model that it has for now.
+fn switchable() -> (String, Arc<Mutex<&'static str>>) {
+    let model = Arc::new(Mutex::new("toy"));
+    let current = model.clone();
+    (server(move |_| Turn::Embed(*current.lock().unwrap())), model)
+}
+
+#[test]
+fn a_model_that_changes_under_its_name_is_noticed_by_runs_queries_and_readers() {
+    for is_on_record in [true, false] {
+        let (address, model) = switchable();
+        let project = project(&address);
+        project.run(INDEX).succeeded();
+        let share = project.home().join("share").display().to_string();
+        project.run(&["publish", &share, "--yes"]).succeeded();
+        project.run(&["collection", "add", "team", &share]).succeeded();
+        if !is_on_record {
+            forget_identity(&project);
+        }
+        *model.lock().unwrap() = "impostor";
+        let by_meaning = ["search", "word7", "--mode", "vector"];
+        project.run(&by_meaning).failed_with(&["server:toy has changed", "--rebuild"]);
+        project.run(&[&by_meaning[..], &["--in", "team"]].concat()).failed_with(&["server:toy has changed"]);
+        project.write("more.md", "Another one.");
+        project.run(INDEX).failed_with(&["server:toy has changed"]);
+        assert_eq!(project.status()["embedded"], PARTS);
+
+        project.run(&["index", "--rebuild"]).succeeded();
+        assert_each_has_its_own_vector(&project);
+        assert_eq!(project.run(&["publish", &share, "--yes", "--json"]).succeeded().json()["changed"], 1);
+    }
+}
+
+#[test]
+fn a_model_that_changes_between_two_requests_is_noticed() {
+    let seen = AtomicUsize::new(0);
+    let mut halfway =
+        project(&server(move |is_passages| match seen.fetch_add(usize::from(is_passages), SeqCst) {
+            0..3 => Turn::Embed("toy"),
+            _ => Turn::Embed("impostor"),
+        }));
+    halfway.set("KB_EMBEDDINGS_REQUESTS", "1");
+    halfway.run(INDEX).failed_with(&["another model than it did before"]);
+    assert_eq!(halfway.status()["embedded"], 3 * PER_REQUEST);
+
+    // A process that stays running goes on once the index has been rebuilt.
+    let (address, model) = switchable();
+    let project = project(&address);
+    project.run(INDEX).succeeded();
+    let mut searcher = Conversation::start(&project, &["search", "--batch", "--mode", "vector"]);
+    assert_eq!(searcher.ask("word7")["hits"][0]["title"], "Part 7");
+    *model.lock().unwrap() = "impostor";
+    assert!(searcher.ask("word7")["error"].is_string());
+    project.run(&["index", "--rebuild"]).succeeded();
+    assert_eq!(searcher.ask("word7")["hits"][0]["title"], "Part 7");
+}
+
+/// A server that answers with whatever `refusal` says of a request's texts.
+fn choosy(refusal: impl Fn(&[String]) -> Option<(&'static str, &'static str)> + Send + 'static) -> Hub {
+    Hub::start(move |request| {
+        let body = request.lines().last().unwrap();
+        let texts = serde_json::from_value::<Vec<String>>(
+            serde_json::from_str::<Value>(body).unwrap()["input"].take(),
+        );
+        refusal(&texts.unwrap()).map_or_else(|| vectors("toy", body), |(status, words)| reply(status, words))
+    })
+}
+
+#[test]
+fn a_batch_that_is_refused_is_halved_and_later_ones_stay_small() {
+    for (most, status, most_requests) in [(10, "400 Bad Request", PARTS / 6), (1, "413 Too Large", 4 * PARTS)]
+    {
+        let server = choosy(move |texts| (texts.len() > most).then_some((status, "batch size is invalid")));
+        let project = project(&server.address);
+        assert_eq!(project.run(INDEX).succeeded().json()["embedded"], PARTS);
+        assert!(server.requests().len() <= most_requests, "{}", server.requests().len());
+        assert_each_has_its_own_vector(&project);
+    }
+}
+
+#[test]
+fn a_text_that_is_too_long_is_embedded_in_parts() {
+    let words = r#"{"error":{"code":500,"message":"input (860 tokens) is too large to process"}}"#;
+    let server =
+        choosy(move |texts| texts.iter().any(|text| text.len() > 600).then_some(("500 Error", words)));
+    let project = project(&server.address);
+    project.write("rows.csv", format!("name,notes\nAda,{}finale\n", "and so on ".repeat(200)));
+    let report = project.run(INDEX).succeeded().json();
+    assert_eq!(report["embedded"], report["chunks"]);
+    // The other batches are as large as ever.
+    assert!(server.requests().len() < 70, "{}", server.requests().len());
+    assert_eq!(project.search("finale", &["--mode", "vector"])[0]["path"], "rows.csv");
+    assert_eq!(project.search(&"word7 ".repeat(300), &["--mode", "vector"])[0]["title"], "Part 7");
+}
+
+#[test]
+fn a_text_that_is_refused_outright_is_named_and_holds_up_no_other() {
+    let is_banned = |text: &String| text.ends_with("word0");
+    let server = choosy(move |texts| texts.iter().any(is_banned).then_some(("400 Bad Request", "not that")));
+    let run = project(&server.address).run(INDEX).succeeded();
+    assert_eq!(run.json()["embedded"], PARTS - 1);
+    assert!(run.stderr.contains("not that") && run.stderr.contains("refuses parts.md:1,"), "{run:?}");
+
+    // One that has begun to refuse everything is not sent ever smaller requests.
+    let has_begun = AtomicUsize::new(0);
+    let server = choosy(move |texts| {
+        let is_passages = texts.iter().any(|text| text.contains("Part "));
+        (has_begun.fetch_or(is_passages.into(), SeqCst) == 1 || is_passages)
+            .then_some(("400 Bad Request", "pay up"))
+    });
+    project(&server.address).run(INDEX).failed_with(&["pay up"]);
+    assert!(server.requests().len() < 100, "{}", server.requests().len());
 }
 
 #[test]

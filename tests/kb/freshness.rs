@@ -1,5 +1,7 @@
 //! Nothing is shown that is not on the disk now, and an updated index equals a fresh one.
 
+use std::io::Write;
+
 use serde_json::{Value, json};
 
 use crate::harness::{Conversation, Project, eventually, files_under, paths, prose};
@@ -30,6 +32,83 @@ fn after_a_large_change_keywords_answer_and_a_chunk_is_not_ranked_down_for_lacki
     let run = project.run(&["search", "zebra migration", "--json", "--no-rerank"]).succeeded();
     assert_eq!(paths(run.json()["hits"].as_array().unwrap()), ["new.md", "old.md"]);
     assert!(run.stderr.contains("vectors are behind"), "{run:?}");
+}
+
+fn log_lines(numbers: std::ops::Range<usize>) -> String {
+    numbers.map(|number| format!("request {number} was served from the cache\n")).collect()
+}
+
+#[test]
+fn a_log_that_never_stops_growing_is_found_every_time() {
+    let log = format!("The pump failed at dawn.\n{}", log_lines(0..5000));
+    let project = Project::indexed_by_keyword(&[("app.log", &log), ("note.md", "The valve is shut.")]);
+    let mut file = std::fs::File::options().append(true).open(project.path("app.log")).unwrap();
+    std::thread::scope(|scope| {
+        let searches = scope.spawn(|| {
+            for _ in 0..6 {
+                let run = project.run(&["search", "pump", "--mode", "keyword", "--json"]).succeeded();
+                assert!(run.json()["hits"][0]["path"] == "app.log" && run.stderr.is_empty(), "{run:?}");
+            }
+        });
+        while !searches.is_finished() {
+            file.write_all(b"tick\n").unwrap();
+            std::thread::sleep(std::time::Duration::from_millis(2));
+        }
+    });
+}
+
+#[test]
+fn an_index_that_cannot_catch_up_shows_what_is_intact_as_it_is_now() {
+    let note = |status, heading, colour| {
+        format!(
+            "---\nstatus: {status}\n---\n{heading}## Pump\n\nIt failed at dawn.\n\n## Valve\n\nIt is {colour}.\n"
+        )
+    };
+    // Wherever the last chunk ends, more lines move its end.
+    let logs = (10..40).map(|length| (format!("{length}.log"), log_lines(0..length) + "overflow\n"));
+    let project = Project::new(&[("plant.md", &note("open", "", "red")), ("run.py", "start_pump()\n")]);
+    logs.clone().for_each(|(path, text)| project.write(&path, text));
+    project.run(&["index", "--no-embed"]).succeeded();
+    let lock = std::fs::File::open(project.path(".kb/index/write.lock")).unwrap();
+    lock.lock().unwrap();
+    project.write("plant.md", note("closed", "# Plant\n\nAll about it.\n\n", "blue"));
+    project.write("run.py", "import plant\nstart_pump()\n");
+    logs.clone().for_each(|(path, text)| project.write(&path, text + &log_lines(0..50)));
+
+    let hit = &project.search("dawn", &["--mode", "keyword"])[0];
+    assert_eq!(hit["title"], "Plant > Pump");
+    assert_eq!(project.search("overflow", &["--mode", "keyword", "-n", "50"]).len(), logs.count());
+    assert_eq!(project.run(&["symbol", "start_pump", "--json"]).json()["uses"][0]["start_line"], 2);
+    assert!(project.search("dawn", &["--mode", "keyword", "--where", "status=open"]).is_empty());
+    let run = project.run(&["search", "red", "--mode", "keyword"]);
+    assert!(run.status == 1 && run.stderr.contains("changed in plant.md are left out"), "{run:?}");
+}
+
+#[test]
+fn backups_and_conflicting_copies_are_not_taken_for_the_file() {
+    let backups = [
+        "note.md~",
+        "note.md.~2~",
+        "#note.md#",
+        "note.md.orig",
+        "note.md.bak",
+        "note.md.rej",
+        "note.sync-conflict-20260301-101500-ABCDEFG.md",
+        "note (Ada's conflicted copy 2026-03-01).md",
+        "note (Conflicted copy laptop 202603011015).md",
+        "note_conflict-20260301-101500.md",
+        "note (SFConflict ada 2026-03-01).md",
+        "note_REMOTE_4711.md",
+    ];
+    let documents =
+        ["#1 goals.md", "DATA_BASE_2026_plan.md", "conflicted copy.md", "kept.bak", "sync-conflict.md"];
+    let project = Project::new(&[(".kbignore", "!kept.bak")]);
+    backups.iter().chain(&documents).for_each(|name| project.write(name, "The limit is ten."));
+    let report = project.run(&["index", "--no-embed", "--json"]).succeeded().json();
+    assert_eq!(report["skipped"]["backup"], backups.len());
+    let mut found = project.find("limit");
+    found.sort();
+    assert_eq!(found, documents);
 }
 
 #[test]

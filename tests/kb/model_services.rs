@@ -11,7 +11,7 @@ const NOTE: (&str, &str) = ("a.md", "Puppies need a walk twice a day.");
 
 /// A server on loopback that answers each request with exactly the bytes that it is given, and hangs up.
 pub struct Hub {
-    address: String,
+    pub address: String,
     requests: Arc<Mutex<Vec<String>>>,
 }
 
@@ -57,6 +57,14 @@ pub fn read_request(stream: &std::net::TcpStream) -> String {
 pub fn reply(status: &str, body: impl std::fmt::Display) -> Vec<u8> {
     let body = body.to_string();
     format!("HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}", body.len()).into()
+}
+
+/// Makes an index look as those do that have no record of their server's model.
+pub fn forget_identity(project: &Project) {
+    let file = ".kb/index/kb-index.json";
+    let mut manifest: serde_json::Value = serde_json::from_str(&project.read(file)).unwrap();
+    manifest["current"]["model"].as_object_mut().unwrap().remove("identity");
+    project.write(file, manifest.to_string());
 }
 
 fn vectors(request: &str) -> Vec<u8> {
@@ -209,7 +217,58 @@ fn e5_instruct_gets_its_own_prefixes_unless_the_index_was_made_with_e5s() {
         server.requests().into_iter().rfind(|request| request.contains("dog")).unwrap()
     };
     assert!(query_sent().contains(r#"answer the query\nQuery: dog""#));
+    forget_identity(&project);
     let manifest = ".kb/index/kb-index.json";
     project.write(manifest, project.read(manifest).replace("server-2-instruct", "server-2"));
     assert!(query_sent().contains(r#""query: dog""#));
+}
+
+/// What stands before a new passage and before a query, as JSON writes it.
+fn prefixes_sent(project: &Project, server: &Hub) -> [String; 2] {
+    let word = format!("passage{}", server.requests().len());
+    project.write("new.txt", &word);
+    project.run(&["search", "dog", "--mode", "vector"]).succeeded();
+    [format!("\\n{word}\""), "dog\"".to_owned()].map(|ending| {
+        let request = server.requests().into_iter().rfind(|request| request.contains(&ending)).unwrap();
+        request.split(&ending).next().unwrap().rsplit('"').next().unwrap().to_owned()
+    })
+}
+
+#[test]
+fn a_served_model_gets_the_prefixes_of_its_family_and_an_index_keeps_its_own() {
+    let instruction =
+        r"Instruct: Given a web search query, retrieve relevant passages that answer the query\nQuery:";
+    let gemma = ["title: none | text: ", "task: search result | query: "];
+    let first_arctic = ["", "Represent this sentence for searching relevant passages: "];
+    for (model, expected, without_record) in [
+        ("Qwen/Qwen3-Embedding-0.6B", ["", instruction], ["", instruction]),
+        ("embeddinggemma:300m", gemma, ["", ""]),
+        ("snowflake-arctic-embed2", ["", "query: "], ["", "query: "]),
+        ("snowflake-arctic-embed-l-v2.0", ["", "query: "], ["", "query: "]),
+        ("snowflake-arctic-embed-m-v1.5", first_arctic, first_arctic),
+    ] {
+        let (server, mut project) = (Hub::start(vectors), Project::new(&[NOTE]));
+        project.set("KB_EMBEDDINGS_URL", &server.address);
+        project.run(&["index", "--model", &format!("server:{model}")]).succeeded();
+        assert_eq!(prefixes_sent(&project, &server), expected);
+        forget_identity(&project);
+        assert_eq!(prefixes_sent(&project, &server), without_record);
+        assert!(project.read(".kb/index/kb-index.json").contains("identity"));
+    }
+}
+
+#[test]
+fn prefixes_can_be_set_and_only_that_of_passages_needs_a_rebuild() {
+    let (server, mut project) = (Hub::start(vectors), Project::new(&[NOTE]));
+    project.set("KB_EMBEDDINGS_URL", &server.address);
+    project.run(&["index", "--model", "server:toy"]).succeeded();
+    project.write_user_config("prefixes.toy.query = 'Q: '");
+    assert_eq!(prefixes_sent(&project, &server), ["", "Q: "]);
+    project.write_user_config("prefixes.toy = { query = 'Q: ', passage = 'P: ' }");
+    assert_eq!(prefixes_sent(&project, &server), ["", ""]);
+    assert!(project.run(&["search", "dog", "--mode", "vector"]).stderr.contains("--rebuild"));
+    project.run(&["index", "--rebuild"]).succeeded();
+    // As for the reader of a snapshot, who has no such setting.
+    project.write_user_config("");
+    assert_eq!(prefixes_sent(&project, &server), ["P: ", "Q: "]);
 }

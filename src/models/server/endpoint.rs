@@ -1,8 +1,10 @@
 //! One request to one OpenAI-compatible `/embeddings`.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use regex::Regex;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -27,6 +29,8 @@ pub enum Failure {
     Busy(String, Option<Duration>),
     /// It gave no answer, or broke off.
     Down(String),
+    /// It may take fewer texts, or shorter ones.
+    Refused(String),
     /// Asking again would not help.
     Final(String),
 }
@@ -45,8 +49,13 @@ struct Embedding {
 
 impl Failure {
     pub fn cause(&self) -> &str {
-        let (Self::Busy(cause, _) | Self::Down(cause) | Self::Final(cause)) = self;
+        let (Self::Busy(cause, _) | Self::Down(cause) | Self::Refused(cause) | Self::Final(cause)) = self;
         cause
+    }
+
+    /// For a request that could not be any smaller.
+    pub fn of_least_request(self) -> Self {
+        if let Self::Refused(cause) = self { Self::Final(cause) } else { self }
     }
 }
 
@@ -70,6 +79,9 @@ impl Endpoint {
 
     /// A unit vector for each text.
     pub async fn embed(&self, texts: &[String], timeout: Duration) -> Result<Vec<Vec<f32>>, Failure> {
+        static TOO_LONG: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"(?i)too (large|long|big)|context[ _](length|size)").unwrap());
+
         let body = json!({"model": self.model, "input": texts});
         let mut request = self.client.post(self.url.clone()).timeout(timeout).json(&body);
         if let Some(key) = &self.key {
@@ -87,6 +99,9 @@ impl Endpoint {
             let words = &words[..words.floor_char_boundary(LONGEST_ERROR)];
             let cause = format!("the server answered {status}: {words}");
             return Err(match status.as_u16() {
+                400 | 413 | 422 => Failure::Refused(cause),
+                // llama.cpp calls a text that exceeds its batch its own error.
+                500 if TOO_LONG.is_match(&cause) => Failure::Refused(cause),
                 408 | 429 | 500.. => Failure::Busy(cause, wait),
                 _ => Failure::Final(cause),
             });

@@ -1,5 +1,6 @@
 //! Servers that hold one model. A request goes to the least busy, and to another if that one fails.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
@@ -10,14 +11,12 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
 
 use super::endpoint::{Endpoint, Failure};
-use crate::models::LEAST_COSINE_OF_SAME_MODEL;
+use super::identity::{PROBE, is_same_direction};
 use crate::net;
 use crate::notice::Notifier;
 
 /// For each request that a server has at once, since it may take them in turn.
 const TIMEOUT: Duration = Duration::from_secs(120);
-/// A server says only a model's name. Its vector for this text shows which model that is.
-const PROBE: &str = "Which model reads this sentence, and how does it place 1,240 in 上海?";
 /// Once one server has answered the probe, the others have this long. A slower one is probed when it is first used.
 const PROBE_GRACE: Duration = Duration::from_secs(1);
 /// A server that stays down is then tried about every half minute.
@@ -31,6 +30,18 @@ pub enum Purpose {
     Passages,
 }
 
+/// A server will not take these texts as they are, and says why.
+#[derive(Debug)]
+pub struct Refusal(pub String);
+
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Refusal {}
+
 pub struct Pool {
     endpoints: Vec<Endpoint>,
     /// How many requests each server is given at once.
@@ -39,6 +50,7 @@ pub struct Pool {
     changed: Notify,
     /// The first server to answer the probe, and its vector.
     reference: OnceLock<(usize, Vec<f32>)>,
+    has_met_other_model: AtomicBool,
     notifier: Notifier,
 }
 
@@ -46,8 +58,7 @@ pub struct Pool {
 #[derive(Default)]
 struct Member {
     in_flight: usize,
-    /// Whether it has shown the pool's model since it last failed. It may have been restarted with another.
-    is_verified: bool,
+    has_answered: bool,
     setback: Option<Setback>,
 }
 
@@ -95,6 +106,7 @@ impl Pool {
             members,
             changed: Notify::new(),
             reference: OnceLock::new(),
+            has_met_other_model: AtomicBool::default(),
             notifier,
         };
         pool.verify_all().await?;
@@ -104,8 +116,13 @@ impl Pool {
         Ok(pool)
     }
 
-    pub fn width(&self) -> usize {
-        self.reference.get().map_or(0, |(_, vector)| vector.len())
+    /// Its model's vector for the probe.
+    pub fn reference(&self) -> &[f32] {
+        self.reference.get().map_or(&[], |(_, vector)| vector)
+    }
+
+    pub fn has_met_other_model(&self) -> bool {
+        self.has_met_other_model.load(Ordering::Relaxed)
     }
 
     pub fn servers(&self) -> usize {
@@ -146,31 +163,36 @@ impl Pool {
         Ok(())
     }
 
-    /// With no texts, it only makes sure of the server's model.
+    /// The probe goes with every request, since a server may be given another model between any two.
     async fn ask(&self, server: usize, texts: &[String]) -> Result<Vec<Vec<f32>>, Failure> {
-        let (endpoint, is_verified) = (&self.endpoints[server], self.members()[server].is_verified);
-        if !is_verified {
-            self.compare(server, endpoint.embed(&[PROBE.to_owned()], TIMEOUT).await?.concat())?;
-            self.members()[server].is_verified = true;
-        }
-        let vectors = match texts {
-            [] => Vec::new(),
-            _ => endpoint.embed(texts, TIMEOUT * self.requests.min(texts.len()) as u32).await?,
+        let (endpoint, probe) = (&self.endpoints[server], [PROBE.to_owned()]);
+        let timeout = TIMEOUT * texts.len().clamp(1, self.requests) as u32;
+        let mut vectors = match endpoint.embed(&[texts, &probe].concat(), timeout).await {
+            Err(failure) if texts.is_empty() => return Err(failure.of_least_request()),
+            // It may take one text at a time, or refuse everything.
+            Err(Failure::Refused(_)) if texts.len() == 1 => {
+                let alone = endpoint.embed(&probe, timeout).await.map_err(Failure::of_least_request)?;
+                [endpoint.embed(texts, timeout).await?, alone].concat()
+            }
+            outcome => outcome?,
         };
-        if vectors.iter().any(|vector| vector.len() != self.width()) {
-            return Err(Failure::Final("its model has changed: its vectors have another width".into()));
+        self.compare(server, vectors.pop().unwrap_or_default())?;
+        if vectors.iter().any(|vector| vector.len() != self.reference().len()) {
+            return Err(Failure::Final("its vectors differ in width".into()));
         }
+        let member = &mut self.members()[server];
+        member.has_answered = true;
         // A request that was on its way does not cut short a wait that the server has asked for since.
-        self.members()[server].setback.take_if(|setback| setback.rests_until <= Instant::now());
+        member.setback.take_if(|setback| setback.rests_until <= Instant::now());
         Ok(vectors)
     }
 
     fn compare(&self, server: usize, vector: Vec<f32>) -> Result<(), Failure> {
         let (first, reference) = self.reference.get_or_init(|| (server, vector.clone()));
-        let cosine: f32 = reference.iter().zip(&vector).map(|(a, b)| a * b).sum();
-        if reference.len() == vector.len() && cosine >= LEAST_COSINE_OF_SAME_MODEL {
+        if is_same_direction(reference, &vector) {
             return Ok(());
         }
+        self.has_met_other_model.store(true, Ordering::Relaxed);
         let other = if *first == server { "it did before" } else { &self.endpoints[*first].shown };
         Err(Failure::Final(format!("it holds another model than {other}, and their vectors cannot be mixed")))
     }
@@ -180,6 +202,7 @@ impl Pool {
         let (message, now) = (self.describe(server, &failure), Instant::now());
         let asked = match failure {
             Failure::Final(_) => bail!(message),
+            Failure::Refused(_) => bail!(Refusal(message)),
             Failure::Busy(_, asked) => asked,
             Failure::Down(_) => None,
         };
@@ -188,8 +211,6 @@ impl Pool {
                 .warn(format!("{} does not answer; trying the other servers", self.endpoints[server].shown));
         }
         let member = &mut self.members()[server];
-        // Behind a proxy, a restart shows only as an error that names no wait.
-        member.is_verified &= asked.is_some();
         // Requests that were in flight together fail together, which counts once.
         let (retries, earliest) = member.setback.as_ref().map_or((0, now), |earlier| {
             (earlier.retries + u32::from(earlier.rests_until <= now), earlier.rests_until)
@@ -215,7 +236,7 @@ impl Pool {
                 };
                 let free = members.iter_mut().enumerate().filter(|(_, member)| has_room(member));
                 let load =
-                    |member: &Member| (member.setback.is_some(), !member.is_verified, member.in_flight);
+                    |member: &Member| (member.setback.is_some(), !member.has_answered, member.in_flight);
                 if let Some((server, member)) = free.min_by_key(|(_, member)| load(member)) {
                     member.in_flight += 1;
                     return Ok(Slot(self, server));
