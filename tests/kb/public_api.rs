@@ -28,7 +28,9 @@ fn a_program_indexes_searches_and_asks() {
 
 fn program(folder: &std::path::Path) -> Result<(), Error> {
     let kb = Kb::open(folder)?;
-    kb.index(&IndexOptions::default())?;
+    let mut indexing = IndexOptions::default();
+    indexing.paths.push(folder.join("docs"));
+    kb.index(&indexing)?;
     assert_eq!(kb.status()?.files, 1);
     let _watcher = kb.watch();
 
@@ -40,7 +42,7 @@ fn program(folder: &std::path::Path) -> Result<(), Error> {
     assert_eq!(answer, "Refunds are granted within 14 days of purchase. [1]");
     kb.ask_with(question, &AskOptions::default(), &Cancellation::default(), |event| {
         if let AnswerEvent::Text(text) = event {
-            streamed += &text;
+            streamed += text;
         }
     })?;
     assert_eq!(streamed.trim(), answer);
