@@ -50,12 +50,12 @@ pub const UNSURE: &str = "kb is not sure that these quotes answer the question."
 /// The one way to ask. `on_progress` is given a model's segments as they pass the check. Quotes come only in the
 /// answer, also where they stand in for a model that failed.
 pub fn ask(corpus: &Corpus, request: &Request, on_progress: &mut dyn FnMut(Progress)) -> Result<Answer> {
-    let Request { question, options, llm, .. } = *request;
+    let Request { options, llm, .. } = *request;
     ensure!(
         options.form.is_none() || llm.is_some(),
         "an answer in a schema needs a language model; name one, as in --llm ollama/qwen3:8b"
     );
-    let by_symbol = if options.form.is_none() { by_symbol::answer(corpus, question, options)? } else { None };
+    let by_symbol = if options.form.is_none() { by_symbol::answer(corpus, request)? } else { None };
     let answer = match (by_symbol, llm) {
         (Some(answer), _) => answer,
         (None, Some(llm)) => generated::answer(corpus, llm, request, on_progress)?,

@@ -74,7 +74,7 @@ fn is_prominent(definition: &Definition) -> bool {
     !definition.kind.is_minor() || (is_value && definition.end_line > definition.name_line)
 }
 
-fn parse(text: &str, language: Language) -> Option<Tree> {
+pub fn parse(text: &str, language: Language) -> Option<Tree> {
     let grammar = language.grammar().filter(|_| text.len() <= LARGEST_PARSED)?;
     let mut parser = Parser::new();
     parser.set_language(&grammar).ok()?;

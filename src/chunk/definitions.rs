@@ -97,7 +97,7 @@ impl DefinitionKind {
         )
     }
 
-    fn has_members(self) -> bool {
+    pub fn has_members(self) -> bool {
         matches!(self, Self::Class | Self::Interface | Self::Type | Self::Implementation)
     }
 }

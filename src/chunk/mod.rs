@@ -14,6 +14,7 @@ mod markdown;
 mod markup;
 mod outline;
 mod pack;
+mod relations;
 mod sheet;
 mod spans;
 mod tags;
@@ -31,6 +32,7 @@ pub use excerpt::Excerpt;
 pub use front_matter::{front_matter, front_matter_or_fault};
 pub use markup::OPTIONS as MARKDOWN_OPTIONS;
 pub use outline::outline;
+pub use relations::{Reference, Relations, relations};
 
 use crate::location::Location;
 use crate::source::{Division, Document, FileType};

@@ -15,7 +15,7 @@ use super::definitions::DefinitionKind;
 use crate::source::Language;
 
 /// Only generated code nests deeper, and matching it takes time by the square of its depth.
-const DEEPEST_TAG: u32 = 100;
+pub const DEEPEST_TAG: u32 = 100;
 
 pub struct Tag<'tree> {
     pub kind: DefinitionKind,

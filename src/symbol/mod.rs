@@ -1,10 +1,13 @@
 //! Where is a name defined, and where is it used? It matches by name, and knows nothing of types.
 //!
-//! Nothing is parsed here. The postings say which chunks may hold the name, and each chunk has kept its
-//! definitions and comments.
+//! That needs no parsing: the postings say which chunks may hold the name, and each chunk has kept its
+//! definitions and comments. To tell what a name calls, or what inherits from it, the files concerned are parsed.
 
+mod callees;
 mod name;
 mod question;
+mod source_file;
+mod subtypes;
 
 use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
@@ -15,8 +18,10 @@ use rayon::prelude::*;
 use regex::Regex;
 use serde::Serialize;
 
+pub use callees::{Callee, callees};
 pub use name::{Name, occurrences, possible_holders};
 pub use question::{Question, Wanted};
+pub use subtypes::{Subtype, subtypes};
 
 use crate::chunk::{Chunk, Definition, DefinitionKind, TITLE_SEPARATOR, definition_terms};
 use crate::collection::{Corpus, View};

@@ -32,6 +32,7 @@ mod public_api;
 mod publishing;
 mod quoting;
 mod reading;
+mod relations;
 mod released;
 mod resilience;
 mod scripted;

@@ -1,0 +1,2 @@
+(new_expression type: (_) @call)
+(base_class_clause (_) @base)

@@ -1,0 +1,6 @@
+(method_invocation name: (_) @call)
+(object_creation_expression type: (_) @call)
+
+(superclass (_) @base)
+(super_interfaces (type_list (_) @base))
+(extends_interfaces (type_list (_) @base))

@@ -1,0 +1,2 @@
+(implements_clause (_) @base)
+(extends_type_clause type: (_) @base)
