@@ -187,7 +187,8 @@ impl Server {
     /// gets a vector for each part. Also says whether the batch was taken as it is.
     fn halving<'a>(&'a self, passages: &'a [Passage]) -> BoxFuture<'a, Result<(Vec<Windows>, bool)>> {
         Box::pin(async move {
-            if passages.len() <= self.batch_size.load(Ordering::Relaxed) {
+            let is_tried = passages.len() <= self.batch_size.load(Ordering::Relaxed);
+            if is_tried {
                 let prefix = &self.prefixes.passage;
                 let texts: Vec<_> =
                     passages.iter().map(|(title, body)| format!("{prefix}{title}\n{body}")).collect();
@@ -210,7 +211,7 @@ impl Server {
             }
             let (first, second) = passages.split_at(passages.len().div_ceil(2));
             let (start, rest) = (self.halving(first).await?, self.halving(second).await?);
-            if start.1 && rest.1 {
+            if is_tried && start.1 && rest.1 {
                 self.batch_size.fetch_min(first.len(), Ordering::Relaxed);
             }
             Ok(([start.0, rest.0].concat(), false))

@@ -264,11 +264,11 @@ fn a_model_that_changes_between_two_requests_is_noticed() {
 /// A server that answers with whatever `refusal` says of a request's texts.
 fn choosy(refusal: impl Fn(&[String]) -> Option<(&'static str, &'static str)> + Send + 'static) -> Hub {
     Hub::start(move |request| {
-        let body = request.lines().last().unwrap();
-        let texts = serde_json::from_value::<Vec<String>>(
-            serde_json::from_str::<Value>(body).unwrap()["input"].take(),
-        );
-        refusal(&texts.unwrap()).map_or_else(|| vectors("toy", body), |(status, words)| reply(status, words))
+        // A request that kb has given up on may have no body.
+        let body = request.lines().last().unwrap_or_default();
+        let input = serde_json::from_str::<Value>(body).unwrap_or_default()["input"].take();
+        let texts: Vec<String> = serde_json::from_value(input).unwrap_or_default();
+        refusal(&texts).map_or_else(|| vectors("toy", body), |(status, words)| reply(status, words))
     })
 }
 
@@ -282,6 +282,22 @@ fn a_batch_that_is_refused_is_halved_and_later_ones_stay_small() {
         assert!(server.requests().len() <= most_requests, "{}", server.requests().len());
         assert_each_has_its_own_vector(&project);
     }
+}
+
+#[test]
+fn a_batch_that_is_only_cut_to_the_known_size_does_not_lower_it() {
+    let server = choosy(|texts| (texts.len() > 10).then_some(("400 Bad Request", "batch size is invalid")));
+    let project = project(&server.address);
+    project.run(INDEX).succeeded();
+    let mut searcher = Conversation::start(&project, &["search", "--batch", "--mode", "vector"]);
+    let mut requests_for = |file: &str, parts: usize| {
+        let before = server.requests().len();
+        project.write(file, (0..parts).map(|at| format!("# {file} {at}\n\ntext\n\n")).collect::<String>());
+        searcher.ask("word7");
+        server.requests()[before..].iter().filter(|request| request.contains(file)).count()
+    };
+    requests_for("a.md", PER_REQUEST);
+    assert_eq!([requests_for("b.md", 9), requests_for("c.md", 8)], [2, 1]);
 }
 
 #[test]
