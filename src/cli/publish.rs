@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use indicatif::DecimalBytes;
 
 use super::output::{one_line, print, print_json};
 use super::{Outcome, notices, terminal};
 use crate::Kb;
 use crate::llm::CancellationToken;
-use crate::publication::{Bucket, Publication, PublishReport, normal_url};
+use crate::publication::{Bucket, Publication, PublishReport, Record, normal_url};
 use crate::text::counted;
 use crate::workspace::{Grant, Trust};
 
@@ -18,18 +18,25 @@ const MOST_FOLDERS_SHOWN: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Where to publish: s3://BUCKET/PATH, or a folder that others can read
-    url: String,
+    /// Where to publish: s3://BUCKET/PATH, or a folder that others can read. Without one, kb uses the last address again
+    url: Option<String>,
     /// Do not ask before the files' text is uploaded
     #[arg(long)]
     yes: bool,
+    /// Send everything afresh and delete what is at the address, even if that is another workspace's index
+    #[arg(long)]
+    replace: bool,
     /// Print the summary as JSON
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
-    let (url, workspace) = (normal_url(&arguments.url)?, kb.workspace());
+    let workspace = kb.workspace();
+    let url = (arguments.url.or_else(|| Some(Record::of(workspace)?.url))).context(
+        "this workspace has not been published yet; say where to, as in `kb publish s3://team/docs`",
+    )?;
+    let url = normal_url(&url)?;
     let publication = Publication::of(&**kb.indexer(), workspace, kb.notifier())?;
 
     // The answer holds until the address or the sources change.
@@ -45,7 +52,7 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
             Trust::of(&workspace.root)?.add(&[consent])?;
         }
     }
-    let report = publication.publish(&Bucket::open(&url)?)?;
+    let report = publication.publish(&Bucket::open(&url)?, arguments.replace)?;
     if arguments.json { print_json(&report) } else { print(one_line(&summary(&report))) }
         .map(|()| Outcome::Done)
 }
@@ -67,12 +74,12 @@ fn outline(url: &str, paths: &[String]) -> String {
 }
 
 fn summary(report: &PublishReport) -> String {
-    let PublishReport { url, snapshot, added, changed, removed, .. } = report;
+    let PublishReport { url, snapshot, difference, .. } = report;
     if !report.is_new {
         return format!("Nothing has changed since {snapshot}.");
     }
     format!(
-        "Published {snapshot} to {url}: {} ({added} added, {changed} changed, {removed} removed), {} uploaded.",
+        "Published {snapshot} to {url}: {} ({difference}), {} uploaded.",
         counted(report.files, "file"),
         DecimalBytes(report.uploaded_bytes)
     )

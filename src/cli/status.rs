@@ -9,7 +9,7 @@ use indicatif::DecimalBytes;
 use super::Outcome;
 use super::index::{skip_counts, web_address};
 use super::output::{one_line, print, print_json};
-use crate::handle::CollectionStatus;
+use crate::handle::{CollectionStatus, PublishStatus};
 use crate::index::{FileStatus, Indexer};
 use crate::location::{address, split_address};
 use crate::source::saved_web_page;
@@ -48,6 +48,7 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
             print_json(&overview)?;
         } else {
             print_workspace(&overview.workspace)?;
+            overview.published.iter().try_for_each(print_published)?;
             print_collections(&overview.collections)?;
         }
     }
@@ -86,6 +87,15 @@ fn file_status(kb: &Kb, path: &Path) -> Result<FileStatus> {
 
 fn row(label: &str, value: &str) -> Result<()> {
     print(format_args!("{}{}", style(format!("{label:<11}")).dim(), one_line(value)))
+}
+
+fn print_published(PublishStatus { url, snapshot, unpublished }: &PublishStatus) -> Result<()> {
+    row("Published", &format!("{snapshot}, to {url}"))?;
+    match unpublished {
+        Some(files) if files.is_empty() => row("", "no file has changed since"),
+        Some(files) => row("", &format!("unpublished: {files}; `kb publish` sends them")),
+        None => Ok(()),
+    }
 }
 
 fn print_collections(collections: &[CollectionStatus]) -> Result<()> {

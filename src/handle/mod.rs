@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 
-pub use self::overview::CollectionStatus;
+pub use self::overview::{CollectionStatus, PublishStatus};
 use self::shelf::{Selection, Shelf};
 use crate::answer::{
     self, Answer, AnswerEvent, AskOptions, Cancellation, Progress, Request, Verification, VerifyOptions,

@@ -4,16 +4,28 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::Kb;
-use crate::collection::{Edition, Origin};
+use crate::collection::{Collection, Edition, Origin};
 use crate::index::Status;
+use crate::publication::{Difference, Record};
 
 #[derive(Serialize)]
 pub struct Overview {
     #[serde(flatten)]
     pub workspace: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub published: Option<PublishStatus>,
     /// Those that are searched in place of the workspace.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub collections: Vec<CollectionStatus>,
+}
+
+/// The workspace's last publish.
+#[derive(Serialize)]
+pub struct PublishStatus {
+    pub url: String,
+    pub snapshot: Edition,
+    /// Unknown while there is no index.
+    pub unpublished: Option<Difference>,
 }
 
 #[derive(Serialize)]
@@ -35,7 +47,16 @@ impl Kb {
     pub(crate) fn overview(&self) -> Result<Overview> {
         let selection = self.searched().into_iter().flat_map(|chosen| &chosen.selection);
         let collections = selection.map(|(name, origin)| self.collection_status(name, origin)).collect();
-        Ok(Overview { workspace: self.status()?, collections })
+        let workspace = self.status()?;
+        Ok(Overview { published: self.publish_status(&workspace)?, workspace, collections })
+    }
+
+    fn publish_status(&self, status: &Status) -> Result<Option<PublishStatus>> {
+        let Some(record) = Record::of(self.workspace()) else { return Ok(None) };
+        // Asking about an index does not build one.
+        let state = (status.index_bytes > 0).then(|| self.indexer().state()).transpose()?;
+        let unpublished = state.map(|state| record.unpublished(&state.snapshot.catalog));
+        Ok(Some(PublishStatus { url: record.url, snapshot: record.snapshot, unpublished }))
     }
 
     fn collection_status(&self, name: &str, origin: &Origin) -> CollectionStatus {

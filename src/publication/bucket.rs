@@ -1,6 +1,5 @@
 //! The place that snapshots are kept in: a prefix in an S3 bucket, or a folder.
 
-use std::collections::HashMap;
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
@@ -10,7 +9,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use futures::{StreamExt, TryStreamExt};
-use lance_io::object_store::{ObjectStoreParams, StorageOptionsAccessor};
 use object_store::buffered::BufWriter;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path as Key;
@@ -19,16 +17,35 @@ use regex::Regex;
 use tokio::io::AsyncWriteExt;
 
 use super::manifest::SNAPSHOTS;
+use super::s3::{NO_OVERWRITE_HEADERS, Server};
 use crate::confined::{Confined, resolve};
 use crate::net::{self, block_on};
 use crate::store::{RemoteTable, Vectors};
 
 const S3: &str = "s3://";
 const UPLOAD_STEP: u64 = 8 << 20;
-/// One request may carry all of a layer's keywords.
-const TRANSFER_TIMEOUT: &str = "1h";
-/// Somebody is waiting for the few megabytes that a query reads.
-const QUERY_TIMEOUT: &str = "30s";
+/// How long a query waits to hear of a newer snapshot, when it has one to answer from.
+pub const PATIENCE: Duration = Duration::from_secs(5);
+const PROBE: &str = "kb-probe";
+const LONGEST_MESSAGE: usize = 300;
+
+/// The store answers, but what it holds is not what was published.
+#[derive(Debug)]
+pub struct DamagedObject(pub String);
+
+impl std::fmt::Display for DamagedObject {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for DamagedObject {}
+
+/// A way to put an object that fails if there is one of that name.
+pub struct ConditionalPut {
+    store: Arc<dyn ObjectStore>,
+    mode: PutMode,
+}
 
 /// How long a server that says nothing may keep a command waiting.
 #[derive(Clone, Copy)]
@@ -37,6 +54,9 @@ pub struct Deadline(pub Option<Duration>);
 impl Deadline {
     /// For when there is nothing to fall back on.
     pub const USUAL: Self = Self(Some(Duration::from_secs(60)));
+
+    /// For when there is.
+    pub const BRIEF: Self = Self(Some(PATIENCE));
 
     async fn apply<T>(self, work: impl Future<Output = T>) -> Result<T> {
         let Some(deadline) = self.0 else { return Ok(work.await) };
@@ -47,6 +67,8 @@ impl Deadline {
 
 pub struct Bucket {
     pub url: String,
+    /// Absent for a folder.
+    server: Option<Server>,
     store: Arc<dyn ObjectStore>,
     root: Key,
     uploaded: AtomicU64,
@@ -87,13 +109,6 @@ pub fn is_published_folder(folder: &Path) -> bool {
     folder.join(SNAPSHOTS).is_dir()
 }
 
-/// Credentials, the region and the endpoint come from the environment and `~/.aws`, as LanceDB reads them.
-fn storage_options(request_timeout: &str) -> HashMap<String, String> {
-    // Plain HTTP is used only if the user names such an endpoint.
-    let options = [("allow_http", "true"), ("client_retry_timeout", "30"), ("timeout", request_timeout)];
-    options.map(|(key, value)| (key.to_owned(), value.to_owned())).into()
-}
-
 impl Bucket {
     /// `url` is a [`normal_url`].
     pub fn open(url: &str) -> Result<Self> {
@@ -101,20 +116,17 @@ impl Bucket {
     }
 
     pub(super) fn open_by(url: &str, deadline: Deadline) -> Result<Self> {
-        let (store, root): (Arc<dyn ObjectStore>, _) = if url.starts_with(S3) {
-            net::choose_cryptography();
-            let accessor = Some(Arc::new(StorageOptionsAccessor::with_static_options(storage_options(
-                TRANSFER_TIMEOUT,
-            ))));
-            let params = ObjectStoreParams { storage_options_accessor: accessor, ..Default::default() };
-            let opened =
-                lance_io::object_store::ObjectStore::from_uri_and_params(Arc::default(), url, &params);
-            let (store, root) = wait(url, deadline, async { Ok(opened.await?) })?;
-            (store.inner.clone(), root)
-        } else {
-            (Arc::new(LocalFileSystem::new().with_fsync(true)), Key::from_absolute_path(url)?)
+        let (server, store, root): (_, Arc<dyn ObjectStore>, _) = match url.strip_prefix(S3) {
+            Some(rest) => {
+                net::choose_cryptography();
+                let (name, prefix) = rest.split_once('/').unwrap_or((rest, ""));
+                let server = wait(url, deadline, Server::of(name))?;
+                let store = server.for_transfers()?;
+                (Some(server), store, Key::parse(prefix)?)
+            }
+            None => (None, Arc::new(LocalFileSystem::new().with_fsync(true)), Key::from_absolute_path(url)?),
         };
-        Ok(Self { url: url.to_owned(), store, root, uploaded: 0.into(), downloaded: 0.into() })
+        Ok(Self { url: url.to_owned(), server, store, root, uploaded: 0.into(), downloaded: 0.into() })
     }
 
     pub fn folder(&self) -> Option<&Path> {
@@ -132,12 +144,12 @@ impl Bucket {
 
     /// The table in this folder, to be queried where it is.
     pub(super) fn vectors_in(&self, folder: &str) -> Result<Arc<Vectors>> {
-        match self.folder() {
+        match &self.server {
             // A share can hold links, which a bucket cannot.
-            Some(share) => Vectors::in_folder(&Confined::to(share.to_owned()).join(folder)),
-            None => Vectors::remote(&RemoteTable {
+            None => Vectors::in_folder(&Confined::to(self.url.clone().into()).join(folder)),
+            Some(server) => Vectors::remote(&RemoteTable {
                 folder: format!("{}/{folder}", self.url),
-                options: storage_options(QUERY_TIMEOUT),
+                store: server.for_queries()?,
             }),
         }
     }
@@ -169,12 +181,12 @@ impl Bucket {
             let found = deadline.apply(self.store.get(&key)).await?;
             ensure!(
                 !matches!(found, Err(object_store::Error::NotFound { .. })),
-                "{name} is missing; if it stays so, delete all that is under the address and publish again"
+                DamagedObject(format!("{name} is missing"))
             );
             let (mut stream, mut size) = (found?.into_stream(), 0);
             while let Some(bytes) = deadline.apply(stream.try_next()).await?? {
                 size += bytes.len() as u64;
-                ensure!(size <= limit, "{name} is larger than it should be");
+                ensure!(size <= limit, DamagedObject(format!("{name} is larger than it should be")));
                 self.downloaded.fetch_add(bytes.len() as u64, Ordering::Relaxed);
                 into.write_all(&bytes).map_err(|error| anyhow!("cannot write to kb's cache: {error}"))?;
             }
@@ -200,11 +212,41 @@ impl Bucket {
         })
     }
 
+    /// The first way that the server is seen to honour. Some ignore `If-None-Match`, and report success.
+    pub(super) fn conditional_put(&self) -> Result<ConditionalPut> {
+        let standard = ConditionalPut { store: self.store.clone(), mode: PutMode::Create };
+        let Some(server) = &self.server else { return Ok(standard) };
+        let plain = |store| ConditionalPut { store, mode: PutMode::Overwrite };
+        if server.forgoes_conditional_puts() {
+            return Ok(plain(self.store.clone()));
+        }
+        let others = NO_OVERWRITE_HEADERS.into_iter().map(|name| server.with_header(name).map(plain));
+        let (mut was_overwritten, mut failure) = (false, None);
+        for way in std::iter::once(Ok(standard)).chain(others) {
+            let way = way?;
+            let create = || self.create(&way, PROBE, PROBE.into());
+            match create().and_then(|created| Ok(created && create()?)) {
+                Ok(false) => return Ok(way),
+                Ok(true) => was_overwritten = true,
+                Err(error) => failure = failure.or(Some(error)),
+            }
+        }
+        let refusal = match failure {
+            Some(error) if !was_overwritten => return Err(error),
+            Some(error) => format!("{error:#}"),
+            None => format!("{}: the server ignores If-None-Match", self.url),
+        };
+        bail!(
+            "{refusal}; without conditional puts, two publishes at once could spoil the index, \
+             so set AWS_CONDITIONAL_PUT=disabled only if one runs at a time"
+        )
+    }
+
     /// Writes an object unless there is one of that name, and says whether it did.
-    pub(super) fn create(&self, name: &str, contents: Vec<u8>) -> Result<bool> {
+    pub(super) fn create(&self, way: &ConditionalPut, name: &str, contents: Vec<u8>) -> Result<bool> {
         self.uploaded.fetch_add(contents.len() as u64, Ordering::Relaxed);
         wait(&self.url, Deadline(None), async {
-            match self.store.put_opts(&self.key(name), contents.into(), PutMode::Create.into()).await {
+            match way.store.put_opts(&self.key(name), contents.into(), way.mode.clone().into()).await {
                 Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
                 outcome => Ok(outcome.map(|_| true)?),
             }
@@ -228,13 +270,22 @@ impl Bucket {
 
 fn wait<T>(url: &str, deadline: Deadline, work: impl Future<Output = Result<T>>) -> Result<T> {
     let outcome = block_on(deadline.apply(work)).flatten();
-    outcome.map_err(|error| anyhow!("{url}: {}", explained(&error)))
+    outcome.map_err(|error| match error.is::<DamagedObject>() {
+        true => error.context(url.to_owned()),
+        false => anyhow!("{url}: {}", explained(&error)),
+    })
 }
 
 /// The libraries pass on a server's refusal only as text, with the whole request and reply in it.
 fn explained(error: &Error) -> String {
     static CODE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"<Code>(\w+)</Code>").unwrap());
+    static MESSAGE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"<Message>([^<]+)</Message>").unwrap());
     let text = format!("{error:#}");
+    let message = MESSAGE.captures(&text).map_or_else(String::new, |found| {
+        let message = quick_xml::escape::unescape(&found[1]).unwrap_or(found[1].into());
+        let shown = message.chars().map(|c| if c.is_control() { ' ' } else { c }).take(LONGEST_MESSAGE);
+        format!(": {}", shown.collect::<String>())
+    });
     match CODE.captures(&text).map(|found| found[1].to_owned()).as_deref() {
         Some("NoSuchBucket") => "there is no such bucket".to_owned(),
         Some(code @ ("InvalidAccessKeyId" | "SignatureDoesNotMatch" | "ExpiredToken" | "InvalidToken")) => {
@@ -242,12 +293,8 @@ fn explained(error: &Error) -> String {
                 "the server refuses the credentials ({code}); check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
             )
         }
-        Some("AccessDenied") => "access is denied to these credentials".to_owned(),
-        Some(code) => format!("the server answers {code}"),
-        None if text.contains("Failed to get AWS credentials") => {
-            "there are no AWS credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
-                .to_owned()
-        }
+        Some("AccessDenied") => format!("access is denied to these credentials{message}"),
+        Some(code) => format!("the server answers {code}{message}"),
         None if text.contains("error sending request") => {
             format!("cannot reach the server: {}", error.root_cause())
         }

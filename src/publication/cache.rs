@@ -63,16 +63,25 @@ impl Cache {
         Manifest::parse(&self.0.join(MANIFEST).read().ok()??).ok()
     }
 
+    /// Deletes the text of every other layer, which may be a deleted file's. A process that is still answering
+    /// from such a layer has its text open, but opens its vectors late, so those stay for one more snapshot.
     pub fn set_manifest(&self, lock: &Lock, manifest: &Manifest) -> Result<()> {
         let json = serde_json::to_vec(manifest)?;
         if self.0.join(MANIFEST).read()?.as_ref() != Some(&json) {
             self.prune(lock, manifest)?;
             self.0.join(MANIFEST).write(&json)?;
         }
+        let is_replaced =
+            |name: &String| Layer::is_id(name) && manifest.layers.iter().all(|layer| layer.id != *name);
+        for folder in self.0.list()?.into_iter().filter(is_replaced).map(|id| self.0.join(id)) {
+            // What cannot be deleted now is tried again by the next process.
+            let parts = folder.list().unwrap_or_default().into_iter().filter(|name| name != VECTORS_FOLDER);
+            parts.for_each(|name| _ = folder.join(name).remove());
+        }
         Ok(())
     }
 
-    /// Keeps the layers of a new snapshot, and of the cached one, on which another process may be answering.
+    /// Keeps the layers of a new snapshot, and of the cached one.
     pub fn prune(&self, _: &Lock, new: &Manifest) -> Result<()> {
         let cached = self.manifest();
         let is_named =
@@ -120,18 +129,32 @@ impl Cache {
         })
     }
 
-    /// A part gets its name only once it is whole.
+    /// A layer's texts, which are downloaded again unless they are what was published.
+    pub fn mended_texts(&self, lock: &Lock, bucket: &Bucket, layer: &Layer) -> Result<Archive> {
+        let cached = self.folder(layer).join(TEXTS).open(OpenOptions::new().read(true));
+        if !cached.and_then(|file| archive::blob_of(&file)).is_ok_and(|blob| blob == layer.texts) {
+            self.replace_part(lock, bucket, layer, (TEXTS, &layer.texts, TEXTS))?;
+        }
+        self.texts(layer)
+    }
+
     fn download_part(
         &self,
-        _: &Lock,
+        lock: &Lock,
         bucket: &Bucket,
         layer: &Layer,
-        (part, blob, name): Part,
+        part @ (.., name): Part,
     ) -> Result<()> {
-        let (folder, draft) = (self.folder(layer), self.folder(layer).join(DRAFT));
-        if folder.join(name).exists()? {
-            return Ok(());
+        if self.folder(layer).join(name).exists()? {
+            Ok(())
+        } else {
+            self.replace_part(lock, bucket, layer, part)
         }
+    }
+
+    /// A part gets its name only once it is whole.
+    fn replace_part(&self, _: &Lock, bucket: &Bucket, layer: &Layer, (part, blob, name): Part) -> Result<()> {
+        let draft = self.folder(layer).join(DRAFT);
         draft.remove()?;
         let file = draft.open(OpenOptions::new().read(true).write(true).create_new(true))?;
         bucket.fetch(layer, part, blob, &file)?;

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::archive::{self, JsonWriter};
-use super::bucket::{Bucket, Deadline};
+use super::bucket::{Bucket, DamagedObject, Deadline};
 use super::manifest::{Blob, Layer, VectorsKept};
 use crate::chunk::{self, Chunk};
 use crate::collection::Collection;
@@ -25,6 +25,7 @@ pub const LISTING: &str = "listing.zip";
 pub const KEYWORDS: &str = "keywords.zip";
 pub const TEXTS: &str = "texts.zip";
 pub const VECTORS: &str = "vectors.zip";
+pub const ARCHIVES: [&str; 4] = [LISTING, KEYWORDS, TEXTS, VECTORS];
 const LISTING_ENTRY: &str = "listing.json";
 
 /// Bounds memory, as a commit of the workspace's own index does.
@@ -39,6 +40,15 @@ pub struct Listed {
     pub chunks: usize,
     /// Whether all of its chunks have vectors.
     pub embedded: bool,
+    /// The date that it was published with, in seconds since 1970.
+    pub modified: Option<i64>,
+}
+
+impl Listed {
+    /// Its date does not count, since each clone gives it another.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        *self == Self { modified: self.modified, ..other.clone() }
+    }
 }
 
 /// A file that is to be published.
@@ -100,10 +110,9 @@ impl Draft {
             false => self.has_large_table.then_some(VectorsKept::InPlace),
         };
         let (listing, keywords, texts) = (blob(LISTING)?, blob(KEYWORDS)?, blob(TEXTS)?);
-        let layer = Layer { id: Layer::new_id(), listing, keywords, texts, vectors, dead: Vec::new() };
+        let layer = Layer { id: Layer::new_id(), listing, keywords, texts, vectors, ..Layer::default() };
 
-        let archives =
-            [LISTING, KEYWORDS, TEXTS, VECTORS].map(|name| (name.to_owned(), self.scratch.path().join(name)));
+        let archives = ARCHIVES.map(|name| (name.to_owned(), self.scratch.path().join(name)));
         let mut files: Vec<_> = archives.into_iter().filter(|(_, file)| file.exists()).collect();
         if self.has_large_table {
             let table = archive::files_under(&self.generation.join(VECTORS_FOLDER).path())?;
@@ -140,8 +149,14 @@ fn read(file: &Outgoing, source: &dyn Collection) -> Result<(Document, FileUpdat
         "{path} changed while it was being published; publish again"
     );
     let chunks: Vec<Chunk> = chunk::chunks(&document);
-    let entry =
-        FileEntry { path: file.listed.path.clone(), stamp: None, chunks: chunks.len(), ..file.entry.clone() };
+    let modified = file.listed.modified.unwrap_or(file.entry.modified);
+    let entry = FileEntry {
+        path: file.listed.path.clone(),
+        stamp: None,
+        modified,
+        chunks: chunks.len(),
+        ..file.entry.clone()
+    };
     Ok((document, FileUpdate::replace(entry, &chunks)))
 }
 
@@ -162,8 +177,7 @@ impl Bucket {
         self.download(&name, blob.bytes, Deadline::USUAL, &mut into)?;
         ensure!(
             archive::blob_of(into)? == *blob,
-            "{}/{name} is damaged: it is not what was published",
-            self.url
+            DamagedObject(format!("{}/{name} is damaged: it is not what was published", self.url))
         );
         Ok(())
     }

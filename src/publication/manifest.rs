@@ -1,10 +1,11 @@
 //! The one small file that says what a snapshot is made of. It is a stranger's data, and is checked as such.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use object_store::ObjectMeta;
 use serde::{Deserialize, Serialize};
 
-use super::bucket::{Bucket, Deadline};
+use super::bucket::{Bucket, ConditionalPut, DamagedObject, Deadline};
+use super::lineage::Lineage;
 use crate::collection::Edition;
 use crate::store::ModelChoice;
 
@@ -24,9 +25,10 @@ pub struct Manifest {
     /// Of all the vectors in its layers.
     pub model: Option<ModelChoice>,
     pub layers: Vec<Layer>,
+    pub lineage: Option<Lineage>,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Layer {
     pub id: String,
     pub listing: Blob,
@@ -35,6 +37,10 @@ pub struct Layer {
     pub vectors: Option<VectorsKept>,
     /// The files that have since been changed or removed, by position in its listing, in order.
     pub dead: Vec<usize>,
+    /// When the first of them died, in seconds since 1970.
+    pub dead_since: Option<i64>,
+    /// How the store listed its objects when they were last known to be whole.
+    pub stamp: Option<u64>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -45,7 +51,7 @@ pub enum VectorsKept {
 }
 
 /// What an object must be to be used.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Blob {
     pub bytes: u64,
     pub blake3: String,
@@ -76,20 +82,21 @@ impl Layer {
 }
 
 impl Manifest {
-    pub fn new(edition: Edition, model: Option<ModelChoice>, layers: Vec<Layer>) -> Self {
-        Self { format: FORMAT, edition, model, layers }
+    pub fn new(edition: Edition, model: Option<ModelChoice>, layers: Vec<Layer>, lineage: Lineage) -> Self {
+        Self { format: FORMAT, edition, model, layers, lineage: Some(lineage) }
     }
 
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let json: serde_json::Value = serde_json::from_slice(bytes).context("the snapshot is damaged")?;
-        let format = json["format"].as_u64().context("the snapshot names no format")?;
+        let damaged = |how: &str| DamagedObject(format!("the snapshot {how}"));
+        let json: serde_json::Value = serde_json::from_slice(bytes).context(damaged("is damaged"))?;
+        let format = json["format"].as_u64().context(damaged("names no format"))?;
         ensure!(
             format <= FORMAT,
             "the snapshot has format {format}, from a newer kb, and this one reads up to {FORMAT}; upgrade kb"
         );
-        let mut manifest: Self = serde_json::from_value(json).context("the snapshot is damaged")?;
+        let mut manifest: Self = serde_json::from_value(json).context(damaged("is damaged"))?;
         manifest.edition.offline = false;
-        manifest.check().context("the snapshot is not one that kb wrote")?;
+        manifest.check().context(damaged("is not one that kb wrote"))?;
         Ok(manifest)
     }
 
@@ -140,19 +147,38 @@ impl Bucket {
         Ok(manifest)
     }
 
-    pub(super) fn current_manifest(&self) -> Result<Option<Manifest>> {
-        let current = self.snapshots(Deadline::USUAL)?.pop();
-        current.map(|current| self.manifest(current.number, Deadline::USUAL)).transpose()
+    /// Whether there is known to be a later snapshot, whose publisher may have deleted this one's layers.
+    pub(super) fn is_replaced(&self, number: u64, deadline: Deadline) -> bool {
+        self.snapshots(deadline).is_ok_and(|all| all.last().is_some_and(|current| current.number > number))
+    }
+
+    /// Reads the current snapshot, if there is one, and starts again if that is replaced meanwhile.
+    pub(super) fn read_current<T>(
+        &self,
+        deadline: Deadline,
+        mut read: impl FnMut(&Published) -> Result<T>,
+    ) -> Result<Option<T>> {
+        while let Some(current) = self.snapshots(deadline)?.pop() {
+            match read(&current) {
+                Ok(outcome) => return Ok(Some(outcome)),
+                Err(_) if self.is_replaced(current.number, deadline) => {}
+                Err(error) if error.is::<DamagedObject>() => {
+                    bail!("{error:#}; ask its publisher to publish again, with --replace if this stays")
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(None)
     }
 
     /// Makes the snapshot the current one, unless another publisher has been first. Says whether it did.
-    pub(super) fn commit(&self, manifest: &Manifest) -> Result<bool> {
+    pub(super) fn commit(&self, way: &ConditionalPut, manifest: &Manifest) -> Result<bool> {
         let (number, bytes) = (manifest.edition.number, serde_json::to_vec(manifest)?);
         // A number that has been pruned would be free again, so the store's word alone is not enough.
         if self.snapshots(Deadline::USUAL)?.last().is_some_and(|current| current.number >= number) {
             return Ok(false);
         }
-        if self.create(&name_of(number), bytes.clone())? {
+        if self.create(way, &name_of(number), bytes.clone())? {
             return Ok(true);
         }
         // A put whose reply was lost is tried again, and then meets its own object.

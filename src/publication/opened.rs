@@ -64,18 +64,24 @@ impl Opened {
         })
     }
 
-    pub fn document(&self, path: &str) -> Result<Document> {
+    /// Text that fails its checksum gets a second try, in the archive that `mend` gives.
+    pub fn document(&self, path: &str, mend: &dyn Fn(&Layer) -> Result<Archive>) -> Result<Document> {
         let mut layers = self.manifest.layers.iter().zip(&self.layers);
         let found = layers.find_map(|(layer, opened)| {
             Some((
+                layer,
                 opened,
                 opened.keywords.catalog.position(path).filter(|&position| layer.is_live(position))?,
             ))
         });
-        let (layer, position) = found.context("it has no such file")?;
-        let mut texts = layer.texts.lock().unwrap_or_else(PoisonError::into_inner);
-        let portable = archive::read_json(&mut texts, &position.to_string())?;
-        Document::from_portable(portable, path, layer.keywords.catalog.files[position].digest)
+        let (layer, opened, position) = found.context("it has no such file")?;
+        let (mut texts, name) =
+            (opened.texts.lock().unwrap_or_else(PoisonError::into_inner), position.to_string());
+        let portable = archive::read_json(&mut texts, &name).or_else(|_| {
+            *texts = mend(layer)?;
+            archive::read_json(&mut texts, &name)
+        })?;
+        Document::from_portable(portable, path, opened.keywords.catalog.files[position].digest)
     }
 }
 

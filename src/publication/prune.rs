@@ -1,55 +1,50 @@
-//! Deleting the snapshots that have been replaced, and the layers that no snapshot names.
+//! Deleting the layers that the current snapshot does not name, and the snapshots that it has replaced.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
+use std::io::ErrorKind;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use chrono::TimeDelta;
-use object_store::ObjectMeta;
 
 use super::bucket::{Bucket, Deadline};
-use super::manifest::{LAYERS, Layer};
+use super::inventory::{Inventory, Objects};
+use super::layer::ARCHIVES;
+use super::manifest::{LAYERS, Manifest};
 
-/// A reader moves to the current snapshot at each query, so only a slow download is still on an older one.
-const READERS_GRACE: TimeDelta = TimeDelta::hours(1);
+/// How long a replaced snapshot keeps its number taken, and its vectors there for those who query them in place.
+const GRACE: TimeDelta = TimeDelta::hours(1);
 
-/// Goes by the store's clock alone. A layer from before the grace that no snapshot names can never be named:
-/// its publisher was killed, or has lost to the current snapshot.
-pub fn prune(bucket: &Bucket) -> Result<()> {
+/// The inventory is from before `current` was committed. So a layer in it that `current` does not name can never
+/// be named again: its publisher, if it still runs, began on an earlier snapshot and has lost.
+///
+/// Text goes at once, since it may be a deleted file's. A reader that was downloading it moves on to `current`.
+pub fn prune(bucket: &Bucket, inventory: &Inventory, current: &Manifest) -> Result<()> {
     let snapshots = bucket.snapshots(Deadline::USUAL)?;
-    let Some(cutoff) = snapshots.last().map(|current| current.object.last_modified - READERS_GRACE) else {
-        return Ok(());
-    };
+    // By the store's clock alone.
+    let cutoff = snapshots.last().context("the new snapshot is gone")?.object.last_modified - GRACE;
     let first_kept =
         snapshots.iter().rposition(|snapshot| snapshot.object.last_modified < cutoff).unwrap_or(0);
-    let (replaced, kept) = snapshots.split_at(first_kept);
+    let (expired, kept) = snapshots.split_at(first_kept);
 
-    let mut layers: BTreeMap<String, Vec<ObjectMeta>> = BTreeMap::new();
-    for (name, object) in bucket.list(LAYERS, Deadline(None))? {
-        if let Some((id, _)) = name.split_once('/').filter(|(id, _)| Layer::is_id(id)) {
-            layers.entry(id.to_owned()).or_default().push(object);
+    let has_table = |objects: &Objects| objects.keys().any(|name| !ARCHIVES.contains(&name.as_str()));
+    let mut recent = HashSet::new();
+    if inventory.besides(&current.layers).any(|(_, objects)| has_table(objects)) {
+        let manifests = kept.iter().filter_map(|kept| bucket.manifest(kept.number, Deadline::USUAL).ok());
+        recent.extend(manifests.flat_map(|manifest| manifest.layers).map(|layer| layer.id));
+    }
+    for (id, objects) in inventory.besides(&current.layers) {
+        if has_table(objects) && recent.contains(id) {
+            bucket.delete(ARCHIVES.iter().filter_map(|name| objects.get(*name).cloned()).collect())?;
+        } else if let Some(share) = bucket.folder() {
+            // A killed upload leaves files that the store does not list.
+            let folder = share.join(LAYERS).join(id);
+            match std::fs::remove_dir_all(&folder) {
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                removed => removed.with_context(|| format!("cannot remove {}", folder.display()))?,
+            }
+        } else {
+            bucket.delete(objects.values().cloned().collect())?;
         }
     }
-    layers.retain(|_, objects| objects.iter().all(|object| object.last_modified < cutoff));
-    for snapshot in kept {
-        if layers.is_empty() {
-            break;
-        }
-        let named: HashSet<_> = bucket
-            .manifest(snapshot.number, Deadline::USUAL)?
-            .layers
-            .into_iter()
-            .map(|layer| layer.id)
-            .collect();
-        layers.retain(|id, _| !named.contains(id));
-    }
-
-    // Snapshots go first, so that none is left to name a layer that is gone.
-    bucket.delete(replaced.iter().map(|snapshot| snapshot.object.clone()).collect())?;
-    for (id, objects) in layers {
-        match bucket.folder() {
-            Some(folder) => _ = std::fs::remove_dir_all(folder.join(LAYERS).join(id)),
-            None => bucket.delete(objects)?,
-        }
-    }
-    Ok(())
+    bucket.delete(expired.iter().map(|snapshot| snapshot.object.clone()).collect())
 }

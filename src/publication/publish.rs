@@ -1,16 +1,20 @@
 //! Publishing a workspace's index as the next snapshot.
 
+use std::collections::HashMap;
 use std::path::Path;
-use std::process::{Command, Stdio};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Serialize;
 
-use super::bucket::Bucket;
+use super::bucket::{Bucket, ConditionalPut, DamagedObject, Deadline};
+use super::git::Checkout;
+use super::inventory::{Inspected, Inventory};
 use super::layer::{Draft, Listed, Outgoing};
+use super::lineage::Lineage;
 use super::manifest::Manifest;
 use super::plan::Changes;
+use super::record::{Difference, Record};
 use super::{cache, prune};
 use crate::collection::{Collection, Edition, State};
 use crate::notice::Notifier;
@@ -34,12 +38,21 @@ pub struct PublishReport {
     pub is_new: bool,
     pub files: usize,
     pub chunks: usize,
-    pub added: usize,
-    pub changed: usize,
-    pub removed: usize,
+    #[serde(flatten)]
+    pub difference: Difference,
     pub model: Option<String>,
     pub uploaded_bytes: u64,
     pub downloaded_bytes: u64,
+}
+
+/// A snapshot whose layers are all in the store.
+struct Staged<'a> {
+    manifest: Manifest,
+    difference: Difference,
+    /// What was wrong with the layers that it replaces.
+    damage: Vec<String>,
+    /// What it takes to commit it and to prune, unless it is the current snapshot already.
+    pending: Option<(ConditionalPut, Inventory<'a>)>,
 }
 
 impl<'a> Publication<'a> {
@@ -95,8 +108,14 @@ impl<'a> Publication<'a> {
                 sources.iter().find(|source| file.starts_with(source)).and_then(|source| source.parent());
             let path = above.and_then(|above| file.strip_prefix(above).ok()).unwrap_or(file);
             let path = path.to_string_lossy().trim_start_matches('/').to_owned();
-            let listed =
-                Listed { path, digest: entry.digest, chunker: entry.chunker, chunks: entry.chunks, embedded };
+            let listed = Listed {
+                path,
+                digest: entry.digest,
+                chunker: entry.chunker,
+                chunks: entry.chunks,
+                embedded,
+                modified: None,
+            };
             files.push(Outgoing { listed, entry });
         }
         files.sort_by(|a, b| a.listed.path.cmp(&b.listed.path));
@@ -109,7 +128,8 @@ impl<'a> Publication<'a> {
         Ok(files)
     }
 
-    pub fn publish(&self, bucket: &Bucket) -> Result<PublishReport> {
+    /// With `replaces`, nothing that is at the address stays, and it need not be this index.
+    pub fn publish(&self, bucket: &Bucket, replaces: bool) -> Result<PublishReport> {
         if let Some(folder) = bucket.folder() {
             let is_indexed = self.workspace.sources()?.iter().any(|source| folder.starts_with(source));
             ensure!(
@@ -118,66 +138,112 @@ impl<'a> Publication<'a> {
                 bucket.url
             );
         }
-        let (files, scratch, earlier) = (self.outgoing()?, cache::scratch()?, bucket.current_manifest()?);
-        let (model, vectors) = self.vectors.clone().unzip();
-        let mut listings = Vec::new();
-        for layer in earlier.iter().flat_map(|manifest| &manifest.layers) {
-            listings.push((layer.clone(), bucket.listing(layer, scratch.path())?));
-        }
-        let is_renewed =
-            earlier.as_ref().is_some_and(|earlier| !vectors_compare(earlier.model.as_ref(), model.as_ref()));
-        let changes =
-            Changes::between(listings, &Vec::from_iter(files.iter().map(|file| &file.listed)), is_renewed);
-
-        let (commit, earlier) = (git_commit(&self.workspace.root), earlier.map(|manifest| manifest.edition));
-        let same = earlier.clone().filter(|earlier| changes.is_empty() && earlier.commit == commit);
-        let is_new = same.is_none();
-        let snapshot = match same {
-            Some(same) => same,
-            None => {
-                let sent: Vec<_> =
-                    files.iter().filter(|file| !changes.served.contains(&file.listed.path)).collect();
-                let mut layers = changes.kept;
-                if !sent.is_empty() {
-                    let draft = Draft::build(&sent, self.source, vectors.as_deref(), scratch, self.notifier);
-                    layers.push(draft.context("nothing was published")?.upload(bucket, self.notifier)?);
-                }
-                let time = chrono::Utc::now().to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
-                let edition = Edition {
-                    number: earlier.map_or(1, |earlier| earlier.number + 1),
-                    time,
-                    commit,
-                    offline: false,
-                };
-                self.commit(bucket, Manifest::new(edition, model.clone(), layers))?
-            }
+        let lost = || {
+            let url = &bucket.url;
+            anyhow!("another publish to {url} finished first, and this one changed nothing; publish again")
         };
+        let current = bucket.snapshots(Deadline::USUAL)?.pop().map(|current| current.number);
+        // The winner of a race deletes layers, so whatever failed may be its doing.
+        let is_overtaken = || bucket.is_replaced(current.unwrap_or(0), Deadline::BRIEF);
+        let Staged { manifest, difference, damage, pending } = self
+            .stage(bucket, current, replaces)
+            .map_err(|error| if is_overtaken() { lost() } else { error })?;
+        if let Some((way, inventory)) = &pending {
+            ensure!(bucket.commit(way, &manifest)?, lost());
+            for cause in damage {
+                self.notifier.warn(format!("{cause}, so that layer's files were sent again"));
+            }
+            if let Err(error) = prune::prune(bucket, inventory, &manifest) {
+                self.notifier.warn(format!(
+                    "old text is still there, and the next publish will try to delete it: {error:#}"
+                ));
+            }
+        }
+        let catalog = &self.state.snapshot.catalog;
+        if let Err(error) = Record::keep(self.workspace, &bucket.url, &manifest, catalog) {
+            self.notifier.warn(format!("the address is not remembered: {error:#}"));
+        }
         let (uploaded_bytes, downloaded_bytes) = bucket.traffic();
         Ok(PublishReport {
             url: bucket.url.clone(),
-            snapshot,
-            is_new,
-            files: files.len(),
-            chunks: self.state.snapshot.catalog.chunk_count(),
-            added: changes.added,
-            changed: changes.changed,
-            removed: changes.removed,
-            model: model.map(|model| model.name.to_string()),
+            snapshot: manifest.edition,
+            is_new: pending.is_some(),
+            files: catalog.indexed().count(),
+            chunks: catalog.chunk_count(),
+            difference,
+            model: manifest.model.map(|model| model.name.to_string()),
             uploaded_bytes,
             downloaded_bytes,
         })
     }
 
-    fn commit(&self, bucket: &Bucket, manifest: Manifest) -> Result<Edition> {
-        ensure!(
-            bucket.commit(&manifest)?,
-            "another publish to {} finished first, and this one changed nothing; publish again to replace that one",
-            bucket.url
-        );
-        if let Err(error) = prune::prune(bucket) {
-            self.notifier.warn(format!("old snapshots were not deleted: {error:#}"));
+    /// Uploads what the snapshot after `current` needs.
+    fn stage<'b>(&self, bucket: &'b Bucket, current: Option<u64>, replaces: bool) -> Result<Staged<'b>> {
+        let earlier = match current.map(|number| bucket.manifest(number, Deadline::USUAL)).transpose() {
+            Err(error) if error.is::<DamagedObject>() => {
+                ensure!(replaces, "{error:#}; add --replace to publish over it");
+                None
+            }
+            earlier => earlier?,
+        };
+        let (files, scratch, inventory) = (self.outgoing()?, cache::scratch()?, Inventory::of(bucket)?);
+        let layers = earlier.iter().flat_map(|earlier| &earlier.layers);
+        let inspected: Vec<_> =
+            layers.map(|layer| inventory.inspect(layer, scratch.path())).collect::<Result<_>>()?;
+        let published: Vec<_> = inspected.iter().flat_map(Inspected::live).collect();
+        let listed: Vec<_> = files.iter().map(|file| &file.listed).collect();
+
+        let (continued, mut lineage) = (earlier.filter(|_| !replaces), Lineage::of(self.workspace)?);
+        if let Some(earlier) = &continued {
+            let continuing = lineage.continuing(earlier, &published, &listed, self.workspace);
+            lineage = continuing.with_context(|| format!("nothing was published to {}", bucket.url))?;
         }
-        Ok(manifest.edition)
+        let ((model, vectors), now) = (self.vectors.clone().unzip(), chrono::Utc::now());
+        let is_renewed =
+            continued.as_ref().is_none_or(|earlier| !vectors_compare(earlier.model.as_ref(), model.as_ref()));
+        let Changes { difference, kept: mut layers, served } =
+            Changes::between(&inspected, &listed, is_renewed, now.timestamp());
+        let damage: Vec<_> = inspected.iter().filter_map(|layer| layer.damage.clone()).collect();
+        let commit = Checkout(&self.workspace.root).commit();
+
+        // What a stopped publish left can be deleted only once a new snapshot has made sure that it is over.
+        let is_current = |earlier: &Manifest| {
+            difference.is_empty()
+                && layers.len() == earlier.layers.len()
+                && earlier.edition.commit == commit
+                && !inventory.has_text_besides(&layers)
+        };
+        if let Some(manifest) = continued.filter(is_current) {
+            return Ok(Staged { manifest, difference, damage, pending: None });
+        }
+        let way = bucket.conditional_put()?;
+        let mut sent: Vec<_> = files.into_iter().filter(|file| !served.contains(&file.listed.path)).collect();
+        if !sent.is_empty() {
+            self.date(&mut sent, &published);
+            let sent = Vec::from_iter(&sent);
+            let draft = Draft::build(&sent, self.source, vectors.as_deref(), scratch, self.notifier);
+            let mut layer = draft.context("nothing was published")?.upload(bucket, self.notifier)?;
+            layer.stamp = Some(Inventory::of(bucket)?.stamp(&layer));
+            layers.push(layer);
+        }
+        let time = chrono::Utc::now().to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
+        let edition = Edition { number: current.unwrap_or(0) + 1, time, commit, offline: false };
+        let manifest = Manifest::new(edition, model, layers, lineage);
+        Ok(Staged { manifest, difference, damage, pending: Some((way, inventory)) })
+    }
+
+    /// A clone's files all have the time of cloning. So each gets the earliest time at which it is known to have
+    /// been as it is: by the disk, by git, or by the last snapshot.
+    fn date(&self, files: &mut [Outgoing], published: &[&Listed]) {
+        let earlier: HashMap<_, _> =
+            published.iter().map(|file| ((&*file.path, file.digest), file.modified)).collect();
+        let paths = files.iter().map(|file| file.entry).map(|entry| entry.path.as_str());
+        let committed = Checkout(&self.workspace.root).commit_times(paths).unwrap_or_default();
+        for Outgoing { listed, entry } in files {
+            let published = earlier.get(&(&*listed.path, listed.digest)).copied().flatten();
+            let times = [Some(entry.modified), committed.get(entry.path.as_str()).copied(), published];
+            listed.modified = times.into_iter().flatten().min();
+        }
     }
 }
 
@@ -188,20 +254,4 @@ fn vectors_compare(earlier: Option<&ModelChoice>, now: Option<&ModelChoice>) -> 
     const TOLERANCE: f32 = 0.02;
     let (Some(earlier), Some(now)) = (earlier, now) else { return earlier.is_none() && now.is_none() };
     earlier.agrees_with(now) && (earlier.unrelated_cosine - now.unrelated_cosine).abs() < TOLERANCE
-}
-
-fn git_commit(folder: &Path) -> Option<String> {
-    let git = |arguments: &[&str]| {
-        let mut command = Command::new("git");
-        // That setting names a program, and may have come with the folder.
-        command
-            .args(["--no-optional-locks", "-c", "core.fsmonitor=false"])
-            .args(arguments)
-            .current_dir(folder)
-            .stdin(Stdio::null());
-        String::from_utf8(command.output().ok().filter(|output| output.status.success())?.stdout).ok()
-    };
-    let commit = git(&["rev-parse", "--verify", "HEAD"])?;
-    let is_clean = git(&["status", "--porcelain", "--", "."]).is_some_and(|changes| changes.is_empty());
-    Some(format!("{}{}", commit.trim(), if is_clean { "" } else { "-dirty" }))
 }

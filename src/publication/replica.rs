@@ -1,13 +1,14 @@
 //! A published collection as a reader has it: refreshed at each query, and answering from the cache when it cannot be.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::DecimalBytes;
 use object_store::ObjectMeta;
 
-use super::bucket::{Bucket, Deadline};
+use super::archive::Archive;
+use super::bucket::{Bucket, DamagedObject, Deadline, PATIENCE};
 use super::cache::Cache;
 use super::manifest::{Layer, Manifest, VectorsKept};
 use super::opened::{Opened, OpenedLayer};
@@ -19,8 +20,6 @@ use crate::source::{Document, Reason, Skip};
 use crate::store::{ModelChoice, Plan, Vectors};
 use crate::workspace::Workspace;
 
-/// How long a query waits to hear of a newer snapshot, when it has one to answer from.
-const PATIENCE: Duration = Duration::from_secs(5);
 /// A store that kept a query waiting in vain is left alone for this many times as long.
 const REST_PER_WAIT: u32 = 10;
 /// A download this large is announced.
@@ -84,24 +83,39 @@ impl Replica {
             Some(bucket) => bucket.clone(),
             None => contact.bucket.insert(Arc::new(Bucket::open_by(&self.url, deadline)?)).clone(),
         };
-        let current = bucket.snapshots(deadline)?.pop();
-        let current = current.with_context(|| format!("nothing is published at {}", self.url))?;
-        if contact.seen.as_ref() == Some(&current.object) {
-            return Ok(());
-        }
-        let (manifest, lock) = (bucket.manifest(current.number, deadline)?, self.cache.lock()?);
+        let current = bucket.read_current(deadline, |current| {
+            if contact.seen.as_ref() != Some(&current.object) {
+                self.adopt(&bucket, bucket.manifest(current.number, deadline)?)?;
+            }
+            Ok(current.object.clone())
+        })?;
+        contact.seen = Some(current.with_context(|| format!("nothing is published at {}", self.url))?);
+        Ok(())
+    }
+
+    fn adopt(&self, bucket: &Bucket, manifest: Manifest) -> Result<()> {
+        let lock = self.cache.lock()?;
         announce_download(&self.notifier, &manifest, |layer| self.cache.missing_bytes(layer));
-        manifest.layers.iter().try_for_each(|layer| self.cache.download(&lock, &bucket, layer))?;
+        manifest.layers.iter().try_for_each(|layer| self.cache.download(&lock, bucket, layer))?;
         // The fault may be the cache's. Layers that open are left alone, since the cached snapshot may need them.
         let opened = self.open(&manifest, &|layer| {
             self.cache.folder(layer).remove()?;
-            self.cache.download(&lock, &bucket, layer)
+            self.cache.download(&lock, bucket, layer)
         });
         let opened = opened.with_context(|| format!("{}: the snapshot cannot be read", self.url))?;
         self.cache.set_manifest(&lock, &manifest)?;
         self.install(opened);
-        contact.seen = Some(current.object);
         Ok(())
+    }
+
+    fn mend_texts(&self, layer: &Layer) -> Result<Archive> {
+        let contact = self.contact.lock().unwrap_or_else(PoisonError::into_inner);
+        let bucket = contact.bucket.as_ref().filter(|_| contact.failure.is_none());
+        let mended = bucket
+            .context("the store is out of reach")
+            .and_then(|bucket| self.cache.mended_texts(&self.cache.lock()?, bucket, layer))
+            .context("the cached text is damaged, and cannot be fetched again");
+        mended.inspect_err(|error| self.notifier.warn(format!("{error:#}")))
     }
 
     fn open(&self, manifest: &Manifest, mend: &dyn Fn(&Layer) -> Result<()>) -> Result<Opened> {
@@ -120,13 +134,13 @@ impl Replica {
         let mut contact = self.contact.lock().unwrap_or_else(PoisonError::into_inner);
         if contact.failure.as_ref().is_none_or(|(_, retry)| *retry <= Instant::now()) {
             let (is_open, started) = (!self.opened().is_empty(), Instant::now());
-            let cached = if is_open { None } else { self.cache.manifest() };
             let deadline =
-                if is_open || cached.is_some() { Deadline(Some(PATIENCE)) } else { Deadline::USUAL };
+                if is_open || self.cache.manifest().is_some() { Deadline::BRIEF } else { Deadline::USUAL };
             let failure = self.refresh(&mut contact, deadline).err();
             let retry = Instant::now() + started.elapsed().min(PATIENCE) * REST_PER_WAIT;
             if failure.is_some()
-                && let Some(manifest) = cached
+                && !is_open
+                && let Some(manifest) = self.cache.manifest()
                 && let Ok(opened) = self.open(&manifest, &|_| Ok(()))
             {
                 self.install(opened);
@@ -195,7 +209,8 @@ impl Collection for Replica {
     }
 
     fn read_document(&self, path: &str) -> Result<Document, Skip> {
-        let document = self.current().and_then(|opened| opened.document(path));
+        let document =
+            self.current().and_then(|opened| opened.document(path, &|layer| self.mend_texts(layer)));
         document.map_err(|error| {
             Reason::Unreadable.because(format!("cannot be read from the snapshot: {error:#}"))
         })
@@ -210,17 +225,38 @@ impl Collection for Replica {
 /// The vectors of the current snapshot, if there is one and it has any, without its keywords or texts.
 pub fn vectors_at(url: &str, notifier: &Notifier) -> Result<Option<LentVectors>> {
     let (bucket, cache) = (Bucket::open(url)?, Cache::of(url)?);
-    let Some(manifest) = bucket.current_manifest()? else { return Ok(None) };
+    let lent = bucket.read_current(Deadline::USUAL, |current| {
+        vectors_of(&bucket.manifest(current.number, Deadline::USUAL)?, &bucket, &cache, notifier)
+    });
+    Ok(lent?.flatten())
+}
+
+fn vectors_of(
+    manifest: &Manifest,
+    bucket: &Bucket,
+    cache: &Cache,
+    notifier: &Notifier,
+) -> Result<Option<LentVectors>> {
     let Some(model) = manifest.model.clone() else { return Ok(None) };
     let (lock, mut tables) = (cache.lock()?, Vec::new());
-    cache.prune(&lock, &manifest)?;
-    announce_download(notifier, &manifest, |layer| cache.missing_vector_bytes(layer));
+    cache.prune(&lock, manifest)?;
+    announce_download(notifier, manifest, |layer| cache.missing_vector_bytes(layer));
     for layer in &manifest.layers {
-        tables.push(match layer.vectors {
-            Some(VectorsKept::Archived(_)) => cache.fetched_vectors(&lock, &bucket, layer)?,
-            Some(VectorsKept::InPlace) => bucket.vectors_in(&layer.folder())?,
+        let table = match layer.vectors {
+            Some(VectorsKept::Archived(_)) => cache.fetched_vectors(&lock, bucket, layer),
+            Some(VectorsKept::InPlace) => bucket.vectors_in(&layer.folder()),
             None => continue,
-        });
+        };
+        match table {
+            // A job must get as far as its publish, which mends the layer.
+            Err(error)
+                if error.is::<DamagedObject>()
+                    && !bucket.is_replaced(manifest.edition.number, Deadline::USUAL) =>
+            {
+                notifier.warn(format!("{error:#}, so its vectors are not taken"));
+            }
+            table => tables.push(table?),
+        }
     }
     Ok(Some(LentVectors { model, tables }))
 }

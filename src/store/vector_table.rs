@@ -1,6 +1,6 @@
 //! Adding to the LanceDB table of vectors, and keeping it small and quick.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -12,6 +12,10 @@ use arrow_schema::{DataType, Field};
 use chrono::{DateTime, Utc};
 use futures::TryStreamExt;
 use lance::Dataset;
+use lance_io::object_store::{
+    DEFAULT_CLOUD_IO_PARALLELISM, DEFAULT_DOWNLOAD_RETRY_COUNT, ObjectStore, ObjectStoreParams,
+    ObjectStoreProvider, ObjectStoreRegistry,
+};
 use lancedb::expr::{col, is_in, lit};
 use lancedb::index::Index;
 use lancedb::index::vector::IvfSqIndexBuilder;
@@ -65,10 +69,20 @@ pub enum Upkeep {
 }
 
 /// A published table in a bucket.
+#[derive(Clone, Debug)]
 pub struct RemoteTable {
     /// The address of the folder that the table's folder is in.
     pub folder: String,
-    pub options: HashMap<String, String>,
+    /// The bucket's client, which Lance gets in place of one that it would configure from the environment.
+    pub store: Arc<dyn object_store::ObjectStore>,
+}
+
+#[async_trait::async_trait]
+impl ObjectStoreProvider for RemoteTable {
+    async fn new_store(&self, url: url::Url, _: &ObjectStoreParams) -> lance::Result<ObjectStore> {
+        let (parallelism, retries) = (DEFAULT_CLOUD_IO_PARALLELISM, DEFAULT_DOWNLOAD_RETRY_COUNT);
+        Ok(ObjectStore::new(self.store.clone(), url, None, None, false, false, parallelism, retries, None))
+    }
 }
 
 pub struct VectorTable<'a> {
@@ -243,16 +257,16 @@ async fn connect(generation: &Confined, index_cache_bytes: usize) -> Result<Conn
     let table = folder_in(generation).lend()?;
     let folder =
         table.parent().and_then(|folder| folder.to_str()).context("the index's path is not UTF-8")?;
-    connect_to(folder, HashMap::new(), index_cache_bytes).await
+    connect_to(folder, ObjectStoreRegistry::default(), index_cache_bytes).await
 }
 
 async fn connect_to(
     folder: &str,
-    options: HashMap<String, String>,
+    stores: ObjectStoreRegistry,
     index_cache_bytes: usize,
 ) -> Result<Connection> {
-    let session = Arc::new(Session::new(index_cache_bytes, METADATA_CACHE_BYTES, Arc::default()));
-    let connecting = lancedb::connect(folder).session(session).storage_options(options);
+    let session = Arc::new(Session::new(index_cache_bytes, METADATA_CACHE_BYTES, Arc::new(stores)));
+    let connecting = lancedb::connect(folder).session(session);
     // LanceDB would also open any `__manifest` table in the folder, which `open_table` does not get to check.
     Ok(connecting.namespace_client_property("manifest_enabled", "false").execute().await?)
 }
@@ -262,7 +276,9 @@ pub(super) async fn open_to_read(generation: &Confined) -> Result<Table> {
 }
 
 pub(super) async fn open_remote(table: &RemoteTable) -> Result<Table> {
-    open_table(&connect_to(&table.folder, table.options.clone(), READERS_CACHE_BYTES).await?).await
+    let stores = ObjectStoreRegistry::empty();
+    stores.insert("s3", Arc::new(table.clone()));
+    open_table(&connect_to(&table.folder, stores, READERS_CACHE_BYTES).await?).await
 }
 
 pub(super) async fn dataset_of(table: &Table) -> Result<Arc<Dataset>> {

@@ -84,6 +84,8 @@ pub fn read_through_publishes_and_kills(url: &str, readers: usize, publishes: us
 /// Whichever way each race goes, every publish that says it succeeded has a snapshot of its own.
 pub fn race(url: &str, rounds: usize) {
     let rivals = [machine(&[]), machine(&[])];
+    // What they share makes theirs one index.
+    rivals.iter().for_each(|rival| write_filler(rival, MARKED_FILES));
     let (mut numbers, mut losses) = (Vec::new(), 0);
     for round in 0..rounds {
         for (rival, version) in rivals.iter().zip(2 * round..) {

@@ -1,7 +1,11 @@
 //! Publishing a snapshot, and reading it with none of the files. These tests use a folder; `s3` has a real server.
 
 mod contention;
+mod continuing;
+mod deleting;
+mod mending;
 mod s3;
+mod servers;
 mod strangers;
 
 use std::path::Path;
@@ -31,6 +35,27 @@ fn share_of(publisher: &Project) -> String {
     publisher.home().join("share").to_str().unwrap().to_owned()
 }
 
+fn manifest_file(share: &str, number: usize) -> String {
+    format!("{share}/kb-snapshots/{number:08}.json")
+}
+
+fn git(project: &Project, arguments: &[&str]) {
+    git_on("2026-01-01", project, arguments);
+}
+
+fn git_on(day: &str, project: &Project, arguments: &[&str]) {
+    let mut git = std::process::Command::new("git");
+    git.args(["-c", "user.name=kb", "-c", "user.email=kb@localhost"]).args(arguments);
+    git.env("GIT_COMMITTER_DATE", format!("{day}T12:00:00Z")).current_dir(project.root());
+    assert!(git.status().unwrap().success());
+}
+
+fn commit_all(project: &Project, day: &str) {
+    for arguments in [&["init", "-q"][..], &["add", "."], &["commit", "-qm", "."]] {
+        git_on(day, project, arguments);
+    }
+}
+
 fn publish(publisher: &Project, url: &str) -> Value {
     publisher.run(&["publish", url, "--yes", "--json"]).succeeded().json()
 }
@@ -54,20 +79,7 @@ fn write_filler(project: &Project, files: usize) {
 fn share_and_read(url: &str) {
     let publisher =
         machine(&[("billing.md", BILLING), ("costs.csv", COSTS), ("old.md", "An obsolete page.\n")]);
-    for arguments in [
-        &["init", "-q"][..],
-        &["add", "."],
-        &["-c", "user.name=kb", "-c", "user.email=kb@localhost", "commit", "-qm", "."],
-    ] {
-        assert!(
-            std::process::Command::new("git")
-                .args(arguments)
-                .current_dir(publisher.root())
-                .status()
-                .unwrap()
-                .success()
-        );
-    }
+    commit_all(&publisher, "2026-01-01");
     publisher.run(&["index", "."]).succeeded();
     let first = publish(&publisher, url)["snapshot"].clone();
     assert_eq!((first["number"].as_u64(), first["commit"].as_str().map(str::len)), (Some(1), Some(40)));
@@ -169,10 +181,10 @@ fn a_fresh_clone_moves_only_what_changed_and_so_does_a_reader() {
 
     // A reader that has the large layer does not fetch it again.
     let reader = reader_of(&share);
-    let largest = files_under(share.as_ref()).into_iter().max_by_key(|file| file.metadata().unwrap().len());
-    std::fs::remove_file(largest.unwrap()).unwrap();
     clone.write("billing.md", "Refunds are back.\n");
     publish(&clone, &share);
+    let largest = files_under(share.as_ref()).into_iter().max_by_key(|file| file.metadata().unwrap().len());
+    std::fs::remove_file(largest.unwrap()).unwrap();
     assert_eq!(hits(&reader, "refunds")[0]["text"], "Refunds are back.");
 }
 
@@ -208,7 +220,7 @@ fn old_snapshots_and_the_layers_of_killed_publishes_are_pruned_under_a_running_r
     assert_eq!(running.ask("refunds")["hits"][0]["snapshot"]["number"], 3);
     publisher.write(&format!("{share}/kb-layers/{}/texts.zip", "0".repeat(32)), "half an upload");
     publisher.write(&format!("{share}/kb-layers/mine.txt"), "not kb's");
-    assert_eq!([count("kb-snapshots"), count("kb-layers")], [3, 5]);
+    assert_eq!([count("kb-snapshots"), count("kb-layers")], [3, 3]);
 
     for file in files_under(share.as_ref()) {
         std::fs::File::open(file)
@@ -217,7 +229,7 @@ fn old_snapshots_and_the_layers_of_killed_publishes_are_pruned_under_a_running_r
             .unwrap();
     }
     publish_version(4);
-    assert_eq!([count("kb-snapshots"), count("kb-layers")], [2, 3]);
+    assert_eq!([count("kb-snapshots"), count("kb-layers")], [2, 2]);
     assert_eq!(running.ask("refunds")["hits"][0]["text"], "Refunds, version 4.");
 }
 

@@ -1,8 +1,9 @@
 //! The same against a real S3 server, which `.ci/s3` starts and names in the environment.
 
 use super::contention::{race, read_through_publishes_and_kills};
-use super::{BILLING, machine, publish, reader_of, share_and_read};
+use super::{BILLING, hits, machine, publish, reader_of, share_and_read, write_filler};
 use crate::embedding_servers::server_of;
+use crate::harness::Run;
 
 fn new_url() -> String {
     let endpoint = std::env::var("AWS_ENDPOINT_URL").unwrap_or_default();
@@ -49,9 +50,59 @@ fn a_table_too_large_to_download_is_queried_in_the_bucket_with_a_key_that_can_on
     let cached = crate::harness::files_under(&reader.home().join("cache/snapshots-1"));
     assert!(!cached.iter().any(|file| file.to_string_lossy().contains("_indices")), "{cached:?}");
 
+    // Lance queries the table through kb's client, which other programs' variables do not configure.
+    let mut search = reader.command(&["search", "--mode=vector", "word7"]);
+    search.env("TOKEN", "unrelated").env("ENDPOINT", "http://127.0.0.1:1");
+    assert!(!Run::of(search.spawn().unwrap()).succeeded().stderr.contains("cached"));
+
     clone.write("7.md", text_of(7));
     let report = clone.run(&["index", ".", "--vectors-from", &url, "--json"]).succeeded().json();
     assert_eq!([&report["reused"], &report["embedded"]], [1000, 0]);
+}
+
+/// A request of the publisher's for an object, or with `?` for the bucket.
+fn curl(name: &str, arguments: &[&str]) -> String {
+    let variable = |name| std::env::var(name).unwrap();
+    let output = std::process::Command::new("curl")
+        .args(["-sf", "--noproxy", "*", "--aws-sigv4", "aws:amz:us-east-1:s3", "--user"])
+        .arg(format!("publisher:{}", variable("AWS_SECRET_ACCESS_KEY")))
+        .arg(format!("{}/team/{name}", variable("AWS_ENDPOINT_URL")))
+        .args(arguments)
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}
+
+#[test]
+#[ignore = "needs an S3 server"]
+fn a_bucket_is_mended_loses_a_deleted_file_and_refuses_another_workspace() {
+    let prefix = new_url().rsplit(' ').next().unwrap().to_owned();
+    let (url, publisher) = (format!("s3://team/{prefix}"), machine(&[("billing.md", BILLING)]));
+    let texts = || {
+        let listing = curl(&format!("?list-type=2&prefix={prefix}"), &[]);
+        let keys = listing.split(['<', '>']).filter(|key| key.ends_with("texts.zip"));
+        <[String; 1]>::try_from(Vec::from_iter(keys.map(str::to_owned))).unwrap()[0].clone()
+    };
+    write_filler(&publisher, 100);
+    publisher.run(&["index", ".", "--no-embed"]).succeeded();
+    publish(&publisher, &url);
+    for harm in [&["-X", "DELETE"][..], &["-X", "PUT"]] {
+        curl(&texts(), harm);
+        assert_eq!(publish(&publisher, &url)["is_new"], true);
+        assert_eq!(hits(&reader_of(&url), "refunds").len(), 1);
+    }
+    let whole = publish(&publisher, &url);
+    assert!(whole["is_new"] == false && whole["downloaded_bytes"].as_u64().unwrap() < 10_000, "{whole}");
+
+    let with_billing = texts();
+    std::fs::remove_file(publisher.path("billing.md")).unwrap();
+    publish(&publisher, &url);
+    assert_ne!(texts(), with_billing);
+
+    let other = machine(&[("recipes.md", "Bread.\n")]);
+    other.run(&["index", ".", "--no-embed"]).succeeded();
+    other.run(&["publish", &url, "--yes"]).failed_with(&["another workspace's index"]);
 }
 
 #[test]
