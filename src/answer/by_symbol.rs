@@ -8,7 +8,7 @@ use crate::chunk::DefinitionKind;
 use crate::collection::Corpus;
 use crate::location::Location;
 use crate::search::{Filter, Hit};
-use crate::symbol::{self, Callee, Name, Question, Subtype, Symbol, UseKind, Wanted};
+use crate::symbol::{self, Callee, Name, Question, Symbol, UseKind, Wanted};
 use crate::text::{is_unspaced, single_spaced};
 
 const MOST_PLACES: usize = 20;
@@ -87,22 +87,27 @@ impl Listing<'_> {
         Some(self.answer(segments, citations, hits, "no indexed code uses it by that name"))
     }
 
-    fn of_subtypes(&self, subtypes: Vec<Subtype>) -> Option<Answer> {
-        let subtypes = self.permitted(subtypes, |one| &one.hit)?;
-        let places: Vec<_> = subtypes.iter().map(|one| (&one.hit, one.hit.start_line)).collect();
-        let (mut segments, citations) = list(&places);
-        segments
-            .extend(self.left_out(subtypes.iter().skip(MOST_PLACES).map(|one| &*one.hit.title).collect()));
-        let is_guessed = subtypes.iter().any(|one| one.is_implicit);
+    fn of_subtypes(&self, subtypes: Vec<Hit>) -> Option<Answer> {
+        let subtypes = self.permitted(subtypes, |hit| hit)?;
+        let (mut segments, citations) =
+            list(&Vec::from_iter(subtypes.iter().map(|hit| (hit, hit.start_line))));
+        segments.extend(self.left_out(subtypes.iter().skip(MOST_PLACES).map(|hit| &*hit.title).collect()));
+        // Only a struct's subtypes all name it.
+        let is_struct = self.symbol.definitions.iter().any(|one| one.kind == DefinitionKind::Type);
+        let is_guessed = !is_struct && subtypes.iter().any(|hit| symbol::is_go(&hit.path));
         segments.extend(is_guessed.then(|| {
             let note = self.worded(
-                "Go types are matched by the names of their methods, and not by their signatures.",
-                "Go 类型按方法名匹配，未比较方法签名。",
+                "A Go type need not name its interfaces. kb goes by the names of methods, if the interface is indexed.",
+                "Go 类型无需声明它实现的接口。kb 只按方法名匹配，且接口须已被索引。",
             );
             Segment::note("\n\n", note)
         }));
-        let hits = subtypes.iter().map(|one| &one.hit);
-        let answer = self.answer(segments, citations, hits, "nothing indexed inherits from it by that name");
+        let answer = self.answer(
+            segments,
+            citations,
+            subtypes.iter(),
+            "nothing indexed inherits from it by that name",
+        );
         Some(Answer {
             confidence: if is_guessed { Some(Confidence::Low) } else { answer.confidence },
             ..answer

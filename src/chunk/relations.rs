@@ -45,8 +45,8 @@ pub struct Reference {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Role {
-    Call,
     Base,
+    Call,
     Variable,
     BareCall,
 }

@@ -21,7 +21,7 @@ use serde::Serialize;
 pub use callees::{Callee, callees};
 pub use name::{Name, occurrences, possible_holders};
 pub use question::{Question, Wanted};
-pub use subtypes::{Subtype, subtypes};
+pub use subtypes::{is_go, subtypes};
 
 use crate::chunk::{Chunk, Definition, DefinitionKind, TITLE_SEPARATOR, definition_terms};
 use crate::collection::{Corpus, View};

@@ -1,8 +1,10 @@
 //! What inherits from a class, or implements an interface?
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::sync::LazyLock;
 
 use anyhow::Result;
+use regex::Regex;
 
 use super::source_file::SourceFile;
 use super::{Name, Symbol, find, occurrences, possible_holders};
@@ -12,12 +14,9 @@ use crate::search::{Filter, Hit, is_test_or_example};
 use crate::source::{FileType, Language};
 use crate::text::Analyzer;
 
-/// The hit is the line that makes it a subtype, and has its title.
-pub struct Subtype {
-    pub hit: Hit,
-    /// It names no base, and only has methods with the right names. That is all that Go asks, but for their types.
-    pub is_implicit: bool,
-}
+/// A line that may open a class without a name, in Java, JavaScript, Kotlin or PHP.
+static ANONYMOUS_CLASS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(new|class|object) .*\{").expect("the pattern is valid"));
 
 /// A type whose subtypes are yet to be found.
 struct Base {
@@ -34,50 +33,61 @@ struct Namesake<'a> {
 }
 
 /// Those that name the symbol as a base, and then theirs in turn. Tests and examples come last.
-pub fn subtypes(corpus: &Corpus, symbol: &Symbol, filter: &Filter) -> Result<Vec<Subtype>> {
+/// Each hit is the line that makes one a subtype, and has its title.
+pub fn subtypes(corpus: &Corpus, symbol: &Symbol, filter: &Filter) -> Result<Vec<Hit>> {
     let view = corpus.view()?;
     let (allowed, _) = filter.allowed_files(&view, &HashSet::new())?;
     let mut found = implicit_in_go(corpus, &view, symbol, filter)?;
     let (mut waiting, mut seen) =
         (VecDeque::from([Base { name: Name::parse(&symbol.name)?, path: None }]), HashSet::new());
+    waiting.extend(found.iter().map(|hit| Base::found(&hit.title, &hit.location().path)));
     let mut parsed = HashMap::new();
     while let Some(base) = waiting.pop_front() {
         let (paths, namesakes) = mentions(&view, &allowed, &base.name.own)?;
         for path in paths.into_iter().filter(|path| base.is_meant_in(path, &namesakes)) {
             let read = || {
                 let file = SourceFile::read(corpus, &view, path)?;
-                Some((file.relations(may_have_bases), file))
+                Some((file.relations(|_| true), file))
             };
-            let Some((types, file)) = &*parsed.entry(path).or_insert_with(read) else { continue };
-            for subtype in types {
-                let Definition { kind, name_line, .. } = subtype.definition;
-                let Some(named) = subtype.bases.iter().find(|named| base.is(named, &namesakes)) else {
-                    continue;
-                };
-                if !seen.insert((path, name_line, subtype.title.clone())) {
-                    continue;
-                }
-                found.push(Subtype { hit: file.line(named.line, &subtype.title), is_implicit: false });
-                // In Rust, a struct called `Error` is not what `impl Error for` means.
-                if kind == DefinitionKind::Interface || FileType::of(path) != FileType::Code(Language::Rust) {
-                    let name = Name { own: subtype.definition.name().to_owned(), qualifier: None };
-                    waiting.push_back(Base { name, path: Some(path.to_owned()) });
+            let Some((owners, file)) = &*parsed.entry(path).or_insert_with(read) else { continue };
+            for owner in owners {
+                let Definition { kind, name_line, .. } = owner.definition;
+                // A class without a name is listed under the function or field that it is in.
+                let is_named = may_have_bases(&owner.definition);
+                for named in owner.bases.iter().filter(|named| base.is(named, &namesakes)) {
+                    if !seen.insert((
+                        path,
+                        if is_named { name_line } else { named.line },
+                        owner.title.clone(),
+                    )) {
+                        continue;
+                    }
+                    found.push(file.line(named.line, &owner.title));
+                    // In Rust, a struct called `Error` is not what `impl Error for` means.
+                    let is_rust = FileType::of(path) == FileType::Code(Language::Rust);
+                    if is_named && (kind == DefinitionKind::Interface || !is_rust) {
+                        waiting.push_back(Base::found(owner.definition.name(), path));
+                    }
                 }
             }
         }
     }
-    found.sort_by_cached_key(|one| is_test_or_example(&one.hit.path, &one.hit.title));
+    found.sort_by_cached_key(|hit| is_test_or_example(&hit.path, &hit.title));
     Ok(found)
 }
 
 impl Base {
+    fn found(name: &str, path: &str) -> Self {
+        Self { name: Name { own: name.to_owned(), qualifier: None }, path: Some(path.to_owned()) }
+    }
+
     /// Of several types with one name, a file means its own, or else the one whose path is most like its own.
     fn is_meant_in(&self, path: &str, namesakes: &[Namesake]) -> bool {
         let likeness =
             |other: &str| path.split('/').zip(other.split('/')).take_while(|(a, b)| a == b).count();
-        self.path
-            .as_deref()
-            .is_none_or(|own| namesakes.iter().all(|other| likeness(other.path) <= likeness(own)))
+        self.path.as_deref().is_none_or(|own| {
+            namesakes.len() < 2 || namesakes.iter().all(|other| likeness(other.path) <= likeness(own))
+        })
     }
 
     /// `django.Model` is not the `Model` that was asked for as `peewee.Model`, or that was found in `shop/base.py`.
@@ -110,7 +120,9 @@ fn mentions<'a>(
         }
         let chunk = snapshot.chunk(id)?;
         let mut lines = chunk.text.lines().zip(chunk.start_line..);
-        if lines.any(|(text, line)| occurrences(text, name).next().is_some() && is_in_type(&chunk, line)) {
+        let may_inherit =
+            |text: &str, line: usize| is_in_type(&chunk, line) || ANONYMOUS_CLASS.is_match(text);
+        if lines.any(|(text, line)| occurrences(text, name).next().is_some() && may_inherit(text, line)) {
             paths.insert(path);
         }
         if chunk.own_definitions().any(|one| one.name() == name && may_have_bases(one)) {
@@ -129,7 +141,7 @@ fn is_in_type(chunk: &Chunk, line: usize) -> bool {
 }
 
 /// The types that have a method for each of those in a Go interface. Each hit is one of those methods.
-fn implicit_in_go(corpus: &Corpus, view: &View, symbol: &Symbol, filter: &Filter) -> Result<Vec<Subtype>> {
+fn implicit_in_go(corpus: &Corpus, view: &View, symbol: &Symbol, filter: &Filter) -> Result<Vec<Hit>> {
     let mut implementers: Option<BTreeMap<(String, String), (String, usize)>> = None;
     for method in methods_of_interface(corpus, view, symbol, filter)? {
         let mut having = BTreeMap::new();
@@ -146,7 +158,7 @@ fn implicit_in_go(corpus: &Corpus, view: &View, symbol: &Symbol, filter: &Filter
         }
     }
     let subtype = |((_, receiver), (path, line)): ((String, String), (String, usize))| {
-        Some(Subtype { hit: SourceFile::read(corpus, view, &path)?.line(line, &receiver), is_implicit: true })
+        Some(SourceFile::read(corpus, view, &path)?.line(line, &receiver))
     };
     Ok(implementers.into_iter().flatten().filter_map(subtype).collect())
 }
@@ -178,6 +190,6 @@ fn methods_of_interface(
     Ok(methods)
 }
 
-fn is_go(path: &str) -> bool {
+pub fn is_go(path: &str) -> bool {
     FileType::of(path) == FileType::Code(Language::Go)
 }

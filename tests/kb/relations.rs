@@ -39,7 +39,7 @@ fn a_function_lists_its_calls_but_none_from_strings_or_comments() {
         ("a.cpp", "plain pool.member Made lib::other"),
         ("a.cs", "plain pool?.member Made Lib.Other"),
         ("a.go", "plain pool.member made"),
-        ("a.java", "plain pool.member Made Loud"),
+        ("a.java", "plain pool.member Made"),
         ("a.js", "plain pool?.member Made lib.Other Widget"),
         ("a.kt", "plain pool?.member Made trailing"),
         ("a.php", r"plain pool?->member Made Lib::other $this->own Lib\free"),
@@ -66,7 +66,10 @@ fn a_base_lists_its_subtypes_but_none_that_only_mention_it() {
     );
     for (files, expected) in [
         ("a.{cpp,cs}", "a.cpp:Child, a.cs:Child, a.cs:Wider"),
-        ("a.{go,java}", "a.go:Child, a.go:Wider, a.java:Child, a.java:Wider, a.java:Level"),
+        (
+            "a.{go,java}",
+            "a.go:Child, a.go:Wider, a.java:Child, a.java:Child > run, a.java:Wider, a.java:Level",
+        ),
         ("a.{kt,php,py}", "a.kt:Child, a.kt:Wider, a.php:Child, a.php:Wider, a.py:Child"),
         ("a.{rb,rs}", "a.rb:Child, a.rs:Derived, a.rs:Wider"),
         ("a.{swift,ts}", "a.swift:Child, a.swift:Wider, a.swift:Shape, a.ts:Child, a.ts:Wider"),
@@ -100,6 +103,8 @@ fn subtypes_of_subtypes_count_but_not_those_of_a_namesake() {
         subtypes(&ask(&project, &["what extends AuthBase"])),
         "net/auth.py:Basic, net/auth.py:Proxy, net/more.py:Token, net/test_auth.py:test_it > Fake"
     );
+    project.write("Ui.java", "class Ui {\n  void show() {\n    on(new Listener() {\n    });\n  }\n}\n");
+    assert_eq!(subtypes(&ask(&project, &["what implements Listener"])), "Ui.java:Ui > show");
     assert_eq!(subtypes(&ask(&project, &["what extends Loop"])), "shop/plans.py:Loop");
     assert_eq!(
         subtypes(&ask(&project, &["Which classes implement sign?"])),
@@ -119,11 +124,19 @@ fn a_go_type_implements_an_interface_by_having_its_methods() {
             "disk/a.go",
             "package disk\n\nfunc (d *Disk) Get() int { return 1 }\nfunc (c Cache) Get() int { return 1 }\n",
         ),
-        ("disk/b.go", "package disk\n\nfunc (d *Disk) Close() {}\n"),
+        (
+            "disk/b.go",
+            "package disk\n\nfunc (d *Disk) Close() {}\n\ntype Disk struct{}\n\ntype Fast struct {\n\t*Disk\n\tio.Reader\n}\n",
+        ),
         ("net/a.go", "package net\n\nfunc (c Cache) Close() {}\n"),
     ]);
     let answer = ask(&project, &["Where is Store implemented?"]);
-    assert_eq!((&*subtypes(&answer), &answer["confidence"]), ("disk/a.go:Disk", &"low".into()));
+    assert_eq!(
+        (&*subtypes(&answer), &answer["confidence"]),
+        ("disk/a.go:Disk, disk/b.go:Fast", &"low".into())
+    );
+    assert_eq!(ask(&project, &["what implements io.Reader"])["confidence"], "low");
+    assert_eq!(ask(&project, &["which structs embed Disk"])["confidence"], "high");
 }
 
 #[test]
