@@ -3,8 +3,11 @@
 //! It is that of `.gitignore` and ripgrep. A glob without a slash matches a name at any depth, `*` stays within
 //! a name, a glob that matches a folder takes all that is in it, `{a,b}` is either, and a leading `!` excludes.
 
+use std::borrow::Cow;
+
 use anyhow::{Result, anyhow};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 /// Matches paths as kb shows them.
 #[derive(Default)]
@@ -17,7 +20,7 @@ impl Globs {
     pub fn new(globs: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
         let (mut included, mut excluded) = (GlobSetBuilder::new(), GlobSetBuilder::new());
         for given in globs {
-            let given = given.as_ref();
+            let given = &*composed(given.as_ref());
             let (set, glob) = match given.strip_prefix('!') {
                 Some(glob) => (&mut excluded, glob),
                 None => (&mut included, given),
@@ -39,9 +42,15 @@ impl Globs {
 
     /// With no glob to include anything, all is included.
     pub fn matches(&self, path: &str) -> bool {
+        let path = &*composed(path);
         (self.included.is_empty() || self.included.is_match(path))
             && (self.excluded.is_empty() || !self.excluded.is_match(path))
     }
+}
+
+/// Keyboards type `é` as one character, and names from macOS have it as two. Patterns and paths meet in the first form.
+pub fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() || is_nfc(text) { text.into() } else { text.nfc().collect::<String>().into() }
 }
 
 /// The glob for this very file or folder, and not for its namesakes in other folders.

@@ -20,6 +20,7 @@
 mod agent;
 mod answer;
 mod atomic;
+mod bundle;
 mod calendar;
 mod chunk;
 #[doc(hidden)]
@@ -29,16 +30,19 @@ mod confined;
 mod eval;
 mod extensions;
 mod glob;
+mod guard;
 mod handle;
 mod index;
 mod journal;
 mod llm;
 mod location;
+mod masking;
 mod mcp;
 mod models;
 mod net;
 mod notice;
 mod outline;
+mod process;
 mod publication;
 mod search;
 mod source;

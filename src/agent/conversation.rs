@@ -85,6 +85,10 @@ impl Conversation {
         self.usage
     }
 
+    pub(super) fn exchanges(&self) -> &[Exchange] {
+        &self.exchanges
+    }
+
     pub fn last_exchange(&self) -> Option<&Exchange> {
         self.exchanges.last()
     }

@@ -5,10 +5,12 @@ use std::sync::{Arc, PoisonError};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
-use super::extension::{Call, Clearance};
 use super::tools::{Effect, Output, Scope, Tool};
 use super::{Approval, Consent, Event, Mode};
+use crate::guard::tool_names::covers;
+use crate::guard::{Call, Clearance};
 use crate::llm::ToolCall;
+use crate::masking::MASK;
 
 /// More calls than this of one step wait for the first ones.
 const MOST_SIDE_BY_SIDE: usize = 8;
@@ -74,6 +76,7 @@ fn dispatch(call: &ToolCall, arguments: Result<Value, String>, scope: &Scope) ->
         call.arguments =
             arguments.map_err(|error| anyhow!("bad arguments: they are not valid JSON: {error}"))?;
         ensure!(call.arguments.is_object(), "bad arguments: they must be a JSON object");
+        ensure_no_mask_is_written(&call, tool.effect())?;
         notes = clear(&mut call, tool.as_ref(), scope)?;
         if tool.effect() != Effect::Reads {
             scope.agent.extensions.iter().try_for_each(|extension| extension.before_acting(&call))?;
@@ -103,6 +106,19 @@ fn find<'a>(name: &str, scope: &Scope<'a>) -> Result<&'a Arc<dyn Tool>> {
     Ok(tool)
 }
 
+/// A model that copies a mask into a file or a command would destroy the credential that it stands for. The text
+/// that an edit replaces must be the file's own, so any mask in that is not kb's.
+fn ensure_no_mask_is_written(call: &Call, effect: Effect) -> Result<()> {
+    let masks = |value: &Value| value.to_string().matches(MASK).count();
+    let replaced = if call.name == "edit" { masks(&call.arguments["old_content"]) } else { 0 };
+    ensure!(
+        effect != Effect::Changes || masks(&call.arguments) <= 2 * replaced,
+        "{} is refused: {MASK} stands for a credential that you are not shown; change only the text around it",
+        call.name
+    );
+    Ok(())
+}
+
 /// Passes the call by the extensions and then by the user, who thus sees it as it will run.
 fn clear(call: &mut Call, tool: &dyn Tool, scope: &Scope) -> Result<Vec<String>> {
     let ensure_running = || match scope.controls.cancel.is_cancelled() {
@@ -116,11 +132,13 @@ fn clear(call: &mut Call, tool: &dyn Tool, scope: &Scope) -> Result<Vec<String>>
         reason = reason.or(ask);
         notes.extend(more);
     }
-    if tool.effect() != Effect::Changes && reason.is_none() {
+    let private = tool.private_path(&call.arguments, scope).filter(|_| !scope.is_users_call);
+    if tool.effect() != Effect::Changes && reason.is_none() && private.is_none() {
         return Ok(notes);
     }
 
-    let (name, preview) = (&call.name, tool.preview(&call.arguments, scope)?);
+    let (name, preview) =
+        (&call.name, private.clone().map_or_else(|| tool.preview(&call.arguments, scope), Ok)?);
     // Held while the user decides, so that one question is asked at a time and "always" answers those waiting.
     let mut allowed = scope.agent.allowed.lock().unwrap_or_else(PoisonError::into_inner);
     ensure_running()?;
@@ -130,7 +148,10 @@ fn clear(call: &mut Call, tool: &dyn Tool, scope: &Scope) -> Result<Vec<String>>
     }
     let approve = scope.controls.approve.with_context(|| match &reason {
         Some(reason) => format!("{name} is refused: it needs the user's approval at a terminal ({reason})"),
-        None => format!("{name} is refused: there is no terminal to ask at, and no `--allow {name}`"),
+        None => {
+            let private = private.as_ref().map(|private| format!(" ({private})")).unwrap_or_default();
+            format!("{name} is refused: there is no terminal to ask at, and no `--allow {name}`{private}")
+        }
     })?;
     match approve(&Approval { tool: name, preview: &preview, reason: reason.as_deref() }) {
         Consent::No => bail!("the user refused this call; do not try it another way, and ask what they want"),
@@ -138,10 +159,4 @@ fn clear(call: &mut Call, tool: &dyn Tool, scope: &Scope) -> Result<Vec<String>>
         Consent::Always | Consent::Once => {}
     }
     Ok(notes)
-}
-
-/// Whether a name given to `--allow` stands for a tool: its own name, or its server's `mcp__NAME`.
-pub fn covers(allowed: &str, tool: &str) -> bool {
-    let is_its_server = || tool.strip_prefix(allowed).is_some_and(|rest| rest.starts_with("__"));
-    allowed == tool || (allowed.starts_with("mcp__") && is_its_server())
 }

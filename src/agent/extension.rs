@@ -4,26 +4,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
-use serde_json::Value;
 
 use super::compact::Depth;
 use super::tools::{Scope, Tool};
-
-pub struct Call {
-    pub id: String,
-    pub name: String,
-    /// A JSON object.
-    pub arguments: Value,
-}
-
-/// What an extension adds to a call that it lets pass.
-#[derive(Default)]
-pub struct Clearance {
-    /// The user must approve this very call, for this reason.
-    pub ask: Option<String>,
-    /// For the model, beside the result.
-    pub notes: Vec<String>,
-}
+use crate::guard::{Call, Clearance};
 
 /// One line of `/context`.
 pub struct Loaded {

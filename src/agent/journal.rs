@@ -9,6 +9,7 @@ use super::history::Entry;
 use super::tools::Excerpt;
 use super::unsegmented;
 use crate::answer::{Answer, AnswerMode, Citation, Segment};
+use crate::confined::Confined;
 use crate::journal::Journals;
 use crate::llm::Usage;
 use crate::workspace::Workspace;
@@ -64,6 +65,20 @@ impl Exchange {
 
 pub fn conversations(workspace: &Workspace) -> Journals {
     Journals { folder: workspace.data_entry("conversations"), noun: "conversation", version: 1 }
+}
+
+/// A workspace of its own that holds `ID.md` for each saved conversation, so that they can be searched.
+pub fn transcripts(workspace: &Workspace) -> Confined {
+    workspace.data().join("recall")
+}
+
+/// Removes the transcripts if one has outlived its conversation. Their index goes too, since it keeps deleted text
+/// for a time; the next search makes both again.
+pub fn forget_deleted(workspace: &Workspace) -> Result<()> {
+    let (folder, saved) = (transcripts(workspace), conversations(workspace).ids());
+    let is_deleted =
+        |name: &String| name.strip_suffix(".md").is_some_and(|id| !saved.iter().any(|kept| kept == id));
+    if folder.list()?.iter().any(is_deleted) { folder.remove() } else { Ok(()) }
 }
 
 /// The finished turns of a saved conversation, which another process may be adding to.

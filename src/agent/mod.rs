@@ -8,7 +8,6 @@ mod extension;
 mod history;
 pub mod journal;
 mod marks;
-pub mod process;
 mod provenance;
 pub mod tools;
 mod turn;
@@ -21,15 +20,15 @@ use anyhow::{Result, bail, ensure};
 
 pub use self::compact::Depth;
 pub use self::conversation::Conversation;
-pub use self::dispatch::covers;
 pub use self::event::{Approval, Consent, Controls, Event};
-pub use self::extension::{Call, Clearance, Extension, Loaded};
+pub use self::extension::{Extension, Loaded};
 pub use self::marks::{mentions, slash_command, without_mentions};
 use self::tools::{Effect, Output, Scope, Tool};
 use self::turn::Turn;
 pub use self::window::collections_note;
 use crate::Kb;
 use crate::answer::Answer;
+pub use crate::guard::Call;
 use crate::llm::{Llm, ToolCall, ToolSpec};
 pub use crate::tools::bounds::{locate, readable};
 pub use crate::tools::clip::{clip, shorten, start_within};
@@ -109,7 +108,7 @@ impl Agent {
             |name: &&String| name.starts_with("mcp__") || tools.iter().any(|(spec, _)| spec.name == **name);
         if let Some(unknown) = options.allow.iter().find(|name| !is_known(name)) {
             bail!(
-                "--allow {unknown}: there is no such tool; name write, edit, bash, mcp__SERVER or mcp__SERVER__TOOL"
+                "--allow {unknown}: there is no such tool; name read, write, edit, bash, mcp__SERVER or mcp__SERVER__TOOL"
             );
         }
         let allowed = Arc::new(Mutex::new(options.allow));
@@ -142,7 +141,15 @@ impl Agent {
     /// Makes one call that no model asked for, under the same hooks, bounds and approval. It is not cut to a window.
     pub fn call(&self, call: &ToolCall, controls: Controls) -> Output {
         let (conversation, spent) = (&Conversation::in_memory(), &Mutex::default());
-        let scope = Scope { agent: self, conversation, controls, mode: Mode::Act, budget: UNCUT, spent };
+        let scope = Scope {
+            agent: self,
+            conversation,
+            controls,
+            mode: Mode::Act,
+            budget: UNCUT,
+            is_users_call: false,
+            spent,
+        };
         dispatch::dispatch_alone(call, &scope)
     }
 

@@ -25,7 +25,9 @@ pub fn answer(corpus: &Corpus, request: &Request) -> Result<Option<Answer>> {
     let filter = Filter::of(&corpus.workspace, &options.searching())?;
     let symbol = symbol::find(corpus, &name, &filter)?;
     let reader = request.reader(corpus);
-    let may_show = |hit: &Hit| reader.may_read(&hit.location().path);
+    let may_show = |hit: &Hit| {
+        !request.is_for_model || reader.may_quote(&hit.location().path, hit.start_line, &hit.text)
+    };
     let listing = Listing { question, symbol: &symbol, may_show: &may_show };
     // "Where is overtime defined?" is not about a variable that happens to be called that.
     let is_plain_word = name.chars().all(char::is_lowercase) && !question.contains('`');

@@ -116,7 +116,7 @@ impl<'a> Lookups<'a> {
     fn look_up(&mut self, call: &ToolCall) -> Result<String> {
         let (.., lookup) = TOOLS.iter().find(|(name, ..)| *name == call.name).context("no such tool")?;
         let arguments = serde_json::from_str(&call.arguments).context("bad arguments")?;
-        let output = (lookup.run)(&arguments, &self.request.reader(self.corpus))?;
+        let output = lookup.call(&arguments, &self.request.reader(self.corpus))?;
 
         // `read` opens more than a search goes through, and the question is put to the indexed files.
         let (view, reader) = (self.corpus.view()?, self.request.reader(self.corpus));

@@ -23,6 +23,8 @@ mod structured;
 mod verify;
 mod writer;
 
+use std::path::Path;
+
 use anyhow::{Result, ensure};
 
 pub use check::{CheckedClaim, Verdict};
@@ -40,6 +42,7 @@ pub use verify::{LONGEST_TEXT, Verification, VerifyOptions, verify};
 pub use writer::{Author, Outcome, Progress, Writer};
 
 use crate::collection::Corpus;
+use crate::guard::{self, Occasion};
 use crate::llm::Cancelled;
 use crate::search::{self, Found, Purpose};
 use crate::source::Skip;
@@ -55,6 +58,11 @@ pub fn ask(corpus: &Corpus, request: &Request, on_progress: &mut dyn FnMut(Progr
         options.form.is_none() || llm.is_some(),
         "an answer in a schema needs a language model; name one, as in --llm ollama/qwen3:8b"
     );
+    let occasion = request.is_for_model.then(|| Occasion::alone(corpus, llm, &request.cancel));
+    let guard = occasion.map(guard::for_reading).transpose()?;
+    let guard = |file: &Path| guard.as_ref().is_none_or(|may_read| may_read(file));
+    let request = &Request { guard: &guard, ..request.clone() };
+
     let by_symbol = if options.form.is_none() { by_symbol::answer(corpus, request)? } else { None };
     let answer = match (by_symbol, llm) {
         (Some(answer), _) => answer,
@@ -70,8 +78,10 @@ fn find(corpus: &Corpus, request: &Request) -> Result<Found> {
     let query = follow_up::query(question, &options.history)?;
     let mut found = search::search_for(corpus, query, &options.searching(), Purpose::Evidence)?;
     options.form.iter().try_for_each(|form| form.widen(corpus, &mut found, options))?;
-    let reader = request.reader(corpus);
-    found.ranked.retain(|passage| reader.may_read(&passage.path));
+    if request.is_for_model {
+        let reader = request.reader(corpus);
+        found.ranked.retain(|hit| reader.may_quote(&hit.path, hit.chunk.start_line, &hit.chunk.text));
+    }
     Ok(found)
 }
 

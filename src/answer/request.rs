@@ -52,14 +52,27 @@ pub struct Request<'a> {
     pub options: &'a AskOptions,
     /// The model that writes the answer. Without one, the answer is quoted.
     pub llm: Option<&'a Llm>,
-    /// Whether a file may be drawn on.
-    pub guard: &'a dyn Fn(&Path) -> bool,
+    /// Whether a model gets the answer or its evidence, so that the guards decide which files may be drawn on.
+    pub(super) is_for_model: bool,
+    pub(super) guard: &'a dyn Fn(&Path) -> bool,
     pub cancel: CancellationToken,
 }
 
 impl<'a> Request<'a> {
     pub fn new(question: &'a str, options: &'a AskOptions, llm: Option<&'a Llm>) -> Self {
-        Self { question, options, llm, guard: &|_| true, cancel: CancellationToken::new() }
+        Self {
+            question,
+            options,
+            llm,
+            is_for_model: llm.is_some(),
+            guard: &|_| true,
+            cancel: CancellationToken::new(),
+        }
+    }
+
+    /// For a caller that hands the answer to a model, or may.
+    pub fn for_model(self) -> Self {
+        Self { is_for_model: true, ..self }
     }
 
     pub fn until(self, cancel: &CancellationToken) -> Self {

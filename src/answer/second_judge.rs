@@ -10,7 +10,7 @@ use super::check::{CheckedClaim, Verdict};
 use super::evidence::Evidence;
 use super::prompt;
 use crate::collection::Corpus;
-use crate::llm::{CancellationToken, Llm, Message, Request, Usage};
+use crate::llm::{CancellationToken, Delta, Llm, Message, Request, Usage};
 use crate::text::single_spaced;
 
 const SYSTEM: &str = include_str!("prompts/judge.txt");
@@ -43,7 +43,11 @@ pub fn judge(
         llm.name()
     );
     let request = Request { system: SYSTEM, messages: &[Message::user(message)], ..Request::default() };
-    let reply = llm.complete(&request, &cancel, &mut |_| {})?;
+    let reply = llm.complete(&request, &cancel, &mut |delta| {
+        if let Delta::Warning(warning) = delta {
+            corpus.notifier.warn(warning);
+        }
+    })?;
     let Some(found) = VERDICT.captures(&reply.text) else {
         let warning =
             format!("{} gave no verdict on some claims, which have passed only kb's own check", llm.name());

@@ -40,7 +40,7 @@ pub fn ask_streaming(
     Cancellation(cancel): &Cancellation,
     listener: &mut dyn FnMut(AnswerEvent),
 ) -> Result<Answer> {
-    let llm = options.llm.as_ref().map(|llm| Llm::connect(llm, &corpus.workspace.root)).transpose()?;
+    let llm = options.llm.as_ref().map(|llm| Llm::connect(llm, &corpus.workspace)).transpose()?;
     let mut has_text = false;
     let mut on_progress = |progress: Progress| match progress {
         Progress::Segment(segment) => {

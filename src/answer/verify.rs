@@ -1,7 +1,7 @@
 //! Checking any text against the files, claim by claim.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 use serde::Serialize;
@@ -10,13 +10,15 @@ use super::check::{CheckedClaim, Checker, Literals, Verdict};
 use super::claims::{self, Claim, ClaimKind};
 use super::evidence::{Evidence, Passage};
 use super::{prompt, second_judge};
-use crate::chunk::chunks_within;
+use crate::chunk::{Chunk, chunks_within};
 use crate::collection::{Corpus, Edition, Editions};
-use crate::llm::{Llm, LlmOptions, Usage};
+use crate::guard::{self, Occasion};
+use crate::llm::{CancellationToken, Llm, LlmOptions, Usage};
 use crate::location::{Location, split_address};
 use crate::search::{self, Purpose, SearchOptions};
 use crate::source::content_digest;
 use crate::text::counted;
+use crate::tools::Reader;
 
 /// A long chapter. At a few claims a second, more would take over ten minutes.
 pub const LONGEST_TEXT: usize = 256 << 10;
@@ -39,6 +41,8 @@ pub struct VerifyOptions {
     pub origin: Option<PathBuf>,
     /// A second judge, which can fail a claim and never pass one. Without it, nothing is sent anywhere.
     pub llm: Option<LlmOptions>,
+    /// The verdicts go to a model, so the guards hold as they do with a second judge.
+    pub(crate) is_for_model: bool,
 }
 
 /// What the files make of a text.
@@ -79,6 +83,17 @@ pub fn verify(
     ensure!(!claims.is_empty(), "the text is empty; give some sentences to verify");
     let origin = options.origin.as_ref().and_then(|path| corpus.workspace.absolute(path).canonicalize().ok());
     let named = named_evidence(corpus, &options.sources, origin.as_ref())?;
+
+    let cancel = CancellationToken::new();
+    let occasion = (options.is_for_model || llm.is_some()).then(|| Occasion::alone(corpus, llm, &cancel));
+    let guard = occasion.map(guard::for_reading).transpose()?;
+    let reader = guard.as_ref().map(|guard| Reader::new(corpus, 0, &cancel, guard as &dyn Fn(&Path) -> bool));
+    let may_quote = |path: &str, chunk: &Chunk| {
+        reader.as_ref().is_none_or(|reader| reader.may_quote(path, chunk.start_line, &chunk.text))
+    };
+    for Passage { path, chunks } in named.passages() {
+        ensure!(chunks.iter().all(|chunk| may_quote(path, chunk)), "a guard withholds {path} from models");
+    }
     let mut checker = Checker::new(corpus, &named);
 
     let usage = llm.map(|_| Usage::default());
@@ -96,7 +111,8 @@ pub fn verify(
     for (heading, claim) in claims {
         let found;
         let (mut checked, evidence) = if options.sources.is_empty() {
-            found = search_evidence(corpus, &heading, &claim, origin.as_ref(), &mut verification)?;
+            found =
+                search_evidence(corpus, &heading, &claim, origin.as_ref(), &may_quote, &mut verification)?;
             let mut checker = Checker::new(corpus, &found);
             let mut checked = checker.check(&Claim { markers: found.markers(), ..claim });
             if checked.citations.is_empty() && checked.reason != Checker::TOO_LONG {
@@ -219,6 +235,7 @@ fn search_evidence(
     heading: &str,
     claim: &Claim,
     origin: Option<&PathBuf>,
+    may_quote: &dyn Fn(&str, &Chunk) -> bool,
     verification: &mut Verification,
 ) -> Result<Evidence> {
     let query: String = format!("{} {heading}", claim.plain_text()).chars().take(LONGEST_QUERY).collect();
@@ -238,7 +255,10 @@ fn search_evidence(
     };
     let found = search::search(corpus, &query, &options, Purpose::Evidence)?;
     verification.warnings.extend(found.caveats);
-    let others = found.ranked.iter().filter(|hit| !is_origin(corpus, &hit.path, origin));
+    let others = found
+        .ranked
+        .iter()
+        .filter(|hit| !is_origin(corpus, &hit.path, origin) && may_quote(&hit.path, &hit.chunk));
     let evidence = prompt::merged(&others.take(HITS_WEIGHED).collect::<Vec<_>>());
     verification.note_snapshots(&evidence, &found.editions);
     Ok(evidence)

@@ -35,6 +35,7 @@ pub use outline::outline;
 pub use relations::{Reference, Relations, relations};
 
 use crate::location::Location;
+use crate::masking::masked;
 use crate::source::{Division, Document, FileType};
 use crate::text::{
     base64, count_newlines, digest, lines_with_ranges, normalize, single_spaced, split_identifiers,
@@ -162,8 +163,16 @@ impl Chunk {
 
     /// The title and body that a model reads. They hold no path, so a moved file keeps its vectors.
     pub fn for_model(&self) -> (String, String) {
-        let plain = self.plain();
-        let (title, body) = (normalize(&self.title), normalize(&plain));
+        self.as_words(&self.title, &self.plain())
+    }
+
+    /// The same for a model on a server. Once code is split into words, no credential could be told in it.
+    pub fn for_remote_model(&self) -> (String, String) {
+        self.as_words(&masked(&self.title), &masked(&self.plain()))
+    }
+
+    fn as_words(&self, title: &str, body: &str) -> (String, String) {
+        let (title, body) = (normalize(title), normalize(body));
         if self.is_code {
             (split_identifiers(&title), split_identifiers(&body))
         } else {

@@ -85,7 +85,7 @@ impl ToolArgs {
         let load = |cancel: &CancellationToken| {
             let has_no_servers = wanted == Extensions::WithoutServers;
             let loaded =
-                extensions::load(kb.workspace(), llm.as_ref(), has_no_servers, cancel, &mut notices::warn)?;
+                extensions::load(kb.corpus(), llm.as_ref(), has_no_servers, cancel, &mut notices::warn)?;
             anyhow::ensure!(!cancel.is_cancelled(), Cancelled);
             Ok(loaded)
         };

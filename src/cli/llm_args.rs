@@ -45,7 +45,7 @@ impl LlmArgs {
     /// The model that the user named, if any.
     pub fn connect(&self, kb: &Kb) -> Result<Option<Llm>> {
         let workspace = kb.workspace();
-        self.resolve(&workspace.user)?.map(|options| Llm::connect(&options, &workspace.root)).transpose()
+        self.resolve(&workspace.user)?.map(|options| Llm::connect(&options, workspace)).transpose()
     }
 
     /// Flags win over the environment, and that over the user's config. A workspace's files have no say.

@@ -50,7 +50,7 @@ pub fn run(arguments: Arguments, collections: &[String]) -> Result<Outcome> {
 fn reading_agent(kb: &Kb, llm: Llm) -> Result<Agent> {
     let llm = Arc::new(llm);
     let extensions =
-        extensions::load(kb.workspace(), Some(&llm), true, &CancellationToken::new(), &mut notices::warn)?;
+        extensions::load(kb.corpus(), Some(&llm), true, &CancellationToken::new(), &mut notices::warn)?;
     let options =
         AgentOptions { read_only: true, refuses_unknown_commands: false, ..AgentOptions::default() };
     Agent::new(kb.clone(), Some(llm), extensions, options)

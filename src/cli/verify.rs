@@ -69,7 +69,7 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
     let options = |sources: &[String]| VerifyOptions {
         sources: sources.iter().map(|source| from_here(source)).collect(),
         origin: origin.clone(),
-        llm: None,
+        ..VerifyOptions::default()
     };
     if arguments.batch {
         let empty = |_: &str| json!({"status": Verdict::Unsupported, "claims": []});

@@ -27,6 +27,8 @@ pub struct Memory {
 
 impl Memory {
     pub fn new(workspace: &Workspace) -> Self {
+        // The user may have deleted a conversation's file. If this fails, `recall` says why.
+        let _ = journal::forget_deleted(workspace);
         let file = workspace.data_entry("memory.md");
         Self { shown: workspace.display(&file.path()), file }
     }
@@ -118,7 +120,11 @@ impl Tool for Recall {
         }
         let Arguments { query } = parse(arguments)?;
         let mut opened = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let folder = scope.workspace().data().join("recall");
+        let folder = journal::transcripts(scope.workspace());
+        journal::forget_deleted(scope.workspace())?;
+        if !folder.join("kb.toml").exists()? {
+            *opened = None;
+        }
         let mut hits = Vec::new();
         if write_transcripts(scope.workspace(), &folder, &scope.conversation.id)? > 0 {
             let kb = match &*opened {
@@ -130,6 +136,10 @@ impl Tool for Recall {
                 &SearchOptions { limit: RECALLED_PASSAGES, is_plain_text: true, ..SearchOptions::default() },
             )?;
         }
+        hits.retain(|hit| {
+            let exchanges = journal::exchanges(scope.workspace(), hit.path.trim_end_matches(".md"));
+            exchanges.is_ok_and(|all| all.iter().all(|exchange| scope.may_show(&exchange.citations)))
+        });
         if hits.is_empty() {
             return Ok(Output::text("no earlier conversation matches"));
         }
@@ -156,15 +166,16 @@ fn open_transcripts(folder: &Confined) -> Result<Kb> {
 fn write_transcripts(workspace: &Workspace, folder: &Confined, current: &str) -> Result<usize> {
     let journals = journal::conversations(workspace);
     let ids: Vec<_> = journals.ids().into_iter().filter(|id| id != current).collect();
-    for name in folder.list()? {
-        if name.strip_suffix(".md").is_some_and(|id| !ids.iter().any(|saved| saved == id)) {
-            folder.join(name).remove()?;
-        }
+    // It is emptied and not removed, so that its name still tells what the index may hold.
+    let own = folder.join(format!("{current}.md"));
+    if own.exists()? {
+        own.write(b"")?;
     }
     let modified = |file: &Confined| file.metadata().ok()??.modified().ok();
     for id in &ids {
         let (saved, transcript) = (journals.file_of(id), folder.join(format!("{id}.md")));
-        if modified(&transcript) > modified(&saved) {
+        let is_emptied = transcript.metadata()?.is_some_and(|file| file.len() == 0);
+        if modified(&transcript) > modified(&saved) && !is_emptied {
             continue;
         }
         // One damaged conversation must not hide the others.

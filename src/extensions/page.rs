@@ -5,8 +5,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 
-use super::bundle::Origin;
+use crate::bundle::Origin;
 use crate::chunk::front_matter_or_fault;
+use crate::text::count_newlines;
 
 /// The fields whose values kb reads as YAML lists or blocks.
 const STRUCTURED_FIELDS: &[&str] = &["name", "description", "paths", "keywords", "tools", "disallowedTools"];
@@ -29,6 +30,12 @@ impl Page {
 
     fn parse(text: &str) -> Result<Self, (usize, String)> {
         let front_matter = front_matter_or_fault(text, STRUCTURED_FIELDS)?;
+        if let Some(at) = text[..front_matter.end].find("PreToolUse:") {
+            return Err((
+                count_newlines(&text[..at]) + 1,
+                "kb cannot run a guard from front matter".to_owned(),
+            ));
+        }
         let mut fields = Fields::new();
         for property in front_matter.properties {
             fields.entry(property.key).or_default().push(property.value);
@@ -48,11 +55,16 @@ impl Page {
             .with_context(|| format!("{}, line 1: the front matter has no `{field}`", origin.show(path)))
     }
 
-    /// A warning if it sets something that may be a guard or a need, and that kb does not act on.
+    /// A warning if it sets something that may be a need, and that kb does not act on.
     pub fn unsupported(&self, origin: &Origin, path: &Path) -> Option<String> {
         let found = UNSUPPORTED_FIELDS.iter().filter(|field| self.fields.contains_key(**field));
+        let found = found.filter(|field| **field != "permissionMode" || !self.only_plans());
         let names = found.map(|field| format!("`{field}`")).collect::<Vec<_>>().join(", ");
         (!names.is_empty()).then(|| format!("{}: kb ignores {names} in front matter", origin.show(path)))
+    }
+
+    pub fn only_plans(&self) -> bool {
+        self.text("permissionMode").is_some_and(|mode| mode == "plan")
     }
 
     pub fn flag(&self, field: &str) -> Option<bool> {

@@ -1,13 +1,16 @@
 //! Listing, adding and removing plugins, which are folders that bundle extensions.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::bundle::{Bundle, Origin};
-use super::manifest::{is_name, manifest, open};
-use super::{discovery, grants};
+use super::grants;
+use crate::bundle::discovery;
+use crate::bundle::manifest::{is_name, manifest, open};
+use crate::bundle::{Bundle, Origin};
+use crate::confined::resolve;
+use crate::process::without_keys;
 use crate::workspace::{Trust, Workspace, config_folder};
 
 #[derive(serde::Serialize)]
@@ -30,7 +33,7 @@ fn describe(bundle: &Bundle, trust: &Trust, warn: &mut dyn FnMut(String)) -> Res
         version: text("version"),
         description: text("description"),
         folder: origin.show(&origin.folder),
-        trusted: grants::for_plugin(bundle).is_none_or(|grant| trust.covers(&grant)),
+        trusted: origin.plugin_grant().is_none_or(|grant| trust.covers(&grant)),
         runs: grants::what_it_runs(bundle, warn)?,
     })
 }
@@ -43,12 +46,18 @@ pub fn list(workspace: &Workspace, warn: &mut dyn FnMut(String)) -> Result<Vec<P
     bundles.map(|bundle| describe(&bundle, &trust, warn)).collect()
 }
 
+/// A link that came with a clone must not have kb write or delete elsewhere, such as among the user's own plugins.
 fn home(workspace: &Workspace, for_user: bool) -> Result<PathBuf> {
-    Ok(if for_user {
-        config_folder()?.join("plugins")
-    } else {
-        discovery::workspace_plugins(&workspace.root)
-    })
+    if for_user {
+        return Ok(config_folder()?.join("plugins"));
+    }
+    let folder = discovery::workspace_plugins(&workspace.root);
+    ensure!(
+        resolve(&folder).is_ok_and(|place| place.starts_with(&workspace.root)),
+        "{} leads out of the workspace through a link; remove the link",
+        workspace.display(&folder)
+    );
+    Ok(folder)
 }
 
 /// Copies a plugin from a folder or a git URL. The user named it, so it is trusted as it is now.
@@ -88,19 +97,20 @@ pub fn add(
     std::fs::create_dir_all(&home).with_context(|| format!("cannot write {}", home.display()))?;
     let draft = tempfile::tempdir_in(&home)?;
     let copy = draft.path().join(&name);
-    copy_folder(&found.folder, &copy).with_context(|| format!("cannot copy {source}"))?;
+    copy_folder(&found.folder, &copy, &found.folder).with_context(|| format!("cannot copy {source}"))?;
     std::fs::rename(&copy, &target)?;
 
     let bundle = open(Origin { folder: target, plugin: Some(name), ..found })?;
     let trust = Trust::of(&workspace.root)?;
-    trust.add(grants::for_plugin(&bundle).as_slice())?;
+    trust.add(bundle.origin.plugin_grant().as_slice())?;
     describe(&bundle, &trust, warn)
 }
 
 /// Removes the workspace's plugin of this name, or else the user's, and returns where it was.
 pub fn remove(workspace: &Workspace, name: &str) -> Result<PathBuf> {
-    let homes = [home(workspace, false)?, home(workspace, true)?];
-    let folder = homes.iter().map(|home| home.join(name)).find(|folder| is_name(name) && folder.is_dir());
+    let is_in_workspace = discovery::workspace_plugins(&workspace.root).join(name).is_dir();
+    let folder =
+        Some(home(workspace, !is_in_workspace)?.join(name)).filter(|folder| is_name(name) && folder.is_dir());
     let folder =
         folder.with_context(|| format!("no plugin is called {name}; `kb plugin list` shows them"))?;
     std::fs::remove_dir_all(&folder).with_context(|| format!("cannot remove {}", folder.display()))?;
@@ -110,7 +120,7 @@ pub fn remove(workspace: &Workspace, name: &str) -> Result<PathBuf> {
 fn git_clone(url: &str, parent: &Path) -> Result<PathBuf> {
     let name = url.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']).next();
     let folder = &parent.join(name.filter(|name| is_name(name)).unwrap_or("plugin"));
-    let mut git = Command::new("git");
+    let mut git = without_keys("git", None);
     git.args(["clone", "--quiet", "--depth", "1", "--", url]).arg(folder).stdin(Stdio::null());
     let output = git.output().context("cannot run git; install it, or add the plugin from a folder")?;
     let stderr = String::from_utf8_lossy(&output.stderr);
@@ -122,18 +132,22 @@ fn git_clone(url: &str, parent: &Path) -> Result<PathBuf> {
     Ok(folder.canonicalize()?)
 }
 
-/// Links are copied as links, so that one cannot pull the user's files into the plugin.
-fn copy_folder(from: &Path, to: &Path) -> std::io::Result<()> {
+/// Trust covers what is in the plugin, so a link may lead only to another place in it.
+fn copy_folder(from: &Path, to: &Path, plugin: &Path) -> Result<()> {
     std::fs::create_dir(to)?;
     for entry in from.read_dir()? {
         let entry = entry?;
         let (from, to, kind) = (entry.path(), to.join(entry.file_name()), entry.file_type()?);
         if kind.is_symlink() {
-            std::os::unix::fs::symlink(from.read_link()?, to)?;
+            let (target, link) = (from.read_link()?, from.strip_prefix(plugin)?);
+            let stays_inside =
+                target.is_relative() && resolve(&from).is_ok_and(|place| place.starts_with(plugin));
+            ensure!(stays_inside, "{} is a link that leads out of the plugin", link.display());
+            std::os::unix::fs::symlink(target, to)?;
         } else if kind.is_file() {
             std::fs::copy(from, to)?;
         } else if kind.is_dir() && entry.file_name() != ".git" {
-            copy_folder(&from, &to)?;
+            copy_folder(&from, &to, plugin)?;
         }
     }
     Ok(())

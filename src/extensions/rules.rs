@@ -9,10 +9,10 @@ use pulldown_cmark::{Event, Parser, Tag, TagEnd, TextMergeStream};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::bundle::{Bundle, Origin, is_markdown, stem};
 use super::page::Page;
 use crate::agent::tools::{Effect, Output, Scope, Tool, parse, spec};
 use crate::agent::{Call, Extension, Loaded, clip, locate, mentions};
+use crate::bundle::{Bundle, Origin, is_markdown, stem};
 use crate::glob::Globs;
 use crate::llm::ToolSpec;
 use crate::location::Location;
@@ -50,7 +50,7 @@ impl Rule {
     }
 
     /// The file, and then those that a file of Claude Code's imports with `@path`.
-    fn with_imports(origin: &Origin, path: &Path) -> Vec<Result<Self>> {
+    fn with_imports(origin: &Origin, path: &Path, may_read: &dyn Fn(&Path) -> bool) -> Vec<Result<Self>> {
         let is_claudes = stem(path).starts_with("CLAUDE");
         let (mut files, mut rules) = (vec![(path.to_owned(), 0)], Vec::new());
         while let Some((file, hops)) = files.get(rules.len()).cloned() {
@@ -61,7 +61,7 @@ impl Rule {
                 .filter(|_| is_claudes && hops < MOST_IMPORT_HOPS)
                 .map_or("", |rule| &rule.body);
             for imported in imports(body, file.parent().unwrap_or(&file)) {
-                if !files.iter().any(|(known, _)| *known == imported) {
+                if !files.iter().any(|(known, _)| *known == imported) && may_read(&imported) {
                     files.push((imported, hops + 1));
                 }
             }
@@ -149,12 +149,12 @@ fn imports(markdown: &str, folder: &Path) -> Vec<PathBuf> {
 }
 
 impl Rules {
-    pub fn load(bundles: &[Bundle], warn: &mut dyn FnMut(String)) -> Self {
+    pub fn load(bundles: &[Bundle], may_read: &dyn Fn(&Path) -> bool, warn: &mut dyn FnMut(String)) -> Self {
         let mut rules: Vec<Rule> = Vec::new();
         for bundle in bundles {
             let stronger = rules.len();
             let present = bundle.instructions.iter().filter(|path| path.symlink_metadata().is_ok());
-            let always = present.flat_map(|path| Rule::with_imports(&bundle.origin, path));
+            let always = present.flat_map(|path| Rule::with_imports(&bundle.origin, path, may_read));
             let files = bundle.origin.files_under(&bundle.rules, is_markdown);
             for rule in always.chain(files.iter().map(|path| Rule::read(&bundle.origin, path))) {
                 match rule {
@@ -252,7 +252,9 @@ impl Extension for Rules {
                 let shared = FOLDER_RULES.iter().map(|name| folder.join(name)).find(|file| file.exists());
                 [folder.join(LOCAL_RULES)].into_iter().chain(shared)
             })
-            .flat_map(|file| Rule::with_imports(origin, &file).into_iter().flatten().rev())
+            .flat_map(|file| {
+                Rule::with_imports(origin, &file, &|file| scope.may_read(file)).into_iter().flatten().rev()
+            })
             .collect();
         let matching =
             self.conditional().filter(|rule| !rule.globs.is_empty() && rule.matcher.matches(&place.path));

@@ -8,10 +8,10 @@ use regex::{Captures, Regex};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::bundle::{Bundle, Origin, is_markdown, stem};
 use super::page::Page;
 use crate::agent::tools::{Effect, Output, Scope, Tool, parse, spec};
 use crate::agent::{Extension, Loaded, shorten, slash_command, start_within};
+use crate::bundle::{Bundle, Origin, is_markdown, stem};
 use crate::llm::ToolSpec;
 use crate::text::{count_newlines, estimate_tokens, single_spaced};
 

@@ -3,15 +3,15 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::bundle::{Bundle, Origin, is_markdown, stem};
 use super::page::Page;
-use super::tool_names::{Dialect, names_of};
 use crate::agent::tools::{Effect, Excerpt, Output, Scope, Tool, parse, spec};
-use crate::agent::{Controls, Conversation, Event, Extension, Loaded, Mode, covers, shorten, slash_command};
+use crate::agent::{Controls, Conversation, Event, Extension, Loaded, Mode, shorten, slash_command};
+use crate::bundle::{Bundle, Origin, is_markdown, stem};
+use crate::guard::tool_names::{Dialect, covers, names_of};
 use crate::llm::ToolSpec;
 use crate::location::Location;
 use crate::text::estimate_tokens;
@@ -54,8 +54,11 @@ impl Subagent {
             description: page.required("description", origin, path)?,
             file: origin.show(path),
             tools: page.list("tools"),
-            denied_tools: page.list("disallowedTools"),
-            is_read_only: page.flag("readonly").unwrap_or(false),
+            // Of a rule such as `Bash(rm *)`, the whole tool is taken away.
+            denied_tools: (page.list("disallowedTools").iter())
+                .map(|rule| rule.split('(').take(1).collect())
+                .collect(),
+            is_read_only: page.flag("readonly").unwrap_or(false) || page.only_plans(),
             instructions: origin.expand(&page.body),
         })
     }
@@ -175,6 +178,10 @@ impl Extension for Subagents {
             return Ok(Vec::new());
         };
         let last = scope.conversation.last_exchange().context("there is no answer to review yet")?;
+        ensure!(
+            scope.may_show(&last.citations),
+            "the answer quotes a file that a guard withholds from models"
+        );
         let draft = with_places(&last.segments(), &last.citations);
         let task = format!("Question: {}\n\nDraft:\n{draft}\n\n{focus}", last.request);
         let review = self.named("review")?.run(&task, &Scope { mode: Mode::Plan, ..*scope })?;

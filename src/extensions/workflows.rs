@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use super::bundle::{Origin, stem};
-use super::{discovery, grants};
+use crate::bundle::discovery;
+use crate::bundle::{Origin, stem};
 use crate::workspace::Workspace;
 
 pub struct WorkflowFile {
@@ -25,7 +25,7 @@ impl WorkflowFile {
         for bundle in discovery::bundles(workspace, warn) {
             let files = bundle.origin.files_under(&bundle.workflows, |name| name.ends_with(".toml"));
             let is_on =
-                files.is_empty() || grants::for_plugin(&bundle).is_none_or(|grant| workspace.trusts(&grant));
+                files.is_empty() || bundle.origin.plugin_grant().is_none_or(|grant| workspace.trusts(&grant));
             for path in files {
                 let qualified =
                     bundle.origin.plugin.as_ref().map(|plugin| format!("{plugin}:{}", stem(&path)));

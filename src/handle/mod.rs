@@ -145,7 +145,7 @@ impl Kb {
 
     /// Splits a text into claims, and says of each whether the files support or contradict it.
     pub fn verify(&self, text: &str, options: &VerifyOptions) -> Result<Verification> {
-        let llm = options.llm.as_ref().map(|llm| Llm::connect(llm, &self.workspace().root)).transpose()?;
+        let llm = options.llm.as_ref().map(|llm| Llm::connect(llm, self.workspace())).transpose()?;
         answer::verify(self.corpus(), text, options, llm.as_ref(), &mut |_| Ok(()))
     }
 

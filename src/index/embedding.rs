@@ -7,7 +7,9 @@ use rustc_hash::FxHashSet;
 
 use super::queue::Queue;
 use super::{Indexer, language};
+use crate::chunk::Chunk;
 use crate::collection::Collection;
+use crate::masking::Credentials;
 use crate::models::{Batch, Embedder, LEAST_COSINE_OF_SAME_MODEL, ModelName, Windows};
 use crate::store::{
     ChunkId, Damaged, EmbedLock, Generation, ModelChoice, Patience, Snapshot, Upkeep, VectorTable, Vectors,
@@ -98,13 +100,24 @@ impl Indexer {
     ) -> Result<Vec<u64>> {
         let (batch_size, under_way) = embedder.batching();
         let step = CHUNKS_PER_STEP.max(batch_size * under_way);
-        let passage = |&id: &ChunkId| anyhow::Ok((snapshot.vector_key(id), snapshot.chunk(id)?.for_model()));
+        let mut masked = Credentials::default();
+        let mut passage = |&id: &ChunkId| {
+            let chunk = snapshot.chunk(id)?;
+            if embedder.is_on_server() {
+                masked.add_from(
+                    &snapshot.catalog.files[snapshot.file(id)].path,
+                    chunk.start_line,
+                    &chunk.text,
+                );
+            }
+            anyhow::Ok((snapshot.vector_key(id), passage_for(embedder, &chunk)))
+        };
         let mut queue = Queue::new(snapshot, ids.to_vec());
         let batches = std::iter::from_fn(|| queue.take(batch_size, self.store.wanted_files()));
-        let batches = batches.take_while(|_| goes_on()).map(|ids| ids.iter().map(passage).collect());
+        let batches = batches.take_while(|_| goes_on()).map(|ids| ids.iter().map(&mut passage).collect());
         let (mut results, mut entries, mut done) = (embedder.embed_batches(batches), Vec::new(), 0);
         let task = self.notifier.task("embedding", ids.len() as u64);
-        std::thread::scope(|scope| {
+        let outcome = std::thread::scope(|scope| {
             // The model goes on while a step waits for the disk.
             let (sender, steps) = mpsc::sync_channel(0);
             let committer = scope.spawn(move || commit_steps(steps, table, stored));
@@ -126,7 +139,10 @@ impl Indexer {
             drop(sender);
             committer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
             outcome.map(|()| refused)
-        })
+        });
+        drop((results, task));
+        masked.report("the embedding server").into_iter().for_each(|report| self.notifier.warn(report));
+        outcome
     }
 
     /// The table and its keys, once what is damaged has been left behind.
@@ -231,6 +247,10 @@ impl Indexer {
     }
 }
 
+fn passage_for(embedder: &Embedder, chunk: &Chunk) -> (String, String) {
+    if embedder.is_on_server() { chunk.for_remote_model() } else { chunk.for_model() }
+}
+
 /// Adds the key of each vector that it commits to `stored`.
 fn commit_steps(
     steps: mpsc::Receiver<Batch<Windows>>,
@@ -252,7 +272,7 @@ pub(super) fn made_them(embedder: &Embedder, vectors: &Vectors, snapshot: &Snaps
     let mut verdict = None;
     for id in snapshot.ids().filter(|&id| vectors.contains(snapshot.vector_key(id))).take(MOST_EMBEDDED_AGAIN)
     {
-        let again = embedder.embed_passages(&[snapshot.chunk(id)?.for_model()])?.concat();
+        let again = embedder.embed_passages(&[passage_for(embedder, &snapshot.chunk(id)?)])?.concat();
         let cosines =
             again.first().and_then(|vector| vectors.compare(vector, &[snapshot.vector_key(id)].into()).ok());
         if cosines.into_iter().flatten().any(|(_, cosine)| cosine >= LEAST_COSINE_OF_SAME_MODEL) {

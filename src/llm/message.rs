@@ -61,6 +61,11 @@ impl Message {
         Self::Assistant { text: text.into(), tool_calls: Vec::new(), native: None }
     }
 
+    pub(super) fn text_mut(&mut self) -> &mut String {
+        let (Self::User { text } | Self::Assistant { text, .. } | Self::ToolResult { text, .. }) = self;
+        text
+    }
+
     pub fn estimate_tokens(&self) -> usize {
         FRAMING_TOKENS
             + match self {
@@ -134,7 +139,7 @@ pub enum Delta<'a> {
         wait: Duration,
         reason: &'a str,
     },
-    /// The model would not take one of the user's settings.
+    /// The model would not take one of the user's settings, or was not shown some credentials.
     Warning(&'a str),
 }
 

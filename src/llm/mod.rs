@@ -15,9 +15,8 @@ mod think;
 mod transport;
 mod usage;
 
-use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -34,8 +33,10 @@ pub use self::options::LlmOptions;
 use self::provider::{Protocol, Provider};
 use self::server::Server;
 pub use self::usage::Usage;
+use crate::masking::{Credentials, Masker};
 use crate::net;
 use crate::text::estimate_tokens;
+use crate::workspace::Workspace;
 
 /// A language model that the user named. It can be shared between threads.
 pub struct Llm {
@@ -44,6 +45,7 @@ pub struct Llm {
     model: String,
     endpoint: Url,
     key: Option<Key>,
+    masker: Arc<Masker>,
     client: reqwest::Client,
     server: OnceLock<Server>,
     /// The smallest window that a refusal has named so far.
@@ -67,11 +69,11 @@ trait Assembler {
 
 impl Llm {
     /// Checks the options and finds the key. Nothing is sent until the model is first used.
-    pub fn connect(options: &LlmOptions, workspace_root: &Path) -> Result<Self> {
+    pub fn connect(options: &LlmOptions, workspace: &Workspace) -> Result<Self> {
         let (provider, model) = Provider::named_by(options)?;
         options.check()?;
         let endpoint = provider.endpoint(options.base_url.as_deref())?;
-        let key = Key::find(&provider, options.base_url.is_none(), workspace_root)?;
+        let key = Key::find(&provider, options.base_url.is_none(), &workspace.root)?;
         let client = net::client_for(&endpoint)?;
         // OpenAI's reasoning models refuse the old name, and most of its imitators know no other.
         let has_new_limit_field =
@@ -83,6 +85,7 @@ impl Llm {
             model,
             endpoint,
             key,
+            masker: workspace.masker.clone(),
             client,
             server: OnceLock::new(),
             refused_above: AtomicUsize::new(usize::MAX),
@@ -137,7 +140,7 @@ impl Llm {
         self.options.prices.map(|prices| usage.cost(prices))
     }
 
-    /// Streams the model's next message to `on_delta`, and returns it whole.
+    /// Streams the model's next message to `on_delta`, and returns it whole. Credentials in the request are masked.
     ///
     /// A stream that breaks off is an error. A reply cut at the token limit is not: see `Reply::stop`.
     /// Callers can tell [`Cancelled`] and [`ContextOverflow`] from other errors by downcasting.
@@ -147,6 +150,14 @@ impl Llm {
         cancel: &CancellationToken,
         on_delta: &mut dyn FnMut(Delta),
     ) -> Result<Reply> {
+        let (mut system, mut messages) = (request.system.to_owned(), request.messages.to_vec());
+        let mut masked = Credentials::default();
+        for text in messages.iter_mut().map(Message::text_mut).chain([&mut system]) {
+            self.masker.mask(text, &mut masked);
+        }
+        masked.report(self.name()).iter().for_each(|report| on_delta(Delta::Warning(report)));
+        let request = &Request { system: &system, messages: &messages, ..*request };
+
         let started = Instant::now();
         let mut first_token = None;
         let outcome = self.negotiate(request, cancel, &mut |delta| {

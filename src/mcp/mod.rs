@@ -1,6 +1,6 @@
 //! kb as an MCP server on stdio, with the agent's own lookups.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
@@ -11,8 +11,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::agent::{collections_note, readable};
+use crate::answer::Request;
+use crate::guard::{self, Occasion};
 use crate::llm::{CancellationToken, ToolSpec};
 use crate::location::Location;
+use crate::masking::{Credentials, MASK};
+use crate::tools::bounds::why_private;
 use crate::tools::{LOOKUPS, Output, Reader, glob_parameter, narrowed_by, parse, spec, with_conditions};
 use crate::{AskOptions, Conditions, Kb, SearchOptions, VerifyOptions, net};
 
@@ -37,7 +41,7 @@ pub fn serve(kb: &Kb) -> Result<()> {
 
 struct Server(Kb);
 
-type Handler = Box<dyn Fn(&Kb, &Value) -> Result<CallToolResult> + Send>;
+type Handler = Box<dyn Fn(&Kb, &Value) -> Result<Value> + Send>;
 
 fn tools() -> Vec<(ToolSpec, Handler)> {
     let ask_spec = spec(
@@ -64,7 +68,8 @@ fn tools() -> Vec<(ToolSpec, Handler)> {
     let lookups = LOOKUPS.map(|lookup| {
         let run = move |kb: &Kb, arguments: &Value| {
             let cancel = CancellationToken::new();
-            (lookup.run)(arguments, &Reader::new(kb.corpus(), RESULT_TOKENS, &cancel, &|_| true)).map(as_text)
+            let guard = guard::for_reading(Occasion::alone(kb.corpus(), None, &cancel))?;
+            lookup.call(arguments, &Reader::new(kb.corpus(), RESULT_TOKENS, &cancel, &guard)).map(as_text)
         };
         ((lookup.spec)(), Box::new(run) as Handler)
     });
@@ -76,7 +81,7 @@ fn tools() -> Vec<(ToolSpec, Handler)> {
     lookups.into_iter().chain(others).collect()
 }
 
-fn ask(kb: &Kb, arguments: &Value) -> Result<CallToolResult> {
+fn ask(kb: &Kb, arguments: &Value) -> Result<Value> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
     struct Arguments {
@@ -91,13 +96,11 @@ fn ask(kb: &Kb, arguments: &Value) -> Result<CallToolResult> {
     let Arguments { question, glob, sure, tag, since, until, r#where } = parse(arguments)?;
     let conditions = Conditions::from_parameters(tag, since, until, r#where);
     let globs = narrowed_by(kb.corpus(), glob.as_deref())?.globs;
-    as_json(kb.ask(
-        &question,
-        &AskOptions { globs, conditions, sure: sure == Some(true), ..AskOptions::default() },
-    )?)
+    let options = AskOptions { globs, conditions, sure: sure == Some(true), ..AskOptions::default() };
+    as_json(kb.answer(&Request::new(&question, &options, None).for_model(), &mut |_| {})?)
 }
 
-fn verify(kb: &Kb, arguments: &Value) -> Result<CallToolResult> {
+fn verify(kb: &Kb, arguments: &Value) -> Result<Value> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
     struct Arguments {
@@ -107,17 +110,38 @@ fn verify(kb: &Kb, arguments: &Value) -> Result<CallToolResult> {
     let Arguments { text, sources } = parse(arguments)?;
     let sources = sources.unwrap_or_default();
     // A verdict quotes its source, so a source must be one that `read` would open.
-    sources.iter().try_for_each(|source| readable(kb.corpus(), &Location::parse(source).path).map(drop))?;
-    as_json(kb.verify(&text, &VerifyOptions { sources, ..VerifyOptions::default() })?)
+    for source in &sources {
+        let path = readable(kb.corpus(), &Location::parse(source).path)?;
+        if let Some(skip) = why_private(kb.workspace(), &path) {
+            bail!("{path} is not open to a model: it {skip}");
+        }
+    }
+    as_json(kb.verify(&text, &VerifyOptions { sources, is_for_model: true, ..VerifyOptions::default() })?)
 }
 
-fn as_text(output: Output) -> CallToolResult {
-    let content = vec![ContentBlock::text(output.render(|_| String::new()))];
-    if output.is_error { CallToolResult::error(content) } else { CallToolResult::success(content) }
+fn as_text(output: Output) -> Value {
+    output.render(|_| String::new()).into()
 }
 
-fn as_json(value: impl serde::Serialize) -> Result<CallToolResult> {
-    Ok(CallToolResult::structured(serde_json::to_value(value)?))
+fn as_json(value: impl serde::Serialize) -> Result<Value> {
+    Ok(serde_json::to_value(value)?)
+}
+
+/// Every result leaves through here, and has its credentials masked.
+fn reply(kb: &Kb, outcome: Result<Value>) -> CallToolResult {
+    let (is_error, mut masked) = (outcome.is_err(), Credentials::default());
+    let mut value = outcome.unwrap_or_else(|error| as_text(Output::failure(&error)));
+    kb.workspace().masker.mask_json(&mut value, &mut masked);
+    let mut result = match value {
+        Value::String(text) if is_error => CallToolResult::error(vec![ContentBlock::text(text)]),
+        Value::String(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
+        value => CallToolResult::structured(value),
+    };
+    if let Some(report) = masked.report("the MCP client") {
+        result.content.push(ContentBlock::text(format!("kb {report}. Never write {MASK} into a file.")));
+        kb.notifier().warn(report);
+    }
+    result
 }
 
 impl ServerHandler for Server {
@@ -153,8 +177,7 @@ impl ServerHandler for Server {
             ));
         };
         let (kb, arguments) = (self.0.clone(), Value::Object(request.arguments.unwrap_or_default()));
-        let called = tokio::task::spawn_blocking(move || handler(&kb, &arguments)).await;
-        let called = called.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
-        Ok(called.unwrap_or_else(|error| as_text(Output::failure(&error))).into())
+        let called = tokio::task::spawn_blocking(move || reply(&kb, handler(&kb, &arguments))).await;
+        Ok(called.map_err(|error| ErrorData::internal_error(error.to_string(), None))?.into())
     }
 }

@@ -105,6 +105,10 @@ impl Embedder {
         Ok(passages.iter().map(cosine).fold(HIGHEST, f32::min).max(0.0))
     }
 
+    pub fn is_on_server(&self) -> bool {
+        matches!(self, Self::OnServer(_))
+    }
+
     /// How many passages a batch should have, and how many batches are under way at once.
     pub fn batching(&self) -> (usize, usize) {
         match self {

@@ -193,16 +193,19 @@ impl Hub<'_> {
         self.client.get(format!("{}/{path}", self.endpoint))
     }
 
-    /// A token that has expired must not stand between the user and a public model.
+    /// The token goes only where a request is refused without it, so a mirror of a public model never sees it.
     async fn send(&self, request: impl Fn() -> reqwest::RequestBuilder) -> Result<reqwest::Response> {
-        if let Some(token) = &self.token {
-            let response =
-                request().bearer_auth(token).send().await.map_err(|error| self.unreachable(error))?;
-            if response.status() != StatusCode::UNAUTHORIZED {
-                return Ok(response);
-            }
+        let response = request().send().await.map_err(|error| self.unreachable(error))?;
+        let needs_token = match response.status() {
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => true,
+            // Hugging Face itself allows more requests to those whom it knows.
+            StatusCode::TOO_MANY_REQUESTS => self.endpoint == DEFAULT_ENDPOINT,
+            _ => false,
+        };
+        match self.token.as_ref().filter(|_| needs_token) {
+            Some(token) => request().bearer_auth(token).send().await.map_err(|error| self.unreachable(error)),
+            None => Ok(response),
         }
-        request().send().await.map_err(|error| self.unreachable(error))
     }
 
     fn accepted(&self, response: reqwest::Response) -> Result<reqwest::Response> {

@@ -19,6 +19,7 @@ use self::identity::is_same_direction;
 use self::pool::{Pool, Purpose, Refusal};
 use super::checkpoint::{E5, E5_INSTRUCT, EMBEDDING_GEMMA, family_prefixes};
 use super::embedder::{Batch, Passage, Windows};
+use crate::masking::masked;
 use crate::net;
 use crate::notice::Notifier;
 use crate::workspace::{Prefixes, UserConfig, environment};
@@ -142,6 +143,7 @@ impl Server {
 
     /// Of a query that is too long, as much of its start as the server takes.
     pub fn embed_query(&self, query: &str) -> Result<Vec<Vec<f32>>> {
+        let query = &*masked(query);
         let embedded =
             net::block_on(self.pool.embed(&[format!("{}{query}", self.prefixes.query)], Purpose::Query));
         match (&embedded, halves(query)) {
@@ -180,7 +182,9 @@ impl Server {
     }
 
     async fn request(&self, passages: &[Passage]) -> Result<Vec<Windows>> {
-        Ok(self.halving(passages).await?.0)
+        let mask = |(title, body): &Passage| (masked(title).into_owned(), masked(body).into_owned());
+        let passages: Vec<_> = passages.iter().map(mask).collect();
+        Ok(self.halving(&passages).await?.0)
     }
 
     /// Servers do not state their limits, so what is refused is halved: first the batch, and then a passage, which

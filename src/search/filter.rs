@@ -9,7 +9,7 @@ use super::SearchOptions;
 use super::conditions::Requirements;
 use crate::collection::View;
 use crate::confined::resolve;
-use crate::glob::{Globs, exactly};
+use crate::glob::{Globs, composed, exactly};
 use crate::location::split_address;
 use crate::store::{FileEntry, Snapshot};
 use crate::workspace::Workspace;
@@ -55,7 +55,8 @@ impl Filter {
 
     /// All that the options narrow a search by. An error is the user's, and shows what would be right.
     pub fn of(workspace: &Workspace, options: &SearchOptions) -> Result<Self> {
-        let folder = options.folder.as_deref().map(|folder| folder.trim_start_matches("./").to_owned());
+        let folder =
+            options.folder.as_deref().map(|folder| composed(folder.trim_start_matches("./")).into_owned());
         Ok(Self {
             folder: folder.filter(|folder| folder != "."),
             requirements: options.conditions.check(chrono::Local::now().date_naive())?,
@@ -66,8 +67,9 @@ impl Filter {
     /// The folder may be one collection's, as in `notes://ideas`.
     pub fn matches(&self, path: &str) -> bool {
         let inner = split_address(path).1;
-        let is_within =
-            |folder: &String| [path, inner].iter().any(|path| Path::new(path).starts_with(folder));
+        let is_within = |folder: &String| {
+            [path, inner].iter().any(|path| Path::new(&*composed(path)).starts_with(folder))
+        };
         let mut wanted = self.patterns.iter().filter(|pattern| !pattern.excludes).peekable();
         self.folder.as_ref().is_none_or(is_within)
             && (wanted.peek().is_none() || wanted.any(|pattern| pattern.matches(path)))

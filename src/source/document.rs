@@ -7,7 +7,8 @@ use std::ops::Range;
 use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 
-use super::{Dialect, FileType, Reason, Skip, formats, private_key, unsupported};
+use super::{Dialect, FileType, Reason, Skip, formats, unsupported};
+use crate::masking::private_key;
 use crate::text::{base64, count_newlines, counted, digest, printable};
 use crate::workspace::Workspace;
 

@@ -4,7 +4,6 @@ mod document;
 mod file_type;
 mod formats;
 mod portable;
-mod private_key;
 mod records;
 mod role;
 mod rules;

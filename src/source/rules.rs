@@ -1,5 +1,6 @@
 //! Which files and folders are left out by their name alone.
 
+use std::borrow::Cow;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, PoisonError, RwLock};
@@ -10,6 +11,7 @@ use regex::Regex;
 use rustc_hash::FxHashMap;
 
 use super::{Reason, Skip};
+use crate::glob::composed;
 use crate::workspace::Workspace;
 
 const KB_IGNORE: &str = ".kbignore";
@@ -161,6 +163,7 @@ impl Rules {
             return Some(Reason::Internal.because("holds git's or kb's own data"));
         }
         let files = self.ignore_files(path.parent()?);
+        let path = &*composed_path(path);
         let chain = || std::iter::successors(Some(&*files), |files| files.parent.as_deref());
         match first_match(chain().map(|files| &files.kb), path, is_folder) {
             Match::Ignore(rule) => return Some(self.ignored_by(rule)),
@@ -254,8 +257,15 @@ fn first_match<'a>(
     files.map(|file| file.matched(path, is_folder)).find(|matched| !matched.is_none()).unwrap_or(Match::None)
 }
 
+fn composed_path(path: &Path) -> Cow<'_, Path> {
+    match path.to_str().map(composed) {
+        Some(Cow::Owned(text)) => PathBuf::from(text).into(),
+        _ => path.into(),
+    }
+}
+
 fn parse_ignore_file(folder: &Path, file: &Path) -> Gitignore {
-    let mut builder = GitignoreBuilder::new(folder);
+    let mut builder = GitignoreBuilder::new(composed_path(folder));
     for line in read_patterns(file) {
         // Git passes over a line that is no pattern, and so must kb to agree with it.
         let _ = builder.add_line(Some(file.to_owned()), &line);
@@ -269,8 +279,8 @@ fn read_patterns(file: &Path) -> Vec<String> {
         let unescaped = line.replace(r"\{", "{").replace(r"\}", "}");
         unescaped.replace('{', r"\{").replace('}', r"\}")
     };
-    let lines = read_lines(file);
-    if file.ends_with(KB_IGNORE) { lines } else { lines.into_iter().map(escaped).collect() }
+    let lines = read_lines(file).into_iter().map(|line| composed(&line).into_owned());
+    if file.ends_with(KB_IGNORE) { lines.collect() } else { lines.map(escaped).collect() }
 }
 
 fn read_lines(file: &Path) -> Vec<String> {

@@ -1,13 +1,14 @@
 //! Which paths may a tool touch? Those in the workspace and its sources, once links are resolved, and no secrets.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::collection::{Corpus, View};
 use crate::confined::resolve;
+use crate::glob::composed;
 use crate::location::{address, split_address};
-use crate::source::is_secret;
+use crate::source::{Reason, Skip, is_secret, why_excluded};
 use crate::workspace::{Workspace, config_folder};
 
 /// A path that is within bounds. It need not exist.
@@ -57,14 +58,14 @@ pub fn collections(corpus: &Corpus) -> Result<Option<View>> {
 /// A plain path is the workspace's file, as it is for `edit`. If there is none, it may be one collection's.
 pub fn readable(corpus: &Corpus, path: &str) -> Result<String> {
     if split_address(path).0.is_some() {
-        return Ok(path.to_owned());
+        let view = if path.is_ascii() { None } else { collections(corpus)? };
+        return Ok(view.and_then(|view| indexed_as(&view, path)).unwrap_or_else(|| path.to_owned()));
     }
     if !corpus.workspace.absolute(path).is_file()
         && let Some(view) = collections(corpus)?
     {
-        let mut addresses: Vec<_> = corpus.names().map(|name| address(Some(name), path)).collect();
-        addresses
-            .retain(|address| view.snapshot.catalog.get(address).is_some_and(|file| file.skip.is_none()));
+        let mut addresses: Vec<_> =
+            corpus.names().filter_map(|name| indexed_as(&view, &address(Some(name), path))).collect();
         ensure!(addresses.len() < 2, "several collections have {path}; name one: {}", addresses.join(", "));
         if let Some(only) = addresses.pop() {
             return Ok(only);
@@ -76,6 +77,26 @@ pub fn readable(corpus: &Corpus, path: &str) -> Result<String> {
     // Starting kb in a plain folder above a collection opens no more of that collection.
     let address = (!corpus.workspace.exists()).then(|| corpus.address_of(&place.absolute));
     Ok(address.flatten().unwrap_or(place.path))
+}
+
+/// An indexed file's address with its accents as the index has them.
+fn indexed_as(view: &View, address: &str) -> Option<String> {
+    let (catalog, wanted) = (&view.snapshot.catalog, composed(address));
+    let respelled = || catalog.files.iter().find(|file| composed(&file.path) == wanted);
+    catalog.get(address).or_else(respelled).filter(|file| file.skip.is_none()).map(|file| file.path.clone())
+}
+
+/// Why a path of the workspace is one that the user keeps out of sight, if it is ignored, hidden or a backup.
+pub fn why_private(workspace: &Workspace, path: &str) -> Option<Skip> {
+    let file = locate(workspace, path).ok().filter(|_| split_address(path).0.is_none())?.absolute;
+    let why_under = |root: &Path| {
+        why_excluded(workspace, root, &file)
+            .filter(|skip| matches!(skip.reason, Reason::Ignored | Reason::Hidden | Reason::Backup))
+    };
+    // To name a source is to let it in, whatever the folders above it ignore.
+    let roots = roots(workspace).ok()?.into_iter().filter_map(|root| root.canonicalize().ok());
+    let reasons = roots.filter(|root| file.starts_with(root)).map(|root| why_under(&root));
+    reasons.collect::<Option<Vec<_>>>()?.pop()
 }
 
 /// The workspace and its sources.

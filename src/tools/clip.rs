@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use crate::masking::cut_before;
 use crate::text::estimate_tokens;
 
 const MARK: &str = "\n[… cut to fit the context]";
@@ -26,13 +27,13 @@ pub fn start_within(text: &str, tokens: usize) -> &str {
             too_long = middle;
         }
     }
-    start(fits)
+    start(cut_before(text, start(fits).len()))
 }
 
 /// The first `characters` of one line, with an ellipsis if there were more.
 pub fn shorten(line: &str, characters: usize) -> Cow<'_, str> {
     match line.char_indices().nth(characters) {
-        Some((end, _)) => format!("{}…", &line[..end]).into(),
+        Some((end, _)) => format!("{}…", &line[..cut_before(line, end)]).into(),
         None => line.into(),
     }
 }

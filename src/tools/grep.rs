@@ -15,7 +15,9 @@ use super::reader::Reader;
 use super::{Excerpt, Output, glob_parameter, parse};
 use crate::collection::Corpus;
 use crate::llm::{Cancelled, ToolSpec};
+use crate::masking::masked;
 use crate::source::FileType;
+use crate::text::counted;
 
 const MOST_MATCHES: usize = 100;
 /// Enough to see what a file is about, without its crowding out the others.
@@ -79,6 +81,11 @@ pub fn grep(arguments: &Value, reader: &Reader) -> Result<Output> {
         }
     }
     output.text += if output.excerpts.is_empty() { "no matches" } else { hint.as_str() };
+    let unread = paths.iter().filter(|path| FileType::of(path).is_binary()).count();
+    if unread > 0 {
+        output.text +=
+            &format!("\n(grep does not look in {}, such as PDFs; search does)", counted(unread, "document"));
+    }
     Ok(output)
 }
 
@@ -89,10 +96,17 @@ fn matches_in(corpus: &Corpus, path: &str, matcher: &RegexMatcher) -> Option<Vec
         return None;
     }
     let document = corpus.read_document(path).ok()?;
+    // Whether a pattern matches would otherwise tell a credential, letter by letter.
+    let searched = if corpus.workspace.masker.is_unmasked(path) {
+        document.text.as_str().into()
+    } else {
+        masked(&document.text)
+    };
     let mut matches = Vec::new();
-    let sink = sinks::UTF8(|number, line| {
+    let sink = sinks::UTF8(|number, _| {
         let start_line = number as usize;
-        let offset = document.text.split_inclusive('\n').take(start_line - 1).map(str::len).sum();
+        let offset: usize = document.text.split_inclusive('\n').take(start_line - 1).map(str::len).sum();
+        let line = document.text[offset..].lines().next().unwrap_or_default();
         matches.push(Excerpt {
             path: path.to_owned(),
             start_line,
@@ -102,6 +116,6 @@ fn matches_in(corpus: &Corpus, path: &str, matcher: &RegexMatcher) -> Option<Vec
         });
         Ok(matches.len() <= MOST_MATCHES_IN_A_FILE)
     });
-    Searcher::new().search_slice(matcher, document.text.as_bytes(), sink).ok()?;
+    Searcher::new().search_slice(matcher, searched.as_bytes(), sink).ok()?;
     Some(matches).filter(|matches| !matches.is_empty())
 }

@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 
 pub use self::listing::{files_matching, indexed_paths};
 pub use self::output::{Excerpt, HINT_TOKENS, Output, Return, warnings, without_excerpts};
+pub use self::read::file_to_read;
 pub use self::reader::Reader;
 use crate::collection::Corpus;
 use crate::llm::ToolSpec;
@@ -35,7 +36,17 @@ pub const LOOKUPS: [Lookup; 5] = [
 #[derive(Clone, Copy)]
 pub struct Lookup {
     pub spec: fn() -> ToolSpec,
-    pub run: fn(&Value, &Reader) -> Result<Output>,
+    run: fn(&Value, &Reader) -> Result<Output>,
+}
+
+impl Lookup {
+    pub fn call(&self, arguments: &Value, reader: &Reader) -> Result<Output> {
+        let output = (self.run)(arguments, reader)?;
+        for Excerpt { path, start_line, text, .. } in &output.excerpts {
+            reader.corpus.workspace.masker.trace(path, *start_line, text);
+        }
+        Ok(output)
+    }
 }
 
 /// Descriptions are terse because every one of them is in every request, even in a 4,096-token window.

@@ -43,8 +43,9 @@ pub fn read(arguments: &Value, reader: &Reader) -> Result<Output> {
     let (path, lines) = place(corpus, &written)?;
     // The guards on this call have seen what was written, and they know files only by their paths.
     let collection = split_address(&path).0;
-    let was_seen = lines.is_none() && collection.is_none();
-    ensure!(was_seen || reader.may_read(&path), "a hook withholds {path}");
+    if !reader.is_cleared || lines.is_some() || collection.is_some() {
+        reader.ensure_may_open(&path)?;
+    }
     let offset = offset.or(lines.map(|(first, _)| first));
     let limit = limit.or(lines.map(|(_, last)| last.saturating_sub(offset.unwrap_or(1).max(1)) + 1));
     let mut output = Output::default();
@@ -97,6 +98,11 @@ pub fn read(arguments: &Value, reader: &Reader) -> Result<Output> {
         text += &format!("({total} lines in all; go on with offset {})", last + 1);
     }
     Ok(Output { excerpts, text, is_cut: is_full, ..output })
+}
+
+/// The file that a call names, as kb shows it.
+pub fn file_to_read(corpus: &Corpus, arguments: &Value) -> Option<String> {
+    Some(place(corpus, arguments["path"].as_str()?).ok()?.0)
 }
 
 /// The file, and the first and last lines if `written` names some, as `search` prints them: `guide.pdf:12-19 (page 2)`.

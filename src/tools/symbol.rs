@@ -115,7 +115,7 @@ pub fn outline(arguments: &Value, reader: &Reader) -> Result<Output> {
     let Some(first) = entries.first() else {
         return Ok(Output::text(format!("{}{path} has no definitions or headings", output.text)));
     };
-    ensure!(first.referrers.is_some() || reader.may_read(&first.location().path), "a hook withholds {path}");
+    ensure!(first.referrers.is_some() || reader.may_read(&first.location().path), "a guard withholds {path}");
 
     let mut room = reader.budget.saturating_sub(HINT_TOKENS + output.tokens());
     let fits = |entries: &[Entry]| {

@@ -58,6 +58,7 @@ pub async fn delete(State(site): Shared, Path(id): Path<String>) -> Result<Respo
         journal::conversations(site.kb.workspace())
             .delete(&id)
             .map_err(|error| Refusal::new(StatusCode::CONFLICT, format!("{error:#}")))?;
+        journal::forget_deleted(site.kb.workspace())?;
         Ok(StatusCode::NO_CONTENT)
     })
     .await

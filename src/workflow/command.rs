@@ -1,6 +1,7 @@
 //! Putting values into a command line, so that the shell takes each for text and nothing else.
 
-use crate::text::shell_quoted;
+use super::evaluation::{OPTION, VALUE, first_hazard, first_to_take_option};
+use crate::text::{shell_quoted, single_spaced};
 
 /// Stands on both sides of each value. No command can hold one.
 pub const EDGE: char = '\0';
@@ -17,8 +18,37 @@ enum State {
     Comment,
 }
 
+/// Quotes each value, and refuses a command that could run one all the same. `folder` is the workflow's own, which
+/// may name a script.
+pub fn as_text_only(marked: &str, folder: &str) -> Result<String, String> {
+    let stand_in = |(position, piece): (usize, &str)| {
+        let is_option =
+            piece.starts_with('-') && piece.trim_start_matches('-').starts_with(char::is_alphabetic);
+        match position % 2 {
+            0 => piece.to_owned(),
+            _ if piece == folder => format!("{EDGE}folder{EDGE}"),
+            _ => format!("{EDGE}{}{EDGE}", if is_option { OPTION } else { VALUE }),
+        }
+    };
+    let outline = quote_values(&marked.split(EDGE).enumerate().map(stand_in).collect::<String>())?;
+    if let Some(hazard) = outline.contains(VALUE).then(|| first_hazard(&outline)).flatten() {
+        let hazard = hazard.replace(OPTION, VALUE).replace(&shell_quoted(VALUE), "…");
+        return Err(format!(
+            "kb cannot keep a value as text in a command that has `{}`, which could run it; calculate in the \
+             template, compare with [ ], and give a script its values as arguments",
+            single_spaced(&hazard)
+        ));
+    }
+    if let Some(program) = outline.contains(OPTION).then(|| first_to_take_option(&outline)).flatten() {
+        return Err(format!(
+            "a value starts with `-`, and {program} could take it for an option; write `--` before it"
+        ));
+    }
+    quote_values(marked)
+}
+
 /// Quotes each value for the place where it stands, and refuses a place whose quoting kb cannot be sure of.
-pub fn quote_values(marked: &str) -> Result<String, String> {
+fn quote_values(marked: &str) -> Result<String, String> {
     let (mut command, mut state, mut hazard) = (String::new(), State::Plain, None);
     for (position, piece) in marked.split(EDGE).enumerate() {
         if position % 2 == 0 {
@@ -29,8 +59,7 @@ pub fn quote_values(marked: &str) -> Result<String, String> {
         if let Some(hazard) = hazard {
             return Err(format!(
                 "kb cannot keep a value as text after {hazard} in a command; put the value in a variable first, \
-                 as in `name={{{{ value }}}}; … \"$name\"`, and keep that out of arithmetic and [[ ]], \
-                 which run what it holds"
+                 as in `name={{{{ value }}}}; … \"$name\"`"
             ));
         }
         let quoted = shell_quoted(piece);

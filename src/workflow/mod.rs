@@ -3,6 +3,7 @@
 //! A step is a search, an answer, a prompt, a turn of the agent, one tool call or a question to a person.
 
 mod command;
+mod evaluation;
 mod event;
 mod file;
 mod ledger;

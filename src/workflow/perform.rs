@@ -14,9 +14,11 @@ use crate::agent::{
     slash_command,
 };
 use crate::answer::{self, Marks, Schema};
+use crate::guard::{self, Occasion};
 use crate::llm::{Cancelled, Delta, Llm, Message, Request, ToolCall};
 use crate::location::Location;
 use crate::text::single_spaced;
+use crate::tools::Reader;
 use crate::{Answer, AnswerStatus, AskOptions, SearchOptions};
 
 /// What the result of an `ask` or `agent` step has. Each is there, if only as null.
@@ -47,7 +49,7 @@ impl<'a> Runner<'a> {
                 let mut options =
                     SearchOptions { globs: self.render_all(globs)?, ..SearchOptions::default() };
                 options.limit = limit.unwrap_or(options.limit);
-                Ok(json!(self.agent.kb().search(&query.render(&self.variables)?, &options)?))
+                self.search(&query.render(&self.variables)?, &options)
             }
             Action::Ask { question, globs, sure, form } => {
                 let options = AskOptions {
@@ -83,8 +85,17 @@ impl<'a> Runner<'a> {
         self.agent.llm().context("it needs a language model; name one with --llm")
     }
 
+    /// A later step may hand any result to a model, so the guards hold with or without one.
+    fn search(&self, query: &str, options: &SearchOptions) -> Result<Value> {
+        let (kb, cancel) = (self.agent.kb(), self.attendance.controls.cancel);
+        let guard = guard::for_reading(Occasion::alone(kb.corpus(), self.agent.llm(), cancel))?;
+        let (reader, mut hits) = (Reader::new(kb.corpus(), 0, cancel, &guard), kb.search(query, options)?);
+        hits.retain(|hit| reader.may_quote(&hit.location().path, hit.start_line, &hit.text));
+        Ok(json!(hits))
+    }
+
     fn ask(&mut self, question: &str, options: &AskOptions) -> Result<Value> {
-        let request = answer::Request::new(question, options, self.agent.llm());
+        let request = answer::Request::new(question, options, self.agent.llm()).for_model();
         let answer = self.agent.kb().answer(&request.until(self.attendance.controls.cancel), &mut |_| {})?;
         self.usage += answer.usage;
         Ok(as_result(&answer.unless_failed()?))

@@ -68,7 +68,8 @@ impl Template {
         });
         let marked =
             environment.render_str(&self.source, &variables.0).map_err(|error| self.failure(&error))?;
-        command::quote_values(&marked).map_err(|message| self.mistake_at(0, message))
+        let folder = variables.0.get("run").and_then(|run| run.get_attr("folder").ok()).unwrap_or_default();
+        command::as_text_only(&marked, &folder.to_string()).map_err(|message| self.mistake_at(0, message))
     }
 
     /// Takes the source as one expression, without braces.
@@ -136,8 +137,12 @@ impl Template {
     }
 
     pub fn check_command(&self) -> Option<Mistake> {
-        let mark = |tag: &Captures| EDGE.to_string().repeat(if tag[0].starts_with("{{") { 2 } else { 0 });
-        command::quote_values(&TAG.replace_all(&self.source, mark))
+        const FOLDER: &str = "run.folder";
+        let mark = |tag: &Captures| match tag[0].starts_with("{{") {
+            true => format!("{EDGE}{}{EDGE}", tag[0].trim_matches(['{', '}', '-', ' '])),
+            false => String::new(),
+        };
+        command::as_text_only(&TAG.replace_all(&self.source, mark), FOLDER)
             .err()
             .map(|message| self.mistake_at(0, message))
     }

@@ -6,10 +6,12 @@ mod settings;
 mod sources;
 mod trust;
 
+use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock};
 
 use anyhow::{Context, Result};
+use unicode_normalization::UnicodeNormalization;
 
 pub use home::{cache_folder, config_folder, models_folder, plugin_data_folder};
 pub use settings::{Encodings, Prefixes, Prices, UserConfig, load_toml};
@@ -17,6 +19,7 @@ pub use trust::{Grant, Trust};
 
 use settings::WorkspaceConfig;
 
+use crate::masking::Masker;
 use crate::text::shell_quoted;
 
 const CONFIG_FILE: &str = "kb.toml";
@@ -26,6 +29,7 @@ pub struct Workspace {
     /// Absolute, with links resolved.
     pub root: PathBuf,
     pub user: UserConfig,
+    pub masker: Arc<Masker>,
     settings: RwLock<Arc<Settings>>,
     is_detached: bool,
     data_folder: PathBuf,
@@ -69,8 +73,10 @@ impl Workspace {
 
     fn new(config: WorkspaceConfig, data_folder: PathBuf, root: PathBuf) -> Result<Self> {
         let user = UserConfig::load()?;
+        let masker = Arc::new(Masker::default());
+        masker.set_unmasked(config.unmasked()?);
         let settings = RwLock::new(Settings::new(config, &user)?);
-        Ok(Self { root, user, settings, is_detached: false, data_folder })
+        Ok(Self { root, user, masker, settings, is_detached: false, data_folder })
     }
 
     pub fn settings_file(&self) -> PathBuf {
@@ -87,6 +93,7 @@ impl Workspace {
             let mut config = WorkspaceConfig::load(&self.settings_file())?;
             // The index that is open stays the one in use.
             config.index.clone_from(&self.settings().config.index);
+            self.masker.set_unmasked(config.unmasked()?);
             *self.settings.write().unwrap_or_else(PoisonError::into_inner) =
                 Settings::new(config, &self.user)?;
         }
@@ -143,7 +150,7 @@ impl Workspace {
                 component => absolute.push(component),
             }
         }
-        absolute
+        with_accents_as_on_disk(absolute)
     }
 
     /// A path as kb shows it: with `/`, and relative to the workspace if it is inside.
@@ -154,6 +161,21 @@ impl Workspace {
             shown => shown.replace(std::path::MAIN_SEPARATOR, "/"),
         }
     }
+}
+
+/// A name may be typed with its accents composed, and stored with them decomposed, or the other way round.
+fn with_accents_as_on_disk(path: PathBuf) -> PathBuf {
+    let has_one_spelling = path.to_str().is_none_or(|text| text.is_ascii() || text.nfc().eq(text.nfd()));
+    if has_one_spelling || path.symlink_metadata().is_ok() {
+        return path;
+    }
+    let (Some(folder), Some(name)) = (path.parent(), path.file_name().and_then(OsStr::to_str)) else {
+        return path;
+    };
+    let folder = with_accents_as_on_disk(folder.to_owned());
+    let mut stored = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let same = stored.find(|stored| stored.to_str().is_some_and(|stored| stored.nfc().eq(name.nfc())));
+    folder.join(same.as_deref().unwrap_or(name.as_ref()))
 }
 
 fn canonical(folder: &Path) -> Result<PathBuf> {

@@ -28,6 +28,7 @@ pub(super) struct WorkspaceConfig {
     pub reranker: Option<String>,
     pub follow_links: Option<bool>,
     pub encoding: BTreeMap<String, String>,
+    pub unmasked: Vec<String>,
 }
 
 /// `config.toml` in the user's config folder.
@@ -81,6 +82,12 @@ pub struct Prices {
 impl WorkspaceConfig {
     pub fn load(path: &Path) -> Result<Self> {
         load_toml(path, USER_ONLY_KEYS)
+    }
+
+    /// The files whose credentials may leave the machine.
+    pub fn unmasked(&self) -> Result<Option<Globs>> {
+        let names_some = self.unmasked.iter().any(|glob| !glob.starts_with('!'));
+        names_some.then(|| Globs::new(&self.unmasked)).transpose().context("in the `unmasked` setting")
     }
 }
 

@@ -45,6 +45,12 @@ impl Trust {
         self.file(grant).is_file()
     }
 
+    /// Whether the user has agreed to something of this name, as it is now or as it once was.
+    pub fn has_known(&self, grant: &Grant) -> bool {
+        let mut files = self.folder.read_dir().into_iter().flatten().flatten();
+        files.any(|file| std::fs::read(file.path()).is_ok_and(|name| name == grant.name.as_bytes()))
+    }
+
     pub fn add(&self, grants: &[Grant]) -> Result<()> {
         grants.iter().try_for_each(|grant| crate::atomic::write(&self.file(grant), grant.name.as_bytes()))
     }

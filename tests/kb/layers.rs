@@ -116,7 +116,7 @@ fn the_table_names_every_module_and_each_imports_only_those_before_it() {
 fn the_files_of_extensions_import_in_no_circle() {
     let files = IMPORTS.keys().map(String::as_str);
     let mut left: BTreeSet<_> = files.filter(|file| top_level_of(file) == Some("extensions")).collect();
-    assert!(left.contains("crate::extensions::hooks::config"));
+    assert!(left.contains("crate::extensions::servers::config"));
     let imports =
         |file: &str, other: &str| file != other && IMPORTS[file].iter().any(|path| file_of(path) == other);
     // A file is in no circle if it imports none of the others, or none of them imports it.

@@ -20,6 +20,7 @@ mod indexing;
 mod layers;
 mod looking;
 mod manual;
+mod masking;
 mod mcp;
 mod misreadings;
 mod model_services;

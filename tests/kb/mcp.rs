@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 use crate::agent::{assert_has, assert_lacks, with_collections};
 use crate::harness::{Project, Running, eventually};
 
-struct Client {
+pub struct Client {
     server: Running,
     replies: BufReader<ChildStdout>,
 }
 
 impl Client {
-    fn start(project: &Project) -> Self {
+    pub fn start(project: &Project) -> Self {
         let mut server = project.command(&["mcp"]).stdin(Stdio::piped()).spawn().unwrap();
         let replies = BufReader::new(server.stdout.take().unwrap());
         let mut client = Self { server: Running(server), replies };
@@ -40,7 +40,7 @@ impl Client {
         reply
     }
 
-    fn call(&mut self, name: &str, arguments: Value) -> Value {
+    pub fn call(&mut self, name: &str, arguments: Value) -> Value {
         self.request("tools/call", json!({"name": name, "arguments": arguments}))["result"].take()
     }
 

@@ -76,7 +76,7 @@ fn vectors(request: &str) -> Vec<u8> {
 }
 
 #[test]
-fn a_download_goes_on_where_it_broke_off_and_carries_the_saved_token() {
+fn a_download_goes_on_where_it_broke_off() {
     let files = ["config.json", "tokenizer.json", "model.onnx"].map(|file| json!({"rfilename": file}));
     let listing = json!({"sha": "abc", "siblings": files});
     let cut_short =
@@ -96,15 +96,34 @@ fn a_download_goes_on_where_it_broke_off_and_carries_the_saved_token() {
         _ if request.contains("model.onnx") => parts.next().unwrap(),
         _ => reply("200 OK", "{}"),
     });
-    let mut project = Project::new(&[("../home/xdg/huggingface/token", "hf_saved\n")]);
+    let mut project = Project::new(&[]);
     hub.serve(&mut project);
-    project.set("XDG_CACHE_HOME", project.home().join("xdg"));
     project.set("ORT_DYLIB_PATH", project.home().join("absent"));
     let broken_off = project.run(&["models", "fetch", "a/b"]).failed_with(&["cannot download"]);
     assert!(broken_off.stderr.contains("downloading a/b (91 MB) once"), "{broken_off:?}");
     project.run(&["models", "fetch", "a/b"]).failed_with(&["ONNX Runtime"]);
     assert_eq!(project.read("../home/cache/models/a--b/model.onnx"), "abcdefghi");
-    assert!(hub.requests().iter().all(|request| request.contains("Bearer hf_saved\n")));
+}
+
+#[test]
+fn a_mirror_gets_the_token_only_for_a_model_that_it_refuses_without() {
+    let hub = Hub::start(|request| match request {
+        _ if request.contains("/private") && !request.contains("Bearer") => reply("401 Unauthorized", ""),
+        _ => reply("200 OK", json!({"sha": "abc", "siblings": [{"rfilename": "config.json"}]})),
+    });
+    let mut project = Project::new(&[("../home/xdg/huggingface/token", "hf_saved\n")]);
+    hub.serve(&mut project);
+    project.set("XDG_CACHE_HOME", project.home().join("xdg"));
+    let is_sent = |project: &Project, model: &str, token: &str| {
+        project.run(&["models", "fetch", model]);
+        let downloads =
+            hub.requests().into_iter().filter(|request| request.contains(&format!("/{model}/resolve")));
+        downloads.map(|request| request.contains(token)).max().unwrap()
+    };
+    assert!(is_sent(&project, "a/private", "Bearer hf_saved\n"));
+    project.set("HF_TOKEN", "hf_given");
+    assert!(is_sent(&project, "b/private", "Bearer hf_given\n"));
+    assert!(!is_sent(&project, "a/public", "Bearer"));
 }
 
 #[test]

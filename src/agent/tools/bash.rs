@@ -12,8 +12,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Effect, Output, Scope, Tool, parse, spec};
-use crate::agent::process::{Drain, ProcessGroup, shell};
 use crate::llm::ToolSpec;
+use crate::process::{Drain, ProcessGroup, shell};
 use crate::text::estimate_tokens;
 use crate::tools::clip::shorten;
 
@@ -56,9 +56,7 @@ impl Tool for Bash {
         let seconds = seconds.min(MOST_SECONDS);
 
         let (reader, writer) = std::io::pipe()?;
-        let mut keys = crate::llm::key_variables(scope.agent.llm());
-        keys.extend(crate::models::KEY_VARIABLES.map(str::to_owned));
-        let mut command = shell(&command, &keys);
+        let mut command = shell(&command, scope.agent.llm());
         command
             .current_dir(&scope.workspace().root)
             .stdin(Stdio::null())

@@ -12,6 +12,7 @@ use similar::TextDiff;
 use super::{Effect, Output, Scope, Tool, parse, spec};
 use crate::atomic::draft_beside;
 use crate::llm::ToolSpec;
+use crate::masking::MASK;
 use crate::source::{FileType, Reason, read_document};
 use crate::text::{count_newlines, counted};
 use crate::tools::bounds::{Place, writable};
@@ -157,7 +158,10 @@ fn replace_once(text: &str, old: &str, new: &str) -> Result<(String, usize)> {
     let [plain, old, new] = [text, old, new].map(|text| text.replace("\r\n", "\n"));
     ensure!(old != new, "old_content and new_content are the same");
     ensure!(!old.is_empty() || text.is_empty(), "old_content is empty; give the text to replace");
-    let start = plain.find(&old).context("old_content does not occur; read the file, and copy it exactly")?;
+    let start = plain.find(&old).context(match old.contains(MASK) {
+        true => "old_content holds the mask of a credential; change only the text around it",
+        false => "old_content does not occur; read the file, and copy it exactly",
+    })?;
     let line_at = |offset: usize| count_newlines(&plain[..offset]) + 1;
     let next = plain.ceil_char_boundary(start + 1);
     if let Some(again) = plain[next..].find(&old).filter(|_| !old.is_empty()) {

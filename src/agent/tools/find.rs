@@ -13,7 +13,7 @@ use crate::llm::ToolSpec;
 use crate::location::{address, split_address};
 use crate::source::is_secret;
 use crate::text::estimate_tokens;
-use crate::tools::bounds::{collections, locate};
+use crate::tools::bounds::{collections, locate, why_private};
 use crate::tools::{HINT_TOKENS, files_matching, indexed_paths, warnings};
 use crate::workspace::Workspace;
 
@@ -67,6 +67,11 @@ impl Tool for ListDir {
 
     fn effect(&self) -> Effect {
         Effect::Reads
+    }
+
+    fn private_path(&self, arguments: &Value, scope: &Scope) -> Option<String> {
+        let path = arguments["path"].as_str()?;
+        why_private(scope.workspace(), path).map(|skip| format!("{path} {skip}"))
     }
 
     fn run(&self, arguments: &Value, scope: &Scope) -> Result<Output> {

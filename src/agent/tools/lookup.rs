@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use super::{Effect, Output, Scope, Tool};
 use crate::llm::ToolSpec;
-use crate::tools::{Lookup, Reader};
+use crate::tools::bounds::why_private;
+use crate::tools::{Lookup, Reader, file_to_read};
 
 impl Tool for Lookup {
     fn spec(&self) -> ToolSpec {
@@ -18,8 +19,15 @@ impl Tool for Lookup {
         Effect::Reads
     }
 
+    fn private_path(&self, arguments: &Value, scope: &Scope) -> Option<String> {
+        let path = file_to_read(scope.agent.kb().corpus(), arguments)?;
+        why_private(scope.workspace(), &path).map(|skip| format!("{path} {skip}"))
+    }
+
     fn run(&self, arguments: &Value, scope: &Scope) -> Result<Output> {
         let (corpus, guard) = (scope.agent.kb().corpus(), |file: &Path| scope.may_read(file));
-        (self.run)(arguments, &Reader::new(corpus, scope.budget, scope.controls.cancel, &guard))
+        let mut reader = Reader::new(corpus, scope.budget, scope.controls.cancel, &guard);
+        reader.is_cleared = true;
+        self.call(arguments, &reader)
     }
 }

@@ -13,9 +13,10 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{Agent, Controls, Conversation, Mode};
+use crate::Citation;
 use crate::llm::{ToolSpec, Usage};
-use crate::tools::LOOKUPS;
 pub use crate::tools::{Excerpt, Output, parse, spec};
+use crate::tools::{LOOKUPS, Reader};
 use crate::workspace::Workspace;
 
 pub trait Tool: Send + Sync {
@@ -26,6 +27,11 @@ pub trait Tool: Send + Sync {
     /// What the user is shown before a call that changes something. An error spares them the question.
     fn preview(&self, arguments: &Value, _scope: &Scope) -> Result<String> {
         Ok(format!("{arguments:#}"))
+    }
+
+    /// Says so if the call opens something ignored or hidden, which needs approval as a change does.
+    fn private_path(&self, _arguments: &Value, _scope: &Scope) -> Option<String> {
+        None
     }
 
     /// An error goes back to the model as the call's result.
@@ -64,6 +70,8 @@ pub struct Scope<'a> {
     pub mode: Mode,
     /// The tokens that a result may take. What is over is cut off.
     pub budget: usize,
+    /// The user made this call, by naming a file in the request.
+    pub is_users_call: bool,
     pub(crate) spent: &'a Mutex<Usage>,
 }
 
@@ -75,6 +83,13 @@ impl Scope<'_> {
     /// A guard on reading a file also holds when a search comes upon it.
     pub fn may_read(&self, file: &Path) -> bool {
         self.agent.extensions.iter().all(|extension| extension.may_read(file, self))
+    }
+
+    /// Whether the guards let a model see every file that an earlier answer cites.
+    pub fn may_show(&self, citations: &[Citation]) -> bool {
+        let guard = |file: &Path| self.may_read(file);
+        let reader = Reader::new(self.agent.kb.corpus(), 0, self.controls.cancel, &guard);
+        citations.iter().all(|citation| reader.may_read(&citation.location().path))
     }
 
     /// Counts tokens towards the turn's usage.

@@ -20,7 +20,7 @@ use crate::collection::Edition;
 use crate::llm::{Cancelled, Llm, Message, Request, ToolCall, Usage};
 use crate::tools::Return;
 use crate::tools::clip::clip;
-use crate::{Answer, AnswerMode, AnswerStatus, AskOptions, Citation, Rejected};
+use crate::{Answer, AnswerMode, AnswerStatus, AskOptions, Rejected};
 
 pub struct Turn<'a> {
     agent: &'a Agent,
@@ -133,12 +133,7 @@ impl<'a> Turn<'a> {
 
     /// A review shows the exchange to the model, so quotes from a file that a guard withholds stay out of it.
     fn record_exchange(&mut self, answer: &Answer) {
-        let scope = self.scope(0);
-        let is_readable = |citation: &Citation| {
-            let file = scope.agent.kb.corpus().file_on_disk(&citation.location().path);
-            file.is_none_or(|file| scope.may_read(&file))
-        };
-        let is_safe = answer.mode == AnswerMode::Generated || answer.citations.iter().all(is_readable);
+        let is_safe = answer.mode == AnswerMode::Generated || self.scope(0).may_show(&answer.citations);
         let exchange = match Exchange::of(answer) {
             whole if is_safe => whole,
             Exchange { request, .. } => Exchange { request, ..Exchange::default() },
@@ -249,6 +244,14 @@ impl<'a> Turn<'a> {
 
     fn scope(&self, budget: usize) -> Scope<'_> {
         let Self { agent, mode, controls, .. } = *self;
-        Scope { agent, conversation: self.conversation, controls, mode, budget, spent: &self.spent }
+        Scope {
+            agent,
+            conversation: self.conversation,
+            controls,
+            mode,
+            budget,
+            is_users_call: false,
+            spent: &self.spent,
+        }
     }
 }

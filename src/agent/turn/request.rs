@@ -6,9 +6,10 @@ use serde_json::json;
 use super::Turn;
 use crate::agent::dispatch::dispatch_together;
 use crate::agent::history::{Entry, Kind};
+use crate::agent::tools::Scope;
 use crate::agent::window::output_budget;
 use crate::agent::{Mode, mentions, readable, slash_command};
-use crate::llm::ToolCall;
+use crate::llm::{Message, ToolCall};
 use crate::location::split_address;
 use crate::text::estimate_tokens;
 
@@ -36,6 +37,7 @@ impl Turn<'_> {
         if self.mode == Mode::Plan && is_users {
             notes.push(include_str!("../prompts/plan.txt").to_owned());
         }
+        self.withhold_guarded_quotes();
         self.conversation.push(Entry::user(Kind::Request, request));
         for note in notes {
             self.conversation.push(Entry::user(Kind::Note, note));
@@ -44,7 +46,7 @@ impl Turn<'_> {
         let calls = if is_users { self.calls_for_mentions(request) } else { Vec::new() };
         let budget = output_budget(room, calls.len());
         for call in calls.chunks(1) {
-            for dispatched in dispatch_together(call, &self.scope(budget)) {
+            for dispatched in dispatch_together(call, &Scope { is_users_call: true, ..self.scope(budget) }) {
                 let text = format!(
                     "{}({}):\n{}",
                     call[0].name,
@@ -55,6 +57,24 @@ impl Turn<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Earlier turns that no model took part in may have quoted any file.
+    fn withhold_guarded_quotes(&mut self) {
+        let mut entries = self.conversation.entries().to_vec();
+        let mut has_withheld = false;
+        for exchange in self.conversation.exchanges() {
+            let reply = Message::assistant(&exchange.reply);
+            for entry in entries.iter_mut().filter(|entry| entry.message == reply) {
+                if !self.scope(0).may_show(&exchange.citations) {
+                    (entry.message, has_withheld) =
+                        (Message::assistant("(A guard withholds this reply.)"), true);
+                }
+            }
+        }
+        if has_withheld {
+            self.replace_history(entries);
+        }
     }
 
     /// A mention is a call that the user makes, so the same bounds and hooks hold for it.

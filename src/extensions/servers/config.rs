@@ -9,7 +9,7 @@ use regex::{Captures, Regex};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::extensions::bundle::{Bundle, Origin};
+use crate::bundle::{Bundle, Origin};
 
 pub struct Server {
     pub name: String,

@@ -1,6 +1,6 @@
 //! One running MCP server, over stdio or streamable HTTP.
 
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -15,10 +15,10 @@ use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig
 use rmcp::{ClientLifecycleMode, ClientServiceExt, RoleClient, ServiceError};
 
 use super::config::{Server, Settings};
-use crate::agent::process::{Drain, ProcessGroup};
 use crate::agent::shorten;
-use crate::llm::{CancellationToken, Cancelled};
+use crate::llm::{CancellationToken, Cancelled, Llm};
 use crate::net;
+use crate::process::{Drain, ProcessGroup, without_keys};
 use crate::text::single_spaced;
 use crate::workspace::environment;
 
@@ -28,6 +28,16 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(120);
 /// How long a server has to tidy up after its input closes, before it is killed.
 const EXIT_GRACE: Duration = Duration::from_millis(500);
 const KEPT_STDERR: usize = 2_000;
+/// kb has these for its buckets. A server that needs them is given them in its `env`.
+const AWS_KEY_VARIABLES: [&str; 7] = [
+    "AWS_ACCESS_KEY_ID",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "AWS_SECURITY_TOKEN",
+    "AWS_TOKEN",
+    "AWS_CONTAINER_AUTHORIZATION_TOKEN",
+    "AWS_BEARER_TOKEN_BEDROCK",
+];
 
 pub struct Connection {
     service: RunningService<RoleClient, ClientConfig>,
@@ -59,10 +69,10 @@ impl Connection {
     pub fn open(
         server: &Server,
         settings: &Settings,
-        key_variables: &[String],
+        llm: Option<&Llm>,
         cancel: &CancellationToken,
     ) -> Result<(Self, Vec<Tool>)> {
-        let open = |lifecycle| Self::open_by(lifecycle, server, settings, key_variables, cancel);
+        let open = |lifecycle| Self::open_by(lifecycle, server, settings, llm, cancel);
         open(ClientLifecycleMode::Initialize).or_else(|error| {
             let Declined(first) = error.downcast()?;
             open(ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] })
@@ -74,11 +84,11 @@ impl Connection {
         lifecycle: ClientLifecycleMode,
         server: &Server,
         settings: &Settings,
-        key_variables: &[String],
+        llm: Option<&Llm>,
         cancel: &CancellationToken,
     ) -> Result<(Self, Vec<Tool>)> {
         let mut process = match &settings.command {
-            Some(program) => Some(Process::spawn(program, server, settings, key_variables)?),
+            Some(program) => Some(Process::spawn(program, server, settings, llm)?),
             None => None,
         };
         let address = settings.url.clone().zip(server.settings.url.clone());
@@ -159,15 +169,12 @@ impl Drop for Connection {
 }
 
 impl Process {
-    fn spawn(program: &str, server: &Server, settings: &Settings, key_variables: &[String]) -> Result<Self> {
+    fn spawn(program: &str, server: &Server, settings: &Settings, llm: Option<&Llm>) -> Result<Self> {
         let origin = &server.origin;
         // A plugin that names `./server` means its own.
-        let mut command = Command::new(if program.starts_with("./") {
-            origin.folder.join(program)
-        } else {
-            program.into()
-        });
-        for variable in key_variables {
+        let path = if program.starts_with("./") { origin.folder.join(program) } else { program.into() };
+        let mut command = without_keys(path, llm);
+        for variable in AWS_KEY_VARIABLES {
             command.env_remove(variable);
         }
         command.args(&settings.args).envs(origin.environment()).envs(&settings.env);

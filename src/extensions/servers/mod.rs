@@ -14,7 +14,7 @@ pub use self::config::Server;
 use self::connection::Connection;
 use crate::agent::tools::{Effect, Output, Scope, Tool};
 use crate::agent::{Extension, Loaded};
-use crate::llm::{CancellationToken, ToolSpec};
+use crate::llm::{CancellationToken, Llm, ToolSpec};
 use crate::text::{counted, digest};
 
 /// Both protocols refuse a longer name for a tool.
@@ -33,7 +33,7 @@ impl Servers {
     /// Starts them side by side.
     pub fn start(
         all: Vec<Server>,
-        key_variables: &[String],
+        llm: Option<&Llm>,
         cancel: &CancellationToken,
         warn: &mut dyn FnMut(String),
     ) -> Self {
@@ -46,9 +46,7 @@ impl Servers {
         }
         let opened: Vec<_> = std::thread::scope(|threads| {
             let opening: Vec<_> = (servers.iter())
-                .map(|(server, settings)| {
-                    threads.spawn(|| Connection::open(server, settings, key_variables, cancel))
-                })
+                .map(|(server, settings)| threads.spawn(|| Connection::open(server, settings, llm, cancel)))
                 .collect();
             let joined = opening.into_iter().map(|thread| thread.join());
             joined.map(|outcome| outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()

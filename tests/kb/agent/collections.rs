@@ -101,7 +101,7 @@ fn cursors_guard_on_reading_holds_for_a_collections_files() {
     project.write("../home/.config/kb/hooks.json", hooks.to_string());
     let calls = [read("notes://ideas/boats.md"), ("grep", json!({"pattern": "dinghy|own"}))];
     let told = results(&project, &["--in", "notes"], &calls);
-    assert_has(&told[0], &["a hook withholds notes://ideas/boats.md"]);
+    assert_has(&told[0], &["blocked by a hook"]);
     assert_has(&told[1], &["1|My own notes."]);
     assert_lacks(&told.concat(), &["berth"]);
 }

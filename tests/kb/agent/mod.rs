@@ -6,6 +6,7 @@ mod citations;
 mod claude_code;
 mod collections;
 mod context;
+mod guards;
 mod hooks;
 mod instructions;
 mod plugins;
@@ -35,7 +36,7 @@ fn command(project: &Project, llm: &Scripted, arguments: &[&str]) -> Command {
     command
 }
 
-fn run(project: &Project, llm: &Scripted, arguments: &[&str]) -> Run {
+pub fn run(project: &Project, llm: &Scripted, arguments: &[&str]) -> Run {
     Run::of(command(project, llm, arguments).spawn().unwrap())
 }
 
@@ -46,7 +47,7 @@ fn chat(project: &Project, llm: &Scripted, flags: &[&str], lines: &str) -> Run {
 }
 
 /// Has the model make each call in a step of its own, and returns the run with what the model was told.
-fn attempt(project: &Project, flags: &[&str], calls: &[(&str, Value)]) -> (Run, Vec<String>) {
+pub fn attempt(project: &Project, flags: &[&str], calls: &[(&str, Value)]) -> (Run, Vec<String>) {
     let turns = calls.iter().map(|(name, arguments)| Turn::call(name, arguments.clone()));
     let llm = Scripted::new(turns.chain([Turn::text("Done.")]));
     let run = run(project, &llm, &[&["agent", "Go on", "--max-steps", "40"], flags].concat()).succeeded();
@@ -55,23 +56,23 @@ fn attempt(project: &Project, flags: &[&str], calls: &[(&str, Value)]) -> (Run, 
     (run, results)
 }
 
-fn results(project: &Project, flags: &[&str], calls: &[(&str, Value)]) -> Vec<String> {
+pub fn results(project: &Project, flags: &[&str], calls: &[(&str, Value)]) -> Vec<String> {
     attempt(project, flags, calls).1
 }
 
-fn read(path: &str) -> (&'static str, Value) {
+pub fn read(path: &str) -> (&'static str, Value) {
     ("read", json!({"path": path}))
 }
 
-fn write(path: &str, content: &str) -> (&'static str, Value) {
+pub fn write(path: &str, content: &str) -> (&'static str, Value) {
     ("write", json!({"path": path, "content": content}))
 }
 
-fn edit(path: &str, old: &str, new: &str) -> (&'static str, Value) {
+pub fn edit(path: &str, old: &str, new: &str) -> (&'static str, Value) {
     ("edit", json!({"path": path, "old_content": old, "new_content": new}))
 }
 
-fn bash(command: &str) -> (&'static str, Value) {
+pub fn bash(command: &str) -> (&'static str, Value) {
     ("bash", json!({"command": command}))
 }
 

@@ -49,6 +49,26 @@ fn plugins_in_other_layouts_are_added_listed_and_removed() {
 }
 
 #[test]
+fn a_link_leads_no_plugin_out_of_its_place() {
+    use std::os::unix::fs::symlink;
+    let project = Project::new(&[
+        ("../kit/plugin.json", r#"{"name": "kit"}"#),
+        ("../elsewhere/plugins/mine/plugin.json", r#"{"name": "mine"}"#),
+    ]);
+    symlink("../elsewhere", project.path(".agents")).unwrap();
+    project.run(&["plugin", "add", "../kit"]).failed_with(&[".agents/plugins leads out of the workspace"]);
+    project.run(&["plugin", "remove", "mine"]).failed_with(&["leads out of the workspace"]);
+    assert!(
+        project.path("../elsewhere/plugins/mine").exists()
+            && !project.path("../elsewhere/plugins/kit").exists()
+    );
+
+    std::fs::remove_file(project.path(".agents")).unwrap();
+    symlink("../elsewhere", project.path("../kit/lib")).unwrap();
+    project.run(&["plugin", "add", "../kit"]).failed_with(&["lib is a link that leads out of the plugin"]);
+}
+
+#[test]
 fn the_assistant_drafts_an_email_that_only_the_user_can_send() {
     let project = Project::indexed(&[
         ("todo.md", "# To do\n\n- Ask the landlord to mend the heating by Friday.\n"),

@@ -7,8 +7,7 @@ use crate::terminal::Terminal;
 
 #[test]
 fn hooks_servers_and_plugins_are_off_until_trusted_and_again_after_a_change() {
-    let hook =
-        |command| json!({"hooks": {"UserPromptSubmit": [{"hooks": [{"command": command}]}]}}).to_string();
+    let hook = |command| json!({"hooks": {"SessionStart": [{"hooks": [{"command": command}]}]}}).to_string();
     let project = Project::new(&[
         (".claude/settings.json", &hook("sh \"$CLAUDE_PROJECT_DIR\"/hook.sh >> hook.log")),
         ("hook.sh", "touch by-hook; echo ran"),
@@ -86,4 +85,15 @@ fn a_source_that_the_user_adds_is_trusted_on_this_machine_only() {
     let run = project.run(&["search", "zanzibar", "--mode", "keyword"]);
     assert_has(&run.stderr, &["kb trust"]);
     assert_lacks(&run.stdout, &["diary"]);
+}
+
+#[test]
+fn a_hook_on_requests_that_has_changed_since_it_was_trusted_blocks_them() {
+    let hooks = r#"{"hooks": {"UserPromptSubmit": [{"command": "sh check.sh"}]}}"#;
+    let project = Project::new(&[(".agents/hooks.json", hooks), ("check.sh", "exit 0")]);
+    attempt(&project, &[], &[]);
+    trust(&project);
+    project.write("check.sh", "exit 0 # changed");
+    run(&project, &Scripted::new([]), &["agent", "Hello"])
+        .failed_with(&["this request is blocked", "kb trust"]);
 }

@@ -83,3 +83,89 @@ fn a_mistake_that_shows_only_in_a_run_names_its_line_too() {
         "size",
     ]);
 }
+
+fn with_command(command: &str) -> Project {
+    with_flow(&format!("[[step]]\nid = 'a'\ntool = 'bash'\nwith.command = {}", json!(command)))
+}
+
+#[test]
+fn a_command_that_could_run_a_value_is_refused() {
+    for command in [
+        "n={{ input }}; echo $((n + 1))",
+        "n={{ input }}; ((n > 1))",
+        "n={{ input }}; echo $[n]",
+        "n={{ input }}; [[ $n -gt 1 ]]",
+        "n={{ input }}; [ $n -gt 1 ]",
+        "n={{ input }}; echo ${list[n]}",
+        "n={{ input }}; list[$n]=1",
+        "n={{ input }}; echo ${!n}",
+        "n={{ input }}; echo ${PWD:n}",
+        "n={{ input }}; echo ${n@P}",
+        "n={{ input }}; for ((i = 0; i < n; i++)); do :; done",
+        "n={{ input }}; let m=n",
+        "n={{ input }}; $n",
+        "N={{ input }}; eval \"echo $N\"",
+        "n={{ input }}; eval 'echo $((n))'",
+        "n={{ input }}; bash <<E\n$n\nE",
+        "echo {{ input }} > n; echo $(( $(cat n) ))",
+        "n={{ input }}; cat <<E\nIt is $((n)).\nE",
+        "n={{ input }}; echo \"${m:-$((n))}\"",
+        "echo {{ input }} | sh",
+        "echo {{ input }} | xargs -I% sh -c 'echo %'",
+        "declare -i n={{ input }}",
+        "read {{ input }}",
+        "unset {{ input }}",
+        "printf {{ input }}",
+        "test -v {{ input }}",
+        "eval echo {{ input }}",
+        "\\eval {{ input }}",
+        "trap {{ input }} EXIT",
+        "{{ input }} --help",
+        "timeout 5 env A=b /bin/bash -euo pipefail -c \"echo {{ input }}\"",
+        "sh -c 'eval \"$1\"' sh {{ input }}",
+        "find . -exec sh -c {{ input }} \\;",
+        "python3 -c \"print({{ input }})\"",
+        "awk '/{{ input }}/' file",
+        "sed -e s/a/b/ -e \"s/b/{{ input }}/\" file",
+    ] {
+        let run = with_command(command).run(&["run", "flow", "--check"]);
+        assert!(
+            run.status == 2 && run.stderr.contains("line 4: kb cannot keep a value as text"),
+            "{command}: {run:?}"
+        );
+    }
+    // Only a run shows which branch is taken.
+    let project = with_command("{% if input %}eval{% else %}echo{% endif %} {{ input }}");
+    project
+        .run(&["run", "flow", "touch ran", "--allow", "bash"])
+        .failed_with(&["cannot keep a value as text"]);
+}
+
+#[test]
+fn a_command_that_keeps_its_values_as_text_runs_none() {
+    let input = "a[$(touch ran)]; touch ran";
+    for command in [
+        "n={{ input }}; [ \"$n\" -gt 1 ] 2>&1 || echo $((1 + 2)) \"${n:0:3}\" \"${n:-none}\"",
+        "n={{ input }}; [[ $n == a* ]] && list=(\"$n\") && echo \"${list[0]}\" \"${list[@]}\"",
+        "sh -c 'echo \"$1\"' sh {{ input }}",
+        "sh {{ run.folder }}/say.sh {{ input }}",
+        "export N={{ input }}; trap 'echo \"$N\"' EXIT; \"$BASH\" --version",
+        "echo {{ input }} | awk -F, -v n={{ input }} '$1 == n' | sed -E 's/a/b/'",
+        "echo {{ input }} | while read -r line; do printf '%s\\n' \"$line\"; done",
+        "n=1; eval \"echo $((n + 1))\"",
+    ] {
+        let project = with_command(command);
+        project.write(".agents/workflows/say.sh", "echo \"$1\"");
+        let run = project.run(&["run", "flow", input, "--allow", "bash"]);
+        assert!(run.status == 0 && !project.path("ran").exists(), "{command}: {run:?}");
+    }
+}
+
+#[test]
+fn a_value_is_never_a_programs_option() {
+    let run = |command| with_command(command).run(&["run", "flow", "--allow", "bash", "--", "--version"]);
+    for command in ["touch {{ input }}", "touch \"{{ input }}.txt\"", "n={{ input }}; touch \"$n\""] {
+        run(command).failed_with(&["touch could take it for an option"]);
+    }
+    assert_eq!(run("touch -- {{ input }}; ls ./{{ input }}").succeeded().stdout.trim(), "./--version");
+}

@@ -1,5 +1,9 @@
 //! The extension files of one workspace, user or plugin, and how they are read without leaving their folder.
 
+pub mod discovery;
+pub mod manifest;
+mod programs;
+
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

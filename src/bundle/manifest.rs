@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use super::bundle::{Bundle, Json, Origin};
+use super::{Bundle, Json, Origin};
 
 const MANIFESTS: [&str; 3] = ["plugin.json", ".claude-plugin/plugin.json", ".cursor-plugin/plugin.json"];
 

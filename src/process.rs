@@ -1,5 +1,6 @@
 //! Child processes that cannot outlive their use, or kb.
 
+use std::ffi::OsStr;
 use std::io::Read;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -8,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use crate::llm::{CancellationToken, Cancelled};
+use crate::llm::{CancellationToken, Cancelled, Llm};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 /// A daemon that has left its group can hold a pipe open for ever, so the last output is not awaited for long.
@@ -68,17 +69,25 @@ impl Drop for ProcessGroup {
     }
 }
 
-/// A command line for bash, or for sh where there is no bash, without the providers' keys.
-pub fn shell(command_line: &str, key_variables: &[String]) -> Command {
+/// A program that inherits none of the keys that kb has for models.
+pub fn without_keys(program: impl AsRef<OsStr>, llm: Option<&Llm>) -> Command {
+    let mut command = Command::new(program);
+    for variable in
+        crate::llm::key_variables(llm).iter().map(String::as_str).chain(crate::models::KEY_VARIABLES)
+    {
+        command.env_remove(variable);
+    }
+    command
+}
+
+/// A command line for bash, or for sh where there is no bash.
+pub fn shell(command_line: &str, llm: Option<&Llm>) -> Command {
     let paths = std::env::var_os("PATH").unwrap_or_default();
     let bash = std::env::split_paths(&paths)
         .map(|folder| folder.join("bash"))
         .find(|bash| bash.is_absolute() && bash.is_file());
-    let mut command = Command::new(bash.unwrap_or_else(|| "/bin/sh".into()));
+    let mut command = without_keys(bash.unwrap_or_else(|| "/bin/sh".into()), llm);
     command.arg("-c").arg(command_line);
-    for variable in key_variables {
-        command.env_remove(variable);
-    }
     command
 }
 

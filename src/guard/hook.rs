@@ -1,16 +1,19 @@
 //! Reads hooks from Claude Code's and Cursor's files, and says when each one fires.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use regex::Regex;
 use serde_json::Value;
 
 use super::condition::Condition;
-use crate::extensions::bundle::{Bundle, Origin};
-use crate::extensions::tool_names::{Dialect, built_in_tools, names_of};
+use super::tool_names::{Dialect, built_in_tools, names_of};
+use crate::bundle::Origin;
 use crate::text::shell_quoted;
+use crate::tools::clip::shorten;
+use crate::workspace::{Grant, Workspace};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -80,42 +83,44 @@ pub struct Hook {
     /// Nothing waits for it, so it decides nothing.
     pub is_async: bool,
     pub command: String,
+    /// Its `type`, if it is a guard of a type that kb cannot run. It then has no command.
+    pub foreign_type: Option<String>,
     pub timeout: Duration,
     pub file: String,
     pub origin: Arc<Origin>,
 }
 
+impl std::fmt::Display for Hook {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let command = shorten(self.foreign_type.as_ref().unwrap_or(&self.command), 60);
+        write!(formatter, "the {} hook `{command}` in {}", self.event, self.file)
+    }
+}
+
 impl Hook {
-    /// A file that cannot be understood is an error rather than a warning, since it may hold a guard.
-    pub fn read_all(bundle: &Bundle, warn: &mut dyn FnMut(String)) -> Result<Vec<Self>> {
-        let stop = |error: anyhow::Error| anyhow!("{error:#}; mend or remove it, since it may hold a guard");
-        let (mut hooks, mut is_disabled) = (Vec::new(), false);
-        for source in &bundle.hooks {
-            let Some(settings) = source.read(&bundle.origin).map_err(stop)? else { continue };
-            let file = bundle.origin.show(&source.file);
-            is_disabled = settings["disableAllHooks"].as_bool().unwrap_or(is_disabled);
-            if settings["permissions"]["deny"].as_array().is_some_and(|rules| !rules.is_empty()) {
-                warn(format!("{file}: kb does not apply `permissions.deny`; use a PreToolUse hook"));
-            }
-            // A settings file holds much else, but a hooks file may leave out the outer `hooks`.
-            let is_settings =
-                source.file.file_stem().is_some_and(|stem| stem.to_string_lossy().starts_with("settings"));
-            let (events, is_bare) = match settings.get("hooks") {
-                None if is_settings => continue,
-                None => (&settings, true),
-                Some(events) => (events, false),
-            };
-            let events =
-                events.as_object().ok_or_else(|| stop(anyhow!("{file}: `hooks` is not an object")))?;
-            for (event, groups) in events {
-                if !(is_bare && matches!(event.as_str(), "version" | "description" | "$schema")) {
-                    let read = Self::read_event(event, groups, &file, &bundle.origin, warn);
-                    hooks.extend(read.with_context(|| format!("{file}, under {event}")).map_err(stop)?);
-                }
+    /// Those in one file of settings or hooks.
+    pub fn read_all(
+        settings: &Value,
+        path: &Path,
+        origin: &Arc<Origin>,
+        warn: &mut dyn FnMut(String),
+    ) -> Result<Vec<Self>> {
+        let (file, mut hooks) = (origin.show(path), Vec::new());
+        // A settings file holds much else, but a hooks file may leave out the outer `hooks`.
+        let is_settings = path.file_stem().is_some_and(|stem| stem.to_string_lossy().starts_with("settings"));
+        let (events, is_bare) = match settings.get("hooks") {
+            None if is_settings => return Ok(hooks),
+            None => (settings, true),
+            Some(events) => (events, false),
+        };
+        for (event, groups) in
+            events.as_object().with_context(|| format!("{file}: `hooks` is not an object"))?
+        {
+            if !(is_bare && matches!(event.as_str(), "version" | "description" | "$schema" | "permissions")) {
+                let read = Self::read_event(event, groups, &file, origin, warn);
+                hooks.extend(read.with_context(|| format!("{file}, under {event}"))?);
             }
         }
-        // It holds for this bundle alone, since a clone must not turn off the user's own guards.
-        hooks.retain(|hook| !is_disabled || hook.dialect != Dialect::Claude);
         Ok(hooks)
     }
 
@@ -149,7 +154,8 @@ impl Hook {
                 None => std::slice::from_ref(group),
             };
             for entry in entries {
-                if let Some(kind) = entry["type"].as_str().filter(|kind| *kind != "command") {
+                let foreign_type = entry["type"].as_str().filter(|kind| *kind != "command");
+                if let Some(kind) = foreign_type.filter(|_| moment != Moment::BeforeTool) {
                     never_fires(format!("kb runs only hooks of type `command`, not `{kind}`"));
                     continue;
                 }
@@ -167,7 +173,9 @@ impl Hook {
                     dialect,
                     matcher: matcher.to_owned(),
                     pattern: pattern.clone(),
-                    command: command_line(entry, origin)?,
+                    command: foreign_type
+                        .map_or_else(|| command_line(entry, origin), |_| Ok(String::new()))?,
+                    foreign_type: foreign_type.map(str::to_owned),
                     timeout: timeout(&entry["timeout"])?,
                     file: file.to_owned(),
                     origin: Arc::clone(origin),
@@ -179,6 +187,37 @@ impl Hook {
             }
         }
         Ok(hooks)
+    }
+
+    /// Whether it can stop a call or a request.
+    pub fn is_guard(&self) -> bool {
+        matches!(self.moment, Moment::BeforeTool | Moment::Request) && !self.is_async
+    }
+
+    pub fn guards_every_read(&self) -> bool {
+        let is_on_reads =
+            matches!(self.subject, Subject::Any | Subject::Read) && self.name_for("read").is_some();
+        self.is_guard() && self.moment == Moment::BeforeTool && is_on_reads && self.condition.is_none()
+    }
+
+    /// What `kb trust` shows of it.
+    pub fn description(&self) -> String {
+        format!("on {}: {}", format!("{} {}", self.event, self.matcher).trim_end(), self.command)
+    }
+
+    /// What the user must agree to before it runs, as its files are now.
+    pub fn grant(&self) -> Option<Grant> {
+        let own = || self.origin.command_grant(format!("a hook in {}", self.file), self.description());
+        self.origin.plugin_grant().or_else(own)
+    }
+
+    /// Why it cannot run now.
+    pub fn hindrance(&self, workspace: &Workspace) -> Option<&'static str> {
+        if self.foreign_type.is_some() {
+            return Some("is of a type that kb cannot run");
+        }
+        let is_off = self.grant().is_some_and(|grant| !workspace.trusts(&grant));
+        is_off.then_some("is new or has changed, and cannot run until you agree with `kb trust`")
     }
 
     pub fn matches(&self, text: &str) -> bool {

@@ -67,3 +67,9 @@ pub fn renamed_arguments(tool: &str) -> impl Iterator<Item = (&'static str, &'st
 pub fn server_and_tool(name: &str) -> Option<(&str, &str)> {
     name.strip_prefix("mcp__")?.split_once("__")
 }
+
+/// Whether a name given to `--allow` stands for a tool: its own name, or its server's `mcp__NAME`.
+pub fn covers(allowed: &str, tool: &str) -> bool {
+    let is_its_server = || tool.strip_prefix(allowed).is_some_and(|rest| rest.starts_with("__"));
+    allowed == tool || (allowed.starts_with("mcp__") && is_its_server())
+}

@@ -2,12 +2,23 @@
 
 use std::path::{Path, PathBuf};
 
-use super::bundle::{Bundle, Json, Origin};
 use super::manifest::{is_name, open};
+use super::{Bundle, Json, Origin};
 use crate::workspace::{Workspace, config_folder};
+
+/// A plugin whose manifest cannot be read.
+pub struct Fault {
+    pub error: anyhow::Error,
+    pub has_hooks: bool,
+}
 
 /// Strongest first: of two things with one name, the earlier is used.
 pub fn bundles(workspace: &Workspace, warn: &mut dyn FnMut(String)) -> Vec<Bundle> {
+    let mut skip = |fault: &Fault| warn(format!("{:#}; this plugin is skipped", fault.error));
+    bundles_or_faults(workspace).into_iter().filter_map(|bundle| bundle.inspect_err(&mut skip).ok()).collect()
+}
+
+pub fn bundles_or_faults(workspace: &Workspace) -> Vec<Result<Bundle, Fault>> {
     let root = &workspace.root;
     let origin = |folder: &Path, is_from_workspace| Origin {
         workspace: root.clone(),
@@ -16,7 +27,7 @@ pub fn bundles(workspace: &Workspace, warn: &mut dyn FnMut(String)) -> Vec<Bundl
         plugin: None,
     };
     let paths = |names: &[&str]| names.iter().map(|name| root.join(name)).collect::<Vec<_>>();
-    let mut bundles = vec![Bundle {
+    let mut bundles = vec![Ok(Bundle {
         origin: origin(root, true).into(),
         instructions: paths(&[
             "AGENTS.md",
@@ -37,15 +48,15 @@ pub fn bundles(workspace: &Workspace, warn: &mut dyn FnMut(String)) -> Vec<Bundl
             ".cursor/hooks.json",
         ])),
         servers: Json::files(paths(&[".agents/mcp.json", ".mcp.json", ".cursor/mcp.json"])),
-    }];
-    bundles.extend(plugins_in(&workspace_plugins(root), &origin(root, true), warn));
+    })];
+    bundles.extend(plugins_in(&workspace_plugins(root), &origin(root, true)));
     if let Ok(folder) = config_folder() {
         let origin = origin(&folder, false);
-        bundles.push(Bundle {
+        bundles.push(Ok(Bundle {
             instructions: vec![folder.join("AGENTS.md")],
             ..Bundle::laid_out(origin.clone())
-        });
-        bundles.extend(plugins_in(&folder.join("plugins"), &origin, warn));
+        }));
+        bundles.extend(plugins_in(&folder.join("plugins"), &origin));
     }
     bundles
 }
@@ -55,17 +66,17 @@ pub fn workspace_plugins(root: &Path) -> PathBuf {
 }
 
 /// The plugins in `folder`, which belongs to `owner`.
-fn plugins_in(folder: &Path, owner: &Origin, warn: &mut dyn FnMut(String)) -> Vec<Bundle> {
+fn plugins_in(folder: &Path, owner: &Origin) -> Vec<Result<Bundle, Fault>> {
     let entries = folder.read_dir().into_iter().flatten().flatten();
     let mut folders: Vec<_> = entries.filter(|entry| is_name(&entry.file_name().to_string_lossy())).collect();
     folders.sort_by_key(|entry| entry.file_name());
     let opened = folders.iter().filter(|entry| entry.path().is_dir()).map(|entry| {
         let plugin = Some(entry.file_name().to_string_lossy().into_owned());
-        open(Origin { folder: entry.path(), plugin, ..owner.clone() })
-    });
-    opened
-        .filter_map(|bundle| {
-            bundle.inspect_err(|error| warn(format!("{error:#}; this plugin is skipped"))).ok()
+        let origin = Origin { folder: entry.path(), plugin, ..owner.clone() };
+        open(origin.clone()).map_err(|error| Fault {
+            error,
+            has_hooks: Bundle::laid_out(origin).hooks.iter().any(|hooks| hooks.file.exists()),
         })
-        .collect()
+    });
+    opened.collect()
 }

@@ -7,14 +7,17 @@ use std::process::{ExitStatus, Stdio};
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
-use super::config::{Hook, Moment, Subject};
-use crate::agent::process::{Drain, ProcessGroup, shell};
-use crate::agent::tools::Scope;
-use crate::agent::{Call, locate, shorten};
-use crate::extensions::tool_names::{Dialect, renamed_arguments, server_and_tool};
+use super::hook::{Hook, Moment, Subject};
+use super::tool_names::{Dialect, renamed_arguments, server_and_tool};
+use super::{Call, Occasion};
+use crate::collection::Corpus;
 use crate::llm::CancellationToken;
-use crate::location::address;
+use crate::location::{address, split_address};
+use crate::process::{Drain, ProcessGroup, shell};
 use crate::source::read_document;
+use crate::tools::bounds::locate;
+use crate::tools::clip::shorten;
+use crate::workspace::Workspace;
 
 /// A hook that rewrites a call may repeat a whole file.
 const MOST_OUTPUT: usize = 4 << 20;
@@ -39,20 +42,19 @@ pub struct Verdict {
 pub fn start(
     hook: &Hook,
     mut input: Value,
-    scope: &Scope,
+    occasion: &Occasion,
 ) -> Result<impl FnOnce(&CancellationToken) -> Result<Verdict> + Send + use<>> {
-    let root = &scope.workspace().root;
-    let id = &scope.conversation.id;
+    let (root, (id, transcript)) = (&occasion.corpus.workspace.root, occasion.session);
     input["hook_event_name"] = hook.event.into();
     input["cwd"] = root.to_string_lossy().into();
-    input["transcript_path"] = scope.conversation.path().map(|path| path.to_string_lossy()).into();
-    input["session_id"] = id.as_str().into();
+    input["transcript_path"] = transcript.map(|path| path.to_string_lossy()).into();
+    input["session_id"] = id.into();
     if hook.dialect == Dialect::Cursor {
-        input["conversation_id"] = id.as_str().into();
+        input["conversation_id"] = id.into();
         input["workspace_roots"] = json!([root.to_string_lossy()]);
     }
 
-    let mut command = shell(&hook.command, &crate::llm::key_variables(scope.agent.llm()));
+    let mut command = shell(&hook.command, occasion.llm);
     // Cursor runs the hooks of a plugin, and the user's own, from the folder that holds them.
     let folder = if hook.dialect == Dialect::Cursor { &hook.origin.folder } else { root };
     command.current_dir(folder).envs(hook.origin.environment());
@@ -132,11 +134,11 @@ fn read_decision(decision: &Value) -> Verdict {
 }
 
 /// A call's arguments under kb's names and the others' too. Paths are absolute, with links resolved,
-/// so that a guard on a folder sees the file that will really be opened.
-fn tool_input(call: &Call, scope: &Scope) -> Value {
+/// so that a guard on a folder sees the file that will really be opened. A collection's address stays as it is.
+fn tool_input(call: &Call, workspace: &Workspace) -> Value {
     let mut input = call.arguments.clone();
-    if let Some(path) = input["path"].as_str().filter(|_| server_and_tool(&call.name).is_none()) {
-        let workspace = scope.workspace();
+    let is_on_disk = |path: &&str| server_and_tool(&call.name).is_none() && split_address(path).0.is_none();
+    if let Some(path) = input["path"].as_str().filter(is_on_disk) {
         let absolute =
             locate(workspace, path).map_or_else(|_| workspace.absolute(path), |place| place.absolute);
         input["path"] = absolute.to_string_lossy().into();
@@ -147,25 +149,26 @@ fn tool_input(call: &Call, scope: &Scope) -> Value {
     input
 }
 
-/// The text of a file that tools may read, in the workspace or in a collection on this machine.
-fn text_of(file: &str, scope: &Scope) -> Option<String> {
-    let (workspace, kb) = (scope.workspace(), scope.agent.kb());
-    let document = match locate(workspace, file) {
-        Ok(place) => read_document(workspace, &place.path).ok(),
-        Err(_) => kb.indexers().into_iter().find_map(|(name, indexer)| {
-            let inner = Path::new(file).strip_prefix(indexer.root()).ok().and_then(Path::to_str);
-            kb.corpus().read_document(&address(Some(name.as_deref()?), inner.unwrap_or(file))).ok()
-        }),
+/// The text of a file that tools may read, in the workspace or in a collection.
+fn text_of(file: &str, corpus: &Corpus) -> Option<String> {
+    let document = match locate(&corpus.workspace, file) {
+        _ if split_address(file).0.is_some() => corpus.read_document(file).ok(),
+        Ok(place) => read_document(&corpus.workspace, &place.path).ok(),
+        Err(_) => {
+            let in_outside_source = corpus.names().map(|name| address(Some(name), file));
+            let mut addresses = corpus.address_of(Path::new(file)).into_iter().chain(in_outside_source);
+            addresses.find_map(|address| corpus.read_document(&address).ok())
+        }
     };
     Some(document?.text)
 }
 
 /// What a hook is told of a call, and of its result if it has run. `None` if the hook is not for this call.
-pub fn input_for_call(hook: &Hook, call: &Call, result: Option<&str>, scope: &Scope) -> Option<Value> {
-    if hook.condition.as_ref().is_some_and(|condition| !condition.holds_for(call, scope.workspace())) {
+pub fn input_for_call(hook: &Hook, call: &Call, result: Option<&str>, corpus: &Corpus) -> Option<Value> {
+    if hook.condition.as_ref().is_some_and(|condition| !condition.may_hold_for(call, &corpus.workspace)) {
         return None;
     }
-    let input = tool_input(call, scope);
+    let input = tool_input(call, &corpus.workspace);
     match (hook.subject, call.name.as_str()) {
         (Subject::Any, tool) => {
             let mut about =
@@ -193,7 +196,7 @@ pub fn input_for_call(hook: &Hook, call: &Call, result: Option<&str>, scope: &Sc
         }
         (Subject::Read, "read") => {
             hook.name_for("read")?;
-            let content = text_of(input["path"].as_str()?, scope).unwrap_or_default();
+            let content = text_of(input["path"].as_str()?, corpus).unwrap_or_default();
             Some(json!({"file_path": input["path"], "content": content, "attachments": []}))
         }
         (Subject::Edit, tool @ ("write" | "edit")) => {
@@ -222,12 +225,17 @@ fn tool_response(tool: &str, input: &Value, output: Option<&str>) -> Value {
 }
 
 /// Takes a hook's changes to a call, under whichever name it made them.
-pub fn apply_update(call: &mut Call, updated: &Value, scope: &Scope) {
+pub fn apply_update(
+    call: &mut Call,
+    updated: &Value,
+    is_argument: &dyn Fn(&str) -> bool,
+    workspace: &Workspace,
+) {
     if server_and_tool(&call.name).is_some() {
         call.arguments = updated.clone();
         return;
     }
-    let shown = tool_input(call, scope);
+    let shown = tool_input(call, workspace);
     for (name, value) in
         updated.as_object().into_iter().flatten().filter(|(name, value)| shown[name] != **value)
     {
@@ -235,7 +243,7 @@ pub fn apply_update(call: &mut Call, updated: &Value, scope: &Scope) {
             .find(|(_, theirs)| theirs == name)
             .map_or(&**name, |(ours, _)| ours);
         // Claude Code's tools have arguments that kb's lack, such as a command's description.
-        if scope.agent.takes_argument(&call.name, ours) {
+        if is_argument(ours) {
             call.arguments[ours] = value.clone();
         }
     }
