@@ -12,7 +12,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use serde::Serialize;
 use serde_json::Value;
 
 pub use self::shapes::credentials_in;
@@ -22,7 +21,7 @@ use crate::text::{count_newlines, counted};
 pub const MASK: &str = "[masked-by-kb]";
 /// Raise this with any change to the shapes: the next publish then sends every file again.
 pub const VERSION: u32 = 1;
-const MOST_PLACES_NAMED: usize = 10;
+const MOST_PLACES_NAMED: usize = 20;
 
 /// The text with every credential masked, whatever file it is from.
 pub fn masked(text: &str) -> Cow<'_, str> {
@@ -53,10 +52,10 @@ pub fn cut_before(text: &str, at: usize) -> usize {
 }
 
 /// Where a credential stands.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Place {
-    pub path: String,
-    pub line: usize,
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    path: String,
+    line: usize,
 }
 
 /// Each credential in some lines of a file, with its place.
@@ -80,7 +79,17 @@ impl Credentials {
         }
     }
 
-    pub fn places(&self) -> BTreeSet<&Place> {
+    pub fn extend(&mut self, others: Self) {
+        for (secret, places) in others.0 {
+            self.0.entry(secret).or_default().extend(places);
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn places(&self) -> BTreeSet<&Place> {
         self.0.values().flatten().collect()
     }
 

@@ -27,7 +27,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow};
 
 pub use cache::Cache;
-pub use embedder::{Batch, Embedder, Windows};
+pub use embedder::{Batch, Embedder, Passage, Windows};
 pub use entailment::{Entailment, Inference};
 pub use name::ModelName;
 pub use reader::Reader;

@@ -4,21 +4,24 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::archive::{self, JsonWriter};
 use super::bucket::{Bucket, DamagedObject, Deadline};
 use super::manifest::{Blob, Layer, VectorsKept};
+use super::masked;
 use crate::chunk::{self, Chunk};
 use crate::collection::Collection;
 use crate::confined::Confined;
+use crate::masking::Credentials;
+use crate::models::{Batch, Passage, Windows};
 use crate::notice::Notifier;
 use crate::source::Document;
 use crate::store::{
-    FileEntry, FileUpdate, Generation, KEYWORDS_FOLDER, MOST_ROWS_WITHOUT_INDEX, Patience, Plan, Store,
-    Upkeep, VECTORS_FOLDER, Vectors,
+    FileEntry, FileUpdate, Generation, KEYWORDS_FOLDER, MOST_ROWS_WITHOUT_INDEX, ModelChoice, Patience, Plan,
+    Store, Upkeep, VECTORS_FOLDER, Vectors,
 };
 
 pub const LISTING: &str = "listing.zip";
@@ -40,6 +43,11 @@ pub struct Listed {
     pub chunks: usize,
     /// Whether all of its chunks have vectors.
     pub embedded: bool,
+    /// The version of the masking that it went through, or 0 if it went as it was.
+    #[serde(default)]
+    pub masking: u32,
+    #[serde(default)]
+    pub has_masks: bool,
     /// The date that it was published with, in seconds since 1970.
     pub modified: Option<i64>,
 }
@@ -70,7 +78,7 @@ impl Draft {
     pub fn build(
         files: &[&Outgoing],
         source: &dyn Collection,
-        vectors: Option<&Vectors>,
+        vectors: Option<(&ModelChoice, &Vectors)>,
         scratch: tempfile::TempDir,
         notifier: &Notifier,
     ) -> Result<Self> {
@@ -78,11 +86,15 @@ impl Draft {
         let generation = store.generation(&Plan::new(None));
         let mut texts = JsonWriter::create(&scratch.path().join(TEXTS))?;
         let (task, mut done) = (notifier.task("packing", files.len() as u64), 0_u64);
+        let (mut listed, mut masked, mut reworded) = (Vec::new(), Credentials::default(), Batch::new());
         for batch in batches(files) {
             task.report(done);
             let read: Vec<_> = batch.par_iter().map(|file| read(file, source)).collect::<Result<_>>()?;
             let mut updates = Vec::new();
-            for (document, update) in read {
+            for Read { document, update, listed: file, credentials, passages } in read {
+                listed.push(file);
+                masked.extend(credentials);
+                reworded.extend(passages);
                 texts.add(&done.to_string(), &document.portable())?;
                 updates.push(update);
                 done += 1;
@@ -91,9 +103,14 @@ impl Draft {
         }
         texts.finish()?;
         let mut listing = JsonWriter::create(&scratch.path().join(LISTING))?;
-        listing.add(LISTING_ENTRY, &files.iter().map(|file| &file.listed).collect::<Vec<_>>())?;
+        listing.add(LISTING_ENTRY, &listed)?;
         listing.finish()?;
-        let rows = vectors.map_or(Ok(0), |vectors| copy_vectors(vectors, &store, &generation))?;
+        masked.report("the snapshot").into_iter().for_each(|report| notifier.warn(report));
+        let rows = vectors.map_or(Ok(0), |(model, vectors)| {
+            let own =
+                masked::embed(reworded, model, vectors, source).context("cannot embed the masked text")?;
+            copy_vectors(vectors, &own, &store, &generation)
+        })?;
 
         let (generation, has_large_table) = (generation.folder().clone(), rows > MOST_ROWS_WITHOUT_INDEX);
         archive::pack(&generation.join(KEYWORDS_FOLDER).path(), &scratch.path().join(KEYWORDS))?;
@@ -141,31 +158,46 @@ fn batches<'a>(files: &'a [&'a Outgoing<'a>]) -> impl Iterator<Item = &'a [&'a O
     })
 }
 
-fn read(file: &Outgoing, source: &dyn Collection) -> Result<(Document, FileUpdate)> {
-    let path = &file.entry.path;
-    let document = source.read_document(path).map_err(|skip| anyhow!("{path} {skip}"))?;
-    ensure!(
-        document.digest == file.entry.digest,
-        "{path} changed while it was being published; publish again"
-    );
+struct Read {
+    document: Document,
+    listed: Listed,
+    update: FileUpdate,
+    credentials: Credentials,
+    /// Its chunks, if masks have changed some of them since they were embedded.
+    passages: Batch<Passage>,
+}
+
+fn read(file: &Outgoing, source: &dyn Collection) -> Result<Read> {
+    let (document, listed, credentials) = masked::read(file, source)?;
     let chunks: Vec<Chunk> = chunk::chunks(&document);
     let modified = file.listed.modified.unwrap_or(file.entry.modified);
     let entry = FileEntry {
         path: file.listed.path.clone(),
         stamp: None,
+        digest: listed.digest,
         modified,
         chunks: chunks.len(),
         ..file.entry.clone()
     };
-    Ok((document, FileUpdate::replace(entry, &chunks)))
+    let reworded = chunks.iter().filter(|_| listed.has_masks && listed.embedded);
+    let passages = reworded.map(|chunk| (chunk.vector_key(), chunk.for_model())).collect();
+    Ok(Read { document, listed, update: FileUpdate::replace(entry, &chunks), credentials, passages })
 }
 
 /// Returns the number of rows.
-fn copy_vectors(from: &Vectors, store: &Store, generation: &Generation) -> Result<usize> {
+fn copy_vectors(
+    from: &Vectors,
+    own: &Batch<Windows>,
+    store: &Store,
+    generation: &Generation,
+) -> Result<usize> {
     let lock = store.lock_for_embedding(Patience::None)?.context("the layer is locked")?;
     let mut table = generation.vector_table(&lock)?;
     let keys: HashSet<u64> = generation.snapshot()?.vector_keys().collect();
-    let rows = table.copy_from(from, &keys)?;
+    let rows = table.copy_from(from, &keys)? + own.len();
+    if !own.is_empty() {
+        table.append(own)?;
+    }
     table.tidy(Upkeep::Final)?;
     Ok(rows)
 }

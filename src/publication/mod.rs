@@ -26,6 +26,7 @@ mod inventory;
 mod layer;
 mod lineage;
 mod manifest;
+mod masked;
 mod opened;
 mod plan;
 mod prune;

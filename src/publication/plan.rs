@@ -96,6 +96,8 @@ mod tests {
             chunker: 1,
             chunks: 1 + name % 9,
             embedded: true,
+            masking: 1,
+            has_masks: false,
             modified: None,
         };
         let mut files: BTreeMap<_, _> = (0..500).map(|name| (name, file(name, random.u64(..)))).collect();

@@ -15,8 +15,9 @@ use super::lineage::Lineage;
 use super::manifest::Manifest;
 use super::plan::Changes;
 use super::record::{Difference, Record};
-use super::{cache, prune};
+use super::{cache, masked, prune};
 use crate::collection::{Collection, Edition, State};
+use crate::masking;
 use crate::notice::Notifier;
 use crate::store::{ModelChoice, Vectors};
 use crate::workspace::Workspace;
@@ -114,6 +115,8 @@ impl<'a> Publication<'a> {
                 chunker: entry.chunker,
                 chunks: entry.chunks,
                 embedded,
+                masking: if self.workspace.masker.is_unmasked(&entry.path) { 0 } else { masking::VERSION },
+                has_masks: false,
                 modified: None,
             };
             files.push(Outgoing { listed, entry });
@@ -186,11 +189,12 @@ impl<'a> Publication<'a> {
             }
             earlier => earlier?,
         };
-        let (files, scratch, inventory) = (self.outgoing()?, cache::scratch()?, Inventory::of(bucket)?);
+        let (mut files, scratch, inventory) = (self.outgoing()?, cache::scratch()?, Inventory::of(bucket)?);
         let layers = earlier.iter().flat_map(|earlier| &earlier.layers);
         let inspected: Vec<_> =
             layers.map(|layer| inventory.inspect(layer, scratch.path())).collect::<Result<_>>()?;
         let published: Vec<_> = inspected.iter().flat_map(Inspected::live).collect();
+        masked::relist(&mut files, &published, self.source)?;
         let listed: Vec<_> = files.iter().map(|file| &file.listed).collect();
 
         let (continued, mut lineage) = (earlier.filter(|_| !replaces), Lineage::of(self.workspace)?);
@@ -221,7 +225,13 @@ impl<'a> Publication<'a> {
         if !sent.is_empty() {
             self.date(&mut sent, &published);
             let sent = Vec::from_iter(&sent);
-            let draft = Draft::build(&sent, self.source, vectors.as_deref(), scratch, self.notifier);
+            let draft = Draft::build(
+                &sent,
+                self.source,
+                model.as_ref().zip(vectors.as_deref()),
+                scratch,
+                self.notifier,
+            );
             let mut layer = draft.context("nothing was published")?.upload(bucket, self.notifier)?;
             layer.stamp = Some(Inventory::of(bucket)?.stamp(&layer));
             layers.push(layer);

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::document::LARGEST_TEXT;
 use super::{Document, FileType};
+use crate::masking::{Credentials, MASK, credentials_in, with_masks};
+use crate::text::digest;
 
 #[derive(Serialize, Deserialize)]
 pub struct Portable<'a> {
@@ -21,6 +23,29 @@ pub struct Portable<'a> {
 }
 
 impl Document {
+    /// Masks its credentials, and returns them. Its digest then tells nothing of them either.
+    pub fn mask(&mut self, path: &str) -> Credentials {
+        let (secrets, mut masked) = (credentials_in(&self.text), Credentials::default());
+        if secrets.is_empty() {
+            return masked;
+        }
+        masked.add_from(path, 1, &self.text);
+        let ends = self.withheld.iter_mut().flat_map(|range| [&mut range.start, &mut range.end]);
+        let removed_by = secrets.iter().scan(0, |removed, secret| {
+            *removed += secret.len();
+            Some(*removed)
+        });
+        let removed_by: Vec<_> = [0].into_iter().chain(removed_by).collect();
+        for offset in self.division_starts.iter_mut().chain(&mut self.row_starts).chain(ends) {
+            let before = secrets.partition_point(|secret| secret.end <= *offset);
+            let outside = secrets.get(before).map_or(*offset, |next| next.start.min(*offset));
+            *offset = outside - removed_by[before] + before * MASK.len();
+        }
+        self.text = with_masks(&self.text, &secrets).into_owned();
+        self.digest = digest(&[self.text.as_bytes()]);
+        masked
+    }
+
     pub fn portable(&self) -> Portable<'_> {
         Portable {
             text: Cow::Borrowed(&self.text),

@@ -3,6 +3,7 @@
 mod contention;
 mod continuing;
 mod deleting;
+mod masking;
 mod mending;
 mod s3;
 mod servers;
