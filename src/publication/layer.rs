@@ -1,6 +1,6 @@
 //! Making a layer from the publisher's files, and the names of its parts.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::path::Path;
 
@@ -86,31 +86,35 @@ impl Draft {
         let generation = store.generation(&Plan::new(None));
         let mut texts = JsonWriter::create(&scratch.path().join(TEXTS))?;
         let (task, mut done) = (notifier.task("packing", files.len() as u64), 0_u64);
-        let (mut listed, mut masked, mut reworded) = (Vec::new(), Credentials::default(), Batch::new());
+        let (mut listed, mut masked, mut own) = (Vec::new(), Credentials::default(), HashMap::new());
         for batch in batches(files) {
             task.report(done);
-            let read: Vec<_> = batch.par_iter().map(|file| read(file, source)).collect::<Result<_>>()?;
-            let mut updates = Vec::new();
-            for Read { document, update, listed: file, credentials, passages } in read {
-                listed.push(file);
-                masked.extend(credentials);
-                reworded.extend(passages);
-                texts.add(&done.to_string(), &document.portable())?;
-                updates.push(update);
-                done += 1;
-            }
-            generation.commit(&store.wait_to_write()?, updates)?;
+            let mut read: Vec<_> = batch.par_iter().map(|file| read(file, source)).collect::<Result<_>>()?;
+            let reworded = read.iter_mut().flat_map(|file| std::mem::take(&mut file.passages)).collect();
+            std::thread::scope(|threads| {
+                // The model loads while the texts are compressed, which takes only one core.
+                let embedding = threads.spawn(|| masked::embed(reworded, vectors, source));
+                let mut updates = Vec::new();
+                for file in read {
+                    texts.add(&done.to_string(), &file.document.portable())?;
+                    updates.push(file.update);
+                    listed.push(file.listed);
+                    masked.extend(file.credentials);
+                    done += 1;
+                }
+                generation.commit(&store.wait_to_write()?, updates)?;
+                let embedded = embedding.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+                own.extend(embedded.context("cannot embed the masked text")?);
+                anyhow::Ok(())
+            })?;
         }
         texts.finish()?;
         let mut listing = JsonWriter::create(&scratch.path().join(LISTING))?;
         listing.add(LISTING_ENTRY, &listed)?;
         listing.finish()?;
         masked.report("the snapshot").into_iter().for_each(|report| notifier.warn(report));
-        let rows = vectors.map_or(Ok(0), |(model, vectors)| {
-            let own =
-                masked::embed(reworded, model, vectors, source).context("cannot embed the masked text")?;
-            copy_vectors(vectors, &own, &store, &generation)
-        })?;
+        let own = Vec::from_iter(own);
+        let rows = vectors.map_or(Ok(0), |(_, vectors)| copy_vectors(vectors, &own, &store, &generation))?;
 
         let (generation, has_large_table) = (generation.folder().clone(), rows > MOST_ROWS_WITHOUT_INDEX);
         archive::pack(&generation.join(KEYWORDS_FOLDER).path(), &scratch.path().join(KEYWORDS))?;

@@ -38,12 +38,11 @@ pub fn relist(files: &mut [Outgoing], published: &[&Listed], source: &dyn Collec
 /// Vectors for those of the passages that the index has none for. That of the unmasked text must stay here.
 pub fn embed(
     mut passages: Batch<Passage>,
-    model: &ModelChoice,
-    known: &Vectors,
+    vectors: Option<(&ModelChoice, &Vectors)>,
     source: &dyn Collection,
 ) -> Result<Batch<Windows>> {
-    let mut seen = HashSet::new();
-    passages.retain(|(key, _)| !known.contains(*key) && seen.insert(*key));
+    let Some((model, known)) = vectors else { return Ok(Batch::new()) };
+    passages.retain(|(key, _)| !known.contains(*key));
     if passages.is_empty() {
         return Ok(Batch::new());
     }
