@@ -53,19 +53,25 @@ const ANNOUNCED: &[&str] = &[
 ];
 
 /// The password of an address, and then its host. People leave `@`, `#` and `/` in a password unescaped.
-const ADDRESS: &str = r#"://[^\s:/?#"'<>\[]*:((?:[^\s@/"<>]/?)+(?:@[^\s@/"<>]+)*)@([\w.-]+|\[)"#;
+const ADDRESS: &str =
+    r#"://[^\s:/?#"'<>\[]*:((?:[^\s@/"<>]/?)+(?:@(?:[^\s@/"<>]/?)*[^\s@/"<>])*)@([\w.-]+|\[)"#;
 
 /// Words and numbers have shorter runs of letters and digits mixed.
 const SHORTEST_RANDOM_RUN: usize = 12;
 
 /// In order, and apart from each other. None holds a line end.
 pub fn credentials_in(text: &str) -> Vec<Range<usize>> {
-    static SHAPES: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+    static SHAPES: LazyLock<[Regex; 4]> = LazyLock::new(|| {
         // A Markdown writer's `_` is no part of a word, and neither is the `\n` of a string literal.
-        let issued = format!(r"(?:\b|_|\\n)(?:{})", ISSUED.join("|"));
-        [&issued, &ANNOUNCED.join("|"), ADDRESS].map(ascii_regex)
+        let (issued, announced) = (format!(r"(?:\b|_|\\n)(?:{})", ISSUED.join("|")), ANNOUNCED.join("|"));
+        [&format!("{issued}|{announced}"), &issued, &announced, ADDRESS].map(ascii_regex)
     });
-    let [issued, announced, address] = SHAPES.each_ref().map(|shape| {
+    let [any_token, issued, announced, address] = &*SHAPES;
+    // Nearly every text has none, and one pass tells that in a quarter of the time.
+    if !any_token.is_match(text.as_bytes()) && !address.is_match(text.as_bytes()) {
+        return Vec::new();
+    }
+    let [issued, announced, address] = [issued, announced, address].map(|shape| {
         shape.captures_iter(text.as_bytes()).filter_map(|found| {
             let mut groups = found.iter().skip(1).flatten().map(|group| group.range());
             Some((groups.next()?, groups.next().map_or("", |host| &text[host])))
