@@ -8,7 +8,7 @@ use regex::Regex;
 use super::evidence::Marker;
 use crate::chunk::{BlockKind, Chunk};
 use crate::location::Location;
-use crate::text::{estimate_tokens, lines_with_ranges, sentences, single_spaced};
+use crate::text::{count_newlines, estimate_tokens, lines_with_ranges, sentences, single_spaced};
 
 const STOPS: [char; 6] = ['.', '!', '?', '。', '！', '？'];
 /// "To rotate the key, follow these steps:" fits. Anything longer is a claim of its own.
@@ -48,13 +48,9 @@ pub enum ClaimKind {
 }
 
 impl Claim {
-    /// A short heading or line that ends in a colon, or a bare yes or no.
+    /// A short heading, or a short line that ends in a colon.
     pub fn introduces(&self) -> bool {
-        static INTRODUCTION: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(?i)[:：]\**$|^\**(yes|no|是的?|不是|不?可以|不?能)\W*$")
-                .expect("the pattern is valid")
-        });
-        (self.kind == ClaimKind::Heading || INTRODUCTION.is_match(&self.text))
+        (self.kind == ClaimKind::Heading || self.text.trim_end_matches('*').ends_with([':', '：']))
             && (estimate_tokens(&self.text) <= MOST_INTRODUCTION_TOKENS || self.is_table_head())
     }
 
@@ -63,20 +59,44 @@ impl Claim {
         self.kind == ClaimKind::Heading && self.text.contains('\n')
     }
 
+    /// The language that a block of code names, or nothing.
+    pub fn language(&self) -> &str {
+        self.text.lines().next().unwrap_or_default().trim().trim_start_matches(['`', '~']).trim()
+    }
+
     /// Without fences, emphasis or the addresses of links.
     pub fn plain_text(&self) -> String {
         static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"!?\[(?<label>[^\]]*)\]\([^)]*\)|\*\*|`").expect("the pattern is valid")
         });
         match self.kind {
-            ClaimKind::Code => self.text.split_once('\n').map_or("", |(_, code)| code).to_owned(),
+            ClaimKind::Code => self
+                .text
+                .split_once('\n')
+                .map_or("", |(_, code)| code)
+                .trim_end_matches(['`', '~'])
+                .to_owned(),
             _ => MARKUP.replace_all(&self.text, "$label").into_owned(),
         }
     }
 }
 
-/// The claims of a text in Markdown, each with the heading above it. Markers in it cite nothing.
-pub fn of_document(text: &str) -> Vec<(String, Claim)> {
+/// A claim of a document.
+pub struct Placed {
+    pub claim: Claim,
+    /// The one above it.
+    pub heading: String,
+    pub line: usize,
+}
+
+/// The claims of a text in Markdown. Markers in it cite nothing, and images and the addresses of links say nothing.
+pub fn of_document(text: &str) -> Vec<Placed> {
+    static IMAGE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(&format!(r"!\[[^\]]*\]{TARGET}")).expect("the pattern is valid"));
+    static LINK: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(&format!(r"(?<code>`[^`]*`)|\[(?<label>[^\]]*)\]{TARGET}")).expect("the pattern is valid")
+    });
+    const TARGET: &str = r"(?:\((?:[^()]|\([^()]*\))*\)|\[[^\]0-9][^\]]*\])";
     let text = text.trim_start_matches('\u{FEFF}').replace("\r\n", "\n");
     let chunk = Chunk::of_text(&Location::parse("text.md"), "", &text);
     let (mut heading, mut claims) = (String::new(), Vec::new());
@@ -84,7 +104,7 @@ pub fn of_document(text: &str) -> Vec<(String, Claim)> {
         let claim = |text, kind| Claim { lead: String::new(), text, markers: Vec::new(), kind };
         // Backticks say what is an identifier, so the text is taken as written unless some is struck out.
         let written = match excerpt.text() == excerpt.standing_text() {
-            true => single_spaced(&excerpt.source().replace("\n>", "\n")),
+            true => single_spaced(&IMAGE.replace_all(&excerpt.source().replace("\n>", "\n"), "")),
             false => excerpt.standing_text(),
         };
         let own = match excerpt.kind() {
@@ -93,14 +113,23 @@ pub fn of_document(text: &str) -> Vec<(String, Claim)> {
                 heading = excerpt.standing_text();
                 vec![claim(heading.clone(), ClaimKind::Heading)]
             }
-            BlockKind::Code => vec![claim(format!("```\n{}\n```", excerpt.source()), ClaimKind::Code)],
+            BlockKind::Code => {
+                let above = chunk.text[..excerpt.block.range.start]
+                    .trim_end()
+                    .rsplit('\n')
+                    .next()
+                    .unwrap_or_default();
+                let language = opening_fence(above).map_or("", |fence| above.trim()[fence.len()..].trim());
+                vec![claim(format!("```{language}\n{}\n```", excerpt.source()), ClaimKind::Code)]
+            }
             BlockKind::Row => {
                 vec![claim(MARKERS.replace_all(&excerpt.as_prose(), "").into_owned(), ClaimKind::Row)]
             }
-            _ => claims_on(&written),
+            _ => claims_on(&LINK.replace_all(&written, "$code$label")),
         };
-        let says_something = |claim: &Claim| claim.text.contains(char::is_alphanumeric);
-        claims.extend(own.into_iter().filter(says_something).map(|claim| (heading.clone(), claim)));
+        let line = 1 + count_newlines(&chunk.text[..excerpt.range.start]);
+        let said = own.into_iter().filter(|claim| claim.text.contains(char::is_alphanumeric));
+        claims.extend(said.map(|claim| Placed { claim, heading: heading.clone(), line }));
     }
     claims
 }

@@ -1,15 +1,18 @@
 //! An answer as it grows: prose goes in, and only the claims that hold come out.
 //!
+//! A verdict or a calculation that no passage states keeps its place until the facts around it are checked.
+//!
 //! In a conversation, a sentence need not cite. Then each figure and identifier in it must come from
 //! the user or from a tool's result, and it is shown as unchecked.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::check::{CheckedClaim, Checker, Haystack, Literals, Verdict};
+use super::check::{CheckedClaim, Checker, Verdict};
 use super::claims::{Claim, ClaimKind, Splitter};
+use super::conclusion::{Grounds, Ruling, is_announced, wrong_sum};
 use super::data::Filling;
 use super::evidence::{Evidence, Marker};
 use super::queue::Queue;
@@ -40,13 +43,20 @@ pub struct Latitude {
     pub is_plan: bool,
 }
 
+/// A sentence that may be a conclusion.
+struct Candidate {
+    claim: Claim,
+    /// What the check made of it, if it cites.
+    checked: Option<CheckedClaim>,
+}
+
 pub struct Draft<'a> {
     /// The claims that held, in their order.
     pub queue: Queue,
     pub rejected: Vec<Rejected>,
     /// Those of them that have citations, and those that have none.
     pub supported: Vec<String>,
-    unchecked: Vec<String>,
+    pub uncited: Vec<String>,
     /// The parts of the question that the model found nothing for.
     pub missing: Vec<String>,
     /// Whether the model said that the evidence does not answer.
@@ -55,14 +65,18 @@ pub struct Draft<'a> {
     /// Takes the reply instead, where the answer is to be data.
     pub(super) filling: Option<Filling<'a>>,
     evidence: &'a Evidence,
-    /// Only in a conversation.
-    given: Option<Haystack>,
+    pub(super) grounds: Grounds,
+    /// Each has a place reserved in the queue.
+    candidates: VecDeque<Candidate>,
+    is_conversation: bool,
     is_plan: bool,
     splitter: Splitter,
     /// Claims without markers that may yet share those of a later one: a list, and what introduces it.
     held: Vec<Claim>,
     /// The markers that a list or a block of code takes from the sentence before it.
     inherited: Vec<Marker>,
+    /// No claim of this reply has been judged yet, so the next may be its verdict.
+    is_at_start: bool,
     /// The line so far names what is missing.
     is_naming_missing: bool,
     /// What earlier replies have shown, which a repair often repeats.
@@ -72,18 +86,26 @@ pub struct Draft<'a> {
 impl<'a> Draft<'a> {
     /// Without `latitude`, every claim must cite.
     pub fn new(corpus: &'a Corpus, evidence: &'a Evidence, latitude: Option<Latitude>) -> Self {
+        let mut grounds = Grounds::default();
+        if let Some(Latitude { given, .. }) = &latitude {
+            // The model is told which folder it works in, and the digits of that are no figures.
+            grounds.give(&given.replace(&*corpus.workspace.root.to_string_lossy(), "."));
+        }
         Self {
+            grounds,
+            candidates: VecDeque::new(),
+            is_at_start: true,
             queue: Queue::default(),
             rejected: Vec::new(),
             supported: Vec::new(),
-            unchecked: Vec::new(),
+            uncited: Vec::new(),
             missing: Vec::new(),
             says_not_found: false,
             checker: Checker::new(corpus, evidence),
             filling: None,
             evidence,
             is_plan: latitude.as_ref().is_some_and(|latitude| latitude.is_plan),
-            given: latitude.map(|latitude| Haystack::new(&latitude.given)),
+            is_conversation: latitude.is_some(),
             splitter: Splitter::default(),
             held: Vec::new(),
             inherited: Vec::new(),
@@ -93,7 +115,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn is_conversation(&self) -> bool {
-        self.given.is_some()
+        self.is_conversation
     }
 
     /// Takes the next piece of a reply, and returns what can be shown because of it.
@@ -114,8 +136,10 @@ impl<'a> Draft<'a> {
         let claims = self.splitter.finish();
         claims.into_iter().for_each(|claim| self.take(claim));
         self.release_held();
+        self.settle_candidates(true);
+        self.is_at_start = true;
         self.inherited.clear();
-        self.shown_before.extend(self.unchecked.iter().cloned());
+        self.shown_before.extend(self.uncited.iter().cloned());
         self.is_naming_missing = false;
         self.queue.end_reply();
         self.queue.release()
@@ -134,6 +158,9 @@ impl<'a> Draft<'a> {
         }
         if self.take_missing(&claim) {
             return;
+        }
+        if claim.lead.starts_with("\n\n") && self.grounds.has_facts() {
+            self.settle_candidates(false);
         }
         let is_in_block = matches!(claim.kind, ClaimKind::Item | ClaimKind::Row | ClaimKind::Code);
         let has_own_markers = !claim.markers.is_empty();
@@ -182,28 +209,50 @@ impl<'a> Draft<'a> {
         if self.is_plan && !has_own_markers {
             return self.take_uncited(claim);
         }
-        let CheckedClaim { status, reason, citations, .. } = self.checker.check(&claim);
-        match status {
+        let checked = self.checker.check(&claim);
+        let is_first = std::mem::take(&mut self.is_at_start);
+        let may_conclude = is_announced(&claim)
+            || self.grounds.is_working(&claim)
+            || (is_first && checked.status == Verdict::Unsupported && claim.kind == ClaimKind::Sentence);
+        match checked.status {
             Verdict::Supported => {
                 self.show_introductions();
-                self.keep(&claim, citations);
+                self.keep(&claim, SegmentKind::Stated, checked.citations);
+            }
+            Verdict::Unchecked => {
+                self.show_introductions();
+                self.keep(&claim, SegmentKind::Unchecked, Vec::new());
+            }
+            _ if may_conclude
+                && !claim.introduces()
+                && self.checker.cites_sources(&claim)
+                && has_own_markers =>
+            {
+                self.show_introductions();
+                self.defer(claim, Some(checked));
+            }
+            _ if may_conclude && !claim.introduces() && !has_own_markers => {
+                self.show_introductions();
+                self.take_uncited(Claim { markers: Vec::new(), ..claim });
             }
             // The model did not say that the markers of its neighbour are for this one too.
             Verdict::Unsupported if self.is_conversation() && !has_own_markers => {
                 self.show_introductions();
-                self.take_uncited(claim);
+                self.take_uncited(Claim { markers: Vec::new(), ..claim });
             }
             Verdict::Unsupported if claim.introduces() => match self.checker.check_introduction(&claim) {
                 Ok(()) => self.held.push(claim),
                 Err(reason) => self.reject(&claim, reason),
             },
-            _ => self.reject(&claim, reason),
+            _ => self.reject(&claim, checked.reason),
         }
     }
 
     /// An introduction is shown only before something that is.
     fn show_introductions(&mut self) {
-        std::mem::take(&mut self.held).iter().for_each(|introduction| self.keep(introduction, Vec::new()));
+        for introduction in std::mem::take(&mut self.held) {
+            self.keep(&introduction, SegmentKind::Unchecked, Vec::new());
+        }
     }
 
     fn release_held(&mut self) {
@@ -218,37 +267,97 @@ impl<'a> Draft<'a> {
     fn take_uncited(&mut self, claim: Claim) {
         let is_admission = ADMISSION.is_match(&claim.text);
         self.says_not_found |= is_admission;
-        let Some(given) = &self.given else {
-            return if is_admission {
-                self.queue.pass_over(&claim.lead)
-            } else {
-                self.reject(&claim, "it has no citation".to_owned())
-            };
+        let is_verdict = is_announced(&claim) || (self.is_at_start && self.grounds.echoes_question(&claim));
+        self.is_at_start &= claim.introduces();
+        // Small talk, plans and drafts are shown at once.
+        let is_own_work = match claim.kind {
+            ClaimKind::Code => !matches!(claim.language(), "" | "text"),
+            ClaimKind::Sentence => false,
+            _ => self.is_plan,
         };
-        if claim.kind == ClaimKind::Code || (self.is_plan && claim.kind != ClaimKind::Sentence) {
-            return self.keep(&claim, Vec::new());
-        }
-        let from_nowhere =
-            |what| format!("{what} comes from no cited text, no tool's result and not from the user");
-        let literals = Literals::of_prose(&claim.text);
-        if let Some(identifier) = self.checker.unseen_identifier(&literals, given) {
-            return self.reject(&claim, from_nowhere(identifier));
-        }
-        let Some(figure) = literals.numbers.iter().find(|number| !given.has_number(number)) else {
-            return self.keep(&claim, Vec::new());
-        };
-        // A passage has many figures, so one that it gives counts only if the passage bears the sentence out.
-        let checked = self.checker.check(&Claim { markers: self.evidence.markers(), ..claim.clone() });
-        match checked.status {
-            Verdict::Supported => self.keep(&claim, checked.citations),
-            Verdict::Unsupported => {
-                self.reject(&claim, from_nowhere(format!("the figure {}", figure.written)))
+        let is_about_files = !self.evidence.passages().is_empty()
+            && (self.grounds.has_facts() || is_verdict || !self.grounds.new_figures(&claim).is_empty());
+        match self.is_conversation {
+            false if is_admission => self.queue.pass_over(&claim.lead),
+            true if is_own_work => match wrong_sum(&claim.plain_text()) {
+                Some(reason) => self.reject(&claim, reason),
+                None => self.keep(&claim, SegmentKind::Unchecked, Vec::new()),
+            },
+            true if !is_about_files => {
+                let ruling = self.grounds.rule_on(&claim, "", &mut self.checker);
+                self.conclude(Candidate { claim, checked: None }, ruling);
             }
-            Verdict::Contradicted => self.reject(&claim, checked.reason),
+            _ => self.defer(claim, None),
         }
     }
 
-    fn keep(&mut self, claim: &Claim, citations: Vec<Citation>) {
+    fn defer(&mut self, claim: Claim, checked: Option<CheckedClaim>) {
+        self.queue.reserve();
+        self.candidates.push_back(Candidate { claim, checked });
+    }
+
+    /// Before the reply's end, a conclusion that does not hold yet waits for more facts.
+    fn settle_candidates(&mut self, is_final: bool) {
+        // A result may stand before its working.
+        self.candidates.iter().for_each(|candidate| self.grounds.work_out(&candidate.claim));
+        while let Some(candidate) = self.candidates.pop_front() {
+            let citations = candidate.checked.iter().flat_map(|checked| &checked.citations);
+            let cited: String = citations.flat_map(|citation| [&citation.quote, " "]).collect();
+            let ruling = self.grounds.rule_on(&candidate.claim, &cited, &mut self.checker);
+            let is_settled = matches!(ruling, Ruling::Holds(_))
+                || (self.is_conversation && matches!(ruling, Ruling::Groundless));
+            if !is_settled && !is_final {
+                return self.candidates.push_front(candidate);
+            }
+            let tail = self.queue.reopen();
+            self.conclude(candidate, ruling);
+            self.queue.resume(tail);
+        }
+    }
+
+    fn conclude(&mut self, Candidate { claim, checked }: Candidate, ruling: Ruling) {
+        let is_framing = claim.introduces() || ADMISSION.is_match(&claim.text);
+        let reason = match (ruling, checked) {
+            (Ruling::Holds(kind), _) => {
+                return self.keep(&claim, if is_framing { SegmentKind::Unchecked } else { kind }, Vec::new());
+            }
+            (Ruling::Refuted(reason), None) if !self.is_conversation || claim.kind == ClaimKind::Code => {
+                reason
+            }
+            (Ruling::Refuted(reason), Some(_)) if is_announced(&claim) || self.grounds.is_working(&claim) => {
+                reason
+            }
+            (_, Some(checked)) => checked.reason,
+            (Ruling::Groundless, None)
+                if self.is_conversation
+                    || (is_framing && !self.candidates.is_empty() && self.grounds.has_facts()) =>
+            {
+                return self.keep(&claim, SegmentKind::Unchecked, Vec::new());
+            }
+            (Ruling::Foreign(_), None) if self.is_conversation && claim.kind == ClaimKind::Code => {
+                return self.keep(&claim, SegmentKind::Unchecked, Vec::new());
+            }
+            (Ruling::Refuted(reason), None) => return self.cite_or_reject(&claim, reason),
+            (Ruling::Foreign(what), None) if self.is_conversation => {
+                let reason =
+                    format!("{what} comes from no cited text, no tool's result and not from the user");
+                return self.cite_or_reject(&claim, reason);
+            }
+            (_, None) => "it has no citation".to_owned(),
+        };
+        self.reject(&claim, reason);
+    }
+
+    /// A passage has many figures, so one that it gives counts only if the passage bears the sentence out.
+    fn cite_or_reject(&mut self, claim: &Claim, reason: String) {
+        let checked = self.checker.check(&Claim { markers: self.evidence.markers(), ..claim.clone() });
+        match checked.status {
+            Verdict::Supported => self.keep(claim, SegmentKind::Stated, checked.citations),
+            _ => self.reject(claim, reason),
+        }
+    }
+
+    fn keep(&mut self, claim: &Claim, kind: SegmentKind, citations: Vec<Citation>) {
         let (text, is_cited) = (&claim.text, !citations.is_empty());
         // A model that loops, or that repeats itself in a repair, is heard once.
         if if is_cited { self.supported.contains(text) } else { self.shown_before.contains(text) } {
@@ -261,16 +370,14 @@ impl<'a> Draft<'a> {
             ClaimKind::Heading => Shape::Heading,
             _ => Shape::Text,
         };
-        let kind = if is_cited {
+        if is_cited {
             self.supported.push(text.clone());
-            SegmentKind::Stated
-        } else if shape == Shape::Header {
-            // The names of a table's columns state nothing.
-            SegmentKind::Note
+            self.grounds.add_fact(claim, citations.iter().map(|citation| citation.quote.as_str()));
         } else {
-            self.unchecked.push(text.clone());
-            SegmentKind::Unchecked
-        };
+            self.uncited.push(text.clone());
+        }
+        // The names of a table's columns state nothing.
+        let kind = if shape == Shape::Header { SegmentKind::Note } else { kind };
         self.queue.keep(Segment::new(kind, shape, &claim.lead, text), citations);
     }
 

@@ -21,9 +21,18 @@ pub struct Queue {
 
 enum Slot {
     Kept(Segment, Vec<Citation>),
-    Failed { lead: String, text: String },
-    PassedOver { lead: String },
+    Failed {
+        lead: String,
+        text: String,
+    },
+    PassedOver {
+        lead: String,
+    },
+    /// The place of a conclusion, which waits for the facts that follow it.
+    Reserved,
 }
+
+pub struct Tail(VecDeque<Slot>);
 
 impl Queue {
     pub fn keep(&mut self, segment: Segment, citations: Vec<Citation>) {
@@ -45,16 +54,35 @@ impl Queue {
         self.waiting.push_back(Slot::PassedOver { lead: lead.to_owned() });
     }
 
+    pub fn reserve(&mut self) {
+        self.waiting.push_back(Slot::Reserved);
+    }
+
+    /// Makes the first reserved place the end of the queue, until what stood after it is given to [`Self::resume`].
+    pub fn reopen(&mut self) -> Tail {
+        let at = self.waiting.iter().position(|slot| matches!(slot, Slot::Reserved));
+        let mut tail = self.waiting.split_off(at.unwrap_or(self.waiting.len()));
+        tail.pop_front();
+        Tail(tail)
+    }
+
+    pub fn resume(&mut self, Tail(tail): Tail) {
+        self.waiting.extend(tail);
+    }
+
     /// What comes after this is a repair, or else starts a new paragraph.
     pub fn end_reply(&mut self) {
         self.pass_over("\n\n");
         self.is_repairing = true;
     }
 
-    /// The segments up to the first claim that may yet be repaired.
+    /// The segments up to the first claim that may yet be repaired, or is not yet judged.
     pub fn release(&mut self) -> Vec<Segment> {
         self.release_first(
-            self.waiting.iter().take_while(|slot| !matches!(slot, Slot::Failed { .. })).count(),
+            self.waiting
+                .iter()
+                .take_while(|slot| !matches!(slot, Slot::Failed { .. } | Slot::Reserved))
+                .count(),
         )
     }
 
@@ -99,6 +127,7 @@ impl Slot {
             Self::Kept(Segment { lead, .. }, _) | Self::Failed { lead, .. } | Self::PassedOver { lead } => {
                 lead
             }
+            Self::Reserved => "",
         }
     }
 }

@@ -18,9 +18,13 @@ const SYSTEM: &str = include_str!("prompts/judge.txt");
 const LONGEST_REASON: usize = 300;
 
 /// A pass counts only at the start of a reply: further on, it may be the end of "not fully supported".
+/// "Not contradicted" is no verdict at all.
 static VERDICT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)(?:^\W*(?:supported|not contradicted)|\b(?<contradicted>contradicted)|(?<unsupported>\bunsupported|(?:\bnot|n't)[ _](?:\w+ )?supported))\b\W*")
-        .expect("the pattern is valid")
+    Regex::new(concat!(
+        r"(?i)(?:^\W*supported|(?<open>(?:\bnot|n't|\bneither)[ _](?:\w+ )?contradicted)|\b(?<contradicted>contradicted)",
+        r"|(?<unsupported>\bunsupported|(?:\bnot|n't|\bneither|\bnor)[ _](?:\w+ )?supported))\b\W*",
+    ))
+    .expect("the pattern is valid")
 });
 
 /// Changes the claim's verdict if the model fails it.
@@ -48,7 +52,7 @@ pub fn judge(
             corpus.notifier.warn(warning);
         }
     })?;
-    let Some(found) = VERDICT.captures(&reply.text) else {
+    let Some(found) = VERDICT.captures_iter(&reply.text).find(|found| found.name("open").is_none()) else {
         let warning =
             format!("{} gave no verdict on some claims, which have passed only kb's own check", llm.name());
         corpus.notifier.warn(&warning);

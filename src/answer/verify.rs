@@ -2,21 +2,22 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use anyhow::{Result, anyhow, ensure};
+use regex::Regex;
 use serde::Serialize;
 
 use super::check::{CheckedClaim, Checker, Literals, Verdict};
-use super::claims::{self, Claim, ClaimKind};
+use super::claims::{self, Claim, ClaimKind, Placed};
 use super::evidence::{Evidence, Passage};
-use super::{prompt, second_judge};
+use super::second_judge;
+use super::sourcing::Sourcing;
 use crate::chunk::{Chunk, chunks_within};
 use crate::collection::{Corpus, Edition, Editions};
 use crate::guard::{self, Occasion};
 use crate::llm::{CancellationToken, Llm, LlmOptions, Usage};
 use crate::location::{Location, split_address};
-use crate::search::{self, Purpose, SearchOptions};
-use crate::source::content_digest;
 use crate::text::counted;
 use crate::tools::Reader;
 
@@ -24,12 +25,17 @@ use crate::tools::Reader;
 pub const LONGEST_TEXT: usize = 256 << 10;
 /// Every claim is aligned with every sentence of its sources. Beyond this, search finds them better.
 const LARGEST_SOURCES: usize = 1 << 20;
-/// What bears a claim is nearly always in one of the first hits, and more would only add figures to match by chance.
-const HITS_WEIGHED: usize = 4;
-/// In a named collection, no glob can be counted on to leave out the text's own file.
-const HITS_BESIDE_ORIGIN: usize = 30;
-/// The start of a long claim says what it is about.
-const LONGEST_QUERY: usize = 600;
+const SHELLS: [&str; 9] =
+    ["sh", "bash", "zsh", "shell", "console", "shell-session", "powershell", "bat", "cmd"];
+
+/// What no file could prove or refute.
+static PRAISE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(concat!(
+        r"(?i)\b(?:elegant|beautiful|powerful|robust|blazing|delightful|awesome|amazing|seamless|effortless|intuitive|",
+        r"friendly|world-class|loved?|beloved|enjoy|joy|thanks?|welcome)(?:ly)?\b|优雅|强大|轻松|欢迎|感谢",
+    ))
+    .expect("the pattern is valid")
+});
 
 /// How [`Kb::verify`](crate::Kb::verify) checks.
 #[derive(Clone, Debug, Default)]
@@ -52,7 +58,7 @@ pub struct Verification {
     /// The worst of its claims'.
     pub status: Verdict,
     pub claims: Vec<CheckedClaim>,
-    /// The headings, questions and lead-ins, which state nothing to check.
+    /// The headings, questions, lead-ins, commands and slogans, which state nothing to check.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unchecked: Vec<String>,
     /// Of the second judge.
@@ -79,10 +85,9 @@ pub fn verify(
         "the text is over the limit of {} KB; verify it in parts",
         LONGEST_TEXT >> 10
     );
-    let (claims, unchecked) = split(text);
-    ensure!(!claims.is_empty(), "the text is empty; give some sentences to verify");
+    let (claims, unchecked) = split(text, options.origin.is_some());
+    ensure!(!claims.is_empty() || !unchecked.is_empty(), "the text is empty; give some sentences to verify");
     let origin = options.origin.as_ref().and_then(|path| corpus.workspace.absolute(path).canonicalize().ok());
-    let named = named_evidence(corpus, &options.sources, origin.as_ref())?;
 
     let cancel = CancellationToken::new();
     let occasion = (options.is_for_model || llm.is_some()).then(|| Occasion::alone(corpus, llm, &cancel));
@@ -91,6 +96,8 @@ pub fn verify(
     let may_quote = |path: &str, chunk: &Chunk| {
         reader.as_ref().is_none_or(|reader| reader.may_quote(path, chunk.start_line, &chunk.text))
     };
+    let sourcing = Sourcing { corpus, origin, may_quote: &may_quote };
+    let named = named_evidence(&sourcing, &options.sources)?;
     for Passage { path, chunks } in named.passages() {
         ensure!(chunks.iter().all(|chunk| may_quote(path, chunk)), "a guard withholds {path} from models");
     }
@@ -108,21 +115,30 @@ pub fn verify(
     if named.passages().iter().any(|passage| split_address(&passage.path).0.is_some()) {
         verification.note_snapshots(&named, &corpus.view()?.editions());
     }
-    for (heading, claim) in claims {
+    for placed in claims {
+        let claim = &placed.claim;
         let found;
         let (mut checked, evidence) = if options.sources.is_empty() {
-            found =
-                search_evidence(corpus, &heading, &claim, origin.as_ref(), &may_quote, &mut verification)?;
-            let mut checker = Checker::new(corpus, &found);
-            let mut checked = checker.check(&Claim { markers: found.markers(), ..claim });
-            if checked.citations.is_empty() && checked.reason != Checker::TOO_LONG {
+            found = sourcing.evidence_for(&placed)?;
+            let mut checker = Checker::new(corpus, &found.evidence);
+            let mut checked =
+                checker.check_in_each_file(&Claim { markers: found.evidence.markers(), ..claim.clone() });
+            if checked.status == Verdict::Unsupported
+                && checked.citations.is_empty()
+                && checked.reason != Checker::TOO_LONG
+            {
                 checked.reason = "kb found nothing in the files that says this".to_owned();
             }
-            verification.warnings.extend_from_slice(checker.caveats());
-            (checked, &found)
+            if claim.kind == ClaimKind::Code && checked.status != Verdict::Supported {
+                checked = sourcing.check_example(claim).unwrap_or(checked);
+            }
+            verification.note_snapshots(&found.evidence, &found.editions);
+            verification.warnings.extend(found.caveats.iter().chain(checker.caveats()).cloned());
+            (checked, &found.evidence)
         } else {
-            (checker.check(&Claim { markers: named.markers(), ..claim }), &named)
+            (checker.check_in_each_file(&Claim { markers: named.markers(), ..claim.clone() }), &named)
         };
+        checked.line = options.origin.as_ref().map(|_| placed.line);
         if let Some((llm, usage)) =
             llm.zip(verification.usage.as_mut()).filter(|_| checked.status == Verdict::Supported)
         {
@@ -163,31 +179,45 @@ impl Verification {
     }
 }
 
-/// The claims, each under its heading, and the sentences that are none.
-fn split(text: &str) -> (Vec<(String, Claim)>, Vec<String>) {
+/// The claims, and the sentences that are none. A page also has commands and slogans, which a user who gives a
+/// sentence to check does not mean to be passed over.
+fn split(text: &str, is_page: bool) -> (Vec<Placed>, Vec<String>) {
     let all = claims::of_document(text);
-    let states_nothing = |(_, claim): &(String, Claim)| {
-        let is_question = claim.kind != ClaimKind::Code && claim.text.ends_with(['?', '？']);
-        is_question
-            || claim.kind == ClaimKind::Heading
-            || (claim.introduces() && Literals::of_prose(&claim.text).is_empty())
+    let is_command = |claim: &Claim| {
+        is_page
+            && claim.kind == ClaimKind::Code
+            && (SHELLS.contains(&claim.language()) || claim.plain_text().starts_with("$ "))
     };
-    if all.iter().all(states_nothing) {
+    let states_nothing = |(at, Placed { claim, .. }): (usize, &Placed)| {
+        let is_address = claim.text.contains("://") && !claim.text.contains(' ') && claim.text.is_ascii();
+        let leads_to_command =
+            claim.text.ends_with([':', '：']) && all.get(at + 1).is_some_and(|next| is_command(&next.claim));
+        match claim.kind {
+            ClaimKind::Heading => true,
+            ClaimKind::Code => is_command(claim),
+            _ if claim.text.ends_with(['?', '？']) || is_address || leads_to_command => true,
+            _ => {
+                (claim.introduces() || (is_page && PRAISE.is_match(&claim.text)))
+                    && Literals::of_prose(&claim.text).is_empty()
+            }
+        }
+    };
+    let are_none: Vec<_> = all.iter().enumerate().map(states_nothing).collect();
+    if !are_none.contains(&false) && !is_page {
         return (all, Vec::new());
     }
-    let (others, claims): (Vec<_>, _) = all.into_iter().partition(states_nothing);
-    (claims, others.into_iter().map(|(_, claim)| claim.text).collect())
+    let (others, claims): (Vec<_>, Vec<_>) = all.into_iter().zip(are_none).partition(|(_, is_none)| *is_none);
+    let texts = others.into_iter().map(|(placed, _)| placed.claim.text);
+    (claims.into_iter().map(|(placed, _)| placed).collect(), texts.collect())
 }
 
-fn named_evidence(corpus: &Corpus, sources: &[String], origin: Option<&PathBuf>) -> Result<Evidence> {
+fn named_evidence(sourcing: &Sourcing, sources: &[String]) -> Result<Evidence> {
+    let corpus = sourcing.corpus;
     let (mut evidence, mut size) = (Evidence::default(), 0);
     for source in sources {
         let Location { path, start_line, end_line, .. } = Location::parse(source);
         let path = source_path(corpus, &path)?;
-        ensure!(
-            !is_origin(corpus, &path, origin),
-            "{path} cannot be evidence for itself; name another source"
-        );
+        ensure!(!sourcing.is_origin(&path), "{path} cannot be evidence for itself; name another source");
         let document = corpus.read_document(&path).map_err(|skip| anyhow!("the source {path} {skip}"))?;
         let lines = document.text.lines().count();
         ensure!(
@@ -219,47 +249,4 @@ fn source_path(corpus: &Corpus, path: &str) -> Result<String> {
     ensure!(absolute.exists(), "the source {path} does not exist");
     ensure!(!absolute.is_dir(), "the source {path} is a folder; name files, or none to have kb search");
     Ok(corpus.workspace.display(&absolute))
-}
-
-/// The same file may have another name, through a link or in a collection, or have been published.
-fn is_origin(corpus: &Corpus, path: &str, origin: Option<&PathBuf>) -> bool {
-    origin.is_some_and(|origin| match corpus.file_on_disk(path) {
-        Some(file) => file.canonicalize().is_ok_and(|file| file == *origin),
-        None => content_digest(&corpus.workspace, &corpus.workspace.display(origin))
-            .is_ok_and(|digest| corpus.is_unchanged(path, digest)),
-    })
-}
-
-fn search_evidence(
-    corpus: &Corpus,
-    heading: &str,
-    claim: &Claim,
-    origin: Option<&PathBuf>,
-    may_quote: &dyn Fn(&str, &Chunk) -> bool,
-    verification: &mut Verification,
-) -> Result<Evidence> {
-    let query: String = format!("{} {heading}", claim.plain_text()).chars().take(LONGEST_QUERY).collect();
-    let options = SearchOptions {
-        limit: if origin.is_some() && corpus.names().next().is_some() {
-            HITS_BESIDE_ORIGIN
-        } else {
-            HITS_WEIGHED
-        },
-        // The reranker learned from questions, and would cost more than the check itself.
-        reranker: Some("none".to_owned()),
-        globs: Vec::from_iter(origin.filter(|_| corpus.names().next().is_none()).map(|file| {
-            format!("!/{}", globset::escape(corpus.workspace.display(file).trim_start_matches('/')))
-        })),
-        is_plain_text: true,
-        ..SearchOptions::default()
-    };
-    let found = search::search(corpus, &query, &options, Purpose::Evidence)?;
-    verification.warnings.extend(found.caveats);
-    let others = found
-        .ranked
-        .iter()
-        .filter(|hit| !is_origin(corpus, &hit.path, origin) && may_quote(&hit.path, &hit.chunk));
-    let evidence = prompt::merged(&others.take(HITS_WEIGHED).collect::<Vec<_>>());
-    verification.note_snapshots(&evidence, &found.editions);
-    Ok(evidence)
 }

@@ -90,6 +90,7 @@ impl<'a> Writer<'a> {
 
     /// If the answer turns out to be a quoted one, the text that was shown on the way is void.
     pub fn write(&mut self, author: &mut dyn Author, mut draft: Draft) -> Result<Outcome> {
+        draft.grounds.ask(self.request.question, author.has_acted());
         let reply = match self.stream_reply(author, &mut draft) {
             Ok(reply) => reply,
             Err(Failure::Error(error)) if error.is::<Cancelled>() || error.is::<ContextOverflow>() => {
@@ -105,7 +106,7 @@ impl<'a> Writer<'a> {
             calls = self.repair(author, &mut draft)?;
         } else {
             // An earlier repair may have sent the model to look, and this is what it found.
-            self.settle(&mut draft, 0);
+            self.settle(&mut draft, [0, 0]);
         }
         show(draft.queue.release_all(), self.on_progress);
         if !calls.is_empty() {
@@ -165,8 +166,8 @@ impl<'a> Writer<'a> {
     fn repair(&mut self, author: &mut dyn Author, draft: &mut Draft) -> Result<Vec<ToolCall>> {
         author.ask_for_repair(&draft.rejected)?;
         self.has_repaired = true;
-        let supported = draft.supported.len();
-        self.settle(draft, supported);
+        let kept = [draft.supported.len(), draft.uncited.len()];
+        self.settle(draft, kept);
         let mut calls = Vec::new();
         match self.stream_reply(author, draft) {
             Err(Failure::Error(error)) if error.is::<Cancelled>() => return Err(error),
@@ -180,13 +181,15 @@ impl<'a> Writer<'a> {
             }
             Ok(_) => {}
         }
-        self.settle(draft, supported);
+        self.settle(draft, kept);
         Ok(calls)
     }
 
-    /// Takes over what the draft has rejected. Each of its claims from `first` on may stand in for one withheld earlier.
-    fn settle(&mut self, draft: &mut Draft, first: usize) {
-        for repair in draft.supported[first..].iter().filter(|_| self.has_repaired) {
+    /// Takes over what the draft has rejected. Each of its cited and uncited claims from `first` on may stand in for one withheld earlier.
+    fn settle(&mut self, draft: &mut Draft, first: [usize; 2]) {
+        // In a conversation, what cites nothing may be an apology in the failed claim's words.
+        let conclusions = draft.uncited[first[1]..].iter().filter(|_| !draft.is_conversation());
+        for repair in draft.supported[first[0]..].iter().chain(conclusions).filter(|_| self.has_repaired) {
             if let Some(at) = repaired_by(repair, self.withheld.iter().map(|claim| claim.text.as_str())) {
                 self.withheld.remove(at);
             }
@@ -242,8 +245,8 @@ impl<'a> Writer<'a> {
             Failure::Error(error) => ("the model failed", Some(format!("{error:#}"))),
             Failure::Short(reason) => (reason, None),
         };
-        let supported = draft.supported.len();
-        self.settle(&mut draft, supported);
+        let kept = [draft.supported.len(), draft.uncited.len()];
+        self.settle(&mut draft, kept);
         draft.queue.release_all();
         let unfinished = Some(self.written(draft).answer).filter(|text| !text.is_empty());
         self.withheld

@@ -24,7 +24,7 @@ pub struct Arguments {
 enum Action {
     /// Download the runtime and models now, so that later commands need no network
     Fetch {
-        /// english, multilingual, or OWNER/NAME on Hugging Face. Without any, kb fetches every default model (1.8 GB) and those in your settings
+        /// english, multilingual, or OWNER/NAME on Hugging Face. Without any, kb fetches every default model (2.6 GB) and those in your settings
         #[arg(value_name = "NAME")]
         names: Vec<String>,
     },
@@ -78,7 +78,7 @@ fn all_needed(kb: &Kb) -> Result<Vec<ModelName>> {
         }
     }
     names.extend(choose_reranker(kb.corpus(), &SearchOptions::default())?);
-    names.extend(kb.models().entailment_name()?);
+    names.extend(kb.models().named_checker()?);
     names.extend(ModelName::all_pinned());
     Ok(names.into_iter().filter(|name| !matches!(name, ModelName::Server(_))).collect())
 }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::llm_args::LlmArgs;
-use super::output::{link_to, one_line, print, print_json};
+use super::output::{is_closed_pipe, link_to, one_line, print, print_json};
 use super::{Outcome, batch};
 use crate::agent::shorten;
 use crate::answer::{self, LONGEST_TEXT};
@@ -33,6 +33,9 @@ pub struct Arguments {
     /// Take the evidence from this file, or from its lines A to B, instead of searching for it
     #[arg(long = "source", value_name = "PATH[:A-B]")]
     sources: Vec<String>,
+    /// Show only the claims that are not supported
+    #[arg(long)]
+    failures: bool,
     /// Print the verdicts as JSON
     #[arg(long)]
     json: bool,
@@ -71,18 +74,16 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
         origin: origin.clone(),
         ..VerifyOptions::default()
     };
+    let is_shown = |claim: &CheckedClaim| !arguments.failures || claim.status != Verdict::Supported;
     if arguments.batch {
         let empty = |_: &str| json!({"status": Verdict::Unsupported, "claims": []});
         return batch::run(empty, |line| {
             let Line { text, sources } = Line::parse(line)?;
             let options = options(sources.as_ref().unwrap_or(&arguments.sources));
-            Ok(serde_json::to_string(&answer::verify(
-                kb.corpus(),
-                &text,
-                &options,
-                llm.as_ref(),
-                &mut |_| Ok(()),
-            )?)?)
+            let mut verification =
+                answer::verify(kb.corpus(), &text, &options, llm.as_ref(), &mut |_| Ok(()))?;
+            verification.claims.retain(is_shown);
+            Ok(serde_json::to_string(&verification)?)
         });
     }
 
@@ -91,16 +92,26 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
         None if arguments.text.is_empty() => read_standard_input()?,
         None => arguments.text.join(" "),
     };
-    let mut show = |claim: &CheckedClaim| if arguments.json { Ok(()) } else { print_claim(kb, claim) };
-    let verification =
+    let path = origin.as_ref().map(|file| kb.workspace().display(file));
+    let mut show = |claim: &CheckedClaim| match is_shown(claim) && !arguments.json {
+        true => unless_closed(print_claim(kb, path.as_deref(), claim)),
+        false => Ok(()),
+    };
+    let mut verification =
         answer::verify(kb.corpus(), &text, &options(&arguments.sources), llm.as_ref(), &mut show)?;
     if arguments.json {
-        print_json(&verification)?;
+        verification.claims.retain(is_shown);
+        unless_closed(print_json(&verification))?;
     } else {
-        print(summary(&verification))?;
+        unless_closed(print(summary(&verification)))?;
         super::output::note_snapshots(&verification.snapshots);
     }
     Ok(Outcome::found(verification.status == Verdict::Supported))
+}
+
+/// The exit status is the verdict, so the work goes on when `head` has stopped reading.
+fn unless_closed(printed: Result<()>) -> Result<()> {
+    printed.or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })
 }
 
 /// A path may be given as the shell completes it, or as kb shows it.
@@ -137,18 +148,22 @@ fn read_standard_input() -> Result<String> {
 fn look_of(verdict: Verdict) -> (&'static str, &'static str, Style) {
     match verdict {
         Verdict::Supported => ("✓", "supported", Style::new().green()),
+        Verdict::Unchecked => ("·", "unchecked", Style::new().yellow()),
         Verdict::Unsupported => ("?", "unsupported", Style::new().yellow()),
         Verdict::Contradicted => ("✗", "contradicted", Style::new().red()),
     }
 }
 
-fn print_claim(kb: &Kb, claim: &CheckedClaim) -> Result<()> {
+fn print_claim(kb: &Kb, path: Option<&str>, claim: &CheckedClaim) -> Result<()> {
     let (sign, name, colour) = look_of(claim.status);
     let text = printable(&claim.text).replace('\n', "\n  ");
+    // As compilers write it, so that editors and CI can lead to the line.
+    let place =
+        path.zip(claim.line).map(|(path, line)| format!("{}:{line}: ", one_line(path))).unwrap_or_default();
     if claim.status == Verdict::Supported {
-        print(format_args!("{} {text}", colour.apply_to(sign).bold()))?;
+        print(format_args!("{place}{} {text}", colour.apply_to(sign).bold()))?;
     } else {
-        print(format_args!("{} {}", colour.apply_to(sign).bold(), style(text).bold()))?;
+        print(format_args!("{place}{} {}", colour.apply_to(sign).bold(), style(text).bold()))?;
         print(format_args!("  {}: {}", colour.apply_to(name), one_line(&claim.reason)))?;
     }
     claim.citations.iter().try_for_each(|citation| print_citation(kb, citation))?;
@@ -171,15 +186,17 @@ fn print_citation(kb: &Kb, citation: &Citation) -> Result<()> {
 
 /// "3 claims: 2 supported, 1 contradicted".
 fn summary(Verification { claims, unchecked, .. }: &Verification) -> String {
-    let tally =
-        [Verdict::Supported, Verdict::Unsupported, Verdict::Contradicted].into_iter().filter_map(|verdict| {
+    let tally = [Verdict::Supported, Verdict::Unchecked, Verdict::Unsupported, Verdict::Contradicted]
+        .into_iter()
+        .filter_map(|verdict| {
             let (count, (_, name, colour)) =
                 (claims.iter().filter(|claim| claim.status == verdict).count(), look_of(verdict));
             (count > 0).then(|| colour.apply_to(format!("{count} {name}")).to_string())
         });
     let mut line = format!("{}: {}", counted(claims.len(), "claim"), tally.collect::<Vec<_>>().join(", "));
+    line.truncate(line.trim_end_matches([':', ' ']).len());
     if !unchecked.is_empty() {
-        let note = format!(" (headings, questions and lead-ins not checked: {})", unchecked.len());
+        let note = format!(" (headings, questions, commands and the like not checked: {})", unchecked.len());
         line += &style(note).dim().to_string();
     }
     line

@@ -3,9 +3,9 @@
 use anyhow::{Context, Result, ensure};
 use ort::environment::Environment;
 
-use super::ModelName;
 use super::cache::Prepared;
-use super::pair::{Output, PairModel};
+use super::name::pinned;
+use super::pair::PairModel;
 
 pub struct Entailment {
     model: PairModel,
@@ -32,29 +32,23 @@ impl Entailment {
     }
 
     pub fn is_default(&self) -> bool {
-        self.model.card.name == ModelName::entailment().to_string()
+        pinned(&self.model.card.name).is_some()
     }
 
     pub fn is_multilingual(&self) -> bool {
         self.model.card.is_multilingual
     }
 
-    /// What each premise makes of the hypothesis.
-    pub fn infer(&self, premises: &[String], hypothesis: &str) -> Result<Vec<Inference>> {
-        let pairs: Vec<_> = premises.iter().map(|premise| (premise.as_str(), hypothesis)).collect();
-        let softmax = |Output { logits, .. }: Output| {
-            ensure!(
-                logits.len() == self.model.card.labels.len(),
-                "{} gave no score for each label",
-                self.model.card.name
-            );
-            let probability =
-                |at: usize| 1.0 / logits.iter().map(|logit| (logit - logits[at]).exp()).sum::<f32>();
-            Ok(Inference {
-                entailment: probability(self.entailment),
-                contradiction: self.contradiction.map_or(0.0, probability),
-            })
-        };
-        self.model.run(&pairs)?.into_iter().map(softmax).collect()
+    pub fn infer(&self, premise: &str, hypothesis: &str) -> Result<Inference> {
+        let card = &self.model.card;
+        let logits =
+            self.model.run(&[(premise, hypothesis)])?.pop().map(|output| output.logits).unwrap_or_default();
+        ensure!(logits.len() == card.labels.len(), "{} gave no score for each label", card.name);
+        let probability =
+            |at: usize| 1.0 / logits.iter().map(|logit| (logit - logits[at]).exp()).sum::<f32>();
+        Ok(Inference {
+            entailment: probability(self.entailment),
+            contradiction: self.contradiction.map_or(0.0, probability),
+        })
     }
 }

@@ -24,7 +24,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 
 pub use cache::Cache;
 pub use embedder::{Batch, Embedder, Passage, Windows};
@@ -94,22 +94,21 @@ impl Models {
         self.rerankers.get(name, || Reranker::new(self.cache.prepare(name)?, self.runtime.load()?))
     }
 
-    /// The entailment model that the settings ask for, unless that is `none`.
-    pub fn entailment_name(&self) -> Result<Option<ModelName>> {
-        match self.checker.as_deref() {
-            None => Ok(Some(ModelName::entailment())),
-            Some("none") => Ok(None),
-            Some(name) => ModelName::parse(name, ".".as_ref()).map(Some).context("in the `checker` setting"),
-        }
+    /// The entailment model that the settings name, if they name one.
+    pub fn named_checker(&self) -> Result<Option<ModelName>> {
+        let name = self.checker.as_deref().filter(|name| *name != "none");
+        name.map(|name| ModelName::parse(name, ".".as_ref())).transpose().context("in the `checker` setting")
     }
 
-    /// The entailment model, if there is one that reads the language. The default is not fetched in vain.
-    pub fn entailment(&self, is_english: bool) -> Result<Option<Arc<Entailment>>> {
-        let name = self.entailment_name()?.filter(|name| is_english || *name != ModelName::entailment());
-        let load = |name| {
-            self.entailers.get(name, || Entailment::new(self.cache.prepare(name)?, self.runtime.load()?))
+    /// The user's entailment model if it reads the language, and else kb's own for that.
+    pub fn entailment(&self, is_english: bool) -> Result<Arc<Entailment>> {
+        ensure!(self.checker.as_deref() != Some("none"), "the `checker` setting is `none`");
+        let load = |name: ModelName| {
+            self.entailers.get(&name, || Entailment::new(self.cache.prepare(&name)?, self.runtime.load()?))
         };
-        Ok(name.as_ref().map(load).transpose()?.filter(|model| is_english || model.is_multilingual()))
+        let named = self.named_checker()?.map(load).transpose()?;
+        let named = named.filter(|model| is_english || model.is_multilingual());
+        named.map_or_else(|| load(ModelName::entailment(is_english)), Ok)
     }
 
     /// Why each model that was wanted in the last minute could not be had.

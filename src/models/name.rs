@@ -12,7 +12,8 @@ const RERANKER: &str = "cross-encoder/ms-marco-MiniLM-L6-v2";
 const MULTILINGUAL_RERANKER: &str = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1";
 const PASSAGE_RERANKER: &str = "mixedbread-ai/mxbai-rerank-xsmall-v1";
 const READER: &str = "deepset/tinyroberta-squad2";
-const ENTAILMENT: &str = "cross-encoder/nli-MiniLM2-L6-H768";
+const ENTAILMENT: &str = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli";
+const MULTILINGUAL_ENTAILMENT: &str = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli";
 
 /// A model that kb itself chooses.
 pub(super) struct Pinned {
@@ -23,7 +24,7 @@ pub(super) struct Pinned {
     pub purpose: &'static str,
 }
 
-const PINNED: [Pinned; 7] = [
+const PINNED: [Pinned; 8] = [
     Pinned {
         name: ENGLISH,
         revision: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
@@ -56,8 +57,13 @@ const PINNED: [Pinned; 7] = [
     },
     Pinned {
         name: ENTAILMENT,
-        revision: "b95119ce93d3e065de6214e38cd4a97b0f2f2c6d",
+        revision: "6f5cf0a2b59cabb106aca4c287eed12e357e90eb",
         purpose: "to check claims against their sources",
+    },
+    Pinned {
+        name: MULTILINGUAL_ENTAILMENT,
+        revision: "8adb042d524ecd5c26d3e3ba0e3fbcf7e2d0864c",
+        purpose: "to check claims in Chinese and other languages",
     },
 ];
 
@@ -91,8 +97,8 @@ impl ModelName {
         Self::Hub(MULTILINGUAL_RERANKER.to_owned())
     }
 
-    pub fn entailment() -> Self {
-        Self::Hub(ENTAILMENT.to_owned())
+    pub fn entailment(is_english: bool) -> Self {
+        Self::Hub(if is_english { ENTAILMENT } else { MULTILINGUAL_ENTAILMENT }.to_owned())
     }
 
     pub fn reader() -> Self {

@@ -6,10 +6,8 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::trimmed;
 
-const ABBREVIATIONS: &[&str] = &[
-    "Mr", "Mrs", "Ms", "Dr", "Prof", "St", "Mt", "Jr", "No", "Fig", "vs", "cf", "al", "e.g", "i.e", "Rev",
-    "Gen",
-];
+const ABBREVIATIONS: &[&str] =
+    &["Mr", "Mrs", "Ms", "Dr", "Prof", "St", "Mt", "Jr", "Fig", "vs", "cf", "al", "e.g", "i.e", "Rev", "Gen"];
 
 /// The sentences of a paragraph whose lines may be wrapped.
 pub fn sentences(paragraph: &str) -> Vec<Range<usize>> {
@@ -19,7 +17,7 @@ pub fn sentences(paragraph: &str) -> Vec<Range<usize>> {
     let mut start = 0;
     for (offset, piece) in unwrapped.split_sentence_bound_indices() {
         let end = offset + piece.len();
-        if end == paragraph.len() || ends_sentence(piece) {
+        if end == paragraph.len() || ends_sentence(piece, &unwrapped[end..]) {
             sentences.push(trimmed(paragraph, start..end));
             start = end;
         }
@@ -28,9 +26,12 @@ pub fn sentences(paragraph: &str) -> Vec<Range<usize>> {
     sentences
 }
 
-fn ends_sentence(piece: &str) -> bool {
+fn ends_sentence(piece: &str, rest: &str) -> bool {
     // With no space after it, ASCII punctuation is inside a name, a link or code: `println!(`, `a?b=c`.
-    if piece.ends_with(|c: char| c.is_ascii_punctuation()) && piece.is_ascii() {
+    let is_in_ascii = piece.is_ascii()
+        || (piece.trim_end_matches(['?', '!', '.']).ends_with(|c: char| c.is_ascii_graphic())
+            && rest.starts_with(|c: char| c.is_ascii_graphic()));
+    if piece.ends_with(|c: char| c.is_ascii_punctuation()) && is_in_ascii {
         return false;
     }
     let Some(before_stop) = piece.trim_end().strip_suffix('.') else { return true };
@@ -38,7 +39,10 @@ fn ends_sentence(piece: &str) -> bool {
     let last_letters = word.rsplit('.').next().unwrap_or_default();
     let is_initial = last_letters.len() == 1 && last_letters.starts_with(|c: char| c.is_ascii_uppercase());
     let is_list_number = word == before_stop.trim_start() && word.parse::<u16>().is_ok();
-    !(is_initial || is_list_number || ABBREVIATIONS.contains(&word))
+    // "No. 5" is a number, and any other "No." an answer.
+    let is_numbering = word == "No"
+        && rest.split(' ').next().is_some_and(|next| next.contains(|c: char| c.is_ascii_digit()));
+    !(is_initial || is_list_number || is_numbering || ABBREVIATIONS.contains(&word))
 }
 
 #[cfg(test)]
@@ -55,6 +59,8 @@ mod tests {
     fn sentences_run_across_wrapped_lines_and_abbreviations() {
         check("Dr. Li joined the\nU.S. Army. She left.", &["Dr. Li joined the\nU.S. Army.", "She left."]);
         check("1. Call `println!(x)` first. Then stop.", &["1. Call `println!(x)` first.", "Then stop."]);
+        check("It’s at https://a.example/b?c=D. Go.", &["It’s at https://a.example/b?c=D.", "Go."]);
+        check("No. It is No. 5.", &["No.", "It is No. 5."]);
         check("连接池耗尽。重启服务！", &["连接池耗尽。", "重启服务！"]);
     }
 }

@@ -50,6 +50,7 @@ struct Entry {
     glob: Option<Spanned<Value>>,
     limit: Option<Spanned<usize>>,
     sure: Option<Spanned<bool>>,
+    check: Option<Spanned<bool>>,
     schema: Option<Spanned<Value>>,
     with: Option<BTreeMap<String, Spanned<Value>>>,
 }
@@ -134,6 +135,7 @@ impl Reader<'_> {
             mut glob,
             mut limit,
             mut sure,
+            mut check,
             mut schema,
             mut with,
             ..
@@ -174,6 +176,7 @@ impl Reader<'_> {
             "prompt" => Action::Prompt {
                 text: self.template(text),
                 schema: schema_as(self).map(|(schema, _)| schema),
+                is_checked: check.take().is_none_or(Spanned::into_inner),
             },
             "agent" => Action::Agent { task: self.template(text) },
             "tool" => {
@@ -190,6 +193,7 @@ impl Reader<'_> {
             ("glob", glob.map(|glob| glob.span())),
             ("limit", limit.map(|limit| limit.span())),
             ("sure", sure.map(|sure| sure.span())),
+            ("check", check.map(|check| check.span())),
             ("schema", schema.map(|schema| schema.span())),
             ("with", with.map(|with| with.values().next().map_or(id.span(), Spanned::span))),
         ];

@@ -48,7 +48,7 @@ pub struct Step {
 enum Action {
     Search { query: Template, globs: Vec<Template>, limit: Option<usize> },
     Ask { question: Template, globs: Vec<Template>, sure: bool, form: Option<Arc<Form>> },
-    Prompt { text: Template, schema: Option<Schema> },
+    Prompt { text: Template, schema: Option<Schema>, is_checked: bool },
     Agent { task: Template },
     Tool { name: String, arguments: Vec<(String, Argument)>, schema: Option<Schema> },
     Approve { text: Template },

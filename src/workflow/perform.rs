@@ -60,7 +60,9 @@ impl<'a> Runner<'a> {
                 };
                 self.ask(&question.render(&self.variables)?, &options)
             }
-            Action::Prompt { text, schema } => self.prompt(text.render(&self.variables)?, schema.as_ref()),
+            Action::Prompt { text, schema, is_checked } => {
+                self.prompt(text.render(&self.variables)?, schema.as_ref(), *is_checked)
+            }
             Action::Agent { task } => self.delegate(task, key),
             Action::Tool { name, arguments, schema } => {
                 let text = self.call(name, arguments, key, item)?;
@@ -101,12 +103,12 @@ impl<'a> Runner<'a> {
         Ok(as_result(&answer.unless_failed()?))
     }
 
-    /// Nothing checks the reply against the files. With a schema, one that breaks it gets one repair.
-    fn prompt(&mut self, text: String, schema: Option<&Schema>) -> Result<Value> {
+    /// A text is held to the facts in its prompt, and data to its schema. A reply that fails gets one repair.
+    fn prompt(&mut self, text: String, schema: Option<&Schema>, is_checked: bool) -> Result<Value> {
         let (llm, controls) = (self.llm()?, self.attendance.controls);
         ensure!(!text.trim().is_empty(), "the prompt is empty");
         let system = schema.map(|schema| format!("{}{}", include_str!("prompts/json.txt"), schema.source));
-        let mut messages = vec![Message::user(text)];
+        let mut messages = vec![Message::user(text.clone())];
         loop {
             let request = Request {
                 system: system.as_deref().unwrap_or_default(),
@@ -129,15 +131,30 @@ impl<'a> Runner<'a> {
             self.usage += reply.usage;
             reply.stop.shortfall().map_or(Ok(()), |reason| Err(anyhow!(reason)))?;
             ensure!(schema.is_some() || !reply.text.trim().is_empty(), "the model's reply is empty");
-            match schema
-                .map_or_else(|| Ok(reply.text.trim().into()), |schema| schema.parse_reply(&reply.text))
-            {
+            let checked = || {
+                let faults =
+                    is_checked.then(|| answer::faults_of_reply(self.agent.kb().corpus(), &text, &reply.text));
+                let faults: Vec<_> =
+                    faults.iter().flatten().map(|one| format!("{:?}: {}", one.text, one.reason)).collect();
+                if faults.is_empty() { Ok(reply.text.trim().into()) } else { Err(faults.join("; ")) }
+            };
+            match schema.map_or_else(checked, |schema| schema.parse_reply(&reply.text)) {
                 Ok(result) => return Ok(result),
                 Err(fault) if messages.len() > 1 => {
-                    bail!("the model's reply cannot be used, even after a repair: {fault}")
+                    let hint = if schema.is_none() {
+                        "; `check = false` lets the step's model bring its own facts"
+                    } else {
+                        ""
+                    };
+                    bail!("the model's reply cannot be used, even after a repair: {fault}{hint}")
                 }
                 Err(fault) => {
-                    let repair = format!("{} {fault}", include_str!("prompts/repair.txt").trim_end());
+                    let request = if schema.is_some() {
+                        include_str!("prompts/repair.txt")
+                    } else {
+                        include_str!("prompts/correct.txt")
+                    };
+                    let repair = format!("{} {fault}", request.trim_end());
                     messages.extend([reply.message(), Message::user(repair)]);
                 }
             }

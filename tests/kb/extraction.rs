@@ -301,7 +301,7 @@ fn no_value_comes_from_the_schema_or_with_another_sign() {
     let answer =
         answer_with(&project, &schema, r#"From [1]: {"supplier": "Acme Corp", "monthly_fee": -1200}"#, &[]);
     assert_eq!(answer["data"], json!({"supplier": "Acme Corp"}), "{answer}");
-    assert_has(&answer["rejected"].to_string(), &["does not give -$1,200"]);
+    assert_has(&answer["rejected"].to_string(), &["does not give -1200"]);
 
     let parts = json!({"type": "array", "items": {"type": "string"}, "minItems": 1});
     let schema = json!({"properties": {"supplier": {}, "parts": parts}, "required": ["parts"]});

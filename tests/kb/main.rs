@@ -5,6 +5,7 @@ mod bad_input;
 mod claims;
 mod clones;
 mod collections;
+mod conclusions;
 mod dialects;
 mod embedding_order;
 mod embedding_servers;

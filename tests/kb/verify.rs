@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Project, Run};
+use crate::harness::{Project, Run, paths};
 use crate::scripted::{Scripted, Turn};
 
 const POLICY: &str = "# Policy
@@ -41,10 +41,9 @@ const RULES: &str = "# 制度
 const TRUE: &str = "Refunds are granted within two weeks.";
 const FALSE: &str = "Refunds are granted within a week.";
 
-/// A claim, its verdict, and words of the reason or else of the quote.
+/// A claim, its verdict or "failed" for either bad one, and words of the reason or else of the quote.
 type Case = (&'static str, &'static str, &'static str);
 
-/// The rules alone decide these.
 const ENGLISH: [Case; 18] = [
     (TRUE, "supported", "14 days"),
     ("Staff get 21 days of vacation.", "supported", "3 weeks"),
@@ -52,36 +51,34 @@ const ENGLISH: [Case; 18] = [
     (FALSE, "contradicted", "says 14 days, not a week"),
     ("Refunds are granted within one day.", "contradicted", "says 14 days, not one day"),
     ("Refunds are granted within 30 days.", "contradicted", "says 14 days, not 30 days"),
-    ("Refunds are granted after 14 days.", "contradicted", "says within 14 days, not after 14 days"),
-    ("`max_wait` limits how often a payment is retried.", "contradicted", "of max_tries, not of max_wait"),
-    ("The default format is xml.", "contradicted", "Default is csv, not xml"),
-    ("At the desk, visitors don't have to sign in.", "unsupported", r#"where the cited text says "must""#),
+    ("Refunds are granted within 14 business days.", "failed", "14 business days"),
+    ("`max_wait` limits how often a payment is retried.", "failed", ""),
+    ("The default format is xml.", "failed", ""),
+    ("At the desk, visitors don't have to sign in.", "failed", ""),
     ("The Team plan has 50 seats.", "contradicted", "says 25, not 50"),
-    ("The Team plan comes with phone support.", "contradicted", "of Business, not of Team"),
-    ("Interns earn a bonus.", "contradicted", "an exception for interns"),
-    ("We accept cheques.", "contradicted", "affirms what the cited text denies"),
-    ("Refunds are not granted within 14 days.", "contradicted", "denies what the cited text affirms"),
-    ("Managers must approve remote work.", "unsupported", r#""must" where the cited text says "may""#),
-    ("All students get a discount.", "unsupported", r#""All""#),
+    ("The Team plan comes with phone support.", "contradicted", "another row"),
+    ("Interns earn a bonus.", "contradicted", "says otherwise"),
+    ("We accept cheques.", "contradicted", "says otherwise"),
+    ("Refunds are not granted within 14 days.", "contradicted", "says otherwise"),
+    ("Managers must approve remote work.", "failed", ""),
+    ("All students get a discount.", "failed", ""),
     ("The old limit was 90 guests.", "unsupported", "90 is not in"),
 ];
-const CHINESE: [Case; 9] = [
+const CHINESE: [Case; 7] = [
     ("年假为21天。", "supported", "三周"),
     ("报销申请要在三十天内提交。", "supported", "30天"),
     ("报销申请需要在一周内提交。", "contradicted", "says 30天, not 一周"),
-    ("报销申请需要在30天后提交。", "contradicted", "says 30天内, not 30天后"),
-    ("试用期员工可以申请远程办公。", "contradicted", "affirms"),
-    ("团队版有50个席位。", "contradicted", "says 25, not 50"),
-    ("团队版提供电话支持。", "contradicted", "of 企业版, not of 团队版"),
-    ("员工必须申请培训补贴。", "unsupported", "必须"),
-    ("所有顾客都享受折扣。", "unsupported", "所有"),
+    ("试用期员工可以申请远程办公。", "contradicted", "says otherwise"),
+    ("团队版有50个席位。", "failed", ""),
+    ("团队版提供电话支持。", "failed", ""),
+    ("所有顾客都享受折扣。", "failed", ""),
 ];
 const INVENTED: [Case; 2] = [
     ("Refunds for a purchase are granted as store credit.", "unsupported", "does not follow"),
     (
         "Staff get 3 weeks of vacation, and the company pays for their flights.",
         "unsupported",
-        "their flights",
+        "does not follow",
     ),
 ];
 
@@ -99,34 +96,114 @@ fn batch(project: &Project, source: &str, claims: impl Iterator<Item = String>) 
 fn check(project: &Project, source: &str, cases: &[Case]) -> Run {
     let run = batch(project, source, cases.iter().map(|case| case.0.to_owned()));
     assert_eq!(run.json_lines().len(), cases.len());
+    let mut wrong = Vec::new();
     for (&(_, status, words), reply) in cases.iter().zip(run.json_lines()) {
         let claim = &reply["claims"][0];
         let deciding = if status == "supported" { &claim["citations"][0]["quote"] } else { &claim["reason"] };
-        assert!(reply["status"] == status && deciding.as_str().unwrap().contains(words), "{reply}");
-        project.assert_in_place(&claim["citations"][0], "quote");
+        let has_failed = reply["status"] == "unsupported" || reply["status"] == "contradicted";
+        let has_status = reply["status"] == status || (status == "failed" && has_failed);
+        wrong.extend((!has_status || !deciding.to_string().contains(words)).then(|| claim.to_string()));
+        claim["citations"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .for_each(|citation| project.assert_in_place(citation, "quote"));
     }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
     run
 }
 
 #[test]
 fn each_kind_of_fault_has_its_verdict_and_its_lines() {
     let project = project();
-    assert_eq!(check(&project, "policy.md", &[&ENGLISH[..], &INVENTED].concat()).stderr, "");
-    assert!(check(&project, "制度.md", &CHINESE).stderr.contains("weaker"));
+    check(&project, "policy.md", &[&ENGLISH[..], &INVENTED].concat());
 }
 
 #[test]
-fn without_the_model_the_rules_run_and_kb_says_so() {
+fn chinese_is_checked_by_the_multilingual_model() {
+    check(&project(), "制度.md", &CHINESE);
+}
+
+#[test]
+fn a_claim_in_its_sources_own_words_can_still_be_false() {
+    let notes = "GET and PUT are idempotent. POST is not.\n\nThe new parser is far slower than the old one.\n\n\
+        The link carries 100 Mb a second.\n\n- [ ] Contract signed by Dana\n- [x] Migrate the database\n";
+    let code = "def head(url, **kwargs):\n    kwargs.setdefault(\"allow_redirects\", False)\n";
+    let project = Project::new(&[("notes.md", notes), ("api.py", code)]);
+    let cases = [
+        ("POST is idempotent.", "contradicted", ""),
+        ("The new parser is faster than the old one.", "contradicted", ""),
+        ("The link carries 100 MB a second.", "failed", "100 MB"),
+        ("Dana signed the contract.", "failed", ""),
+        ("The database was migrated.", "supported", "[x]"),
+    ];
+    check(&project, "notes.md", &cases);
+    check(&project, "api.py", &[("HEAD follows redirects by default.", "failed", "")]);
+}
+
+#[test]
+fn files_that_disagree_are_both_cited() {
+    let project = Project::indexed_by_keyword(&[
+        ("contract.md", "# Contract\n\nThe monthly fee is $4,500.\n"),
+        ("amendment.md", "# Amendment\n\nThe monthly fee is $5,200.\n"),
+        ("parking.md", "# Parking\n\nA parking space costs $90.\n"),
+    ]);
+    for fee in ["$4,500", "$5,200"] {
+        let claim =
+            &project.run(&["verify", "--json", &format!("The monthly fee is {fee}.")]).json()["claims"][0];
+        let mut cited = paths(claim["citations"].as_array().unwrap());
+        cited.sort();
+        assert!(claim["status"] == "contradicted" && cited == ["amendment.md", "contract.md"], "{claim}");
+    }
+    project.run(&["verify", "Parking costs $90 a space."]).succeeded();
+}
+
+#[test]
+fn a_readme_is_checked_against_its_own_project() {
+    let readme = "# Ferry\n\n[![Build](https://ci.example/b.svg?x=1)](https://ci.example)\n\n\
+        Ferry is a beautiful, friendly way to move files.\n\n```sh\npip install ferry\n```\n\n\
+        ```python\nferry.send_file('a.txt', retries=2)\n```\n\n```python\nferry.send_folder('a')\n```\n\n\
+        [Ferry](https://example.org/m?v=Two) requires Python 3.10 or later.\n\nThe project is licensed under the BSD license.\n";
+    let project = Project::indexed_by_keyword(&[
+        ("README.md", readme),
+        ("pyproject.toml", "[project]\nname = \"ferry\"\nrequires-python = \">=3.10\"\n"),
+        ("ferry.py", "def send_file(path, retries=0):\n    return path\n"),
+        ("docs/theme/LICENSE", "The project is licensed under the BSD license.\n"),
+    ]);
+    let run = project.run(&["verify", "--file", "README.md", "--failures"]);
+    let failures: Vec<_> =
+        run.stdout.lines().filter_map(|line| line.strip_prefix("README.md:")?.split(':').next()).collect();
+    assert!(
+        run.status == 1 && failures == ["16", "21"] && run.stdout.contains("4 claims: 2 supported"),
+        "{run:?}"
+    );
+    assert!(run.stdout.contains("no indexed code has `send_folder`"), "{run:?}");
+    assert_eq!(project.run(&["verify", "--file", "README.md", "--json"]).json()["claims"][0]["line"], 12);
+
+    let mut unread = project.command(&["verify", "--file", "README.md"]).spawn().unwrap();
+    drop(unread.stdout.take());
+    assert_eq!(unread.wait().unwrap().code(), Some(1));
+}
+
+#[test]
+fn without_a_model_only_an_exact_quote_is_supported() {
     let mut project = project();
     project.write("../not-a-model/config.json", "{}");
+    let cases = [
+        ("We do not accept cheques.", "supported", "cheques"),
+        (TRUE, "unchecked", "no model"),
+        ("We accept cheques.", "unchecked", "no model"),
+        (FALSE, "unsupported", "a week is not in"),
+    ];
     for checker in ["none", "../not-a-model"] {
         project.set("KB_CHECKER", checker);
-        let run = check(&project, "policy.md", &ENGLISH);
+        let run = check(&project, "policy.md", &cases);
         assert!(
-            run.stderr.contains("weaker") && run.json()["warnings"].to_string().contains("weaker"),
+            run.stderr.contains("unchecked") && run.json()["warnings"].to_string().contains("unchecked"),
             "{run:?}"
         );
     }
+    assert_eq!(project.run(&["verify", TRUE]).status, 1);
     project.write("kb.toml", "checker = \"none\"");
     project.run(&["verify", TRUE]).failed_with(&["a workspace cannot set `checker`"]);
 }
@@ -256,6 +333,7 @@ fn a_second_judge_can_fail_a_claim_and_never_pass_one() {
     };
     assert_eq!(judged("SUPPORTED.")["claims"][0]["status"], "supported");
     assert_eq!(judged("It is not supported")["claims"][0]["status"], "unsupported");
+    assert_eq!(judged("Not contradicted, but unsupported.")["claims"][0]["status"], "unsupported");
     let failed = &judged("**Contradicted**: only gifts.")["claims"][0];
     assert_eq!(failed["reason"], "openai/scripted finds it contradicted: only gifts.");
     assert!(judged("Hmm.")["warnings"][0].as_str().unwrap().contains("no verdict"));

@@ -7,25 +7,22 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+use super::judge::LIKELY;
 use super::literals::Literals;
-use super::numbers::Number;
-use super::premise::{self, Premise};
-use super::statement::Statement;
-use super::units::{Dimension, Unit};
-use super::{CheckedClaim, Checker, Citation, Verdict};
+use super::premise::{self, Premise, terms};
+use super::{CheckedClaim, Checker, Verdict, citations};
 use crate::answer::claims::{self, Claim, ClaimKind};
 use crate::answer::evidence::Marker;
-use crate::text::{is_unspaced, latin_share};
+use crate::answer::quantity::{Dimension, Quantity, Unit};
+use crate::text::{estimate_tokens, is_unspaced, latin_share};
 
-/// A text with more words is prose, which may be the model's own. A shorter one must be copied.
-const LONGEST_PHRASE: f32 = 8.0;
-/// A line with no more words than this, and no figure, may be the label of the next.
-const LONGEST_LABEL: f32 = 5.0;
+/// A text with more tokens is prose, which may be the model's own. A shorter one must be copied.
+const LONGEST_PHRASE: usize = 16;
 const MOST_SPELLINGS: usize = 3;
 /// Names and borrowed terms leave a Chinese text below this share of Latin script.
 const MOSTLY_LATIN: f32 = 0.7;
-const OTHER_LANGUAGE: &str = "a field that is named in another language than its file is only checked to have its \
-    value in the cited text; give it a `description` in the file's language";
+const OTHER_LANGUAGE: &str = "a field that is named in another language than its file can pass with another \
+    field's value; give it a `description` in the file's language";
 
 pub struct Datum<'d> {
     /// What the schema calls it: its name in words, and then its title and description.
@@ -65,7 +62,7 @@ impl Checker<'_> {
         first_fault.expect("a field has a name")
     }
 
-    /// Whether some value so far has passed only by being in the cited text, whatever its field.
+    /// Whether some value so far has passed on the word of the multilingual model, which confuses fields.
     pub fn has_passed_without_label(&self) -> bool {
         self.caveats().iter().any(|caveat| caveat == OTHER_LANGUAGE)
     }
@@ -80,18 +77,13 @@ impl Checker<'_> {
     fn check_flag(&mut self, datum: &Datum, label: &str, value: bool, markers: &[Marker]) -> CheckedClaim {
         let subject = datum.subject.map(|subject| format!("{subject}: ")).unwrap_or_default();
         let affirmed = self.check(&claim(format!("{subject}{label}."), markers));
-        let denial = if label.starts_with(is_unspaced) { "不" } else { "It is not true that " };
-        match (value, affirmed.status) {
-            (true, _) => affirmed,
-            (false, Verdict::Contradicted) => CheckedClaim { status: Verdict::Supported, ..affirmed },
-            (false, Verdict::Supported) => {
-                let reason = "the cited text affirms it".to_owned();
-                CheckedClaim { status: Verdict::Contradicted, reason, ..affirmed }
-            }
-            (false, Verdict::Unsupported) => {
-                self.check(&claim(format!("{subject}{denial}{label}."), markers))
-            }
-        }
+        let (status, reason) = match (value, affirmed.status) {
+            (true, _) | (_, Verdict::Unchecked) => return affirmed,
+            (false, Verdict::Contradicted) => (Verdict::Supported, "the cited text denies it"),
+            (false, Verdict::Supported) => (Verdict::Contradicted, "the cited text affirms it"),
+            (false, Verdict::Unsupported) => (Verdict::Unsupported, "the cited text does not deny it"),
+        };
+        CheckedClaim { status, reason: reason.to_owned(), ..affirmed }
     }
 
     fn check_text(&mut self, datum: &Datum, label: &str, text: &str, markers: &[Marker]) -> CheckedClaim {
@@ -101,15 +93,12 @@ impl Checker<'_> {
         if datum.is_choice {
             return self.check(&claim(datum.sentence(label, &text.replace('_', " ")), markers));
         }
-        if word_count(&Statement::new(text, &mut self.analyzer)) <= LONGEST_PHRASE {
-            return self.check_copy(datum, label, text, markers);
-        }
         let mut whole = self.check_copy(datum, label, text, markers);
-        if whole.status == Verdict::Supported {
+        if whole.status == Verdict::Supported || estimate_tokens(text) <= LONGEST_PHRASE {
             return whole;
         }
         whole.citations.clear();
-        for (_, sentence) in claims::of_document(text) {
+        for claims::Placed { claim: sentence, .. } in claims::of_document(text) {
             let checked = self.check(&Claim { markers: markers.to_vec(), ..sentence });
             if checked.status != Verdict::Supported {
                 return checked;
@@ -131,10 +120,9 @@ impl Checker<'_> {
         if spellings.is_empty() {
             let passages = self.passages(markers).unwrap_or_default();
             let premises = passages.iter().flat_map(|passage| &passage.all);
-            for (_, figure) in premises.flat_map(|premise| premise.statement.figures()) {
-                let spelling = format!("{}{}", if value < 0.0 { "-" } else { "" }, figure.written);
-                if figure.value == value.abs() && !spellings.contains(&spelling) {
-                    spellings.push(spelling);
+            for figure in premises.flat_map(|premise| &premise.figures) {
+                if figure.value == value && !spellings.contains(&figure.written) {
+                    spellings.push(figure.written.clone());
                 }
             }
         }
@@ -144,79 +132,75 @@ impl Checker<'_> {
         best.unwrap_or_else(|| check(&value.to_string()))
     }
 
-    /// The lines that have the value must bear the sentence by themselves, and no other lines may contradict it.
+    /// The value must be in a line, that line must be the one for its field, and the model must agree.
     fn check_copy(&mut self, datum: &Datum, label: &str, value: &str, markers: &[Marker]) -> CheckedClaim {
         let claim = claim(datum.sentence(label, value), markers);
-        let (words, literals) = (Statement::new(value, &mut self.analyzer), Literals::of_prose(value));
-        let has_value = |premise: &Premise| {
-            let keys = &premise.statement.keys() | &premise.context.keys();
-            let mut terms = words.terms_in(0..words.text.len()).filter(|term| term.number().is_none());
-            terms.all(|term| keys.contains(&*term.key))
-                && datum
-                    .value
-                    .as_f64()
-                    .is_none_or(|value| has_sign(&premise.statement, &literals, value < 0.0))
-                && (!words.terms.is_empty() || premise.prose.contains(value))
-                && (literals.is_empty() || literals.missing_from(&[&premise::haystack([premise])]).is_none())
+        let lacking =
+            |reason: String| CheckedClaim::new(&claim.text, Verdict::Unsupported, reason, Vec::new());
+        let passages = match self.passages(markers) {
+            Ok(passages) => passages,
+            Err(reason) => return lacking(reason),
         };
-        if self.is_foreign(label, markers)
-            && let Some(checked) = self.cite_first(value, markers, &has_value)
-        {
-            self.judge.add_caveat(OTHER_LANGUAGE.to_owned());
+        let (figures, literals) = (Quantity::all_in(value), Literals::of_prose(value));
+        let words = self.analyzer.telling_words(
+            &figures.iter().fold(value.to_owned(), |rest, one| rest.replace(&one.written, " ")),
+        );
+        let has_value = |line: &Premise| {
+            words.iter().all(|word| line.terms.contains(word) || line.context_terms.contains(word))
+                && figures.iter().all(|own| line.figures.iter().any(|one| own.is_borne_by(one)))
+                && (!words.is_empty() || !figures.is_empty() || line.prose.contains(value))
+                && literals.identifier_missing_from(&[&premise::haystack([line])]).is_none()
+        };
+        let is_rival = |line: &Premise| match &figures[..] {
+            [own] => line.figures.iter().any(|one| own.is_same_kind(one)),
+            // A line such as "Supplier: Acme" speaks for this very field.
+            _ => line
+                .prose
+                .split_once([':', '：'])
+                .is_some_and(|(key, rest)| key.to_lowercase() == label && !rest.is_empty()),
+        };
+        let name = terms(&format!("{label} {}", datum.subject.unwrap_or_default()), &mut self.analyzer);
+        let fit = |line: &Premise| name.intersection(&line.terms).count();
+        let lines: Vec<_> = passages.iter().flat_map(|passage| &passage.all).collect();
+        let own = (0..lines.len()).rev().filter(|&at| has_value(lines[at])).max_by_key(|&at| fit(lines[at]));
+        let rival = lines
+            .iter()
+            .filter(|line| is_rival(line) && !has_value(line) && !datum.is_item)
+            .max_by_key(|line| fit(line));
+
+        let Some(own) = own else { return lacking(format!("the cited text does not give {value} for it")) };
+        if let Some(rival) = rival.filter(|rival| fit(rival) > fit(lines[own])) {
+            return lacking(format!(
+                "the cited text gives {value} for something else, and for it says: {}",
+                rival.prose
+            ));
+        }
+        let mut checked = self.check(&claim);
+        if checked.status != Verdict::Supported {
             return checked;
         }
-        let is_label = |line: &Statement| {
-            word_count(line) <= LONGEST_LABEL
-                && line.figures().next().is_none()
-                && !line.text.trim_end_matches(':').contains(':')
-        };
-        // Where the file has a line such as "Supplier: Acme" for this very field, no other line counts.
-        let names_field = |premise: &Premise| {
-            let key = premise.statement.text.split_once(':').map(|(key, _)| key.trim().to_lowercase());
-            key.is_some_and(|key| key == label) && !premise.statement.text.ends_with(':')
-        };
-        let passages = self.passages(markers).unwrap_or_default();
-        let is_named =
-            passages.iter().flat_map(|passage| &passage.all).any(names_field) && datum.subject.is_none();
-        let mut checked = self.check_among(&claim, &|premise, next| match is_named && !datum.is_item {
-            true => names_field(premise) && has_value(premise),
-            false => has_value(premise) || (is_label(&premise.statement) && next.is_some_and(has_value)),
-        });
-        if checked.reason == Self::NO_CANDIDATE {
-            checked.reason = format!("the cited text does not give {value} for it");
-        } else if checked.status == Verdict::Supported {
-            let among_all = self.check(&claim);
-            checked = if among_all.status == Verdict::Contradicted { among_all } else { checked };
+        // Among all the lines, the model may have found the field in one and the value in another.
+        let has_label_above = own > 0 && lines[own - 1].prose.ends_with([':', '：']);
+        let own_lines =
+            self.by_words(label, &lines).text(&Vec::from_iter(own - usize::from(has_label_above)..=own));
+        if self.infer(&own_lines, &claim.text).is_some_and(|reading| reading.contradiction >= LIKELY) {
+            return lacking(format!("the cited text gives {value} for something else"));
         }
-        checked
+        if self.is_foreign(label, markers) {
+            self.add_caveat(OTHER_LANGUAGE.to_owned());
+        }
+        checked.citations = citations(&lines, vec![own]);
+        self.unless_changed(checked)
     }
 
     /// Forms ask for "USD" where files write "$".
     fn check_currency(&mut self, text: &str, markers: &[Marker]) -> Option<CheckedClaim> {
         let unit = as_unit(text).filter(|unit| matches!(unit.dimension, Dimension::Money(_)))?;
-        self.cite_first(text, markers, &|premise| {
-            premise.statement.figures().any(|(_, figure)| figure.unit == Some(unit))
-        })
-    }
-
-    /// Supports a value by the first sentence that has it, with no more said.
-    fn cite_first(
-        &mut self,
-        value: &str,
-        markers: &[Marker],
-        has_it: &dyn Fn(&Premise) -> bool,
-    ) -> Option<CheckedClaim> {
         let passages = self.passages(markers).ok()?;
-        let sentence =
-            &passages.iter().flat_map(|passage| &passage.all).find(|premise| has_it(premise))?.sentence;
-        let citation = Citation::of(0, sentence.path, sentence.chunk, sentence.excerpt.range.clone());
-        let (text, reason) = (value.to_owned(), "the cited text has it".to_owned());
-        self.is_on_disk(&citation).then(|| CheckedClaim {
-            text,
-            status: Verdict::Supported,
-            reason,
-            citations: vec![citation],
-        })
+        let lines: Vec<_> = passages.iter().flat_map(|passage| &passage.all).collect();
+        let at = lines.iter().position(|line| line.figures.iter().any(|figure| figure.unit == Some(unit)))?;
+        let cited = citations(&lines, vec![at]);
+        Some(self.unless_changed(CheckedClaim::new(text, Verdict::Supported, "the cited text has it", cited)))
     }
 }
 
@@ -230,35 +214,11 @@ impl Datum<'_> {
                 format!("{subject}{label}是{value}。")
             }
             _ => {
-                // The models know a date better as people write it.
-                let date =
-                    value.parse::<chrono::NaiveDate>().map(|date| date.format("%B %-d, %Y").to_string());
-                let value = date.as_deref().unwrap_or(value);
                 let verb = if self.is_item { "include" } else { "is" };
                 format!("The {label}{} {verb} {value}.", owned(|subject| format!(" of {subject}")))
             }
         }
     }
-}
-
-/// Whether a line has the value's figure with its sign. The claim check itself reads no signs.
-fn has_sign(line: &Statement, value: &Literals, is_negative: bool) -> bool {
-    let is_its_figure = |figure: &&Number| value.numbers.iter().any(|own| own.agrees_with(figure));
-    let figures: Vec<_> = line.figures().map(|(_, figure)| figure).filter(is_its_figure).collect();
-    let fits = |figure: &&Number| is_below_zero(line, figure).is_none_or(|is_below| is_below == is_negative);
-    figures.iter().any(fits) || (figures.is_empty() && !is_negative)
-}
-
-/// `None` if it can be read both ways: accounts put a negative amount in brackets, and prose any.
-fn is_below_zero(line: &Statement, figure: &Number) -> Option<bool> {
-    let (before, after) = (&line.text[..figure.span.start], &line.text[figure.span.end..]);
-    if let Some(before) = before.strip_suffix(['-', '−', '–']) {
-        let is_hyphen = before.ends_with(|c: char| c.is_ascii_alphanumeric() || c == '-')
-            || line.figures().any(|(_, other)| other.span.end == before.len());
-        return Some(!is_hyphen);
-    }
-    let is_ambiguous = before.ends_with("minus ") || (before.ends_with('(') && after.starts_with(')'));
-    (!is_ambiguous).then_some(["negative ", "零下", "负"].into_iter().any(|word| before.ends_with(word)))
 }
 
 /// A description without its instructions: "Whether the lease renews (see clause 4)" is "lease renews".
@@ -276,36 +236,6 @@ fn as_unit(word: &str) -> Option<Unit> {
     Unit::at_start_of(word).filter(|&(_, end)| end == word.len()).map(|(unit, _)| unit)
 }
 
-fn word_count(statement: &Statement) -> f32 {
-    statement.terms_in(0..statement.text.len()).map(|term| term.length()).sum()
-}
-
 fn claim(text: String, markers: &[Marker]) -> Claim {
     Claim { lead: String::new(), text, markers: markers.to_vec(), kind: ClaimKind::Datum }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::text::Analyzer;
-
-    #[test]
-    fn a_minus_is_told_from_a_hyphen() {
-        for (line, expected) in [
-            ("The balance is -$5.", [false, true]),
-            ("It works down to −5 degrees.", [false, true]),
-            ("最低温度为零下5度。", [false, true]),
-            ("Net income: (5)", [true, true]),
-            ("Fee - 5", [true, false]),
-            ("It takes 3-5 days.", [true, false]),
-            ("需要3天-5天。", [true, false]),
-        ] {
-            let (statement, five) = (Statement::new(line, &mut Analyzer::default()), Literals::of_prose("5"));
-            assert_eq!(
-                [false, true].map(|is_negative| has_sign(&statement, &five, is_negative)),
-                expected,
-                "{line}"
-            );
-        }
-    }
 }

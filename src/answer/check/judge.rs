@@ -1,172 +1,222 @@
-//! The order in which a sentence is tried: by the rules, for its literals, and then by a model.
+//! Does a sentence follow from its premises? An entailment model decides. Rules see to what it does badly: they
+//! look for each figure and identifier, and spell figures as the source does.
 
-use std::sync::Arc;
+use std::sync::LazyLock;
 
-use super::alignment::{Alignment, MOST_PREMISES};
-use super::language::Language;
-use super::literals::{Haystack, Literals};
-use super::{Fault, Verdict, binding, bounds, inference, likeness, negation, premise, quantifiers, rows};
-use crate::collection::Corpus;
-use crate::models::Entailment;
+use regex::Regex;
 
-/// With less than this share of its terms in the cited text, words cannot tell what a claim is about.
-const PLAIN_COVERAGE: f32 = 0.33;
-/// Where no entailment model reads it, that share and the cosine must then add up to this.
-const LEAST_LIKENESS: f32 = 0.85;
-/// A translation shares no words, and so is held to its cosine alone.
-const LEAST_COSINE_OF_TRANSLATION: f32 = 0.5;
-/// A negation is final if its clause matches the claim's this closely. A looser one yields to a sure model.
-const SURE_NEGATION: f32 = 0.6;
-/// A claim with few of the source's words is still on its subject with this cosine.
-const RELATED_COSINE: f32 = 0.5;
-/// Below this it is not, even if the model finds entailment in a figure that the two share.
-const UNRELATED_COSINE: f32 = 0.35;
+use super::premise::{Premise, terms};
+use super::selection::Selection;
+use super::{Checker, Quantity, Verdict};
+use crate::chunk::BlockKind;
+use crate::models::{Inference, ModelName};
+use crate::text::{is_unspaced, latin_share, normalize};
 
-pub struct Judge<'a> {
-    corpus: &'a Corpus,
-    /// Why the check was weaker than it can be, for some claim so far.
-    pub caveats: Vec<String>,
+/// Each word of a claim is another chance for the model to doubt it, so the least entailment is this for each:
+/// .33 for a claim of eight telling words, and .14 for one of fourteen.
+const ENTAILMENT_PER_WORD: f32 = 0.87;
+/// The bar for the shortest claims, and for a model that the user names: more likely than not.
+pub const LIKELY: f32 = 0.5;
+/// Below this, the model has only doubted the claim.
+const CONTRADICTION: f32 = 0.8;
+/// With only a sentence or two to read, it sees contradictions more readily.
+pub const SURE_CONTRADICTION: f32 = 0.9;
+/// With less than this share of a claim, sentences are about something else, or say it in other words. The
+/// model takes "B costs $5" to contradict "A costs $4".
+const SAME_SUBJECT: f32 = 0.4;
+/// The language of fewer words than this is anybody's guess.
+const FEWEST_WORDS_TO_TELL: usize = 8;
+/// Names and borrowed terms leave a text in Latin script above this share.
+const LATIN: f32 = 0.9;
+
+/// A verdict, its reason, and the positions of the premises that decide it.
+pub struct Finding(pub Verdict, pub String, pub Vec<usize>);
+
+impl Checker<'_> {
+    /// `missing` is a literal of the claim that the cited text lacks.
+    pub(super) fn judge(&mut self, claim: &str, premises: &[&Premise], missing: Option<String>) -> Finding {
+        let respelled = in_the_sources_units(claim, premises);
+        let mut selection = Selection::new(terms(&respelled, &mut self.analyzer), premises);
+        let lexical_cover = selection.cover();
+        let is_on_subject = selection.coverage(&lexical_cover) >= SAME_SUBJECT;
+        let nearest = |cover: Vec<usize>| if is_on_subject { cover } else { Vec::new() };
+        let supported = |cover| Finding(Verdict::Supported, "the cited text bears it out".to_owned(), cover);
+        let quoted = premises.iter().position(|premise| is_same_text(&premise.prose, claim));
+        // An item may stand under "Do not:".
+        if let Some(at) = quoted.filter(|&at| premises[at].kind() != BlockKind::Item) {
+            return supported(vec![at]);
+        }
+        if let Some(finding) = self.other_figure(claim, premises, missing.is_some()) {
+            return finding;
+        }
+        if let Some(what) = missing {
+            return Finding(
+                Verdict::Unsupported,
+                format!("{what} is not in the cited text"),
+                nearest(lexical_cover),
+            );
+        }
+
+        if let Some(finding) = self.other_row(&respelled, &selection, &lexical_cover) {
+            return finding;
+        }
+
+        let is_english = is_english(claim) && is_in_english(premises, &selection.filled(&lexical_cover));
+        if !is_on_subject && premises.len() > 1 {
+            let name = if is_english { ModelName::english() } else { ModelName::multilingual() };
+            // Without an embedder, the words must do.
+            let _ = self
+                .corpus
+                .models
+                .embedder(&name)
+                .and_then(|embedder| selection.add_meaning(&embedder, claim));
+        }
+        let cover = selection.cover();
+        let filled = selection.filled(&cover);
+        let Some((reading, bar)) = self.read(&selection.text(&filled), &respelled, is_english) else {
+            let unchecked =
+                || Finding(Verdict::Unchecked, "no model could check it".to_owned(), nearest(cover));
+            return quoted.map_or_else(unchecked, |at| supported(vec![at]));
+        };
+        if reading.contradiction >= CONTRADICTION && is_on_subject {
+            return Finding(Verdict::Contradicted, "the cited text says otherwise".to_owned(), cover);
+        }
+        // Sentences from all over a long text can put the model off, so it then reads the nearest alone.
+        let may_retry =
+            filled.len() < premises.len() && filled.len() > cover.len() && reading.contradiction < LIKELY;
+        let passes = |reading: Inference| reading.entailment >= bar && reading.contradiction < CONTRADICTION;
+        let mut retry = || self.read(&selection.text(&cover), &respelled, is_english);
+        match passes(reading) || (may_retry && retry().is_some_and(|(reading, _)| passes(reading))) {
+            true => supported(cover),
+            false => Finding(
+                Verdict::Unsupported,
+                "it does not follow from the cited text".to_owned(),
+                nearest(cover),
+            ),
+        }
+    }
+
+    /// The model is content to find a claim's figure anywhere. So if the sentences that have the claim's
+    /// words give another figure, it reads those alone.
+    fn other_figure(&mut self, claim: &str, premises: &[&Premise], has_failed: bool) -> Option<Finding> {
+        let figures = Quantity::all_in(claim);
+        let selection = self.by_words(claim, premises);
+        let cover = Some(selection.cover()).filter(|cover| selection.coverage(cover) >= SAME_SUBJECT)?;
+        let text = selection.text(&cover);
+        let given = Quantity::possible_in(&text);
+        let lacking = figures
+            .iter()
+            .filter(|own| !own.is_small_count() && !given.iter().any(|one| own.is_borne_by(one)));
+        let rivals =
+            given.iter().filter(|one| one.is_certain && !figures.iter().any(|own| own.is_equal(one)));
+        let mut pairs = lacking.flat_map(|own| rivals.clone().map(move |rival| (own, rival)));
+        let (own, rival) = pairs.find(|(own, rival)| own.is_same_kind(rival))?;
+        let is_english = is_english(claim) && is_in_english(premises, &cover);
+        // Of a claim that fails anyway, it is only asked whether the other figure would mend it.
+        let is_contradicted = match has_failed {
+            true => {
+                self.read(&text, &normalize(claim).replacen(&own.written, &rival.written, 1), is_english)?
+                    .0
+                    .entailment
+                    >= LIKELY
+            }
+            false => self.read(&text, claim, is_english)?.0.contradiction >= SURE_CONTRADICTION,
+        };
+        let reason = format!("the cited text says {}, not {}", rival.written, own.written);
+        is_contradicted.then_some(Finding(Verdict::Contradicted, reason, cover))
+    }
+
+    /// Likewise, if a claim names a row and gives another row's cell in place of its own, the model reads that row alone.
+    fn other_row(&mut self, claim: &str, selection: &Selection, cover: &[usize]) -> Option<Finding> {
+        let said = terms(claim, &mut self.analyzer);
+        let mut is_said = |(_, cell): (String, String)| {
+            Some(terms(&cell, &mut self.analyzer))
+                .is_some_and(|cell| !cell.is_empty() && cell.is_subset(&said))
+        };
+        let rows = cover.iter().filter(|&&at| selection.premises[at].kind() == BlockKind::Row);
+        let cells = |at: usize| selection.premises[at].sentence.excerpt.cells().into_iter();
+        let rows = rows.map(|&at| (at, cells(at).map(&mut is_said).collect::<Vec<_>>()));
+        let (named, others): (Vec<_>, Vec<_>) = rows.partition(|(_, said)| said.first() == Some(&true));
+        let [(at, own)] = &named[..] else { return None };
+        others.iter().find(|(_, other)| other.iter().zip(own).any(|(other, own)| *other && !own))?;
+        let reason = "the table says that of another row".to_owned();
+        let reading = self.infer(&selection.text(&[*at]), claim)?;
+        (reading.entailment < LIKELY).then(|| Finding(Verdict::Contradicted, reason, cover.to_vec()))
+    }
+
+    /// A selection that the claim's figures have no say in.
+    pub(super) fn by_words<'p>(&mut self, claim: &str, premises: &'p [&'p Premise<'p>]) -> Selection<'p> {
+        let mut words = normalize(claim).into_owned();
+        Quantity::all_in(claim).into_iter().rev().for_each(|figure| words.replace_range(figure.span, " "));
+        Selection::new(terms(&words, &mut self.analyzer), premises)
+    }
+
+    /// What the model makes of any two texts, if there is a model.
+    pub fn infer(&mut self, premise: &str, claim: &str) -> Option<Inference> {
+        Some(self.read(premise, claim, is_english(premise) && is_english(claim))?.0)
+    }
+
+    /// With the least entailment at which the claim passes.
+    fn read(&mut self, premise: &str, claim: &str, is_english: bool) -> Option<(Inference, f32)> {
+        let model = self.corpus.models.entailment(is_english);
+        let read = model.and_then(|model| Ok((model.infer(premise, claim)?, model.is_default())));
+        let (reading, is_default) = read
+            .inspect_err(|error| {
+                self.add_caveat(format!("claims that are no exact quotes stay unchecked: {error:#}"))
+            })
+            .ok()?;
+        // Pairs of characters overlap, so each is half a word.
+        let length = |term: &String| if term.starts_with(is_unspaced) { 0.5 } else { 1.0 };
+        let words: f32 = self.analyzer.telling_words(claim).iter().map(length).sum();
+        Some((reading, if is_default { ENTAILMENT_PER_WORD.powf(words).min(LIKELY) } else { LIKELY }))
+    }
 }
 
-impl<'a> Judge<'a> {
-    pub fn new(corpus: &'a Corpus) -> Self {
-        Self { corpus, caveats: Vec::new() }
-    }
+/// Whether a claim says that something has been done. The model overlooks that a task's box is empty.
+pub fn reports_a_deed(claim: &str) -> bool {
+    static TENSES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        let past = r"(?i)\b(?:was|were|has|have|had|did|done|complete|sent|paid|made|built|written|\w{3,}ed)\b|[已了]|完成";
+        let pending = r"(?i)\b(?:not|yet|still|will|must|should|needs?|plan\w*|to be|ha\w+ to|open|pending|task|due|assigned)\b|n't|[未没待要需将]|计划";
+        [past, pending].map(|pattern| Regex::new(pattern).expect("the pattern is valid"))
+    });
+    TENSES[0].is_match(claim) && !TENSES[1].is_match(claim)
+}
 
-    /// The premises that bear the claim. `unknown_name` is one that its files do not have. A claim that
-    /// `is_terse` has too few words for the model's doubts to be put down to paraphrase.
-    pub fn support(
-        &mut self,
-        alignment: &mut Alignment,
-        literals: &Literals,
-        haystacks: &[&Haystack],
-        unknown_name: Option<String>,
-        is_terse: bool,
-    ) -> Result<Vec<usize>, Fault> {
-        let language = Language::of(alignment);
-        let model = self.entailment_model(language);
-        if language == Language::Mixed {
-            return self.support_translation(alignment, literals, model.as_deref());
-        }
-        let is_plain =
-            alignment.coverage(0..alignment.claim.text.len(), &alignment.ranking) >= PLAIN_COVERAGE;
-        let mut loose_negation = None;
-        if is_plain {
-            let rules = [binding::misplaced, bounds::reversed, rows::confused, negation::excepted];
-            rules.iter().find_map(|rule| rule(alignment)).map_or(Ok(()), Err)?;
-            match negation::reversed(alignment) {
-                Some((fault, share)) if share >= SURE_NEGATION => return Err(fault),
-                loose => loose_negation = loose.map(|(fault, _)| fault),
-            }
-        }
-        if let Some(what) = literals.missing_from(haystacks).or(unknown_name) {
-            return Err(Fault::absence(&what, alignment.nearest(is_plain.into()).to_vec()));
-        }
-
-        // A free paraphrase must be aligned by its meaning before a model can read it.
-        let cosine = (!is_plain).then(|| self.rerank(alignment, language));
-        if cosine.is_some_and(|cosine| cosine < UNRELATED_COSINE) {
-            return Err(Fault::unrelated());
-        }
-        let is_suspect =
-            is_terse || loose_negation.is_some() || cosine.is_some_and(|cosine| cosine < RELATED_COSINE);
-        let fault = match model.and_then(|model| self.infer(&model, alignment, is_suspect)) {
-            Some(inferred) => inferred.map(|fault| loose_negation.unwrap_or(fault)),
-            None => loose_negation.or_else(|| self.unlike(alignment, language, cosine)),
-        };
-        if fault.is_some() && cosine.is_some_and(|cosine| cosine < RELATED_COSINE) {
-            return Err(Fault::unrelated());
-        }
-        let is_contradicted = |fault: &Fault| fault.verdict == Verdict::Contradicted;
-        let fault = if fault.as_ref().is_some_and(is_contradicted) {
-            fault
-        } else {
-            quantifiers::overreaching(alignment).or(fault)
-        };
-        fault.map_or_else(|| Ok(alignment.cover(MOST_PREMISES)), Err)
-    }
-
-    /// What stands in for entailment: each assertion must have the source's words, or the claim its meaning.
-    fn unlike(
-        &mut self,
-        alignment: &mut Alignment,
-        language: Language,
-        cosine: Option<f32>,
-    ) -> Option<Fault> {
-        let assertions = alignment.claim.assertions().into_iter();
-        let covered =
-            assertions.map(|stretch| (alignment.coverage(stretch.clone(), &alignment.ranking), stretch));
-        let (coverage, weakest) = covered
-            .min_by(|one, other| one.0.total_cmp(&other.0))
-            .filter(|(share, _)| *share < PLAIN_COVERAGE)?;
-        let cosine = cosine.unwrap_or_else(|| self.rerank(alignment, language));
-        (coverage + cosine < LEAST_LIKENESS)
-            .then(|| Fault::surplus(alignment, weakest, alignment.nearest(1).to_vec()))
-    }
-
-    /// The rules compare words, so of them only that on literals crosses from one language to another.
-    fn support_translation(
-        &mut self,
-        alignment: &mut Alignment,
-        literals: &Literals,
-        model: Option<&Entailment>,
-    ) -> Result<Vec<usize>, Fault> {
-        if self.rerank(alignment, Language::Mixed) < LEAST_COSINE_OF_TRANSLATION {
-            return Err(Fault::unrelated());
-        }
-        let missing_from = |count| {
-            let premises = alignment.nearest(count).iter().map(|&at| alignment.premises[at]);
-            literals.missing_from(&[&premise::haystack(premises)])
-        };
-        // If the nearest sentence has another figure than the claim's only one, the claim has changed it.
-        let has_figure = alignment.premises[alignment.ranking[0]].statement.figures().next().is_some();
-        let may_join_two = literals.numbers.len() > 1 || !has_figure;
-        let count = if may_join_two && missing_from(1).is_some() { 2 } else { 1 };
-        let support = alignment.nearest(count).to_vec();
-        let fault = missing_from(count).map(|what| Fault::absence(&what, support.clone()));
-        fault.or_else(|| self.infer(model?, alignment, true)?).map_or(Ok(support), Err)
-    }
-
-    fn entailment_model(&mut self, language: Language) -> Option<Arc<Entailment>> {
-        let is_english = language == Language::English;
-        match self.corpus.models.entailment(is_english) {
-            Ok(Some(model)) => return Some(model),
-            Ok(None) if is_english => self.weaken("the `checker` setting is `none`"),
-            Ok(None) => self.weaken("the `checker` setting names no model for their language"),
-            Err(error) => self.weaken(&format!("{error:#}")),
-        }
-        None
-    }
-
-    /// `None` if the model failed.
-    fn infer(
-        &mut self,
-        model: &Entailment,
-        alignment: &Alignment,
-        is_suspect: bool,
-    ) -> Option<Option<Fault>> {
-        inference::unentailed(model, alignment, is_suspect)
-            .inspect_err(|error| self.weaken(&format!("{error:#}")))
-            .ok()
-    }
-
-    fn rerank(&mut self, alignment: &mut Alignment, language: Language) -> f32 {
-        likeness::rerank(self.corpus, alignment, language).unwrap_or_else(|error| {
-            self.add_caveat(format!("free paraphrases may fail the check: {error:#}"));
-            0.0
-        })
-    }
-
-    fn weaken(&mut self, reason: &str) {
-        self.add_caveat(format!(
-            "some claims get a weaker check, by rules without an entailment model: {reason}"
-        ));
-    }
-
-    pub fn add_caveat(&mut self, caveat: String) {
-        if !self.caveats.contains(&caveat) {
-            self.corpus.notifier.warn(&caveat);
-            self.caveats.push(caveat);
+/// The claim with each figure as its source writes it. The model cannot see that 72 months is 6 years.
+pub fn in_the_sources_units(claim: &str, premises: &[&Premise]) -> String {
+    let mut respelled = normalize(claim).into_owned();
+    for own in Quantity::all_in(claim).into_iter().rev() {
+        let equal =
+            premises.iter().flat_map(|premise| &premise.figures).filter(|source| own.is_borne_by(source));
+        // A bare number in the source would only take the claim's unit away.
+        let best = equal.min_by_key(|source| {
+            (source.written != own.written, source.unit != own.unit, source.unit.is_none())
+        });
+        if let Some(source) = best.filter(|source| source.unit == own.unit || source.value != own.value) {
+            respelled.replace_range(own.span, &source.written);
         }
     }
+    respelled
+}
+
+fn is_same_text(one: &str, other: &str) -> bool {
+    let bare = |text: &str| normalize(text).trim_end_matches(['.', '。']).replace('’', "'").to_lowercase();
+    one.len().abs_diff(other.len()) <= other.len()
+        && bare(one) == bare(other)
+        && Quantity::all_in(one) == Quantity::all_in(other)
+}
+
+fn is_in_english(premises: &[&Premise], chosen: &[usize]) -> bool {
+    let prose = chosen.iter().map(|&at| premises[at]).filter(|premise| premise.kind() != BlockKind::Code);
+    is_english(&prose.flat_map(|premise| [&premise.prose, " "]).collect::<String>())
+}
+
+fn is_english(text: &str) -> bool {
+    let words = || text.split(' ').filter(|word| word.chars().all(char::is_lowercase));
+    // The detector takes much jargon for French.
+    let has_english_word = words().any(|word| matches!(word, "the" | "and" | "to" | "with" | "for"));
+    latin_share(text) > LATIN
+        && (has_english_word
+            || words().count() < FEWEST_WORDS_TO_TELL
+            || whichlang::detect_language(text) == whichlang::Lang::Eng)
 }

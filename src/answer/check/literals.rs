@@ -1,12 +1,10 @@
 //! The parts of a claim that no paraphrase changes: numbers, identifiers, quoted strings and names.
 
-use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::numbers::{Number, numbers};
-use super::units::Unit;
+use crate::answer::quantity::{Quantity, Unit, numbers};
 use crate::text::{Analyzer, is_stop_word, is_unspaced, normalize, single_spaced};
 
 static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
@@ -28,11 +26,12 @@ static CODE_LIKE: LazyLock<Regex> = LazyLock::new(|| {
 
 #[derive(Default)]
 pub struct Literals {
-    pub numbers: Vec<Number>,
+    pub numbers: Vec<Quantity>,
     pub identifiers: Vec<String>,
     quotations: Vec<String>,
     /// Capitalised words that do not open the sentence, and the Latin words of a Chinese one.
     names: Vec<String>,
+    prose: String,
 }
 
 impl Literals {
@@ -65,6 +64,7 @@ impl Literals {
             word.to_owned()
         });
         literals.numbers = numbers(&prose).into_iter().filter(|number| number.is_certain).collect();
+        literals.prose = prose.into_owned();
         literals
     }
 
@@ -72,6 +72,11 @@ impl Literals {
     pub fn of_code(code: &str) -> Self {
         let identifiers = WORD.find_iter(&normalize(code)).map(|word| word.as_str().to_owned()).collect();
         Self { identifiers, ..Self::default() }
+    }
+
+    /// Its text without the identifiers and quotations, whose digits are no figures.
+    pub fn prose(&self) -> &str {
+        &self.prose
     }
 
     pub fn is_empty(&self) -> bool {
@@ -106,13 +111,6 @@ impl Literals {
     }
 }
 
-/// Where the identifiers and paths of a text are.
-pub fn identifier_spans(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let words =
-        WORD.find_iter(text).filter(|word| is_identifier(word.as_str()) || word.as_str().contains('/'));
-    words.map(|word| word.range())
-}
-
 /// v1.4 is a figure.
 fn is_identifier(word: &str) -> bool {
     CODE_LIKE.is_match(word)
@@ -129,7 +127,7 @@ fn start_of(stem: &str) -> &str {
 /// A text in which literals are looked for.
 pub struct Haystack {
     folded: String,
-    numbers: Vec<Number>,
+    numbers: Vec<Quantity>,
 }
 
 impl Haystack {
@@ -142,8 +140,8 @@ impl Haystack {
         Self { folded: format!("{} {}", self.folded, fold(markup)), ..self }
     }
 
-    pub fn has_number(&self, number: &Number) -> bool {
-        self.numbers.iter().any(|own| number.agrees_with(own))
+    fn has_number(&self, number: &Quantity) -> bool {
+        self.numbers.iter().any(|own| number.is_borne_by(own))
     }
 
     /// A writer may qualify a member by its owner: `client.close` for `.close()`, or `tls.port` for nested keys.

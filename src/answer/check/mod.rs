@@ -1,41 +1,29 @@
 //! Does a claim hold? Finds the lines that decide it among those that it cites, and says why.
 //!
-//! Rules come first, for what small models cannot see: figures, identifiers, the cells of a row,
-//! negation and quantifiers. An entailment model then reads what they have let pass.
+//! An entailment model decides. The only rules are for what it does badly: figures, units, dates and names.
 
-mod alignment;
-mod binding;
-mod bounds;
 mod datum;
-mod inference;
+mod disagreement;
 mod judge;
-mod language;
-mod likeness;
 mod literals;
-mod negation;
-mod numbers;
 mod premise;
-mod quantifiers;
-mod rows;
-mod statement;
-mod units;
+mod selection;
 
 use std::collections::HashMap;
-use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use self::alignment::Alignment;
 pub use self::datum::Datum;
-use self::judge::Judge;
+use self::judge::Finding;
 pub use self::literals::{Haystack, Literals};
 use self::premise::{Premise, Premises};
-use self::statement::Statement;
+use self::selection::Selection;
 use super::Citation;
 use super::claims::{Claim, ClaimKind};
 use super::evidence::{Evidence, Marker};
+pub use super::quantity::Quantity;
 use crate::collection::Corpus;
 use crate::source::Document;
 use crate::text::{Analyzer, estimate_tokens};
@@ -49,6 +37,8 @@ const MOST_CLAIM_TOKENS: usize = 200;
 #[non_exhaustive]
 pub enum Verdict {
     Supported,
+    /// It is no exact quote, and there was no model to judge it.
+    Unchecked,
     /// The files do not say it.
     Unsupported,
     /// The files say something else.
@@ -64,44 +54,26 @@ pub struct CheckedClaim {
     pub reason: String,
     /// The lines that decide it. For an unsupported claim they are those that come nearest, if any do.
     pub citations: Vec<Citation>,
+    /// Where it starts, if it is from a file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<usize>,
 }
 
-/// Why a claim does not hold.
-struct Fault {
-    verdict: Verdict,
-    reason: String,
-    /// The deciding premises, by position.
-    premises: Vec<usize>,
-}
-
-impl Fault {
-    fn contradiction(reason: String, premises: Vec<usize>) -> Self {
-        Self { verdict: Verdict::Contradicted, reason, premises }
-    }
-
-    fn lack(reason: String, premises: Vec<usize>) -> Self {
-        Self { verdict: Verdict::Unsupported, reason, premises }
-    }
-
-    fn absence(what: &str, premises: Vec<usize>) -> Self {
-        Self::lack(format!("{what} is not in the cited text"), premises)
-    }
-
-    /// For a stretch of the claim that adds something.
-    fn surplus(alignment: &Alignment, stretch: Range<usize>, premises: Vec<usize>) -> Self {
-        let words = alignment.claim.text[stretch].trim().trim_end_matches(['.', '。']);
-        Self::lack(format!("the cited text does not bear out \"{words}\""), premises)
-    }
-
-    fn unrelated() -> Self {
-        Self::lack("the cited text is about something else".to_owned(), Vec::new())
+impl CheckedClaim {
+    pub(super) fn new(
+        text: &str,
+        status: Verdict,
+        reason: impl Into<String>,
+        citations: Vec<Citation>,
+    ) -> Self {
+        Self { text: text.to_owned(), status, reason: reason.into(), citations, line: None }
     }
 }
 
 pub struct Checker<'a> {
     corpus: &'a Corpus,
     evidence: &'a Evidence,
-    judge: Judge<'a>,
+    caveats: Vec<String>,
     analyzer: Analyzer,
     passages: HashMap<usize, Rc<Premises<'a>>>,
     documents: HashMap<String, Arc<Document>>,
@@ -109,81 +81,62 @@ pub struct Checker<'a> {
 
 impl<'a> Checker<'a> {
     pub const TOO_LONG: &'static str = "it is too long to check as one claim";
-    const NO_CANDIDATE: &'static str = "none of the cited lines could bear it";
 
     pub fn new(corpus: &'a Corpus, evidence: &'a Evidence) -> Self {
-        let (analyzer, passages, documents) = Default::default();
-        Self { corpus, evidence, judge: Judge::new(corpus), analyzer, passages, documents }
+        let (caveats, analyzer, passages, documents) = Default::default();
+        Self { corpus, evidence, caveats, analyzer, passages, documents }
     }
 
     /// Why the check was weaker than it can be, for some claim so far. The notifier has had each.
     pub fn caveats(&self) -> &[String] {
-        &self.judge.caveats
+        &self.caveats
+    }
+
+    fn add_caveat(&mut self, caveat: String) {
+        if !self.caveats.contains(&caveat) {
+            self.corpus.notifier.warn(&caveat);
+            self.caveats.push(caveat);
+        }
     }
 
     /// Judges a claim by the whole of each passage that it cites, since models often miss by a sentence.
     /// Its citations are not yet numbered.
     pub fn check(&mut self, claim: &Claim) -> CheckedClaim {
-        self.check_among(claim, &|_, _| true)
-    }
-
-    /// Weighs only the cited sentences that `is_candidate` accepts, given each with the one after it.
-    fn check_among(
-        &mut self,
-        claim: &Claim,
-        is_candidate: &dyn Fn(&Premise, Option<&Premise>) -> bool,
-    ) -> CheckedClaim {
-        let checked =
-            |status, reason, citations| CheckedClaim { text: claim.text.clone(), status, reason, citations };
+        let unsupported =
+            |reason: &str| CheckedClaim::new(&claim.text, Verdict::Unsupported, reason, Vec::new());
         let passages = match self.passages(&claim.markers) {
             Ok(passages) => passages,
-            Err(reason) => return checked(Verdict::Unsupported, reason, Vec::new()),
+            Err(reason) => return unsupported(&reason),
         };
-        let is_code = claim.kind == ClaimKind::Code;
-        if !is_code && estimate_tokens(&claim.text) > MOST_CLAIM_TOKENS {
-            return checked(Verdict::Unsupported, Self::TOO_LONG.to_owned(), Vec::new());
-        }
-        let statement = Statement::new(&claim.plain_text(), &mut self.analyzer);
-        let candidates = passages.iter().flat_map(|passage| {
-            let all = passage.all.iter().enumerate();
-            all.filter(|(at, premise)| is_candidate(premise, passage.all.get(at + 1)))
-                .map(|(_, premise)| premise)
-        });
-        let mut alignment = Alignment::new(&statement, candidates.collect());
-        if alignment.premises.is_empty() {
-            return checked(Verdict::Unsupported, Self::NO_CANDIDATE.to_owned(), Vec::new());
-        }
+        let text = claim.plain_text();
         let haystacks: Vec<_> = passages.iter().map(|passage| &passage.haystack).collect();
-        let outcome = match is_code {
-            true => support_code(&alignment, &haystacks),
-            false if statement.terms.is_empty() || claim.is_table_head() => Err(Fault::unrelated()),
-            false => {
+        let mut premises: Vec<_> = passages.iter().flat_map(|passage| &passage.all).collect();
+        let is_deed = claim.kind != ClaimKind::Code && judge::reports_a_deed(&text);
+        premises.retain(|premise| !(premise.is_open_task && is_deed));
+        // The model would find "Run this:" entailed by any code.
+        let terms = premise::terms(&text, &mut self.analyzer);
+        let Finding(status, reason, deciding) = match claim.kind {
+            _ if premises.is_empty() => return unsupported("the cited tasks are not ticked"),
+            _ if claim.is_table_head() || terms.len() <= usize::from(claim.introduces()) => {
+                return unsupported("it states nothing");
+            }
+            // Code is copied, not paraphrased, so every word of it must be there.
+            ClaimKind::Code => match Literals::of_code(&text).missing_from(&haystacks) {
+                Some(what) => return unsupported(&format!("{what} is not in the cited text")),
+                None => {
+                    let selection = Selection::new(terms, &premises);
+                    Finding(Verdict::Supported, "the cited text has it".to_owned(), selection.cover())
+                }
+            },
+            _ if estimate_tokens(&text) > MOST_CLAIM_TOKENS => return unsupported(Self::TOO_LONG),
+            kind => {
                 let mut literals = Literals::of_prose(&claim.text);
                 // The names of a table's columns are capitalised, and are its writer's own.
-                let unknown_name =
-                    self.unknown_name(&mut literals, &alignment).filter(|_| claim.kind != ClaimKind::Row);
-                self.judge.support(
-                    &mut alignment,
-                    &literals,
-                    &haystacks,
-                    unknown_name,
-                    claim.kind == ClaimKind::Datum,
-                )
+                let name = self.unknown_name(&mut literals, &premises).filter(|_| kind != ClaimKind::Row);
+                self.judge(&text, &premises, literals.missing_from(&haystacks).or(name))
             }
         };
-        let (status, reason, premises) = match outcome {
-            Ok(premises) => (Verdict::Supported, "the cited text bears it out".to_owned(), premises),
-            Err(Fault { verdict, reason, premises }) => (verdict, reason, premises),
-        };
-        let citations = citations(&alignment, premises);
-        match citations.iter().find(|citation| !self.is_on_disk(citation)) {
-            Some(citation) => checked(
-                Verdict::Unsupported,
-                format!("{} has changed, and no longer has the cited lines", citation.location().path),
-                Vec::new(),
-            ),
-            None => checked(status, reason, citations),
-        }
+        self.unless_changed(CheckedClaim::new(&claim.text, status, reason, citations(&premises, deciding)))
     }
 
     /// Words that only introduce a claim need no lines of their own, but may not add facts to it.
@@ -191,7 +144,12 @@ impl<'a> Checker<'a> {
         let passages = self.passages(&claim.markers)?;
         let haystacks: Vec<_> = passages.iter().map(|passage| &passage.haystack).collect();
         let missing = Literals::of_prose(&claim.text).missing_from(&haystacks);
-        missing.map_or(Ok(()), |what| Err(Fault::absence(&what, Vec::new()).reason))
+        missing.map_or(Ok(()), |what| Err(format!("{what} is not in the cited text")))
+    }
+
+    /// Whether each of its markers names a passage.
+    pub fn cites_sources(&mut self, claim: &Claim) -> bool {
+        self.passages(&claim.markers).is_ok()
     }
 
     /// The first of the identifiers that is neither `given` nor in any passage.
@@ -227,8 +185,8 @@ impl<'a> Checker<'a> {
     }
 
     /// A sentence may say "we" or "it" of a name that stands anywhere in its file.
-    fn unknown_name(&mut self, literals: &mut Literals, alignment: &Alignment) -> Option<String> {
-        let mut paths: Vec<_> = alignment.premises.iter().map(|premise| premise.sentence.path).collect();
+    fn unknown_name(&mut self, literals: &mut Literals, premises: &[&Premise]) -> Option<String> {
+        let mut paths: Vec<_> = premises.iter().map(|premise| premise.sentence.path).collect();
         paths.dedup();
         for path in paths {
             literals.retain_names_missing_from(path)?;
@@ -237,10 +195,17 @@ impl<'a> Checker<'a> {
         literals.retain_names_missing_from("").map(|name| format!("the name {name}"))
     }
 
-    fn is_on_disk(&mut self, citation: &Citation) -> bool {
-        let location = citation.location();
-        self.document(&location.path)
-            .is_some_and(|document| location.lines_in(&document.text).contains(&citation.quote))
+    /// Lines that are no longer on the disk decide nothing.
+    fn unless_changed(&mut self, checked: CheckedClaim) -> CheckedClaim {
+        for citation in &checked.citations {
+            let location = citation.location();
+            let document = self.document(&location.path);
+            if !document.is_some_and(|document| location.lines_in(&document.text).contains(&citation.quote)) {
+                let reason = format!("{} has changed, and no longer has the cited lines", location.path);
+                return CheckedClaim::new(&checked.text, Verdict::Unsupported, reason, Vec::new());
+            }
+        }
+        checked
     }
 
     /// The file as it is now.
@@ -252,21 +217,11 @@ impl<'a> Checker<'a> {
     }
 }
 
-/// Code is copied, not paraphrased, so every word of it must be there.
-fn support_code(alignment: &Alignment, haystacks: &[&Haystack]) -> Result<Vec<usize>, Fault> {
-    match Literals::of_code(&alignment.claim.text).missing_from(haystacks) {
-        Some(what) => Err(Fault::absence(&what, Vec::new())),
-        None if alignment.overlap(alignment.ranking[0]) == 0.0 => Err(Fault::unrelated()),
-        None => Ok(alignment.cover(usize::MAX)),
-    }
-}
-
 /// Sentences that follow each other make one citation.
-fn citations(alignment: &Alignment, mut premises: Vec<usize>) -> Vec<Citation> {
-    let sentence = |at: usize| &alignment.premises[at].sentence;
-    premises.sort_unstable();
-    premises.dedup();
-    let runs = premises.chunk_by(|&one, &next| {
+fn citations(premises: &[&Premise], mut chosen: Vec<usize>) -> Vec<Citation> {
+    let sentence = |at: usize| &premises[at].sentence;
+    chosen.sort_unstable();
+    let runs = chosen.chunk_by(|&one, &next| {
         sentence(one).marker.sentence.map(|at| at + 1) == sentence(next).marker.sentence
             && std::ptr::eq(sentence(one).chunk, sentence(next).chunk)
     });

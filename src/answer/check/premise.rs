@@ -1,22 +1,26 @@
 //! The cited text, taken apart once for all the claims that cite it.
 
+use std::collections::HashSet;
+
 use super::literals::Haystack;
-use super::statement::Statement;
 use crate::answer::evidence::Sentence;
+use crate::answer::quantity::Quantity;
 use crate::chunk::{BlockKind, TITLE_SEPARATOR};
-use crate::text::Analyzer;
+use crate::text::{Analyzer, Form, estimate_tokens, is_stop_word, normalize};
 
 /// A sentence, a row or a few lines of code that a claim may rest on.
 pub struct Premise<'a> {
     pub sentence: Sentence<'a>,
     /// As a model reads it.
     pub prose: String,
-    pub statement: Statement,
+    pub tokens: usize,
     /// What it leaves unsaid: its headings, and the lead-in to its list or code.
-    pub context: Statement,
-    /// Of a row, with the name of each one's column.
-    pub cells: Vec<Statement>,
-    pub columns: Vec<Statement>,
+    pub context: Vec<String>,
+    pub terms: HashSet<String>,
+    pub context_terms: HashSet<String>,
+    pub figures: Vec<Quantity>,
+    /// It is an item with an empty box.
+    pub is_open_task: bool,
 }
 
 /// The premises of one passage.
@@ -29,45 +33,45 @@ pub struct Premises<'a> {
 
 impl<'a> Premises<'a> {
     pub fn new(sentences: Vec<Sentence<'a>>, analyzer: &mut Analyzer) -> Self {
-        let (mut all, mut headings, mut lead_in) = (Vec::new(), Vec::<(usize, String)>::new(), String::new());
+        let (mut all, mut headings, mut lead_in) = (Vec::new(), Vec::<(usize, String)>::new(), None);
         let sentence_count = sentences.len();
         for sentence in sentences {
-            let (excerpt, prose) = (&sentence.excerpt, sentence.excerpt.as_prose());
+            let (excerpt, mut prose) = (&sentence.excerpt, sentence.excerpt.as_prose());
             // Lines that a tool has read come without a title, and have their headings among them.
-            let trail: Vec<_> = headings.iter().map(|(_, heading)| heading.as_str()).collect();
-            let title = Some(sentence.chunk.title.clone()).filter(|title| !title.is_empty());
-            let mut context = title.unwrap_or_else(|| trail.join(TITLE_SEPARATOR));
+            let mut context: Vec<_> = match sentence.chunk.title.as_str() {
+                "" => headings.iter().map(|(_, heading)| heading.clone()).collect(),
+                title => title.split(TITLE_SEPARATOR).map(str::to_owned).collect(),
+            };
             match excerpt.kind() {
                 BlockKind::Heading => {
                     let level = excerpt.source().bytes().take_while(|&byte| byte == b'#').count();
                     headings.retain(|&(outer, _)| outer < level);
                     headings.push((level, prose.clone()));
-                    lead_in.clear();
+                    lead_in = None;
                 }
-                BlockKind::Paragraph => {
-                    lead_in = if announces(&prose) { prose.clone() } else { String::new() }
-                }
-                _ if !lead_in.is_empty() => context = format!("{context}. {lead_in}"),
-                _ => {}
+                BlockKind::Paragraph => lead_in = announces(&prose).then(|| prose.clone()),
+                _ => context.extend(lead_in.clone()),
             }
-            let cells = if excerpt.kind() == BlockKind::Row { excerpt.cells() } else { Vec::new() };
-            // A cell is one clause with the name of its column.
-            let clauses: Vec<_> = cells.iter().map(|(column, cell)| format!("{column} {cell}")).collect();
+            let item = sentence.chunk.text[excerpt.block.range.clone()].split_once(' ').map(|(_, item)| item);
+            let is_open_task =
+                excerpt.kind() == BlockKind::Item && item.is_some_and(|item| item.starts_with("[ ]"));
+            for (mark, words) in [("[ ]", "Not done yet:"), ("[x]", "Done:"), ("[X]", "Done:")] {
+                prose = prose.strip_prefix(mark).map(|task| format!("{words}{task}")).unwrap_or(prose);
+            }
             all.push(Premise {
-                statement: Statement::new(
-                    &if cells.is_empty() { prose.clone() } else { clauses.join("; ") },
-                    analyzer,
-                ),
-                context: Statement::new(context.trim_start_matches(['.', ' ']), analyzer),
-                cells: cells.iter().map(|(_, cell)| Statement::new(cell, analyzer)).collect(),
-                columns: cells.iter().map(|(column, _)| Statement::new(column, analyzer)).collect(),
+                tokens: estimate_tokens(&prose),
+                terms: terms(&prose, analyzer),
+                context_terms: terms(&context.join("\n"), analyzer),
+                figures: Quantity::all_in(&prose),
+                is_open_task,
+                context,
                 prose,
                 sentence,
             });
         }
         let haystack = haystack(&all);
-        // A heading counts as the context of what is under it.
-        let is_body = |premise: &Premise| premise.sentence.excerpt.kind() != BlockKind::Heading;
+        // Headings and the names of columns count as the context of what is under them.
+        let is_body = |premise: &Premise| !matches!(premise.kind(), BlockKind::Heading | BlockKind::Header);
         if all.iter().any(is_body) {
             all.retain(is_body);
         }
@@ -76,16 +80,27 @@ impl<'a> Premises<'a> {
 }
 
 impl Premise<'_> {
-    pub fn is_row(&self) -> bool {
-        !self.cells.is_empty()
+    pub fn kind(&self) -> BlockKind {
+        self.sentence.excerpt.kind()
     }
+}
+
+/// The words by which a claim is matched with its premises. Chinese gives its pairs of characters.
+pub fn terms(text: &str, analyzer: &mut Analyzer) -> HashSet<String> {
+    let (text, mut terms) = (normalize(text), HashSet::new());
+    analyzer.analyze(&text, |term| {
+        if term.form != Form::Character && !is_stop_word(&text[term.span]) {
+            terms.insert(term.text.to_owned());
+        }
+    });
+    terms
 }
 
 /// The premises with their headings and file names, which a claim may draw on too.
 pub fn haystack<'p, 'a: 'p>(premises: impl IntoIterator<Item = &'p Premise<'a>>) -> Haystack {
     let (mut prose, mut markup, mut last_place) = (String::new(), String::new(), String::new());
     for premise in premises {
-        let place = format!("{}\n{}\n", premise.sentence.path, premise.context.text);
+        let place = format!("{}\n{}\n", premise.sentence.path, premise.context.join("\n"));
         if place != last_place {
             prose += &place;
             last_place = place;

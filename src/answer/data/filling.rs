@@ -232,7 +232,9 @@ impl Review<'_, '_> {
                 None if object.name.is_empty() => None,
                 None => Some(format!("the {}", in_words(&object.name))),
             };
-            let place = Place { pointer: pointer_to(&place.pointer, &field.name), subject, is_item: false };
+            // The other items have other names, and do not contradict this one.
+            let is_item = naming.is_some_and(|naming| naming.name == field.name);
+            let place = Place { pointer: pointer_to(&place.pointer, &field.name), subject, is_item };
             self.entry(field, &reply[&field.name], &place)
         });
         Entry::Parts(entries.collect())

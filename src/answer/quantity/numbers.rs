@@ -1,11 +1,11 @@
-//! The numbers in a text, however they are written: 14, fourteen and 十四 are one number.
+//! Reading the numbers in a text, however they are written: 14, fourteen and 十四 are one number.
 
-use std::mem::discriminant;
 use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::{Match, Regex};
 
+use super::Quantity;
 use super::units::{Dimension, Unit};
 
 const SMALL: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen \
@@ -15,8 +15,6 @@ const ORDINALS: &str = "first second third fourth fifth sixth seventh eighth nin
     thirteenth fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth";
 const MONTHS: &str = "January February March April May June July August September October November December";
 const CHINESE_DIGITS: &str = "零一二三四五六七八九";
-/// A bare number among these is nearly always a year.
-const YEARS: Range<f64> = 1800.0..2100.0;
 const CURRENCIES: [char; 4] = ['$', '€', '£', '¥'];
 /// After one of these, a Chinese numeral counts something. Elsewhere it is often part of a word: 四川, 十分.
 const MEASURE_WORDS: &str = "个天日年月周次秒倍条项位名人台份页行种件元岁米点号层步张家轮";
@@ -42,72 +40,6 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Number {
-    /// With its unit.
-    pub span: Range<usize>,
-    pub written: String,
-    pub value: f64,
-    pub unit: Option<Unit>,
-    /// Not so for "one", "second" or the 三 of 第三方, which may be no number at all.
-    pub is_certain: bool,
-}
-
-impl Number {
-    /// Whether `source` bears this number. "14 days" is borne by "2 weeks" and by a bare 14, and not by "14 weeks".
-    pub fn agrees_with(&self, source: &Self) -> bool {
-        let is_within = |one: f64, other: f64, slack: f64| (one - other).abs() <= one * (slack + 1e-13);
-        match (self.unit, source.unit) {
-            // "Monthly" bears "once a month", and no count of 30 days.
-            (Some(own), Some(other)) if !source.is_certain => own == other && self.value == source.value,
-            (Some(own), Some(other)) => {
-                own.dimension == other.dimension
-                    && is_within(self.amount(), source.amount(), own.slack(other))
-            }
-            // Code and settings give bare numbers, mostly of seconds, milliseconds or bytes.
-            (Some(own), None) if source.is_certain => {
-                let milliseconds = (own.dimension == Dimension::Duration).then(|| self.amount() * 1e3);
-                let mut readings = [self.value, self.amount()].into_iter().chain(milliseconds);
-                readings.any(|reading| is_within(reading, source.value, 0.0))
-            }
-            // Python 3.1 is not 3.10.
-            (None, None)
-                if self.value >= 1.0 && [self, source].iter().all(|bare| bare.written.contains('.')) =>
-            {
-                self.value == source.value
-                    && self.written.rsplit('.').next() == source.written.rsplit('.').next()
-            }
-            _ => is_within(self.value, source.value, 0.0),
-        }
-    }
-
-    /// The value in seconds, bytes or wholes.
-    pub fn amount(&self) -> f64 {
-        self.value * self.unit.map_or(1.0, |unit| unit.size)
-    }
-
-    /// Whether one could be written by mistake for the other.
-    pub fn measures_the_same_as(&self, other: &Self) -> bool {
-        let shape = |bare: &Self| (bare.written.contains('.'), YEARS.contains(&bare.value));
-        match (self.unit, other.unit) {
-            (None, None) => shape(self) == shape(other),
-            (own, other) => {
-                own.map(|unit| discriminant(&unit.dimension))
-                    == other.map(|unit| discriminant(&unit.dimension))
-            }
-        }
-    }
-
-    /// "Two ways" often counts what a source only lists.
-    pub fn is_small_count(&self) -> bool {
-        self.unit.is_none() && self.value <= 10.0 && !self.written.starts_with(|c: char| c.is_ascii_digit())
-    }
-
-    fn new(text: &str, span: Range<usize>, value: f64, unit: Option<Unit>, is_certain: bool) -> Self {
-        Self { written: text[span.clone()].to_owned(), span, value, unit, is_certain }
-    }
-}
-
 #[derive(Clone, Copy, PartialEq)]
 enum Part {
     Value(f64),
@@ -115,13 +47,17 @@ enum Part {
     Scale(f64),
 }
 
-pub fn numbers(text: &str) -> Vec<Number> {
+/// With those that may be none, and with each part of a date by itself.
+pub fn numbers(text: &str) -> Vec<Quantity> {
     let tokens: Vec<_> = TOKEN.find_iter(text).collect();
-    let mut numbers: Vec<Number> = Vec::new();
+    let mut numbers: Vec<Quantity> = Vec::new();
     let mut at = 0;
     while let Some(&first) = tokens.get(at) {
         let (parts, taken) = numeral(text, &tokens[at..]);
-        if numbers.last().is_some_and(|last| first.start() < last.span.end) {
+        let (before, is_digits) =
+            (&text[..first.start()], first.as_str().starts_with(|c: char| c.is_ascii_digit()));
+        let last_end = numbers.last().map(|last| last.span.end);
+        if last_end > Some(before.len()) || (is_digits && is_in_a_name(&before[last_end.unwrap_or(0)..])) {
             at += 1;
         } else if parts.is_empty() {
             numbers.extend(
@@ -129,11 +65,37 @@ pub fn numbers(text: &str) -> Vec<Number> {
             );
             at += 1;
         } else {
-            numbers.push(measured(text, first.start()..tokens[at + taken - 1].end(), &parts));
+            let number = measured(text, first.start()..tokens[at + taken - 1].end(), &parts);
+            numbers.push(signed(text, number, last_end));
             at += taken;
         }
     }
     numbers
+}
+
+/// Whether digits after this text belong to a name, as in latin1, UTF-8, `HEAD@{2}` and `argv[1]`. Those of v1.2 do not.
+fn is_in_a_name(before: &str) -> bool {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?:[A-Za-z][_/~^\[]|[A-Z]{2}-|@\{|[A-Za-uw-z]|[A-Za-z]v)$")
+            .expect("the pattern is valid")
+    });
+    NAME.is_match(&before[before.floor_char_boundary(before.len().saturating_sub(3))..])
+}
+
+/// A hyphen after a word or another number is no minus.
+fn signed(text: &str, number: Quantity, last_end: Option<usize>) -> Quantity {
+    let signs = ["-", "−", "negative ", "零下", "负"];
+    let before = signs.iter().find_map(|sign| text[..number.span.start].strip_suffix(sign));
+    let is_hyphen = |before: &str| {
+        before.ends_with(|c: char| c.is_ascii_alphanumeric() || c == '-')
+            || last_end >= Some(before.trim_end().len())
+    };
+    match before.filter(|before| !is_hyphen(before)) {
+        Some(before) => {
+            Quantity::new(text, before.len()..number.span.end, -number.value, number.unit, number.is_certain)
+        }
+        None => number,
+    }
 }
 
 /// The parts of the numeral that the tokens start with, and how many tokens it takes.
@@ -161,8 +123,14 @@ fn numeral(text: &str, tokens: &[Match]) -> (Vec<Part>, usize) {
 }
 
 /// A numeral with what the text on either side says that it measures.
-fn measured(text: &str, numeral: Range<usize>, parts: &[Part]) -> Number {
+fn measured(text: &str, numeral: Range<usize>, parts: &[Part]) -> Quantity {
     let (before, mut value) = (&text[..numeral.start], value_of(parts));
+    // Speech leaves out the last scale: 两万五 is 25,000, unlike 两万零五.
+    if let [.., Part::Scale(scale), Part::Value(digit)] = *parts
+        && !text[numeral.clone()].ends_with(|c: char| c.is_ascii())
+    {
+        value += digit * (scale / 10.0 - 1.0);
+    }
     let half = [" and a half", "个半"].into_iter().find(|half| text[numeral.end..].starts_with(half));
     value += half.map_or(0.0, |_| 0.5);
     let Range { start, end } = numeral.start..numeral.end + half.map_or(0, str::len);
@@ -189,26 +157,26 @@ fn measured(text: &str, numeral: Range<usize>, parts: &[Part]) -> Number {
                 || (value > 1.0 && rest.starts_with(|c| MEASURE_WORDS.contains(c)))
         }
     };
-    Number::new(text, span, value, unit, is_certain)
+    Quantity::new(text, span, value, unit, is_certain)
 }
 
 /// The three numbers of 2024-08-27.
-fn date(text: &str, token: Match) -> Vec<Number> {
+fn date(text: &str, token: Match) -> Vec<Quantity> {
     let fields = [(0..4, Dimension::Year), (5..7, Dimension::Month), (8..10, Dimension::Day)];
     let field = |(digits, dimension): (Range<usize>, Dimension)| {
         let span = token.start() + digits.start..token.start() + digits.end;
-        Some(Number::new(text, span.clone(), text[span].parse().ok()?, Some(Unit::one(dimension)), true))
+        Some(Quantity::new(text, span.clone(), text[span].parse().ok()?, Some(Unit::one(dimension)), true))
     };
     fields.into_iter().filter(|_| token.as_str().contains('-')).filter_map(field).collect()
 }
 
 /// 1.4.2, as one value that no other version shares.
-fn version(text: &str, token: Match) -> Option<Number> {
+fn version(text: &str, token: Match) -> Option<Quantity> {
     let value = token
         .as_str()
         .split('.')
         .try_fold(0.0, |sum, part| Some(sum * 1e3 + part.parse::<u16>().ok()? as f64))?;
-    Some(Number::new(text, token.range(), value, Some(Unit::one(Dimension::Version)), true))
+    Some(Quantity::new(text, token.range(), value, Some(Unit::one(Dimension::Version)), true))
 }
 
 fn part(token: &str) -> Option<Part> {
@@ -271,13 +239,13 @@ fn is_digit_by_digit(parts: &[Part]) -> bool {
 }
 
 /// The number that a word stands for: March is 3, "a week" 1 week, and "half an hour" 30 minutes.
-fn implied(text: &str, token: Match) -> Option<Number> {
+fn implied(text: &str, token: Match) -> Option<Quantity> {
     let (word, rest) = (token.as_str().to_ascii_lowercase(), &text[token.end()..]);
-    let number = |value, unit, is_certain| Some(Number::new(text, token.range(), value, unit, is_certain));
+    let number = |value, unit, is_certain| Some(Quantity::new(text, token.range(), value, unit, is_certain));
     let of_unit = |rest: &str, value, is_certain| {
         let (unit, length) =
             Unit::at_start_of(rest).filter(|(unit, _)| unit.dimension == Dimension::Duration)?;
-        Some(Number::new(
+        Some(Quantity::new(
             text,
             token.start()..text.len() - rest.len() + length,
             value,
@@ -307,96 +275,5 @@ fn implied(text: &str, token: Match) -> Option<Number> {
             number((at + 1) as f64, Some(Unit::one(Dimension::Month)), word.len() > 3)
         }
         _ => number((ORDINALS.split(' ').position(|ordinal| ordinal == word)? + 1) as f64, None, false),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[track_caller]
-    fn check(text: &str, expected: &[f64]) {
-        let certain = numbers(text).into_iter().filter(|number| number.is_certain);
-        assert_eq!(certain.map(|number| number.value).collect::<Vec<_>>(), expected);
-    }
-
-    #[test]
-    fn every_spelling_gives_the_value() {
-        check("14, fourteen, 十四天", &[14.0; 3]);
-        check("1,500,000 or 1.5 million or 150万 or 一百五十万", &[1.5e6; 4]);
-        check("two hundred and five; 二百零五; twenty-one; 二〇二四年", &[205.0, 205.0, 21.0, 2024.0]);
-        check("3-5 days from 9 March, 百分之二十", &[3.0, 5.0, 9.0, 3.0, 20.0]);
-        check("$120k, $5m, 2024-08-27, two and a half hours", &[1.2e5, 5e6, 2024.0, 8.0, 27.0, 2.5]);
-    }
-
-    #[test]
-    fn words_that_only_look_like_numbers_are_not_certain() {
-        check(
-            "one may wait a second, for $0 a week; 下一年一般十分钟后，第三方在四川十分统一，万一",
-            &[0.0, 10.0],
-        );
-    }
-
-    #[test]
-    fn amounts_agree_across_units() {
-        let agree = |(one, other)| numbers(one)[0].agrees_with(&numbers(other)[0]);
-        let same = [
-            ("十四天", "14-day"),
-            ("14 days", "14"),
-            ("21 days", "3 weeks"),
-            ("72 months", "six years"),
-            ("a month", "30 business days"),
-            ("half an hour", "30 minutes"),
-            ("两小时", "7200"),
-            ("5s", "5000 ms"),
-            ("百分之二", "2%"),
-            ("1 GB", "1000 MB"),
-            ("$1,200", "1200 dollars"),
-        ];
-        same.into_iter().for_each(|pair| assert!(agree(pair), "{pair:?}"));
-        let different = [
-            ("14 weeks", "14 days"),
-            ("61 months", "5 years"),
-            ("$5", "5 days"),
-            ("€50", "$50"),
-            ("50 美元", "50 元"),
-            ("3.1", "3.10"),
-            ("1.4.2", "1.4.3"),
-            ("3月", "3个月"),
-            ("30 days", "monthly"),
-        ];
-        different.into_iter().for_each(|pair| assert!(!agree(pair), "{pair:?}"));
-    }
-
-    #[test]
-    fn spans_are_in_order_and_on_character_boundaries() {
-        let pieces = [
-            "1",
-            "2024-08-27",
-            ".",
-            " ",
-            "半",
-            "个",
-            "月",
-            "年",
-            "百分之",
-            "二",
-            "€",
-            "k",
-            "a",
-            "half",
-            "-",
-            "s",
-        ];
-        let mut random = fastrand::Rng::with_seed(1);
-        for _ in 0..2000 {
-            let text: String = (0..8).map(|_| pieces[random.usize(..pieces.len())]).collect();
-            let found = numbers(&text);
-            assert!(
-                found.iter().all(|number| text.get(number.span.clone()) == Some(&number.written)),
-                "{text}"
-            );
-            assert!(found.is_sorted_by(|one, next| one.span.end <= next.span.start), "{text}");
-        }
     }
 }
