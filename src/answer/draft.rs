@@ -283,7 +283,7 @@ impl<'a> Draft<'a> {
                 Some(reason) => self.reject(&claim, reason),
                 None => self.keep(&claim, SegmentKind::Unchecked, Vec::new()),
             },
-            true if !is_about_files => {
+            true if !is_about_files && self.candidates.is_empty() => {
                 let ruling = self.grounds.rule_on(&claim, "", &mut self.checker);
                 self.conclude(Candidate { claim, checked: None }, ruling);
             }

@@ -101,7 +101,8 @@ impl Checker<'_> {
     fn other_figure(&mut self, claim: &str, premises: &[&Premise], has_failed: bool) -> Option<Finding> {
         let figures = Quantity::all_in(claim);
         let selection = self.by_words(claim, premises);
-        let cover = Some(selection.cover()).filter(|cover| selection.coverage(cover) >= SAME_SUBJECT)?;
+        let cover = Some(selection.cover())
+            .filter(|cover| has_failed || selection.coverage(cover) >= SAME_SUBJECT)?;
         let text = selection.text(&cover);
         let given = Quantity::possible_in(&text);
         let lacking = figures

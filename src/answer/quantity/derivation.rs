@@ -9,6 +9,7 @@ use super::{Dimension, Quantity, Unit};
 const MOST_OPERANDS: usize = 12;
 /// A second step gives thousands of results, so it counts only for a figure that none would hit by chance.
 const LEAST_AFTER_TWO_STEPS: f64 = 100.0;
+const MOST_OPERANDS_FOR_TWO_STEPS: usize = 5;
 const MOST_WORKING_DAYS: f64 = 5000.0;
 
 /// A result, which is `written` as its working.
@@ -44,7 +45,10 @@ impl Derivation {
         if let Some(found) = first.iter().find(is_it) {
             return Some((found.result.clone(), true));
         }
-        if claimed.value >= LEAST_AFTER_TWO_STEPS && claimed.day().is_none() {
+        if claimed.value >= LEAST_AFTER_TWO_STEPS
+            && operands.len() <= MOST_OPERANDS_FOR_TWO_STEPS
+            && claimed.day().is_none()
+        {
             let second = [combined(&first, &operands), combined(&operands, &first)];
             let is_exact =
                 |one: &&Self| one.value_as(claimed).is_some_and(|value| claimed.is_rounding_of(value, false));

@@ -31,7 +31,7 @@ enum Token<'q> {
 
 impl Equation {
     pub fn all_in(text: &str) -> Vec<Self> {
-        let text = normalize(text).replace("**", "");
+        let text = normalize(text);
         text.lines().filter(|line| line.contains(['=', '≈'])).flat_map(Self::on_line).collect()
     }
 
@@ -87,8 +87,9 @@ impl Equation {
         let is_mixed = count(left, '+') + count(left, '-') > 0
             && operands.iter().any(|one| one.dimension() == result.dimension() && one.unit != result.unit);
         let value = if is_mixed || result.is_rounding_of(values[0], false) { values[0] } else { values[1] };
+        let written = line[operands[0].span.start..result.span.start].trim_end_matches(['=', '≈', ' ']);
         let written =
-            line[operands[0].span.start..result.span.start].trim_end_matches(['=', '≈', ' ']).to_owned();
+            "(".repeat(left.iter().take_while(|token| **token == Token::Sign('(')).count()) + written;
         Some(Self { written, operands, result: result.clone(), value })
     }
 }
@@ -109,8 +110,8 @@ fn read_gap(gap: &str, is_first: bool) -> (Vec<char>, Option<Unit>) {
         }
         signs.extend(match &piece[0] {
             "+" | "plus" => Some('+'),
-            // Without spaces, it may be a range.
-            "-" | "–" if gap.len() == piece[0].len() => Some('?'),
+            // Without spaces, it may be a range, or a time of day.
+            "-" | "–" | ":" if gap.len() == piece[0].len() => Some('?'),
             "-" | "−" | "–" | "minus" => Some('-'),
             "×" | "x" | "*" | "times" => Some('*'),
             "of" if gap == " of " => Some('*'),
@@ -207,6 +208,8 @@ mod tests {
             ("每年15天 × 7年 = 106天", Some((105.0, false))),
             ("3-5 days × 2 = 6-10 days", None),
             ("n + 3 × 2 = 10", None),
+            ("10:30 + 2 hours = 12:30", None),
+            ("2 ** 3 * 2 = 16", None),
             ("retries = 3", None),
             ("1 + 1 == 3", None),
         ] {
