@@ -14,7 +14,7 @@ use super::evidence::{Evidence, Passage};
 use super::{Citation, prompt};
 use crate::chunk::{Chunk, chunks_within};
 use crate::collection::{Corpus, Editions};
-use crate::search::{self, Filter, Purpose, SearchOptions};
+use crate::search::{self, Filter, Mode, Purpose, Ranked, SearchOptions};
 use crate::source::content_digest;
 use crate::symbol::{self, Defined, Symbol};
 
@@ -69,7 +69,7 @@ impl Sourcing<'_> {
 
     pub fn evidence_for(&self, Placed { heading, claim, .. }: &Placed) -> Result<Sourced> {
         let (corpus, text) = (self.corpus, claim.plain_text());
-        let query: String = format!("{text} {heading}").chars().take(LONGEST_QUERY).collect();
+        let query = format!("{text} {heading}");
         // In a named collection, no glob can be counted on to leave out the text's own file.
         let own_file = self.origin.as_ref().filter(|_| corpus.names().next().is_none());
         let without =
@@ -82,14 +82,27 @@ impl Sourcing<'_> {
             is_plain_text: true,
             ..SearchOptions::default()
         };
-        let found = search::search(corpus, &query, &options, Purpose::Evidence)?;
+        let found = search::search(corpus, start_of(&query), &options, Purpose::Evidence)?;
         let counts = |path: &str| !self.is_origin(path) && !self.is_about_another(path, &text);
-        let hits: Vec<_> = found
-            .ranked
-            .iter()
-            .filter(|hit| counts(&hit.path) && (self.may_quote)(&hit.path, &hit.chunk))
-            .take(HITS_WEIGHED)
-            .collect();
+        // A page often repeats a line of another, which search by meaning ranks below passages on the whole subject.
+        let by_words = SearchOptions { mode: Mode::Keyword, ..options };
+        let repeated = self
+            .origin
+            .as_ref()
+            .map(|_| search::search(corpus, start_of(&text), &by_words, Purpose::Evidence))
+            .transpose()?;
+        let mut hits: Vec<&Ranked> = Vec::new();
+        for found in [&found].into_iter().chain(&repeated) {
+            let allowed = found
+                .ranked
+                .iter()
+                .filter(|hit| counts(&hit.path) && (self.may_quote)(&hit.path, &hit.chunk));
+            for hit in allowed.take(HITS_WEIGHED) {
+                if !hits.iter().any(|known| known.path == hit.path && known.chunk == hit.chunk) {
+                    hits.push(hit);
+                }
+            }
+        }
         let mut evidence = prompt::merged(&hits);
 
         let symbols =
@@ -188,6 +201,10 @@ impl Sourcing<'_> {
 
 fn place_of(Defined { hit, body_end_line, .. }: &Defined) -> (String, usize, usize) {
     (hit.location().path, hit.start_line, (*body_end_line).min(hit.start_line + MOST_DEFINITION_LINES))
+}
+
+fn start_of(query: &str) -> &str {
+    query.char_indices().nth(LONGEST_QUERY).map_or(query, |(end, _)| &query[..end])
 }
 
 fn file_name(path: &str) -> &str {

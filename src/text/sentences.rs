@@ -6,8 +6,10 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::trimmed;
 
-const ABBREVIATIONS: &[&str] =
-    &["Mr", "Mrs", "Ms", "Dr", "Prof", "St", "Mt", "Jr", "Fig", "vs", "cf", "al", "e.g", "i.e", "Rev", "Gen"];
+const ABBREVIATIONS: &[&str] = &[
+    "Mr", "Mrs", "Ms", "Dr", "Prof", "St", "Mt", "Jr", "Fig", "v", "vs", "cf", "al", "e.g", "i.e", "Rev",
+    "Gen",
+];
 
 /// The sentences of a paragraph whose lines may be wrapped.
 pub fn sentences(paragraph: &str) -> Vec<Range<usize>> {
@@ -32,6 +34,10 @@ fn ends_sentence(piece: &str, rest: &str) -> bool {
         || (piece.trim_end_matches(['?', '!', '.']).ends_with(|c: char| c.is_ascii_graphic())
             && rest.starts_with(|c: char| c.is_ascii_graphic()));
     if piece.ends_with(|c: char| c.is_ascii_punctuation()) && is_in_ascii {
+        return false;
+    }
+    // A title in quotes may have its own mark: the "Help!" album.
+    if piece.trim_end().ends_with(['"', '”']) && rest.starts_with(char::is_lowercase) {
         return false;
     }
     let Some(before_stop) = piece.trim_end().strip_suffix('.') else { return true };
@@ -61,6 +67,7 @@ mod tests {
         check("1. Call `println!(x)` first. Then stop.", &["1. Call `println!(x)` first.", "Then stop."]);
         check("It’s at https://a.example/b?c=D. Go.", &["It’s at https://a.example/b?c=D.", "Go."]);
         check("No. It is No. 5.", &["No.", "It is No. 5."]);
+        check("Roe v. Wade is no \"Help!\" album.", &["Roe v. Wade is no \"Help!\" album."]);
         check("连接池耗尽。重启服务！", &["连接池耗尽。", "重启服务！"]);
     }
 }

@@ -135,6 +135,7 @@ fn a_claim_in_its_sources_own_words_can_still_be_false() {
         ("The new parser is faster than the old one.", "contradicted", ""),
         ("The link carries 100 MB a second.", "failed", "100 MB"),
         ("Dana signed the contract.", "failed", ""),
+        ("The link carries HTTP/2.", "unsupported", "`HTTP/2` is not in"),
         ("The database was migrated.", "supported", "[x]"),
     ];
     check(&project, "notes.md", &cases);

@@ -19,7 +19,7 @@ static WORD: LazyLock<Regex> = LazyLock::new(|| {
 static CODE_LIKE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(concat!(
         r"^--|\w_\w|::|://|@|\(\)|/.*/|[A-Za-z]{2}\.[A-Za-z]{2}|[a-z][A-Z][a-z]|^[a-z][A-Z]{2}",
-        r"|[A-Za-z][0-9]|[A-Z]{2}-[0-9]|^[A-Z]\w*-[A-Z]\w*-[A-Z]",
+        r"|[A-Za-z]/?[0-9]|[A-Z]{2}-[0-9]|^[A-Z]\w*-[A-Z]\w*-[A-Z]",
     ))
     .expect("the pattern is valid")
 });
@@ -42,7 +42,13 @@ impl Literals {
             let inner = found.iter().skip(1).flatten().next().map_or("", |inner| inner.as_str());
             match found.get(1) {
                 Some(_) => literals.identifiers.extend(Self::of_code(inner).identifiers),
-                None => literals.quotations.push(inner.trim_end_matches(['.', ',', '。']).trim().to_owned()),
+                // A quotation may leave words out.
+                None => literals.quotations.extend(
+                    inner
+                        .split("...")
+                        .map(|part| part.trim_matches(['[', ']', '.', ',', '。', ' ']).to_owned())
+                        .filter(|part| !part.is_empty()),
+                ),
             }
             " … "
         });
@@ -104,7 +110,9 @@ impl Literals {
         if !self.names.is_empty() {
             let (mut analyzer, text) = (Analyzer::default(), fold(text));
             self.names.retain(|name| {
-                analyzer.words(name).first().is_some_and(|stem| !text.contains(start_of(stem)))
+                // A stem has lost its accents.
+                !text.contains(&fold(name))
+                    && analyzer.words(name).first().is_some_and(|stem| !text.contains(start_of(stem)))
             });
         }
         self.names.first().map(String::as_str)

@@ -66,7 +66,10 @@ pub fn numbers(text: &str) -> Vec<Quantity> {
             at += 1;
         } else {
             let number = measured(text, first.start()..tokens[at + taken - 1].end(), &parts);
-            numbers.push(signed(text, number, last_end));
+            let number = signed(text, number, last_end);
+            // The 零 of 零下 was no number.
+            numbers.pop_if(|last| last.span.end > number.span.start);
+            numbers.push(number);
             at += taken;
         }
     }
@@ -88,7 +91,7 @@ fn signed(text: &str, number: Quantity, last_end: Option<usize>) -> Quantity {
     let before = signs.iter().find_map(|sign| text[..number.span.start].strip_suffix(sign));
     let is_hyphen = |before: &str| {
         before.ends_with(|c: char| c.is_ascii_alphanumeric() || c == '-')
-            || last_end >= Some(before.trim_end().len())
+            || last_end == Some(before.trim_end().len())
     };
     match before.filter(|before| !is_hyphen(before)) {
         Some(before) => {
