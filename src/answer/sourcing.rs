@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::Regex;
 
-use super::check::{CheckedClaim, Literals, Verdict};
+use super::check::{CheckedClaim, Literals, Verdict, is_history};
 use super::claims::{Claim, Placed};
 use super::evidence::{Evidence, Passage};
 use super::{Citation, prompt};
@@ -41,6 +41,11 @@ const MANIFESTS: [&str; 8] = [
 /// These speak for their own folder alone, as a manifest does.
 const LICENCES: [&str; 4] = ["LICENSE", "LICENCE", "COPYING", "NOTICE"];
 const BORROWED_FOLDERS: [&str; 5] = ["vendor", "vendored", "third_party", "third-party", "node_modules"];
+
+static PAST: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)\b(?:was|were|since|added|removed|dropped|fixed|introduced|released?|versions?|deprecated)\b|版本|已|曾")
+        .expect("the pattern is valid")
+});
 
 pub struct Sourcing<'a> {
     pub corpus: &'a Corpus,
@@ -83,7 +88,13 @@ impl Sourcing<'_> {
             ..SearchOptions::default()
         };
         let found = search::search(corpus, start_of(&query), &options, Purpose::Evidence)?;
-        let counts = |path: &str| !self.is_origin(path) && !self.is_about_another(path, &text);
+        // A page says how things are now, unless it speaks of the past. A changelog has all that ever was so.
+        let wants_history = self.origin.is_none() || PAST.is_match(&text);
+        let counts = |path: &str| {
+            !self.is_origin(path)
+                && !self.is_about_another(path, &text)
+                && (wants_history || !is_history(path))
+        };
         // A page often repeats a line of another, which search by meaning ranks below passages on the whole subject.
         let by_words = SearchOptions { mode: Mode::Keyword, ..options };
         let repeated = self

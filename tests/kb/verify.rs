@@ -169,6 +169,7 @@ fn a_readme_is_checked_against_its_own_project() {
         ("README.md", readme),
         ("pyproject.toml", "[project]\nname = \"ferry\"\nrequires-python = \">=3.10\"\n"),
         ("ferry.py", "def send_file(path, retries=0):\n    return path\n"),
+        ("CHANGELOG.md", "# 0.1\n\nThe project is licensed under the BSD license.\n"),
         ("docs/theme/LICENSE", "The project is licensed under the BSD license.\n"),
     ]);
     let run = project.run(&["verify", "--file", "README.md", "--failures"]);

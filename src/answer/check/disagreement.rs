@@ -65,7 +65,7 @@ impl Checker<'_> {
     }
 }
 
-fn is_history(path: &str) -> bool {
+pub fn is_history(path: &str) -> bool {
     let name = path.rsplit('/').next().and_then(|name| name.split('.').next()).unwrap_or_default();
     HISTORIES.iter().any(|history| name.eq_ignore_ascii_case(history))
 }
