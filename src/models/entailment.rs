@@ -7,6 +7,9 @@ use super::cache::Prepared;
 use super::name::pinned;
 use super::pair::PairModel;
 
+/// A pair has too few tokens to keep more busy.
+const MOST_THREADS: usize = 4;
+
 pub struct Entailment {
     model: PairModel,
     /// Which of the logits is which. A model with two labels has none for contradiction.
@@ -28,7 +31,8 @@ impl Entailment {
             format!("{} is no entailment model: none of its labels is `entailment`", model.card.name)
         })?;
         let contradiction = position("contradiction");
-        Ok(Self { entailment, contradiction, model: PairModel::load(model, environment)? })
+        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+        Ok(Self { entailment, contradiction, model: PairModel::with_threads(model, environment, threads)? })
     }
 
     pub fn is_default(&self) -> bool {

@@ -34,11 +34,18 @@ pub struct Output {
 
 impl PairModel {
     pub(super) fn load(model: Prepared, environment: Environment) -> Result<Self> {
+        Self::with_threads(model, environment, 1)
+    }
+
+    /// A model that is given one pair at a time can only use more cores within that pair.
+    pub(super) fn with_threads(model: Prepared, environment: Environment, threads: usize) -> Result<Self> {
         let graph = model.folder.join(GRAPH);
         let start = move || {
             let plainly = |error: ort::Error<SessionBuilder>| anyhow!("{error}");
             Ok(Session::builder(&environment)?
-                .with_intra_threads(1)
+                .with_intra_threads(threads)
+                .map_err(plainly)?
+                .with_intra_op_spinning(false)
                 .map_err(plainly)?
                 .commit_from_file(&graph)?)
         };
