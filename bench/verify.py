@@ -3,9 +3,9 @@
 
     bench/verify.py --kb target/release/kb docs
 
-The claims are made from a folder of Markdown. Half are its own sentences, which the first reading
-passes. The others join two sentences of a file, the second with its words shuffled, so that the rules find
-little and the model reads every premise. Each is checked against the 40 lines around it, and then with kb
+The claims are made from a folder of Markdown. Half are its own sentences, which need no model.
+The others join two sentences of a file, the second with its words shuffled, so that the model fails them and
+reads them again. Each is checked against the 40 lines around it, and then with kb
 searching for the evidence.
 """
 
@@ -74,7 +74,8 @@ def main() -> None:
         for label, lines in [("sources named", named), ("searching", [{"text": one["text"]} for one in named])]:
             times = milliseconds(kb, root, lines)
             median, high = statistics.median(times), statistics.quantiles(times, n=20)[-1]
-            print(f"{label}: {len(times)} claims, median {median:.0f} ms, 95% within {high:.0f} ms")
+            mean = statistics.mean(times)
+            print(f"{label}: {len(times)} claims, median {median:.0f} ms, mean {mean:.0f} ms, 95% in {high:.0f} ms")
 
 
 if __name__ == "__main__":
