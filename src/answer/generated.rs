@@ -8,11 +8,14 @@ use serde_json::Value;
 use super::data::{Filling, Form};
 use super::draft::Draft;
 use super::lookups::Lookups;
+use super::question::Question;
 use super::writer::{Author, Outcome, Progress, Writer};
-use super::{Answer, AnswerMode, AnswerStatus, Confidence, Rejected, Request, prompt, structured};
+use super::{Answer, AnswerMode, AnswerStatus, Confidence, Rejected, Request, gather, prompt, structured};
 use crate::collection::Corpus;
 use crate::llm::{self, CancellationToken, ContextOverflow, Delta, Llm, Message, Reply, ToolSpec, Usage};
 use crate::search::Found;
+use crate::text::single_spaced;
+use crate::tools::clip::shorten;
 
 /// The share of the window's room that the first request may fill. The rest is for the repair, and
 /// for the error in counting tokens without the model's tokenizer.
@@ -22,6 +25,9 @@ const REPAIR_SHARE: f64 = 0.9;
 const LEAST_ROOM_TO_LOOK: usize = 2000;
 /// A model that is shown fewer of the passages than this is likely to miss some that it needs.
 const PASSAGES_NEEDED: usize = 8;
+/// How many earlier questions a model is told of, and in how many characters each.
+const EARLIER_QUESTIONS: usize = 3;
+const LONGEST_EARLIER: usize = 800;
 
 /// One round's exchange with a model.
 struct Exchange<'a> {
@@ -82,7 +88,8 @@ pub fn answer(
 ) -> Result<Answer> {
     let Request { question, options, ref cancel, .. } = *request;
     let form = options.form.as_deref();
-    let found = &super::find(corpus, request)?;
+    let asked = Question::read(corpus, question, &options.history)?;
+    let found = &gather::for_model(corpus, request, &asked)?;
     if found.ranked.is_empty() {
         let none = || Answer::none(question, AnswerMode::Generated);
         return Ok(form.map_or_else(none, |form| Filling::new(form).answer(question)).after_search(found));
@@ -105,7 +112,7 @@ pub fn answer(
         llm,
         form,
         cancel,
-        question: as_put(question, found),
+        question: as_put(request, &asked, found),
         lookups: Lookups::new(corpus, request, first),
         usage: Usage::default(),
         sent: 0,
@@ -132,12 +139,16 @@ pub fn answer(
 }
 
 /// The question with what the model cannot know of it.
-fn as_put(question: &str, found: &Found) -> String {
-    let earlier = found
-        .query
-        .context
-        .iter()
-        .map(|earlier| format!("\n(The user asked this before it: {})", earlier.text));
+fn as_put(request: &Request, asked: &Question, found: &Found) -> String {
+    let (question, history) = (request.question, &request.options.history);
+    let recent = history[history.len().saturating_sub(EARLIER_QUESTIONS)..].iter();
+    let earlier = recent.map(|(earlier, answer)| {
+        let said = if asked.asks_for_more { format!(" You answered: {answer}") } else { String::new() };
+        format!(
+            "\n(The user asked this before it: {})",
+            shorten(&single_spaced(&format!("{earlier}{said}")), LONGEST_EARLIER)
+        )
+    });
     // The model knows neither today's date nor a note's, and would find no "last week" in the passages.
     let period =
         found.period.map(|period| format!("\n(All passages are from files of that time: {period}.)"));

@@ -36,7 +36,7 @@ pub struct Lookups<'a> {
 
 impl<'a> Lookups<'a> {
     pub fn new(corpus: &'a Corpus, request: &'a Request<'a>, first: Vec<Placed>) -> Self {
-        let rounds_left = if request.options.form.is_some() { 0 } else { MOST_ROUNDS };
+        let rounds_left = if request.may_look { MOST_ROUNDS } else { 0 };
         Self { corpus, request, finds: vec![first], log: Vec::new(), made: HashSet::new(), rounds_left }
     }
 

@@ -9,11 +9,12 @@ mod data;
 mod dead_end;
 mod draft;
 mod evidence;
-mod follow_up;
+mod gather;
 mod generated;
 mod lookups;
 mod prompt;
 mod quantity;
+mod question;
 mod queue;
 mod quoted;
 mod request;
@@ -48,7 +49,7 @@ pub use writer::{Author, Outcome, Progress, Writer};
 use crate::collection::Corpus;
 use crate::guard::{self, Occasion};
 use crate::llm::Cancelled;
-use crate::search::{self, Found, Purpose};
+use crate::search;
 use crate::source::Skip;
 
 /// What stands above quotes of low confidence.
@@ -71,22 +72,10 @@ pub fn ask(corpus: &Corpus, request: &Request, on_progress: &mut dyn FnMut(Progr
     let answer = match (by_symbol, llm) {
         (Some(answer), _) => answer,
         (None, Some(llm)) => generated::answer(corpus, llm, request, on_progress)?,
-        (None, None) => quote(corpus, request)?,
+        (None, None) => quoted::answer(corpus, request)?,
     };
     ensure!(!request.cancel.is_cancelled(), Cancelled);
     Ok(dead_end::with_leads(corpus, request, answer))
-}
-
-fn find(corpus: &Corpus, request: &Request) -> Result<Found> {
-    let Request { question, options, .. } = *request;
-    let query = follow_up::query(question, &options.history)?;
-    let mut found = search::search_for(corpus, query, &options.searching(), Purpose::Evidence)?;
-    options.form.iter().try_for_each(|form| form.widen(corpus, &mut found, options))?;
-    if request.is_for_model {
-        let reader = request.reader(corpus);
-        found.ranked.retain(|hit| reader.may_quote(&hit.path, hit.chunk.start_line, &hit.chunk.text));
-    }
-    Ok(found)
 }
 
 /// The files that `options` allows and that match `glob`, each with the reason if it cannot be read.
@@ -103,20 +92,4 @@ pub fn files_matching(
         files.filter(|(file, is_allowed)| *is_allowed && wanted.matches(&file.path)).map(|(file, _)| file);
     let expected = files.filter(|file| file.skip.as_ref().is_none_or(|skip| skip.reason.is_surprising()));
     Ok(expected.map(|file| (file.path.clone(), file.skip.clone())).collect())
-}
-
-fn quote(corpus: &Corpus, request: &Request) -> Result<Answer> {
-    let Request { question, options, .. } = *request;
-    let found = find(corpus, request)?;
-    let answer = quoted::answer(corpus, question, &found, options).after_search(&found);
-    // A new question on other things would be answered with what the earlier one found.
-    let stands_alone = found.query.context.as_ref().is_some_and(|context| !context.is_needed);
-    if stands_alone && answer.confidence == Some(Confidence::Low) {
-        let options = &AskOptions { history: Vec::new(), ..options.clone() };
-        let alone = quote(corpus, &Request { options, ..request.clone() })?;
-        if alone.status == AnswerStatus::NotFound {
-            return Ok(alone);
-        }
-    }
-    Ok(answer)
 }

@@ -55,6 +55,8 @@ pub struct Request<'a> {
     /// Whether a model gets the answer or its evidence, so that the guards decide which files may be drawn on.
     pub(super) is_for_model: bool,
     pub(super) guard: &'a dyn Fn(&Path) -> bool,
+    /// Whether the model may search and read for what the first search missed.
+    pub(super) may_look: bool,
     pub cancel: CancellationToken,
 }
 
@@ -66,6 +68,7 @@ impl<'a> Request<'a> {
             llm,
             is_for_model: llm.is_some(),
             guard: &|_| true,
+            may_look: options.form.is_none(),
             cancel: CancellationToken::new(),
         }
     }
@@ -73,6 +76,10 @@ impl<'a> Request<'a> {
     /// For a caller that hands the answer to a model, or may.
     pub fn for_model(self) -> Self {
         Self { is_for_model: true, ..self }
+    }
+
+    pub fn with_tools(self, has_tools: bool) -> Self {
+        Self { may_look: self.may_look && has_tools, ..self }
     }
 
     pub fn until(self, cancel: &CancellationToken) -> Self {

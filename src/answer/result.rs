@@ -170,10 +170,13 @@ impl Answer {
         let snapshot_of = |citation: &Citation| {
             citation.collection.clone().zip(found.editions.of(&citation.location().path))
         };
+        let mut snapshots = self.snapshots.clone();
+        snapshots.extend(self.citations.iter().filter_map(snapshot_of));
+        let new_caveats = found.caveats.iter().filter(|caveat| !self.warnings.contains(caveat));
         Self {
-            snapshots: self.citations.iter().filter_map(snapshot_of).collect(),
+            snapshots,
             nearest: found.ranked.iter().take(shown).map(|passage| found.hit(passage, false)).collect(),
-            warnings: [&found.caveats[..], &self.warnings].concat(),
+            warnings: new_caveats.chain(&self.warnings).cloned().collect(),
             ..self
         }
     }

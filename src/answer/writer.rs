@@ -5,9 +5,12 @@ use anyhow::{Result, anyhow, ensure};
 
 use super::draft::Draft;
 use super::queue::repaired_by;
-use super::{Answer, AnswerMode, AnswerStatus, Confidence, Rejected, Request, Segment, dead_end, structured};
+use super::{
+    Answer, AnswerMode, AnswerStatus, Confidence, Rejected, Request, Segment, dead_end, gather, structured,
+};
 use crate::collection::Corpus;
 use crate::llm::{CancellationToken, Cancelled, ContextOverflow, Delta, Message, Reply, Stop, ToolCall};
+use crate::search::Query;
 
 /// Several pages. A small model that writes more is going round in circles.
 const LONGEST_REPLY: usize = 32 << 10;
@@ -279,7 +282,9 @@ impl<'a> Writer<'a> {
         if !self.may_quote || answer.status != AnswerStatus::NotFound || answer.mode == AnswerMode::Quoted {
             return answer;
         }
-        let answer = match super::find(self.corpus, self.request) {
+        let answer = match Query::parse(self.request.question)
+            .and_then(|query| gather::search(self.corpus, self.request, &query))
+        {
             Ok(found) => answer.after_search(&found),
             Err(_) => answer,
         };

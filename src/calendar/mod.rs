@@ -92,6 +92,13 @@ pub fn days_in(text: &str) -> Vec<(NaiveDate, usize)> {
     days.filter_map(|(tokens, last)| Some((full_day(tokens)??, last.end))).collect()
 }
 
+/// The day that a text starts with, and the text after it.
+pub fn leading_day(text: &str) -> Option<(NaiveDate, &str)> {
+    let (tokens, spans) = tokenize(text);
+    let length = 3 + usize::from(tokens.get(3) == Some(&Token::Unit(Unit::Day)));
+    Some((full_day(&tokens)??, &text[spans[length - 1].end..]))
+}
+
 /// The period that a question is most likely set in: its first relative one, or else its first.
 pub fn mention_in(text: &str, today: NaiveDate) -> Option<Mention> {
     let (tokens, spans) = tokenize(text);

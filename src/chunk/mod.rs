@@ -3,6 +3,7 @@
 mod annotation;
 mod block;
 mod code;
+pub mod dating;
 mod definitions;
 mod excerpt;
 mod extent;

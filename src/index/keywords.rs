@@ -3,7 +3,6 @@
 use anyhow::Result;
 use rayon::prelude::*;
 
-use super::dating::stated_date;
 use super::{IndexReport, Indexer};
 use crate::chunk;
 use crate::source::{Reason, Scan, SourceFile, content_digest, read_document};
@@ -159,7 +158,7 @@ impl Indexer {
                 Vec::new()
             }
         };
-        entry.stated = stated_date(path, &chunks).map(|date| date.to_epoch_days());
+        entry.stated = chunk::dating::file_date(path, &chunks).map(|date| date.to_epoch_days());
         Some(FileUpdate::replace(FileEntry { chunks: chunks.len(), ..entry }, &chunks))
     }
 }

@@ -1,7 +1,6 @@
 //! What changed, and how does the store catch up? Knows nothing of search.
 
 mod collection;
-mod dating;
 mod embedding;
 mod events;
 mod fresh;

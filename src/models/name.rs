@@ -10,7 +10,6 @@ const ENGLISH: &str = "sentence-transformers/all-MiniLM-L6-v2";
 const MULTILINGUAL: &str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2";
 const RERANKER: &str = "cross-encoder/ms-marco-MiniLM-L6-v2";
 const MULTILINGUAL_RERANKER: &str = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1";
-const PASSAGE_RERANKER: &str = "mixedbread-ai/mxbai-rerank-xsmall-v1";
 const READER: &str = "deepset/tinyroberta-squad2";
 const ENTAILMENT: &str = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli";
 const MULTILINGUAL_ENTAILMENT: &str = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli";
@@ -24,7 +23,7 @@ pub(super) struct Pinned {
     pub purpose: &'static str,
 }
 
-const PINNED: [Pinned; 8] = [
+const PINNED: [Pinned; 7] = [
     Pinned {
         name: ENGLISH,
         revision: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
@@ -44,11 +43,6 @@ const PINNED: [Pinned; 8] = [
         name: MULTILINGUAL_RERANKER,
         revision: "1427fd652930e4ba29e8149678df786c240d8825",
         purpose: "to rank the best hits in Chinese and other languages",
-    },
-    Pinned {
-        name: PASSAGE_RERANKER,
-        revision: "b5c6e9da73abc3711f593f705371cdbe9e0fe422",
-        purpose: "to choose the passages that answer a question",
     },
     Pinned {
         name: READER,

@@ -7,6 +7,7 @@
 mod candidates;
 mod centrality;
 mod conditions;
+pub mod dating;
 mod filter;
 mod hit;
 mod intact;
@@ -44,7 +45,7 @@ pub use links::{LinkResolver, link_terms};
 pub use query::{Context, Query};
 pub use related::related;
 pub use rerank::choose as choose_reranker;
-pub use role::is_test_or_example;
+pub use role::{is_changelog, is_test_or_example};
 pub use signals::Signals;
 
 use crate::calendar::Period;

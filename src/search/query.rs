@@ -154,6 +154,11 @@ impl Query {
         Self { is_question: true, context: Some(context), ..self }
     }
 
+    /// For a part of a question, which may have lost the words that show it to be one.
+    pub fn put_as_question(self) -> Self {
+        Self { is_question: true, ..self }
+    }
+
     /// What a reranker or a reader is asked.
     pub fn for_models(&self) -> String {
         match &self.context {

@@ -92,7 +92,11 @@ impl Ranked {
         if self.chunk.title.is_empty() { stem } else { &self.chunk.title }
     }
 
-    fn for_reranker(&self) -> String {
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.path == other.path && self.chunk == other.chunk
+    }
+
+    pub fn for_reranker(&self) -> String {
         let (title, body) = self.chunk.for_model();
         format!("{}\n{body}", if title.is_empty() { self.subject() } else { &title })
     }

@@ -94,7 +94,7 @@ fn mentions(query: &Query, terms: &[&str]) -> bool {
 }
 
 /// A note may well be called `history` or `news`. Only in capitals are those a project's log.
-fn is_changelog(stem: &str) -> bool {
+pub fn is_changelog(stem: &str) -> bool {
     let letters = stem.to_lowercase().replace(['-', '_', ' '], "");
     matches!(stem, "CHANGES" | "HISTORY" | "NEWS" | "RELEASES")
         || matches!(&*letters, "changelog" | "releasenotes")

@@ -58,7 +58,14 @@ pub fn slips(snapshot: &Snapshot, query: &Query, is_word: impl Fn(&str) -> bool)
     let company = holders(snapshot, &known)?;
     let guesses = unknown.iter().map(|span| guesses(snapshot, &query.text[span.clone()]));
     let guesses = guesses.collect::<Result<Vec<_>>>()?;
-    let is_alone = known.is_empty() && unknown.len() == 1 && !has_strangers;
+    // The files may lack a common word that was meant, and then it says nothing against the guesses for the others.
+    let common_word = |span: &Range<usize>| {
+        let typed = &query.text[span.clone()];
+        swapped_letters(typed).find(|word| is_word(word)).filter(|_| !is_word(typed))
+    };
+    let common_words: Vec<_> = unknown.iter().map(common_word).collect();
+    let is_alone =
+        known.is_empty() && common_words.iter().filter(|word| word.is_none()).count() <= 1 && !has_strangers;
     let mut slips = Vec::new();
     for (at, span) in unknown.into_iter().enumerate() {
         // A guess must stand somewhere beside another word of the query, or "baking bread" would be "backing broad".
@@ -68,7 +75,9 @@ pub fn slips(snapshot: &Snapshot, query: &Query, is_word: impl Fn(&str) -> bool)
         let standings =
             guesses[at].iter().map(|(word, ids)| (ids.iter().filter(has_company).count(), ids.len(), word));
         let best = standings.max().filter(|(together, ..)| *together > 0 || is_alone);
-        if let Some((.., meant)) = best.filter(|_| !is_word(&query.text[span.clone()])) {
+        let typed = &query.text[span.clone()];
+        let meant = best.map(|(.., meant)| meant).or(common_words[at].as_ref());
+        if let Some(meant) = meant.filter(|_| !is_word(typed)) {
             slips.push(Slip { span, meant: meant.clone() });
         }
     }
@@ -139,14 +148,18 @@ fn written_words(snapshot: &Snapshot, ids: &HashSet<ChunkId>) -> Result<HashSet<
 fn one_slip_from(word: &str) -> Vec<String> {
     let cuts = || (1..=word.len()).map(|at| word.split_at(at));
     let letters = || cuts().filter_map(|(head, tail)| Some((head, tail.chars().next()?, &tail[1..])));
-    let swapped =
-        letters().filter_map(|(head, c, tail)| Some(format!("{head}{}{c}{}", tail.get(..1)?, &tail[1..])));
     let missed = cuts().flat_map(|(head, tail)| ('a'..='z').map(move |c| format!("{head}{c}{tail}")));
     let mistaken = letters().flat_map(|(head, typed, tail)| {
         ('a'..='z').filter(move |&c| is_confused(typed, c)).map(move |c| format!("{head}{c}{tail}"))
     });
     let extra = letters().map(|(head, _, tail)| format!("{head}{tail}"));
-    swapped.chain(missed).chain(mistaken).chain(extra).collect()
+    swapped_letters(word).chain(missed).chain(mistaken).chain(extra).collect()
+}
+
+fn swapped_letters(word: &str) -> impl Iterator<Item = String> {
+    let swapped =
+        |at: usize| format!("{}{}{}{}", &word[..at], &word[at + 1..=at + 1], &word[at..=at], &word[at + 2..]);
+    (1..word.len() - 1).map(swapped)
 }
 
 fn is_confused(a: char, b: char) -> bool {

@@ -113,13 +113,13 @@ impl Assistant {
             history: conversation.history(),
             ..AskOptions::default()
         };
-        let llm = self.agent.as_ref().and_then(Agent::llm);
+        let (llm, has_tools) = (self.agent.as_ref().and_then(Agent::llm), asked.tools.unwrap_or(true));
         // The agent's tools could read what a filter leaves out.
-        let uses_agent = llm.is_some() && asked.tools.unwrap_or(true) && asked.filters.is_empty();
+        let uses_agent = llm.is_some() && has_tools && asked.filters.is_empty();
         if let Some(agent) = self.agent.as_ref().filter(|_| uses_agent) {
             return agent.searching(kb.clone()).run(conversation, question, Mode::Act, controls);
         }
-        let request = Request::new(question, &options, llm).until(controls.cancel);
+        let request = Request::new(question, &options, llm).with_tools(has_tools).until(controls.cancel);
         let answer = kb.answer(&request, &mut |progress| controls.emit(progress.into()))?;
         if answer.error.is_none() {
             let mut exchange = Exchange::of(&answer);

@@ -45,4 +45,5 @@ mod terminal;
 mod verify;
 mod web;
 mod web_state;
+mod whole_answers;
 mod workflows;

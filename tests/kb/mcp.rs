@@ -157,7 +157,7 @@ fn a_client_is_told_what_a_result_may_lack() {
     lock.lock().unwrap();
     project.write(REFUNDS.0, REFUNDS.1.replace("14", "30"));
     let mut client = Client::start(&project);
-    assert!(client.search("refunds").contains("warning: files that changed lately are left out"));
+    assert!(client.search("refunds").contains("warning: the latest changes to files are left out"));
     let answer = client.call("ask", json!({"question": "Within how many days are refunds granted?"}));
     assert!(answer["structuredContent"]["warnings"][0].as_str().unwrap().contains("left out"), "{answer}");
 }

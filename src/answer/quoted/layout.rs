@@ -1,64 +1,121 @@
 //! Setting quotes out as an answer: each passage's together, in the order that the file has them.
 
+use super::piece::Piece;
 use super::quote::Quote;
 use crate::answer::{Citation, Segment, SegmentKind, Shape};
-use crate::chunk::{BlockKind, Excerpt};
+use crate::chunk::BlockKind;
 
-/// The answer and its citations. The passage of the first quote comes first.
-pub fn lay_out(quotes: &[&Quote]) -> (Vec<Segment>, Vec<Citation>) {
-    let (mut segments, mut citations) = (Vec::new(), Vec::new());
-    for (path, mut parts) in by_section(quotes) {
-        let place = |part: &Excerpt| (part.locate(path).start_line, part.range.start);
-        parts.sort_by_key(place);
-        parts.dedup_by_key(|part| (part.locate(path).start_line, part.source()));
-        let mut gap = if segments.is_empty() { "" } else { "\n\n" };
-        for run in parts.chunk_by(runs_on) {
-            let whole = Excerpt { range: run[0].range.start..run[run.len() - 1].range.end, ..run[0].clone() };
-            let id = citations.len() + 1;
-            segments.push(segment(&whole, gap, parts.len() > run.len()).citing([id]));
+#[derive(Default)]
+pub struct Layout {
+    pub segments: Vec<Segment>,
+    pub citations: Vec<Citation>,
+    /// kb's own notes are in the language of the question.
+    is_chinese: bool,
+}
+
+impl Layout {
+    /// The section of the first quote comes first.
+    pub fn of(quotes: &[Quote], is_chinese: bool) -> Self {
+        let mut layout = Self { is_chinese, ..Self::default() };
+        layout.add(quotes);
+        layout
+    }
+
+    /// In characters.
+    pub fn length(&self) -> usize {
+        self.segments.iter().map(|segment| segment.written().chars().count()).sum()
+    }
+
+    pub fn note(&mut self, english: &str, chinese: &str) {
+        self.segments.push(Segment::note(self.gap(), if self.is_chinese { chinese } else { english }));
+    }
+
+    /// A long table is several passages, and its rows still belong together.
+    pub fn add(&mut self, quotes: &[Quote]) {
+        let mut sections: Vec<Vec<&Quote>> = Vec::new();
+        for quote in quotes {
+            match sections.iter_mut().find(|section| is_in_section_of(quote, section[0])) {
+                Some(section) => section.push(quote),
+                None => sections.push(vec![quote]),
+            }
+        }
+        sections.iter().for_each(|section| self.add_section(section));
+    }
+
+    fn add_section(&mut self, quotes: &[&Quote]) {
+        let (mut gap, date) = (self.gap(), quotes[0].date.map(|date| date.to_string()));
+        let label: Vec<_> =
+            date.iter().chain(quotes.iter().find_map(|quote| quote.heading.as_ref())).cloned().collect();
+        if !label.is_empty() {
+            self.segments.push(Segment::new(SegmentKind::Note, Shape::Heading, gap, label.join(", ")));
             gap = "\n";
-            let citation = Citation::of(id, path, whole.chunk, whole.range);
-            citations.push(citation);
+        }
+        let mut pieces: Vec<_> = quotes.iter().flat_map(|quote| &quote.pieces).collect();
+        pieces.sort_by_cached_key(|piece| (piece.location().start_line, piece.range.start));
+        pieces.dedup_by_key(|piece| (piece.location().start_line, piece.excerpt().source()));
+        let has_items =
+            pieces.iter().any(|piece| matches!(piece.excerpt().kind(), BlockKind::Item | BlockKind::Row));
+        for run in pieces.chunk_by(|one, next| runs_on(one, next)) {
+            let mut whole = run[0].clone();
+            whole.range.end = run[run.len() - 1].range.end;
+            let id = self.citations.len() + 1;
+            self.segments.push(
+                segment(&whole, gap, pieces.len() > run.len() || !label.is_empty(), has_items).citing([id]),
+            );
+            self.citations.push(Citation { date: date.clone(), ..whole.cite(id) });
+            gap = "\n";
+        }
+        if let count @ 1.. = quotes[0].left_out {
+            let path = &quotes[0].core.path;
+            self.note(&format!("{count} more in {path}."), &format!("{path} 中另有 {count} 项。"));
         }
     }
-    (segments, citations)
-}
 
-/// A long table is several passages, and its rows still belong together.
-fn by_section<'a>(quotes: &[&Quote<'a>]) -> Vec<(&'a str, Vec<Excerpt<'a>>)> {
-    let mut sections: Vec<(_, Vec<_>)> = Vec::new();
-    for quote in quotes {
-        let section = (quote.passage.path.as_str(), &quote.passage.chunk.title);
-        match sections.iter_mut().find(|(known, _)| *known == section) {
-            Some((_, parts)) => parts.extend_from_slice(&quote.parts),
-            None => sections.push((section, quote.parts.clone())),
-        }
+    fn gap(&self) -> &'static str {
+        if self.segments.is_empty() { "" } else { "\n\n" }
     }
-    sections.into_iter().map(|((path, _), parts)| (path, parts)).collect()
 }
 
-/// Whether two excerpts read as one: neighbours in a block, unless a line's end parts them. Only
+/// Two lists under their own lines in bold are two sections, though one heading is above both.
+fn is_in_section_of(quote: &Quote, other: &Quote) -> bool {
+    quote.core.path == other.core.path
+        && quote.core.chunk.title == other.core.chunk.title
+        && quote.heading == other.heading
+}
+
+/// Whether two pieces read as one: neighbours in a block, unless a line's end parts them. Only
 /// code, and sentences with a space between them, are wrapped by chance.
-fn runs_on(one: &Excerpt, next: &Excerpt) -> bool {
-    let between =
-        one.chunk.text.get(one.range.end..next.range.start).filter(|_| std::ptr::eq(one.block, next.block));
-    let has_stop = one.kind() == BlockKind::Code || one.text().ends_with(['.', '!', '?']);
-    between.is_some_and(|between| between.trim().is_empty() && (has_stop || !between.contains('\n')))
+fn runs_on(one: &Piece, next: &Piece) -> bool {
+    let excerpt = one.excerpt();
+    let has_stop = excerpt.kind() == BlockKind::Code || excerpt.text().ends_with(['.', '!', '?']);
+    one.gap_to(next).is_some_and(|gap| gap.trim().is_empty() && (has_stop || !gap.contains('\n')))
 }
 
-fn segment(excerpt: &Excerpt, gap: &str, has_company: bool) -> Segment {
+/// Where there are no items, headings are the list.
+fn segment(piece: &Piece, gap: &str, has_company: bool, has_items: bool) -> Segment {
+    let excerpt = piece.excerpt();
     let lead = match excerpt.bullet() {
         Some(number) if number.starts_with(|c: char| c.is_ascii_digit()) => format!("{gap}{number} "),
         Some(_) if has_company => format!("{gap}- "),
+        _ if excerpt.kind() == BlockKind::Heading && !has_items => format!("{gap}- "),
         _ => gap.to_owned(),
     };
-    let (shape, text) = match excerpt.kind() {
-        BlockKind::Code => (Shape::Code, dedented(&excerpt.text())),
-        BlockKind::Header => return Segment::of_cells(Shape::Header, &lead, excerpt.shown_cells()),
-        BlockKind::Row => return Segment::of_cells(Shape::Row, &lead, excerpt.shown_cells()),
-        _ => (Shape::Text, excerpt.text()),
+    let cells = || {
+        let is_shown = |column: &usize| piece.columns.as_ref().is_none_or(|shown| shown.contains(column));
+        excerpt
+            .shown_cells()
+            .into_iter()
+            .enumerate()
+            .filter(|(column, _)| is_shown(column))
+            .map(|(_, cell)| cell)
+            .collect()
     };
-    Segment::new(SegmentKind::Quote, shape, &lead, text)
+    match excerpt.kind() {
+        BlockKind::Code => Segment::new(SegmentKind::Quote, Shape::Code, &lead, dedented(&excerpt.text())),
+        BlockKind::Header => Segment::of_cells(Shape::Header, &lead, cells()),
+        BlockKind::Row => Segment::of_cells(Shape::Row, &lead, cells()),
+        _ => Segment::new(SegmentKind::Quote, Shape::Text, &lead, excerpt.text()),
+    }
 }
 
 fn dedented(code: &str) -> String {

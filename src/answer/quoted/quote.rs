@@ -2,9 +2,11 @@
 
 use std::sync::LazyLock;
 
+use chrono::NaiveDate;
 use regex::Regex;
 
-use crate::chunk::{BlockKind, Chunk, Excerpt};
+use super::piece::Piece;
+use crate::chunk::{BlockKind, Chunk, Excerpt, TITLE_SEPARATOR};
 use crate::search::Ranked;
 
 /// In characters. A lead-in brings this much of its list or code, and always the first of it.
@@ -13,38 +15,104 @@ const LONGEST_SEQUEL: usize = 420;
 const SHORTEST_LEAD_IN: usize = 28;
 /// An item is shown under a lead-in up to this long. A longer one would crowd out other quotes.
 const LONGEST_LEAD_IN_OF_ITEM: usize = 90;
+/// A sentence this short, such as "POST is not.", cannot stand without the one before it.
+const LONGEST_ELLIPTIC_SENTENCE: usize = 40;
 
-pub struct Quote<'a> {
-    pub passage: &'a Ranked,
+#[derive(Clone)]
+pub struct Quote {
     /// The excerpt that is judged.
-    pub core: Excerpt<'a>,
-    /// The core with its header, its lead-in or what it announces, in the file's order.
-    pub parts: Vec<Excerpt<'a>>,
+    pub core: Piece,
+    /// The core with its header, its lead-in, what it announces or its exception, in the file's order.
+    pub pieces: Vec<Piece>,
+    /// What it would be misread without: the heading of its list, or the name of its function.
+    pub heading: Option<String>,
+    pub date: Option<NaiveDate>,
+    /// How many items of its list there is no room for.
+    pub left_out: usize,
 }
 
-impl<'a> Quote<'a> {
-    pub fn all_in(passage: &'a Ranked) -> Vec<Self> {
+impl Quote {
+    pub fn of(core: Piece, pieces: Vec<Piece>) -> Self {
+        Self { core, pieces, heading: None, date: None, left_out: 0 }
+    }
+
+    pub fn all_in(passage: &Ranked) -> Vec<Self> {
         let Chunk { lead, sequel, .. } = &passage.chunk;
-        let of_neighbour =
-            |chunk: &'a Option<Box<Chunk>>| chunk.as_deref().map(Chunk::excerpts).unwrap_or_default();
-        let (before, own, after) = (of_neighbour(lead), passage.chunk.excerpts(), of_neighbour(sequel));
+        let [before, after] =
+            [lead, sequel].map(|chunk| chunk.as_deref().map(Chunk::excerpts).unwrap_or_default());
+        let own = passage.chunk.excerpts();
         let own_positions = before.len()..before.len() + own.len();
         let all = [before, own, after].concat();
+        let piece = |excerpt: &Excerpt| Piece::of(&passage.path, excerpt);
         let quote = |at: usize| {
             // A lead-in that is in the passage speaks for the first of its code.
             let is_spoken_for = all[at].kind() == BlockKind::Code
                 && own_positions.contains(&at.wrapping_sub(1))
                 && announces(&all[at - 1], &all[at]);
-            Some(Self { passage, core: all[at].clone(), parts: parts(&all, at).filter(|_| !is_spoken_for)? })
+            let parts = parts(&all, at).filter(|_| !is_spoken_for)?;
+            let heading = governing_heading(&all, at, &parts);
+            Some(Self { heading, ..Self::of(piece(&all[at]), parts.iter().map(piece).collect()) })
         };
         own_positions.clone().filter_map(quote).collect()
     }
 
     /// As a model reads it best.
     pub fn as_prose(&self) -> String {
-        let parts = self.parts.iter().filter(|part| part.kind() != BlockKind::Header);
-        parts.map(Excerpt::as_prose).collect::<Vec<_>>().join(" ")
+        let parts = self.pieces.iter().map(Piece::excerpt).filter(|part| part.kind() != BlockKind::Header);
+        parts.map(|part| part.as_prose()).collect::<Vec<_>>().join(" ")
     }
+
+    /// With the name of its page before its heading.
+    pub fn under_page_name(self) -> Self {
+        let (page, own) = (self.core.page_name().to_owned(), self.heading.as_ref());
+        let heading = own
+            .filter(|own| **own != page)
+            .map_or_else(|| page.clone(), |own| format!("{page}{TITLE_SEPARATOR}{own}"));
+        Self { heading: Some(heading), ..self }
+    }
+
+    /// Whether it has all that the other's core says.
+    pub fn repeats(&self, other: &Self) -> bool {
+        let said = other.core.excerpt().text();
+        self.pieces.iter().any(|piece| piece.excerpt().text().contains(&said))
+    }
+}
+
+/// An item without a lead-in finishes its heading's sentence. Prose does so only under a heading that forbids.
+fn governing_heading(all: &[Excerpt], at: usize, parts: &[Excerpt]) -> Option<String> {
+    let (own, chunk) = (&all[at], all[at].chunk);
+    let in_bold = all[..at].iter().rfind(|earlier| earlier.kind() == BlockKind::Heading || is_title(earlier));
+    let heading = match in_bold.filter(|title| title.kind() == BlockKind::Paragraph) {
+        Some(title) => title.text(),
+        None if chunk.is_code && !chunk.definitions.is_empty() => return enclosing_definition(own),
+        None => chunk.title.rsplit(TITLE_SEPARATOR).next()?.to_owned(),
+    };
+    let is_bare_item = own.kind() == BlockKind::Item && parts[0].kind() == BlockKind::Item;
+    Some(heading).filter(|heading| !heading.is_empty() && (is_bare_item || NEGATION.is_match(heading)))
+}
+
+/// The name of the function or type that some code is in, unless the code shows it.
+fn enclosing_definition(code: &Excerpt) -> Option<String> {
+    let line = code.locate("").start_line;
+    let mut around = code.chunk.definitions.iter().filter(|one| one.name_line < line && line <= one.end_line);
+    around.next_back().map(|definition| definition.title.clone())
+}
+
+static NEGATION: LazyLock<Regex> = LazyLock::new(|| {
+    let words = r"(?i)\b(?:not|no|never|avoid|prohibited|forbidden|unacceptable|excluded|exclusions|unsupported|deprecated)\b|n['’]ts?\b|不|禁止|严禁|勿|无法|废弃";
+    Regex::new(words).expect("the pattern is valid")
+});
+
+/// The next sentence, if it takes back some of this one.
+fn exception<'a, 'b>(all: &'b [Excerpt<'a>], at: usize) -> Option<&'b Excerpt<'a>> {
+    static CONTRAST: LazyLock<Regex> = LazyLock::new(|| {
+        let words = r"(?i)^(?:but|however|unless|except|otherwise|(?:this|that) does(?: not|n['’]t))\b|\bexceptions? (?:is|are)\b|^(?:但|不过|然而|除非)|除外|例外";
+        Regex::new(words).expect("the pattern is valid")
+    });
+    let next = all.get(at + 1).filter(|next| std::ptr::eq(next.block, all[at].block))?;
+    let text = next.standing_text();
+    (CONTRAST.is_match(&text) || (text.len() <= LONGEST_ELLIPTIC_SENTENCE && NEGATION.is_match(&text)))
+        .then_some(next)
 }
 
 /// Nothing for a heading, a header, filler, or a lead-in to nothing: none of them answers by itself.
@@ -65,7 +133,11 @@ fn parts<'a>(all: &[Excerpt<'a>], at: usize) -> Option<Vec<Excerpt<'a>>> {
             [] if (is_lead_in(own) && !own.text().contains(char::is_numeric)) || is_filler(own) => {
                 return None;
             }
-            [] => lead_in_of_item(all, at).into_iter().chain([own]).cloned().collect(),
+            [] => {
+                let rule = at.checked_sub(1).filter(|&before| exception(all, before).is_some());
+                let before = lead_in_of_item(all, at).into_iter().chain(rule.map(|before| &all[before]));
+                before.chain([own]).chain(exception(all, at)).cloned().collect()
+            }
             sequel => [whole_lead_in(all, at), sequel].concat(),
         },
     };
@@ -73,7 +145,7 @@ fn parts<'a>(all: &[Excerpt<'a>], at: usize) -> Option<Vec<Excerpt<'a>>> {
 }
 
 /// The `title` of front matter, or a line in bold that serves as a heading.
-fn is_title(excerpt: &Excerpt) -> bool {
+pub fn is_title(excerpt: &Excerpt) -> bool {
     let source = excerpt.source();
     let in_bold = source.strip_prefix("**").and_then(|rest| rest.strip_suffix("**"));
     match excerpt.kind() {

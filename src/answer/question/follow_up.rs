@@ -18,22 +18,28 @@ const WEIGHT_OTHERWISE: f32 = 0.25;
 /// In tokens. A longer question names its own subject, and its pronouns stand for that.
 const LONGEST_FOLLOW_UP: usize = 18;
 
-/// An opening that goes on from something, or a pronoun.
-static POINTS_BACK: LazyLock<Regex> = LazyLock::new(|| {
-    let english = r"^(and|but|or|also|then|what about|how about|what if)\b|\b(it|its|they|them|their|those|these|ones?)\b|\b(that|this|there)\W*$";
-    let chinese = r"^(那|还有|另外)|呢\W*$|它|[他她]们?的|[这那][个些种样]|该|其中";
+/// An opening or an ending that goes on from something.
+static GOES_ON: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?i)^(and|but|or|also|then|what about|how about|what if)\b|^(那|还有|另外)|呢\W*$";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+static PRONOUN: LazyLock<Regex> = LazyLock::new(|| {
+    let english = r"\b(it|its|they|them|their|those|these|ones?)\b|\b(that|this|there)\W*$";
+    let chinese = r"它|[他她]们?的|[这那][个些种样两]|^该|其中";
     Regex::new(&format!("(?i){english}|{chinese}")).expect("the pattern is valid")
 });
 
-/// What only looks like a pronoun: "is it possible", "how long does it take", IT, 应该.
+/// What only looks like a pronoun: "is it possible", "how long does it take", IT, 其它.
 static POINTS_NOWHERE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\bIT\b|(?i)\bit('s| is)? (takes?|cost|possible|ok|okay|fine|safe|allowed|necessary|better|true)\b.* (to|that|if)\b|应该|其它")
+    Regex::new(r"\bIT\b|(?i)\bit('s| is)? (takes?|cost|possible|ok|okay|fine|safe|allowed|necessary|better|true)\b.* (to|that|if)\b|其它")
         .expect("the pattern is valid")
 });
 
-pub fn query(question: &str, history: &[(String, String)]) -> Result<Query> {
+/// `earlier` has the questions before it, oldest first.
+pub fn query(question: &str, earlier: &[&str]) -> Result<Query> {
     let query = Query::parse(question)?;
-    let earlier = history.iter().rev().map(|(question, _)| question.as_str()).take(MOST_EARLIER_QUESTIONS);
+    let earlier = earlier.iter().rev().copied().take(MOST_EARLIER_QUESTIONS);
     let mut thread = Vec::new();
     for question in earlier {
         thread.insert(0, question);
@@ -48,9 +54,22 @@ pub fn query(question: &str, history: &[(String, String)]) -> Result<Query> {
     Ok(query.in_context(earlier.terms, Context { text: earlier.text, weight, is_needed }))
 }
 
-fn points_back(question: &str) -> bool {
+pub fn asks_for_more(question: &str) -> bool {
+    static MORE: LazyLock<Regex> = LazyLock::new(|| {
+        let english = r"(?:(?:can you |please )?(?:tell me|say|show me) )?more(?: details?)?(?: (?:about|on) (?:it|that|this))?|go on|continue|keep going|(?:what|anything) else";
+        let chinese = r"请?(?:继续说?|接着说|然后呢|还有[吗呢]|还有别的吗|再?(?:多|详细|展开)(?:说|讲|介绍){0,2}一?[点些下]?)";
+        Regex::new(&format!(r"(?i)^(?:{english}|{chinese})(?:,? please)?\W*$")).expect("the pattern is valid")
+    });
+    MORE.is_match(question.trim())
+}
+
+pub fn points_back(question: &str) -> bool {
     crate::text::estimate_tokens(question) <= LONGEST_FOLLOW_UP
-        && POINTS_BACK.is_match(&POINTS_NOWHERE.replace_all(question.trim(), ""))
+        && (GOES_ON.is_match(question.trim()) || has_pronoun(question))
+}
+
+pub fn has_pronoun(question: &str) -> bool {
+    PRONOUN.is_match(&POINTS_NOWHERE.replace_all(question.trim(), ""))
 }
 
 #[cfg(test)]
