@@ -115,7 +115,11 @@ class Case:
         for chance, quote in sorted(zip(chances, others), key=lambda pair: -pair[0]):
             if chance >= LEAST_CHANCE and len(quote["text"]) <= room:
                 facts, room = facts | quote["facts"], room - len(quote["text"])
-        return {**self.quotes[0]["signals"], **best["signals"], "further": max(chances, default=0)}, 0 < self.facts == len(facts)
+        return {
+            **self.quotes[0]["signals"],
+            **best["signals"],
+            "further": max(chances, default=0),
+        }, 0 < self.facts == len(facts)
 
     def highest(self, names: list[str]) -> Weights:
         return {name: max(quote["signals"][name] for quote in self.firsts) for name in names}
@@ -274,7 +278,9 @@ def fit_quotes(from_models: list[str], cases: list[Case]) -> Json:
         for quote in case.ranked(judge)
         if case.facts and "best_share" in quote["signals"]
     ]
-    judge["further"] = fit_logistic(additions, FURTHER + [name for name in from_models if name in ("logit", "closeness")])
+    judge["further"] = fit_logistic(
+        additions, FURTHER + [name for name in from_models if name in ("logit", "closeness")]
+    )
     answers = [(case.kind == "several", *case.answer(judge)) for case in on_topic]
     simple = [(best, is_whole) for is_several, best, is_whole in answers if not is_several]
     judge["sure"] = fit_logistic(simple, SURE + from_models)

@@ -115,7 +115,14 @@ export class Turn {
     const unread = (answer.skipped ?? []).map((file) =>
       make("p", {}, t("The answer may be in {path}, which {reason}.", file)),
     );
-    return callout("neutral", refusalOf(answer), lead, ...nearest, ...unread, answer.status === "step_limit" && this.#retry);
+    return callout(
+      "neutral",
+      refusalOf(answer),
+      lead,
+      ...nearest,
+      ...unread,
+      answer.status === "step_limit" && this.#retry,
+    );
   }
 
   /** How to get more than quotes. A conversation says it once. */
