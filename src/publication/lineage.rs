@@ -64,9 +64,12 @@ impl Lineage {
         let digests: HashMap<_, _> = now.iter().map(|file| (&file.path, file.digest)).collect();
         let present = published.iter().filter(|file| digests.contains_key(&file.path)).count();
         let unchanged = published.iter().filter(|file| digests.get(&file.path) == Some(&file.digest)).count();
+        // Unrelated repositories share files too, such as a licence.
+        let repositories = self.repository.zip(earlier.lineage.as_ref().and_then(|theirs| theirs.repository));
+        let is_another_repository = repositories.is_some_and(|(ours, theirs)| ours != theirs);
         // Paths alone are weak evidence, but the publisher of a snapshot with no lineage may have no other.
-        let has_the_files =
-            present * 2 > published.len() && (unchanged * 2 >= published.len() || earlier.lineage.is_none());
+        let shared = if earlier.lineage.is_some() { unchanged } else { present };
+        let has_the_files = !is_another_repository && shared * 2 > published.len();
         ensure!(
             has_the_files || earlier.lineage.as_ref().is_some_and(is_related),
             "another workspace's index is there ({edition}), and this one has {unchanged} of its {}; \

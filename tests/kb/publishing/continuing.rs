@@ -114,3 +114,22 @@ fn a_file_has_the_date_of_its_last_change_and_not_that_of_the_clone() {
     publish(&clone_of(&origin, "1", "docs"), &share);
     assert_eq!(until("2021-01-01"), ["docs/old.md"]);
 }
+
+#[test]
+fn files_that_every_project_has_make_no_lineage() {
+    let (licence, conduct) = (("LICENSE.md", "Use it freely.\n"), ("CONDUCT.md", "Be kind.\n"));
+    let [team, other] = [("billing.md", BILLING), ("recipes.md", "Bread.\n")].map(|own| {
+        let origin = machine(&[licence, conduct, own]);
+        commit_all(&origin, "2020-01-01");
+        clone_of(&origin, "1", ".")
+    });
+    let share = share_of(&team);
+    publish(&team, &share);
+    other.run(&["publish", &share, "--yes"]).failed_with(&["another workspace's index"]);
+
+    let team = indexed(&[licence, ("README.md", BILLING)]);
+    let share = share_of(&team);
+    publish(&team, &share);
+    let other = indexed(&[licence, ("README.md", "My recipes.\n")]);
+    other.run(&["publish", &share, "--yes"]).failed_with(&["another workspace's index"]);
+}
