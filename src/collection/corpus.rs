@@ -131,6 +131,11 @@ impl Corpus {
         self.members.iter().filter_map(|member| (member.open)().ok())
     }
 
+    /// Those that have a name. One that cannot be reached is left out.
+    pub fn named_collections(&self) -> impl Iterator<Item = Opened> {
+        self.members.iter().filter(|member| member.name.is_some()).filter_map(|member| (member.open)().ok())
+    }
+
     /// The models that a query is about to need, so that they can be loaded meanwhile.
     pub fn likely_models(&self) -> Vec<ModelChoice> {
         self.reachable().filter_map(|collection| collection.likely_model()).collect()

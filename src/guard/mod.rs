@@ -9,7 +9,9 @@ mod permissions;
 mod protocol;
 pub mod tool_names;
 
-use std::path::Path;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::thread::JoinHandle;
 
@@ -17,7 +19,7 @@ use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
 
 pub use self::hook::{Hook, Moment, Subject};
-use self::permissions::{Permission, Ruling};
+use self::permissions::Permission;
 pub use self::protocol::{Verdict, input_for_call};
 use self::tool_names::Dialect;
 use crate::bundle::{Bundle, discovery};
@@ -63,6 +65,8 @@ pub struct Guards {
     /// Trusted or not, since one that waits for trust must still stop what it guards.
     pub hooks: Vec<Hook>,
     permissions: Vec<Permission>,
+    /// Those of each collection that is a folder, by its root, once a call has named a file of it.
+    collections_permissions: Mutex<HashMap<PathBuf, Vec<Permission>>>,
     /// The `async` hooks that have been started.
     in_background: Mutex<Vec<JoinHandle<()>>>,
 }
@@ -131,7 +135,7 @@ impl Guards {
     ) -> Result<Clearance> {
         let (workspace, mut clearance) = (&*occasion.corpus.workspace, Clearance::default());
         // No hook is given what a rule denies, and none can turn a call into that.
-        self.permit(call, workspace)?;
+        self.permit(call, occasion.corpus)?;
         for hook in self.at(Moment::BeforeTool) {
             let Some(input) = input_for_call(hook, call, None, occasion.corpus) else { continue };
             if let Some(hindrance) = hook.hindrance(workspace) {
@@ -149,18 +153,31 @@ impl Guards {
             clearance.ask = clearance.ask.or(verdict.ask);
             clearance.notes.extend(verdict.context);
         }
-        Ok(Clearance { ask: self.permit(call, workspace)?.or(clearance.ask), ..clearance })
+        Ok(Clearance { ask: self.permit(call, occasion.corpus)?.or(clearance.ask), ..clearance })
     }
 
     /// Why the user must be asked, if a rule says so.
-    fn permit(&self, call: &Call, workspace: &Workspace) -> Result<Option<String>> {
-        let mut ask = None;
-        for permission in &self.permissions {
-            match permission.ruling(call, workspace) {
-                Some(Ruling::Deny) => bail!("denied by {}", permission.shown),
-                Some(Ruling::Ask) => ask = ask.or(Some(permission.shown.clone())),
-                None => {}
-            }
+    fn permit(&self, call: &Call, corpus: &Corpus) -> Result<Option<String>> {
+        let mut ask = permissions::apply(&self.permissions, call, &corpus.workspace)?;
+        let Some(file) = call.arguments["path"].as_str().and_then(|path| corpus.file_on_disk(path)) else {
+            return Ok(ask);
+        };
+        // A folder's own rules hold for its files, from wherever it is searched.
+        let mut call =
+            Call { id: call.id.clone(), name: call.name.clone(), arguments: call.arguments.clone() };
+        call.arguments["path"] = json!(file.to_string_lossy());
+        for collection in corpus.named_collections() {
+            let has_file =
+                |own: &&Workspace| file.starts_with(&own.root) || collection.holds(&own.display(&file));
+            let Some(own) = collection.workspace().filter(has_file) else { continue };
+            let mut known = self.collections_permissions.lock().unwrap_or_else(PoisonError::into_inner);
+            let rules = match known.entry(own.root.clone()) {
+                Entry::Occupied(rules) => rules.into_mut(),
+                Entry::Vacant(place) => {
+                    place.insert(std::mem::take(&mut Self::load(own, &mut |_| {})?.permissions))
+                }
+            };
+            ask = ask.or(permissions::apply(rules, &call, own)?);
         }
         Ok(ask)
     }

@@ -1,6 +1,6 @@
 //! Claude Code's `permissions.deny` and `permissions.ask`. They only restrict, so they need no trust.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -10,14 +10,27 @@ use crate::workspace::Workspace;
 
 pub struct Permission {
     /// The rule as written, with its file.
-    pub shown: String,
+    shown: String,
     condition: Condition,
     denies: bool,
 }
 
-pub enum Ruling {
+enum Ruling {
     Deny,
     Ask,
+}
+
+/// An error if a rule denies the call, and otherwise the first rule that has the user asked.
+pub fn apply(permissions: &[Permission], call: &Call, workspace: &Workspace) -> Result<Option<String>> {
+    let mut ask = None;
+    for permission in permissions {
+        match permission.ruling(call, workspace) {
+            Some(Ruling::Deny) => bail!("denied by {}", permission.shown),
+            Some(Ruling::Ask) => ask = ask.or(Some(permission.shown.clone())),
+            None => {}
+        }
+    }
+    Ok(ask)
 }
 
 impl Permission {
@@ -37,7 +50,7 @@ impl Permission {
     }
 
     /// Where only the shell will know whether a denied command runs, the user decides.
-    pub fn ruling(&self, call: &Call, workspace: &Workspace) -> Option<Ruling> {
+    fn ruling(&self, call: &Call, workspace: &Workspace) -> Option<Ruling> {
         match self.condition.fit(call, workspace) {
             Fit::Sure if self.denies => Some(Ruling::Deny),
             Fit::Sure | Fit::Possible => Some(Ruling::Ask),

@@ -105,3 +105,15 @@ fn cursors_guard_on_reading_holds_for_a_collections_files() {
     assert_has(&told[1], &["1|My own notes."]);
     assert_lacks(&told.concat(), &["berth"]);
 }
+
+#[test]
+fn a_folders_own_deny_rules_hold_from_elsewhere() {
+    let project = with_collections();
+    let rules = json!({"permissions": {"deny": ["Read(./ideas/**)"]}});
+    project.write("../vault/.claude/settings.json", rules.to_string());
+    let calls = [read("notes://ideas/boats.md"), ("grep", json!({"pattern": "dinghy|own"}))];
+    let told = results(&project, &["--in", "notes"], &calls);
+    assert_has(&told[0], &["denied by the rule"]);
+    assert_has(&told[1], &["1|My own notes."]);
+    assert_lacks(&told.concat(), &["berth"]);
+}
