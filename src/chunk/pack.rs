@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use text_splitter::{ChunkConfig, ChunkSizer, TextSplitter};
 
+use crate::masking::keep_whole;
 use crate::text::{estimate_tokens, is_unspaced, trimmed};
 
 /// No chunk is longer than this, however much of it is markup or white space.
@@ -46,7 +47,12 @@ pub fn pack(text: &str, range: Range<usize>, cuts: &[Cut], limit: usize) -> Vec<
             }
         }
     }
-    packed.into_iter().map(|(range, _)| range).collect()
+    // A chunk is masked alone when it goes out.
+    let mut starts: Vec<_> = packed.iter().map(|(block, _)| block.start - range.start).collect();
+    keep_whole(&text[range.clone()], starts.get_mut(1..).unwrap_or_default());
+    let starts = starts.iter().map(|start| range.start + start);
+    let ends = starts.clone().skip(1).chain([range.end]);
+    starts.zip(ends).map(|(start, end)| start..end).filter(|chunk| !chunk.is_empty()).collect()
 }
 
 /// The block with its size if it fits, or else its paragraphs, lines, sentences or words that do.

@@ -4,6 +4,7 @@
 //! language model, an embedding server, an MCP client or a snapshot. A mask takes a credential's place within its
 //! line, so line numbers hold.
 
+mod announced;
 pub mod private_key;
 mod shapes;
 
@@ -20,7 +21,7 @@ use crate::text::{count_newlines, counted};
 
 pub const MASK: &str = "[masked-by-kb]";
 /// Raise this with any change to the shapes: the next publish then sends every file again.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 const MOST_PLACES_NAMED: usize = 20;
 
 /// The text with every credential masked, whatever file it is from.
@@ -49,6 +50,33 @@ pub fn cut_before(text: &str, at: usize) -> usize {
     let secrets = if line.is_empty() { Vec::new() } else { credentials_in(line) };
     let cut = secrets.into_iter().find(|secret| (secret.start..word_end(secret.end)).contains(&(at - start)));
     cut.map_or(at, |secret| start + secret.start)
+}
+
+/// Moves on those of the sorted `cuts` that would part a credential from the words by which it is known.
+pub fn keep_whole(text: &str, cuts: &mut [usize]) {
+    /// Holds a name, or AWS's id of a key, with what separates it from the secret.
+    const LEAD: usize = 80;
+    /// What is longer is data, and has to be cut somewhere.
+    const LONGEST: usize = 8 << 10;
+    let is_within_line = |at: usize| !text[..at].ends_with('\n') && !text[at..].starts_with('\n');
+    if !cuts.iter().any(|&at| is_within_line(at)) {
+        return;
+    }
+    let mut secrets = credentials_in(text);
+    secrets.retain(|secret| secret.len() <= LONGEST);
+    for secret in &mut secrets {
+        if let Some(host) = text[secret.end..].strip_prefix('@') {
+            let after = host.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "_.-[".contains(c));
+            secret.end = text.len() - after.len();
+        }
+    }
+    for at in cuts.iter_mut().filter(|at| is_within_line(**at)) {
+        let ahead = secrets[secrets.partition_point(|secret| secret.end <= *at)..].iter();
+        let is_near = |secret: &&Range<usize>| {
+            secret.start < *at + LEAD && !text[*at..secret.start.max(*at)].contains('\n')
+        };
+        *at = ahead.take_while(is_near).last().map_or(*at, |secret| secret.end);
+    }
 }
 
 /// Where a credential stands.

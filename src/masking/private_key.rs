@@ -13,13 +13,26 @@ const LONGEST_GAP: usize = 200;
 
 /// Blanks each key, without moving a line or an offset, and returns where they were.
 pub fn withhold(text: &mut String) -> Vec<Range<usize>> {
-    let keys = keys_in(text);
+    let mut keys = keys_in(text);
+    keys.extend(encoded_keys_in(text));
+    keys.sort_by_key(|key| key.start);
     for key in &keys {
         let blank = text[key.clone()].bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' });
         let blank: String = NOTICE.chars().chain(blank.skip(NOTICE.len())).collect();
         text.replace_range(key.clone(), &blank);
     }
     keys
+}
+
+/// A whole key file in base64, as Kubernetes keeps one.
+fn encoded_keys_in(text: &str) -> impl Iterator<Item = Range<usize>> {
+    const SHORTEST: usize = 100;
+    static KEY: LazyLock<Regex> = LazyLock::new(|| {
+        // `-----BEGIN`, and then `PRIVATE KEY` in each of its three alignments.
+        let marker = "LS0tLS1CRUdJTi[A-Za-z0-9]{0,24}(?:UFJJVkFURSBLRV|BSSVZBVEUgS0VZ|QUklWQVRFIEtFW)";
+        Regex::new(&format!(r"{marker}[A-Za-z0-9+/=]*(?:\r?\n[ \t]*[A-Za-z0-9+/=]{{24,}})*")).unwrap()
+    });
+    KEY.find_iter(text).map(|key| key.range()).filter(|key| key.len() >= SHORTEST)
 }
 
 /// Code and manuals also name the markers alone, so a key is a marker with encoded data after it.

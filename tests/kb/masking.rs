@@ -125,3 +125,75 @@ fn an_embedding_server_gets_no_credential_from_prose_code_or_a_query() {
     assert_has(&sent, &["open pool", "Backups", "who has"]);
     assert_lacks(&sent, &["tangerine", TOKEN]);
 }
+
+fn read_by_a_client(text: &str) -> String {
+    let project = Project::indexed_by_keyword(&[("note.txt", text)]);
+    Client::start(&project).call("read", json!({"path": "note.txt"})).to_string()
+}
+
+#[test]
+fn credentials_are_masked_however_they_are_written() {
+    let plain = "token: §\ngithub_token = \"§\"\nhttps://a.io/?token=§&page=2\nAuthorization: Token §\nbearer §\n\
+        DB_PASS=§\nUid=sa;Pwd=§;Database=shop\nSECRET_KEY_BASE=§\n{\"token\":\"\",\"auth\":\"§\"}\n密码：§。\n密钥: §\n\
+        令牌：§\n<password>§</password>\ncurl -u admin:§ a.io\n| api_key | § |\nhttps://a.io/?sv=1&sig=§";
+    let punctuated =
+        "password = \"§\"\nDB_PASS=§\nPwd=§;Database=shop\n<password>§</password>\ncurl -u admin:§ a.io";
+    let (hex, long) = ("3fa9c07e".repeat(8), TOKEN.repeat(3));
+    let (aws, id) = (format!("Zq7/{TOKEN}"), TOKEN[..16].to_uppercase());
+    let cases: &[(&str, &str)] = &[
+        (plain, TOKEN),
+        (punctuated, "Xk9#mP2$v(8@qR5!w"),
+        (&format!("deploy,AKIA{MASK},§"), &aws),
+        ("https://§@github.com/a/b\npul-§", &hex[..40]),
+        ("postgres://app:§@db", "12345/abcdef"),
+        ("next%3Dghp_§\nsk_prod_§\nGR1348941§\napi_org_§\npscale_tkn_§", TOKEN),
+        ("ABIA§\nACCA§", &id),
+        ("abc8Q~§", &TOKEN[..34]),
+        ("xoxo-§", &format!("1234-{TOKEN}")),
+        ("ABSK§\nfo1_§\nfm2_§\nsha256~§\nabcdefghij1234.atlasv1.§\nAKCp§\ndp.pt.§\neyJrIjoi§", &long),
+        ("HRKU-§", &format!("AA{long}")),
+        ("ops_§", &format!("eyJ{long}")),
+        ("PMAK-§", &format!("{}-{}", &hex[..24], &hex[..34])),
+        ("xkeysib-§", &format!("{hex}-{}", &TOKEN[..16])),
+    ];
+    let lines = cases.iter().map(|(lines, secret)| lines.replace(MASK, &id).replace('§', secret) + "\n");
+    let key = format!("tls.key: LS0tLS1CRUdJTi{}\n  {long}\n", "BSU0EgUFJJVkFURSBLRVktLS0tLQpNSUlF");
+    let told = read_by_a_client(&(key + &String::from_iter(lines)));
+    for line in cases.iter().flat_map(|(lines, _)| lines.lines()) {
+        assert_has(&told, &[&line.replace('§', MASK).replace('"', "\\\"")]);
+    }
+    assert_has(&told, &["tls.key: [private key withheld]"]);
+    assert_lacks(&told, &[TOKEN]);
+}
+
+#[test]
+fn code_hashes_and_ids_are_not_masked() {
+    let text = "token = get_token()\ntoken = base64.b64encode(raw)\ntoken = generateOAuth2Token(user)\n\
+        token = oauth2AccessTokenValue\nlet token = t[i+1].Val(x2);\nToken::Id(a1,b2,c3)\npassword: ${DB_PASS_V2:-x1}\n\
+        PWD=/home/li/project2024/src\nauth: https://a.io/v1/o2?x=1\ntoken: 2026-01-01T10:00:00Z\n\
+        api_key = settings.getDefaultApiKeyForUser\n$secret://vault/1/jack/auth-key\n\
+        Commit 3fa9c07e3fa9c07e3fa9c07e3fa9c07e3fa9c07e fixes 123e4567-e89b-12d3-a456-426614174abc.\n\
+        http://username:password@localhost:8030 https://mastodon.social:443/@alice http://a:8080，联系li@b.cn\n\
+        postgres://app:${DB_PASSWORD}@db postgres://app:<password>@db\nThe end.\n";
+    let told = read_by_a_client(text);
+    assert_has(&told, &["The end."]);
+    assert_lacks(&told, &[MASK]);
+}
+
+#[test]
+fn no_chunk_starts_between_a_token_and_the_word_that_announces_it() {
+    let server = Hub::start(|request| {
+        let body: serde_json::Value =
+            serde_json::from_str(request.lines().last().unwrap()).unwrap_or_default();
+        let texts = body["input"].as_array().map_or(0, Vec::len);
+        reply("200 OK", json!({"data": vec![json!({"embedding": [1, 0]}); texts]}))
+    });
+    let mut random = fastrand::Rng::with_seed(1);
+    let line = (0..600).map(|_| format!("{}Bearer {TOKEN} ", "and ".repeat(random.usize(..9))));
+    let mut project = Project::new(&[("calls.txt", &String::from_iter(line))]);
+    project.set("KB_EMBEDDINGS_URL", &server.address);
+    project.run(&["index", ".", "--model", "server:toy"]).succeeded();
+    let sent = server.requests().concat();
+    assert_has(&sent, &[&format!("Bearer {MASK}")]);
+    assert_lacks(&sent, &[&TOKEN[..12], &TOKEN[24..]]);
+}
