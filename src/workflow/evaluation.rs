@@ -16,7 +16,14 @@ pub const OPTION: &str = "kb__value_option";
 
 /// They run the program that follows their own options.
 const WRAPPERS: &str =
-    "builtin busybox command doas env exec nice nohup setsid stdbuf sudo time timeout xargs";
+    "builtin busybox command doas env exec flock nice nohup setsid stdbuf sudo time timeout xargs";
+/// A wrapper's options that take the next word, where that need not be a number.
+const OPTIONS_WITH_A_WORD: &str =
+    "doas-u env-C env-u exec-a sudo-g sudo-u sudo--user timeout-s timeout--signal xargs-a xargs-d xargs-E";
+/// They take a line of shell after `-c`.
+const TAKING_SHELL_BY_OPTION: &str = "flock runuser script sg";
+/// They write to a file that their arguments name.
+const WRITERS: &str = "cp install ln mv tee";
 const SHELLS: &str = "ash bash dash ksh sh zsh";
 const INTERPRETERS: &str = "awk gawk lua mawk node osascript perl php python ruby sed";
 /// Their arguments are a line of shell.
@@ -142,14 +149,20 @@ impl<'a> Script<'a> {
     fn command_evaluates(self, command: Node, words: &[Node]) -> bool {
         let Some((&first, arguments)) = words.split_first() else { return false };
         let program = self.literal(first);
-        let name = program.rsplit('/').next().unwrap_or_default();
-        let is_option = |word: &Node| self.source(*word).starts_with('-');
+        let name = file_name(&program);
         let any_variable = |words: &[Node]| words.iter().any(|word| self.is_variable(*word));
         match name {
             _ if self.is_variable(first) => true,
+            _ if program.contains('/') && self.is_written(&program) => true,
+            _ if is_among(name, TAKING_SHELL_BY_OPTION) && self.line_after_option_evaluates(arguments) => {
+                true
+            }
             "let" => true,
             "source" | "." => {
-                any_variable(&arguments[..arguments.len().min(1)]) || self.source(command).contains("/dev/")
+                arguments
+                    .first()
+                    .is_some_and(|file| self.is_variable(*file) || self.is_written(&self.literal(*file)))
+                    || self.source(command).contains("/dev/")
             }
             "test" => self.test_evaluates(command, false),
             // The format may turn out to be `-vNAME`.
@@ -166,29 +179,77 @@ impl<'a> Script<'a> {
                 let line: Vec<_> = arguments.iter().map(|word| self.literal(*word)).collect();
                 any_variable(arguments) || self.quoted_script_evaluates(&line.join(" "))
             }
-            _ if is_among(name, WRAPPERS) => {
-                let is_its_own = |word: &&Node| {
-                    let text = self.source(**word);
-                    is_option(word)
-                        || text.starts_with(|c: char| c.is_ascii_digit() || c == '{')
-                        || text.split_once('=').is_some_and(|(name, _)| !name.contains(VALUE))
-                };
-                // An option may have a word of its own, so a shell counts wherever it stands.
-                let own = arguments.iter().take_while(is_its_own).count();
-                let shell = arguments.iter().position(|word| is_among(self.source(*word), SHELLS));
-                // With `-I`, xargs writes its input into the script.
-                (name == "xargs" && shell.is_some() && self.source(command).contains(" -I"))
-                    || shell
-                        .into_iter()
-                        .chain([own])
-                        .any(|at| self.command_evaluates(command, &arguments[at..]))
-            }
-            _ => {
-                let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-                (is_among(name, SHELLS) || is_among(name, INTERPRETERS))
-                    && self.interpreter_evaluates(command, name, arguments)
-            }
+            _ if is_among(name, WRAPPERS) => self.wrapper_evaluates(command, name, arguments),
+            _ if is_among(name, TAKING_TEXT) => false,
+            _ => match interpreter(name) {
+                Some(name) => self.interpreter_evaluates(command, name, arguments),
+                // Any program may be a wrapper, as in `uv run python -c`.
+                None => {
+                    let gives_program = |word: &Node| short_options(self.source(*word)).ends_with(['c', 'e']);
+                    let last = arguments.iter().rposition(gives_program).unwrap_or(0);
+                    self.any_interpreter_evaluates(command, arguments, last)
+                }
+            },
         }
+    }
+
+    fn wrapper_evaluates(self, command: Node, name: &str, arguments: &[Node]) -> bool {
+        let words: Vec<_> = arguments.iter().map(|word| self.literal(*word)).collect();
+        let takes_a_word = |option: &str| {
+            is_among(&format!("{name}{option}"), OPTIONS_WITH_A_WORD)
+                || (name == "xargs" && short_options(option).ends_with(['I', 'J']))
+        };
+        let is_its_own = |&at: &usize| {
+            words[at].starts_with(|c: char| c.is_ascii_digit() || "-{".contains(c))
+                || words[at].split_once('=').is_some_and(|(name, _)| !name.contains(VALUE))
+                || (at > 0 && takes_a_word(&words[at - 1]))
+        };
+        // flock's first word is its lock.
+        let own =
+            ((0..words.len()).take_while(is_its_own).count() + usize::from(name == "flock")).min(words.len());
+        let input_evaluates = || {
+            let line = Vec::from_iter(arguments[own..].iter().map(|word| self.source(*word))).join(" ");
+            let line = match placeholder(&words[..own]) {
+                Some(placeholder) => line.replace(placeholder, VALUE),
+                None => format!("{line} {VALUE}"),
+            };
+            Script { text: &line, whole: self.whole }.first_hazard().is_some()
+        };
+        self.command_evaluates(command, &arguments[own..])
+            // An option that kb does not know may have a word of its own.
+            || self.any_interpreter_evaluates(command, arguments, arguments.len())
+            || (name == "xargs" && own < words.len() && input_evaluates())
+    }
+
+    /// Takes each of the first `count` words for the start of a command.
+    fn any_interpreter_evaluates(self, command: Node, words: &[Node], count: usize) -> bool {
+        (0..count).any(|at| {
+            interpreter(&self.literal(words[at]))
+                .is_some_and(|name| self.interpreter_evaluates(command, name, &words[at + 1..]))
+        })
+    }
+
+    fn line_after_option_evaluates(self, arguments: &[Node]) -> bool {
+        arguments.windows(2).any(|pair| {
+            let option = self.source(pair[0]);
+            (option == "--command" || short_options(option).ends_with('c'))
+                && (self.is_variable(pair[1]) || self.quoted_script_evaluates(&self.literal(pair[1])))
+        })
+    }
+
+    /// Whether the command writes a file of this name, which may then hold a value.
+    fn is_written(self, file: &str) -> bool {
+        let (whole, tree) = (Script { text: self.whole, whole: self.whole }, parse(self.whole));
+        descendants(tree.root_node()).any(|node| {
+            let writes = match node.child_by_field_name("name") {
+                Some(program) => is_among(file_name(whole.source(program)), WRITERS),
+                None => node.kind() == "file_redirect" && whole.source(node).contains('>'),
+            };
+            writes
+                && node
+                    .named_children(&mut node.walk())
+                    .any(|word| file_name(&whole.literal(word)) == file_name(file))
+        })
     }
 
     /// Whether the program of a shell or an interpreter is anything but its author's text, or a file that they named.
@@ -227,6 +288,7 @@ impl<'a> Script<'a> {
             let text = self.literal(program);
             self.is_variable(program)
                 || text.starts_with("/dev/")
+                || self.is_written(&text)
                 || (is_among(name, SHELLS) && self.quoted_script_evaluates(&text))
         })
     }
@@ -284,6 +346,33 @@ fn descendants(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
         waiting.extend(node.children(&mut node.walk()));
         waiting[first..].reverse();
         Some(node)
+    })
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or_default()
+}
+
+/// The name of a shell or an interpreter, without its folder and version.
+fn interpreter(program: &str) -> Option<&str> {
+    let name = file_name(program).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    (is_among(name, SHELLS) || is_among(name, INTERPRETERS)).then_some(name)
+}
+
+/// The letters of a word such as `-rI`.
+fn short_options(word: &str) -> &str {
+    word.strip_prefix('-').filter(|letters| !letters.starts_with('-')).unwrap_or_default()
+}
+
+/// What xargs replaces with its input, if these options tell it to.
+fn placeholder(options: &[String]) -> Option<&str> {
+    options.iter().enumerate().find_map(|(at, option)| {
+        let given = match short_options(option).split_once(['I', 'J', 'i']) {
+            Some((_, "")) if !option.ends_with('i') => options.get(at + 1)?.as_str(),
+            Some((_, attached)) => attached,
+            None => option.strip_prefix("--r")?.split_once('=').map_or("", |(_, attached)| attached),
+        };
+        Some(if given.is_empty() { "{}" } else { given })
     })
 }
 
