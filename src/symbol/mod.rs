@@ -9,14 +9,14 @@ mod question;
 mod source_file;
 mod subtypes;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 use std::sync::LazyLock;
 
 use anyhow::Result;
 use rayon::prelude::*;
 use regex::Regex;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 pub use callees::{Callee, callees};
 pub use name::{Name, occurrences, possible_holders};
@@ -44,11 +44,18 @@ pub struct Symbol {
     /// One for each line.
     pub uses: Vec<Use>,
     /// Where nothing defines the name: the names that are defined, and differ from it only in case or underscores.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub similar: BTreeSet<String>,
+    /// Each has the files that define it.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty", serialize_with = "names_alone")]
+    pub similar: Similar,
     /// What it may lack, and why.
     #[serde(skip)]
     pub caveats: Vec<String>,
+}
+
+type Similar = BTreeMap<String, Vec<String>>;
+
+fn names_alone<S: Serializer>(similar: &Similar, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(similar.keys())
 }
 
 /// The hit is a definition's doc comment and signature.
@@ -87,7 +94,7 @@ impl Symbol {
 
     /// What to tell someone who got no definition.
     pub fn advice(&self) -> String {
-        match Vec::from_iter(self.similar.iter().map(String::as_str)).join(", ") {
+        match Vec::from_iter(self.similar.keys().map(String::as_str)).join(", ") {
             similar if similar.is_empty() => format!("No definition of {} is indexed.", self.name),
             similar => format!("No definition of {} is indexed. Did you mean {similar}?", self.name),
         }
@@ -257,9 +264,9 @@ fn dedented(text: &str) -> impl Iterator<Item = &str> {
     text.lines().map(move |line| line.get(common..).unwrap_or_default())
 }
 
-fn similar_names(snapshot: &Snapshot, name: &str, allowed: &[bool]) -> Result<BTreeSet<String>> {
+fn similar_names(snapshot: &Snapshot, name: &str, allowed: &[bool]) -> Result<Similar> {
     const MOST_READ: usize = 5;
-    let (key, mut definers, mut names) = (symbol_key(name), Vec::new(), BTreeSet::new());
+    let (key, mut definers, mut names) = (symbol_key(name), Vec::new(), Similar::new());
     for term in definition_terms(&key) {
         snapshot.for_each_posting(Field::Symbol, &term, |posting| {
             definers.extend(allowed[posting.file].then_some(posting.id));
@@ -269,7 +276,10 @@ fn similar_names(snapshot: &Snapshot, name: &str, allowed: &[bool]) -> Result<BT
     for id in definers.into_iter().take(MOST_READ) {
         let chunk = snapshot.chunk(id)?;
         let alike = chunk.own_definitions().filter(|definition| symbol_key(definition.name()) == key);
-        names.extend(alike.map(|definition| definition.name().to_owned()));
+        let path = &snapshot.catalog.files[snapshot.file(id)].path;
+        for definition in alike {
+            names.entry(definition.name().to_owned()).or_default().push(path.clone());
+        }
     }
     Ok(names)
 }

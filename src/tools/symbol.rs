@@ -49,7 +49,8 @@ pub fn symbol(arguments: &Value, reader: &Reader) -> Result<Output> {
     }
     let Arguments { name, glob } = parse(arguments)?;
     let filter = Filter::of(&reader.corpus.workspace, &narrowed_by(reader.corpus, glob.as_deref())?)?;
-    let symbol = symbol::find(reader.corpus, &name, &filter)?;
+    let mut symbol = symbol::find(reader.corpus, &name, &filter)?;
+    symbol.similar.retain(|_, files| files.iter().any(|file| reader.may_read(file)));
     let hits = symbol.definitions.iter().map(|one| &one.hit).chain(symbol.uses.iter().map(|one| &one.hit));
     let mut output = Output::for_hits(hits, &symbol.caveats);
     if symbol.definitions.is_empty() {

@@ -245,3 +245,13 @@ fn a_sub_agent_never_runs_without_the_guards_of_its_front_matter() {
         assert!(!llm.sent()[1].tool_names().contains(&"bash"), "{name}");
     }
 }
+
+#[test]
+fn no_name_is_suggested_from_a_denied_file() {
+    let project = with_rules(json!({"deny": ["Read(./private/**)"]}));
+    project.write("private/plan.py", "def launch_plan():\n    pass\n");
+    project.write("open.py", "def launchPlan():\n    pass\n");
+    let told = Client::start(&project).call("symbol", json!({"name": "Launch_Plan"})).to_string();
+    assert_has(&told, &["Did you mean launchPlan?"]);
+    assert_lacks(&told, &["launch_plan"]);
+}
