@@ -56,8 +56,11 @@ fn password<'a>(announcement: &str, rest: &'a str) -> Option<&'a str> {
     static SHAPES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         let next_field = r"[&;,][A-Za-z_]{2,}[=:]|</[A-Za-z]{3}|\\n";
         let call = r"^[$&*!(]*[A-Za-z_][\w.:>!?-]*[(\[<].*[()\]>,;?]$";
-        [next_field, &format!(r"{call}|^[:=]|^[$#%]?[{{(\[<].*[}})\]>]$|^\$\{{|^\$[A-Z_\d]+$|://")]
-            .map(ascii_regex)
+        [
+            next_field,
+            &format!(r"{call}|^\w+::\w+[(:<]|^[:=]|^[$#%]?[{{(\[<].*[}})\]>]$|^\$\{{|^\$[A-Z_\d]+$|://"),
+        ]
+        .map(ascii_regex)
     });
     let [next_field, code] = &*SHAPES;
     let quote = announcement.chars().next_back().filter(|c| "\"'`".contains(*c));

@@ -168,7 +168,7 @@ fn credentials_are_masked_however_they_are_written() {
 
 #[test]
 fn code_hashes_and_ids_are_not_masked() {
-    let text = "token = get_token()\ntoken = base64.b64encode(raw)\ntoken = generateOAuth2Token(user)\n\
+    let text = "token: Arc::new(GcpCredential {\ntoken = get_token()\ntoken = base64.b64encode(raw)\ntoken = generateOAuth2Token(user)\n\
         token = oauth2AccessTokenValue\nlet token = t[i+1].Val(x2);\nToken::Id(a1,b2,c3)\npassword: ${DB_PASS_V2:-x1}\n\
         PWD=/home/li/project2024/src\nauth: https://a.io/v1/o2?x=1\ntoken: 2026-01-01T10:00:00Z\n\
         api_key = settings.getDefaultApiKeyForUser\n$secret://vault/1/jack/auth-key\n\
