@@ -180,7 +180,7 @@ impl Choice {
                 Standing::Unclear => {}
             }
             let first = layout.citations.len() + 1;
-            layout.add(quotes);
+            quotes.chunks(1).for_each(|side| layout.add(side));
             disagreeing.extend(
                 (*standing != Standing::Unclear).then(|| Vec::from_iter(first..=layout.citations.len())),
             );

@@ -30,23 +30,36 @@ impl Layout {
         self.segments.push(Segment::note(self.gap(), if self.is_chinese { chinese } else { english }));
     }
 
-    /// A long table is several passages, and its rows still belong together.
+    /// A long table is several passages, and its rows still belong together. So do the sections of one file.
     pub fn add(&mut self, quotes: &[Quote]) {
         let mut sections: Vec<Vec<&Quote>> = Vec::new();
         for quote in quotes {
-            match sections.iter_mut().find(|section| is_in_section_of(quote, section[0])) {
-                Some(section) => section.push(quote),
-                None => sections.push(vec![quote]),
+            let is_on_page = |section: &Vec<&Quote>| section[0].core.path == quote.core.path;
+            match sections.iter().position(|section| is_in_section_of(quote, section[0])) {
+                Some(own) => sections[own].push(quote),
+                None => sections.insert(
+                    sections.iter().rposition(is_on_page).map_or(sections.len(), |last| last + 1),
+                    vec![quote],
+                ),
             }
         }
-        sections.iter().for_each(|section| self.add_section(section));
+        let mut before: Option<&Quote> = None;
+        for section in sections {
+            let Quote { core, heading, date, .. } = section[0];
+            let has_label = before.is_some_and(|last| {
+                (&last.core.path, &last.heading, &last.date) == (&core.path, heading, date)
+            });
+            self.add_section(&section, has_label && heading.as_deref() == Some(core.page_name()));
+            before = Some(section[0]);
+        }
     }
 
-    fn add_section(&mut self, quotes: &[&Quote]) {
+    /// A page's name stands once above all of its sections.
+    fn add_section(&mut self, quotes: &[&Quote], is_under_label: bool) {
         let (mut gap, date) = (self.gap(), quotes[0].date.map(|date| date.to_string()));
         let label: Vec<_> =
             date.iter().chain(quotes.iter().find_map(|quote| quote.heading.as_ref())).cloned().collect();
-        if !label.is_empty() {
+        if !label.is_empty() && !is_under_label {
             self.segments.push(Segment::new(SegmentKind::Note, Shape::Heading, gap, label.join(", ")));
             gap = "\n";
         }
