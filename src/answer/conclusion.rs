@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use chrono::Datelike;
+use chrono::{Datelike, NaiveDate};
 use regex::Regex;
 
 use super::check::{Checker, Haystack, Literals};
@@ -14,6 +14,7 @@ use super::claims::{self, Claim, ClaimKind};
 use super::evidence::Evidence;
 use super::quantity::{Derivation, Dimension, Equation, Quantity};
 use super::{Rejected, SegmentKind};
+use crate::chunk::BlockKind;
 use crate::collection::Corpus;
 use crate::text::{Analyzer, estimate_tokens, is_chatter};
 
@@ -24,6 +25,8 @@ const MOST_NEW_WHEN_ANNOUNCED: f32 = 0.6;
 const MOST_NEW: f32 = 0.34;
 /// Of the facts that the model reads a verdict against.
 const MOST_FACT_TOKENS: usize = 200;
+/// A sentence with fewer parts than this lists nothing.
+const FEWEST_LISTED: usize = 3;
 /// What a writer may use in a sum without being given it.
 const CONVERSIONS: [f64; 12] = [1.0, 2.0, 4.0, 7.0, 12.0, 24.0, 30.0, 52.0, 60.0, 100.0, 365.0, 1024.0];
 
@@ -42,7 +45,7 @@ static OPENING: LazyLock<Regex> = LazyLock::new(|| {
 static CONNECTIVE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?i)\b(?:yes|no|not|neither|nor|either|both|only|without|cannot|\w+n[’']t|total\w*|sum|together|combined|difference|",
-        r"more|less|fewer|over|under|plus|minus|times|left|remain\w*|about|same|after|before|within|per|each|all)\b",
+        r"more|less|fewer|over|under|plus|minus|times|left|rest|remain\w*|about|same|after|before|within|per|each|all)\b",
     ))
 });
 static CALCULATION: LazyLock<Regex> = LazyLock::new(|| {
@@ -51,6 +54,8 @@ static CALCULATION: LazyLock<Regex> = LazyLock::new(|| {
 static ROUGHLY: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)\b(?:about|around|roughly|approximately|nearly)\b|[≈~约]"));
 static NOT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i) not\b|n[’']t\b| never\b|不"));
+/// A verdict may be worded as "No error is raised".
+static LEADING_NO: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^\W*no (?<rest>\w.*)"));
 static OTHER_DENIAL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i)\b(?:no|neither|nor|none|nothing|nobody|without|unless|only|any\w*)\b|[没无未]")
 });
@@ -80,11 +85,20 @@ pub struct Grounds {
     given: Vec<Quantity>,
     /// Those that kb has worked out.
     computed: Vec<Quantity>,
+    /// The results of the written sums whose terms are accounted for.
+    sums: Vec<Quantity>,
+    /// The lengths of the lists that the facts give or cite.
+    counts: Vec<f64>,
 }
 
 /// Whether a sentence says that it is a verdict or a result: "No, …", "So …".
 pub fn is_announced(claim: &Claim) -> bool {
     OPENING.is_match(&claim.plain_text())
+}
+
+/// A plain denial is one too, unless it cites lines for itself.
+pub fn is_worded_as_verdict(claim: &Claim) -> bool {
+    is_announced(claim) || (claim.markers.is_empty() && LEADING_NO.is_match(&claim.plain_text()))
 }
 
 /// Why a sum that the text writes out is wrong.
@@ -113,6 +127,21 @@ impl Grounds {
         self.background.extend(quotes.flat_map(|quote| [quote, "\n"]));
     }
 
+    /// A writer may count what a fact lists, and the items of a list that it cites.
+    pub fn count_lists(&mut self, fact: &Claim, evidence: &Evidence) {
+        static BETWEEN: LazyLock<Regex> = LazyLock::new(|| pattern(r",? and |, |、"));
+        let text = fact.plain_text();
+        // The "Jr." after a comma is no member.
+        let members = BETWEEN.split(text.trim_end_matches('.')).filter(|part| !part.ends_with('.')).count();
+        self.counts.extend((members >= FEWEST_LISTED).then_some(members as f64));
+        for passage in fact.markers.iter().map(|marker| marker.passage).collect::<HashSet<_>>() {
+            let mut sentences = evidence.sentences(passage);
+            sentences.dedup_by_key(|sentence| sentence.excerpt.block.range.clone());
+            let lists = sentences.split(|sentence| sentence.excerpt.kind() != BlockKind::Item);
+            self.counts.extend(lists.filter(|list| list.len() > 1).map(|list| list.len() as f64));
+        }
+    }
+
     pub fn has_facts(&self) -> bool {
         !self.facts.is_empty()
     }
@@ -134,30 +163,36 @@ impl Grounds {
     pub fn new_figures(&self, claim: &Claim) -> Vec<Quantity> {
         let mut known = self.operands();
         // A sum that has been worked out may have a 12 for the months of a year.
-        let sums = Equation::all_in(&claim.plain_text())
-            .into_iter()
-            .filter(|sum| self.computed.contains(&sum.result));
-        known.extend(sums.flat_map(|sum| sum.operands));
+        let mut sums = Equation::all_in(&claim.plain_text());
+        sums.retain(|sum| self.sums.contains(&sum.result));
+        let months: Vec<_> =
+            sums.iter().filter_map(|sum| sum.months_counted(&dates(&known))).flatten().collect();
+        known.extend(sums.into_iter().flat_map(|sum| sum.operands));
         figures(claim)
             .into_iter()
             .filter(|own| !is_among(own, &known) && !is_among(own, &self.given))
+            .filter(|own| own.dimension() != Some(Dimension::Month) || !months.contains(&(own.value as u32)))
             .collect()
     }
 
     /// Works out what it can of the claim's figures, which later steps may then use.
     pub fn work_out(&mut self, claim: &Claim) {
         for equation in Equation::all_in(&claim.plain_text()).into_iter().filter(Equation::holds) {
-            if self.computed.contains(&equation.result) {
+            if self.sums.contains(&equation.result) {
                 continue;
             }
             let known = self.operands();
-            let is_known = |one: &Quantity| is_among(one, &known) || is_among(one, &self.given);
-            let is_conversion = |one: &Quantity| {
-                CONVERSIONS.contains(&one.value) && !matches!(one.dimension(), Some(Dimension::Money(_)))
+            let is_in = |one: &Quantity, values: &[f64]| {
+                values.contains(&one.value) && !matches!(one.dimension(), Some(Dimension::Money(_)))
             };
-            if equation.operands.iter().all(|one| is_known(one) || is_conversion(one))
-                && equation.operands.iter().any(is_known)
-            {
+            let is_known = |one: &Quantity| {
+                is_among(one, &known) || is_among(one, &self.given) || is_in(one, &self.counts)
+            };
+            let has_known_terms =
+                equation.operands.iter().all(|one| is_known(one) || is_in(one, &CONVERSIONS))
+                    && equation.operands.iter().any(is_known);
+            if has_known_terms || equation.months_counted(&dates(&known)).is_some() {
+                self.sums.push(equation.result.clone());
                 self.computed.push(equation.result);
             }
         }
@@ -182,7 +217,9 @@ impl Grounds {
             });
         }
         let stated = [self.question.as_str(), &self.facts.join("\n")].join("\n");
-        let all = format!("{stated}\n{}", self.background);
+        // Its figures have passed, so their words are not new.
+        let passed: Vec<_> = figures(claim).into_iter().map(|figure| figure.written).collect();
+        let all = format!("{stated}\n{}\n{}", self.background, passed.join(" "));
         let mut literals = Literals::of_prose(if claim.kind == ClaimKind::Code { "" } else { &claim.text });
         if let Some(identifier) = checker.unseen_identifier(&literals, &Haystack::new(&all)) {
             return Ruling::Foreign(identifier);
@@ -190,7 +227,7 @@ impl Grounds {
 
         let is_computed = figures(claim).iter().any(|own| is_among(own, &self.computed));
         // A sentence that cites lines, and that they do not bear out, gets no credit for having their words.
-        let (most_new, known) = match is_computed || OPENING.is_match(&text) {
+        let (most_new, known) = match is_computed || is_worded_as_verdict(claim) {
             true => (MOST_NEW_WHEN_ANNOUNCED, &all),
             false => (MOST_NEW, if claim.markers.is_empty() { &all } else { &stated }),
         };
@@ -224,7 +261,7 @@ impl Grounds {
             .filter(|_| !is_hedged)
             .and_then(|opening| opening.name("yes").map(|_| true).or(opening.name("no").map(|_| false)));
         let asked = as_statement(&self.question).zip(answer);
-        for (statement, is_affirmed) in asked.into_iter().chain(affirmative(rest)) {
+        for (statement, is_affirmed) in asked.into_iter().chain(rest.split(": ").filter_map(affirmative)) {
             // The model leans to call any denial a contradiction, so it is only ever shown what is affirmed.
             let reading = checker.infer(&premise, &statement)?;
             if SURE <= if is_affirmed { reading.contradiction } else { reading.entailment } {
@@ -286,6 +323,10 @@ fn figures(claim: &Claim) -> Vec<Quantity> {
         .collect()
 }
 
+fn dates(known: &[Quantity]) -> Vec<NaiveDate> {
+    known.iter().filter_map(Quantity::day).collect()
+}
+
 /// A date gives its year and its month, and no other figure.
 fn is_among(figure: &Quantity, known: &[Quantity]) -> bool {
     known.iter().any(|one| match (one.day(), figure.dimension()) {
@@ -308,8 +349,12 @@ fn new_share(text: &str, known: &str) -> f32 {
     words.difference(&Analyzer::default().telling_words(known)).count() as f32 / words.len().max(1) as f32
 }
 
-/// A sentence without its "not", and whether it had none. Other denials cannot be undone so simply.
+/// A sentence without its "not" or its leading "no", and whether it had none. Other denials cannot be undone so simply.
 fn affirmative(text: &str) -> Option<(String, bool)> {
+    if let Some(denied) = LEADING_NO.captures(text) {
+        let rest = &denied["rest"];
+        return (!NOT.is_match(rest) && !OTHER_DENIAL.is_match(rest)).then(|| (rest.to_owned(), false));
+    }
     let text = text.replace("cannot", "can not").replace("can't", "can not").replace("won't", "will not");
     let is_simple = text.contains(char::is_alphabetic) && !OTHER_DENIAL.is_match(&text);
     match NOT.find_iter(&text).count() {

@@ -12,10 +12,10 @@ use regex::Regex;
 
 use super::check::{CheckedClaim, Checker, Verdict};
 use super::claims::{Claim, ClaimKind, Splitter};
-use super::conclusion::{Grounds, Ruling, is_announced, wrong_sum};
+use super::conclusion::{Grounds, Ruling, is_announced, is_worded_as_verdict, wrong_sum};
 use super::data::Filling;
 use super::evidence::{Evidence, Marker};
-use super::queue::Queue;
+use super::queue::{Queue, repaired_by};
 use super::{Citation, Rejected, Segment, SegmentKind, Shape};
 use crate::collection::Corpus;
 
@@ -68,6 +68,8 @@ pub struct Draft<'a> {
     pub(super) grounds: Grounds,
     /// Each has a place reserved in the queue.
     candidates: VecDeque<Candidate>,
+    /// Verdicts that failed for want of checked facts, which a repair may yet bring.
+    groundless: Vec<Claim>,
     is_conversation: bool,
     is_plan: bool,
     splitter: Splitter,
@@ -94,6 +96,7 @@ impl<'a> Draft<'a> {
         Self {
             grounds,
             candidates: VecDeque::new(),
+            groundless: Vec::new(),
             is_at_start: true,
             queue: Queue::default(),
             rejected: Vec::new(),
@@ -137,6 +140,7 @@ impl<'a> Draft<'a> {
         claims.into_iter().for_each(|claim| self.take(claim));
         self.release_held();
         self.settle_candidates(true);
+        self.reconsider_verdicts();
         self.is_at_start = true;
         self.inherited.clear();
         self.shown_before.extend(self.uncited.iter().cloned());
@@ -315,6 +319,17 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// Those of this reply have had all the facts that there are, so they wait for the next.
+    fn reconsider_verdicts(&mut self) {
+        for verdict in std::mem::take(&mut self.groundless) {
+            if self.rejected.iter().any(|rejected| rejected.text == verdict.text) {
+                self.groundless.push(verdict);
+            } else if let Ruling::Holds(kind) = self.grounds.rule_on(&verdict, "", &mut self.checker) {
+                self.keep(&verdict, kind, Vec::new());
+            }
+        }
+    }
+
     fn conclude(&mut self, Candidate { claim, checked }: Candidate, ruling: Ruling) {
         let is_framing = claim.introduces() || ADMISSION.is_match(&claim.text);
         let reason = match (ruling, checked) {
@@ -343,7 +358,14 @@ impl<'a> Draft<'a> {
                     format!("{what} comes from no cited text, no tool's result and not from the user");
                 return self.cite_or_reject(&claim, reason);
             }
-            (_, None) => "it has no citation".to_owned(),
+            (ruling, None) => {
+                // A bare "No." has no words by which it could find its place again.
+                let has_place = stands_in_for(&claim.text, &claim);
+                if matches!(ruling, Ruling::Groundless) && is_worded_as_verdict(&claim) && has_place {
+                    self.groundless.push(claim.clone());
+                }
+                "it has no citation".to_owned()
+            }
         };
         self.reject(&claim, reason);
     }
@@ -363,6 +385,7 @@ impl<'a> Draft<'a> {
         if if is_cited { self.supported.contains(text) } else { self.shown_before.contains(text) } {
             return self.queue.pass_over(&claim.lead);
         }
+        self.groundless.retain(|verdict| !stands_in_for(text, verdict));
         let shape = match claim.kind {
             ClaimKind::Code => Shape::Code,
             ClaimKind::Row => Shape::Row,
@@ -372,6 +395,7 @@ impl<'a> Draft<'a> {
         };
         if is_cited {
             self.supported.push(text.clone());
+            self.grounds.count_lists(claim, self.evidence);
             self.grounds.add_fact(claim, citations.iter().map(|citation| citation.quote.as_str()));
         } else {
             self.uncited.push(text.clone());
@@ -387,4 +411,8 @@ impl<'a> Draft<'a> {
             self.rejected.push(Rejected { text: claim.text.clone(), reason });
         }
     }
+}
+
+fn stands_in_for(repair: &str, failed: &Claim) -> bool {
+    repaired_by(repair, std::iter::once(failed.text.as_str())).is_some()
 }

@@ -21,7 +21,7 @@ const INVOICE: (&str, &str) =
 /// The question and the cited fact, the sentence, and its kind or else words of the reason why it fails.
 type Case = ((&'static str, &'static str), &'static str, &'static str);
 
-const CASES: [Case; 15] = [
+const CASES: [Case; 17] = [
     (
         (
             "Are implants and braces covered by the dental plan?",
@@ -36,6 +36,8 @@ const CASES: [Case; 15] = [
         "inferred",
     ),
     (RETRYING, "No.", "inferred"),
+    (RETRYING, "No attempt is retried after a 400.", "inferred"),
+    (VACATION, "No employees get vacation.", "say otherwise"),
     (VACATION, "That is 105 days.", "computed"),
     (VACATION, "15 days × 7 = 105 days.", "computed"),
     (INVOICE, "It is due on April 2, 2025.", "computed"),
@@ -102,6 +104,62 @@ fn a_verdict_may_cite_and_an_invention_is_no_verdict() {
         answer["rejected"],
         json!([{"text": "The company also pays for a gym and a car.", "reason": "it has no citation"}])
     );
+}
+
+#[test]
+fn a_verdict_waits_for_the_repair_of_its_facts() {
+    let project = Project::indexed_by_keyword(&[("handbook.md", HANDBOOK)]);
+    let question = "Should I retry a 400 from my nightly script?";
+    for (verdict, stays) in
+        [("No, not from your nightly script.", true), ("Yes, from your nightly script.", false)]
+    {
+        let first = format!("{verdict} A 400 is dropped after 9 tries. [1]");
+        let llm = Scripted::new([Turn::text(first), Turn::text(RETRYING.1)]);
+        let mut command = project.command(&["ask", question, "--json"]);
+        let answer = Run::of(command.args(llm.args("openai")).spawn().unwrap()).json();
+        assert_eq!(answer["segments"][0]["text"] == verdict, stays, "{answer}");
+        assert_eq!(answer["rejected"].to_string().contains(verdict), !stays, "{answer}");
+    }
+}
+
+#[test]
+fn working_may_count_a_list_explain_a_term_and_go_month_by_month() {
+    let office = "# Office\n\nStaff get 20 days of leave. The lease began on 20 March 2023. The lease ended on 9 June 2023.\n\n\
+        The office closes on these holidays:\n\n- Easter\n- Midsummer\n- Christmas\n- Epiphany\n- Whitsun\n";
+    let project = Project::indexed_by_keyword(&[("office.md", office)]);
+    let leave = (
+        "How many days of leave and holidays do staff get?",
+        "Staff get 20 days of leave. [1] The office closes on Easter. [1]",
+    );
+    let lease = (
+        "How long was the lease?",
+        "The lease began on 20 March 2023. [1] The lease ended on 9 June 2023. [1]",
+    );
+    let mut wrong = Vec::new();
+    for ((question, facts), working, fault) in [
+        (leave, "25 days in total: 5 holidays + 20 days of leave = 25.", None),
+        (leave, "That is 20 days + 6 holidays (5 holidays + 1 for Easter) = 26.", None),
+        (leave, "That is 20 days + 6 holidays (5 holidays + 1 for Easter) = 27.", Some("is 26, not 27")),
+        (leave, "That is 20 days + 7 holidays (5 holidays + 1 for Easter) = 27.", Some("is 6, not 7")),
+        (leave, "9 holidays + 20 days of leave = 29.", Some("")),
+        (lease, "Working: 11 (rest of March) + 30 (April) + 31 (May) + 9 (June) = 81 days.", None),
+        (lease, "From 20 March 2023 to 9 June 2023 is 11 + 30 + 31 + 9 = 81 days. [1]", None),
+        (lease, "11 (March) + 30 (April) + 31 (May) + 9 (June) = 82 days.", Some("is 81 days, not 82 days")),
+        (lease, "That is 11 + 31 + 31 + 9 = 82 days.", Some("")),
+        (lease, "That is 43 + 38 = 81 days.", Some("")),
+    ] {
+        let answer = answer(&project, "ask", question, format!("{facts} {working}"));
+        let is_right = match fault {
+            None => answer["segments"][2]["kind"] == "computed" && answer["rejected"] == json!([]),
+            Some(fault) => {
+                answer["segments"][2].is_null()
+                    && answer["rejected"][0]["reason"].as_str().is_some_and(|reason| reason.contains(fault))
+            }
+        };
+        wrong
+            .extend((!is_right).then(|| format!("{working}: {} {}", answer["segments"], answer["rejected"])));
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
 #[test]

@@ -64,10 +64,13 @@ const ENGLISH: [Case; 18] = [
     ("All students get a discount.", "failed", ""),
     ("The old limit was 90 guests.", "unsupported", "90 is not in"),
 ];
-const CHINESE: [Case; 7] = [
+const CHINESE: [Case; 10] = [
     ("年假为21天。", "supported", "三周"),
     ("报销申请要在三十天内提交。", "supported", "30天"),
     ("报销申请需要在一周内提交。", "contradicted", "says 30天, not 一周"),
+    ("报销申请需要在30天后提交。", "contradicted", "says 30天内, not 30天后"),
+    ("员工必须申请培训补贴。", "unsupported", "必须"),
+    ("报销申请必须在30天内提交。", "supported", "30天"),
     ("试用期员工可以申请远程办公。", "contradicted", "says otherwise"),
     ("团队版有50个席位。", "failed", ""),
     ("团队版提供电话支持。", "failed", ""),
@@ -117,6 +120,23 @@ fn check(project: &Project, source: &str, cases: &[Case]) -> Run {
 fn each_kind_of_fault_has_its_verdict_and_its_lines() {
     let project = project();
     check(&project, "policy.md", &[&ENGLISH[..], &INVENTED].concat());
+}
+
+#[test]
+fn a_figure_in_a_fragment_belongs_to_its_own_item() {
+    let options = "The queue takes these options:\n\n\
+        - `max_idle_workers`, number of allowed idle workers, or `None` to keep all. (Defaults 8)\n\
+        - `max_workers`, maximum number of allowed workers, or `None` for no cap. (Default 64)\n\
+        - `idle_expiry`, time limit on idle workers in seconds. (Default 5)\n";
+    let cases = [
+        ("`max_workers`, the maximum number of allowed workers, defaults to 64.", "supported", "max_workers"),
+        (
+            "`max_workers`, the maximum number of allowed workers, defaults to 8.",
+            "contradicted",
+            "says 64, not 8",
+        ),
+    ];
+    check(&Project::new(&[("queue.md", options)]), "queue.md", &cases);
 }
 
 #[test]

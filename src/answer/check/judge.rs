@@ -7,6 +7,7 @@ use regex::Regex;
 
 use super::premise::{Premise, terms};
 use super::selection::Selection;
+use super::wording::changed_word;
 use super::{Checker, Quantity, Verdict};
 use crate::chunk::BlockKind;
 use crate::models::{Inference, ModelName};
@@ -57,6 +58,9 @@ impl Checker<'_> {
             );
         }
 
+        if let Some((verdict, reason)) = changed_word(claim, &selection.text(&lexical_cover)) {
+            return Finding(verdict, reason, lexical_cover);
+        }
         if let Some(finding) = self.other_row(&respelled, &selection, &lexical_cover) {
             return finding;
         }

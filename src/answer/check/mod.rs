@@ -8,6 +8,7 @@ mod judge;
 mod literals;
 mod premise;
 mod selection;
+mod wording;
 
 use std::collections::HashMap;
 use std::rc::Rc;

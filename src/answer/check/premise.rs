@@ -8,13 +8,16 @@ use crate::answer::quantity::Quantity;
 use crate::chunk::{BlockKind, TITLE_SEPARATOR};
 use crate::text::{Analyzer, Form, estimate_tokens, is_stop_word, normalize};
 
+/// A sentence with a figure and no more tokens than this has no subject of its own: "(Default 100)".
+const FRAGMENT_TOKENS: usize = 8;
+
 /// A sentence, a row or a few lines of code that a claim may rest on.
 pub struct Premise<'a> {
     pub sentence: Sentence<'a>,
     /// As a model reads it.
     pub prose: String,
     pub tokens: usize,
-    /// What it leaves unsaid: its headings, and the lead-in to its list or code.
+    /// What it leaves unsaid: its headings, the lead-in to its list or code, and the subject of a fragment.
     pub context: Vec<String>,
     pub terms: HashSet<String>,
     pub context_terms: HashSet<String>,
@@ -33,7 +36,8 @@ pub struct Premises<'a> {
 
 impl<'a> Premises<'a> {
     pub fn new(sentences: Vec<Sentence<'a>>, analyzer: &mut Analyzer) -> Self {
-        let (mut all, mut headings, mut lead_in) = (Vec::new(), Vec::<(usize, String)>::new(), None);
+        let (mut all, mut headings, mut lead_in) =
+            (Vec::<Premise>::new(), Vec::<(usize, String)>::new(), None);
         let sentence_count = sentences.len();
         for sentence in sentences {
             let (excerpt, mut prose) = (&sentence.excerpt, sentence.excerpt.as_prose());
@@ -58,11 +62,17 @@ impl<'a> Premises<'a> {
             for (mark, words) in [("[ ]", "Not done yet:"), ("[x]", "Done:"), ("[X]", "Done:")] {
                 prose = prose.strip_prefix(mark).map(|task| format!("{words}{task}")).unwrap_or(prose);
             }
+            let (tokens, figures) = (estimate_tokens(&prose), Quantity::all_in(&prose));
+            if excerpt.kind() == BlockKind::Item && tokens <= FRAGMENT_TOKENS && !figures.is_empty() {
+                let before =
+                    all.last().filter(|last| last.sentence.excerpt.block.range == excerpt.block.range);
+                context.extend(before.map(|before| before.prose.clone()));
+            }
             all.push(Premise {
-                tokens: estimate_tokens(&prose),
+                tokens,
                 terms: terms(&prose, analyzer),
                 context_terms: terms(&context.join("\n"), analyzer),
-                figures: Quantity::all_in(&prose),
+                figures,
                 is_open_task,
                 context,
                 prose,

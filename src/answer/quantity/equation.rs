@@ -2,15 +2,18 @@
 
 use std::sync::LazyLock;
 
+use chrono::{Datelike, NaiveDate};
 use regex::Regex;
 
+use super::units::DAY;
 use super::{Dimension, Quantity, Unit};
-use crate::text::normalize;
+use crate::text::{normalize, single_spaced};
 
 /// Figures with more words than this between them are no terms of one sum.
 const MOST_WORDS: usize = 5;
 /// No sum in a sentence has more, and brackets cannot nest deeper.
 const MOST_TOKENS: usize = 64;
+const OPERATORS: [char; 6] = ['+', '−', '×', '*', '÷', '/'];
 
 /// An equation whose right side is one figure.
 pub struct Equation {
@@ -39,7 +42,27 @@ impl Equation {
         self.result.is_rounding_of(self.value, false)
     }
 
+    /// The months that it runs through, if it counts the days from one of the dates to another, month by month.
+    pub fn months_counted(&self, dates: &[NaiveDate]) -> Option<Vec<u32>> {
+        let is_in_days = |one: &Quantity| one.unit.is_none_or(|unit| unit.size == DAY);
+        if !self.operands.iter().chain([&self.result]).all(is_in_days) {
+            return None;
+        }
+        dates.iter().find_map(|start| {
+            let end = dates.iter().find(|end| (**end - *start).num_days() as f64 == self.result.value)?;
+            let months: Vec<_> =
+                start.iter_days().skip(1).take_while(|day| day <= end).map(|day| day.month()).collect();
+            let lengths = months.chunk_by(u32::eq).map(|days| days.len() as f64);
+            lengths.eq(self.operands.iter().map(|term| term.value)).then_some(months)
+        })
+    }
+
     fn on_line(line: &str) -> Vec<Self> {
+        let (line, explanations) = without_asides(line);
+        explanations.iter().chain([&line]).flat_map(|line| Self::on_bare_line(line)).collect()
+    }
+
+    fn on_bare_line(line: &str) -> Vec<Self> {
         let (figures, mut tokens, mut end) = (Quantity::all_in(line), Vec::new(), 0);
         for figure in &figures {
             let (signs, rate) = read_gap(&line[end..figure.span.start], end == 0);
@@ -88,10 +111,30 @@ impl Equation {
             && operands.iter().any(|one| one.dimension() == result.dimension() && one.unit != result.unit);
         let value = if is_mixed || result.is_rounding_of(values[0], false) { values[0] } else { values[1] };
         let written = line[operands[0].span.start..result.span.start].trim_end_matches(['=', '≈', ' ']);
-        let written =
-            "(".repeat(left.iter().take_while(|token| **token == Token::Sign('(')).count()) + written;
+        let written = "(".repeat(left.iter().take_while(|token| **token == Token::Sign('(')).count())
+            + &single_spaced(written);
         Some(Self { written, operands, result: result.clone(), value })
     }
+}
+
+/// Blanks the brackets that only explain a term: "30 (November) + …". One with a sum of its own, as in
+/// "… + 13 (12 + 1) = …", is given back as an equation for that term.
+fn without_asides(line: &str) -> (String, Vec<String>) {
+    static BRACKETS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(\([^()=≈]*\)) ?[-+−–×*÷/=≈]").expect("the pattern is valid"));
+    let (figures, mut bare, mut explanations) = (Quantity::all_in(line), line.to_owned(), Vec::new());
+    for aside in BRACKETS.captures_iter(line).filter_map(|found| found.get(1)) {
+        let Some(term) = figures.iter().rfind(|term| term.span.end <= aside.start()) else { continue };
+        let (gap, inner) = (&line[term.span.end..aside.start()], aside.as_str().trim_matches(['(', ')']));
+        let is_label = gap.chars().all(|c| c.is_alphabetic() || c == ' ') && read_gap(gap, false).0 == [';'];
+        let is_sum = inner.contains(OPERATORS) || inner.contains(" - ");
+        // Before the first term, brackets with a sum are that term: "in 2024 you pay (3 + 2) × $10".
+        if is_label && (!is_sum || line[..term.span.start].trim_end().ends_with(OPERATORS)) {
+            bare.replace_range(aside.range(), &" ".repeat(aside.len()));
+            explanations.extend(is_sum.then(|| format!("{inner} = {}", term.written)));
+        }
+    }
+    (bare, explanations)
 }
 
 /// The signs between two figures, and the unit of any rate there. `;` stands for whatever parts two sums.
