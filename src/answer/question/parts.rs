@@ -122,7 +122,10 @@ fn questions(text: &str) -> Vec<Range<usize>> {
         for joint in JOINT.captures_iter(&text[offset..end]) {
             let first = start..offset + joint.get_match().start();
             // The tail of "how often, and for how long?" asks about the same sentence.
-            let stands_alone = |second: &Match| telling_words(&text[offset + second.start()..end]) > 1;
+            let stands_alone = |second: &Match| {
+                let rest = &text[offset + second.start()..end];
+                telling_words(rest) + usize::from(has_pronoun(rest)) > 1
+            };
             let second = joint.iter().skip(1).flatten().next().filter(stands_alone);
             let Some(second) = second.filter(|_| has_subject(&first)) else { continue };
             clauses.push(first);

@@ -24,6 +24,8 @@ const LEAST_CHANCE_IF_UNSURE: f32 = 0.004;
 /// A quote must be this likely to make an answer longer than a sure one may be, or to follow a list, a
 /// function or a disagreement.
 const LEAST_CHANCE_TO_LENGTHEN: f32 = 0.08;
+/// And this likely to make one of several facts longer than an unsure one may be.
+const LEAST_CHANCE_TO_FILL_SCREEN: f32 = 0.04;
 /// What reading any quote costs, in characters beside its own.
 const COST_OF_QUOTE: f32 = 150.0;
 /// A passage that has been quoted from is less likely to hold another fact that is needed.
@@ -135,10 +137,10 @@ impl Choice {
             others.into_iter().map(|other| (other.chance / (length(other) + COST_OF_QUOTE), other)).collect();
         while let Some(best) = (0..worths.len()).rev().max_by(|&a, &b| worths[a].0.total_cmp(&worths[b].0)) {
             let (Candidate { quote, chance, .. }, count) = (worths.remove(best).1, self.quotes.len());
-            let room = if room == ROOM_IF_UNSURE && *chance < LEAST_CHANCE_TO_LENGTHEN {
-                ROOM_IF_SURE
-            } else {
-                room
+            let room = match room {
+                ROOM_IF_UNSURE if *chance < LEAST_CHANCE_TO_LENGTHEN => ROOM_IF_SURE,
+                ROOM_FOR_SEVERAL if *chance < LEAST_CHANCE_TO_FILL_SCREEN => ROOM_IF_UNSURE,
+                _ => room,
             };
             self.add(quote.clone());
             if self.lay_out().0.length() > room {
@@ -191,8 +193,13 @@ impl Choice {
 }
 
 fn room(question: &Question, findings: &[&Finding]) -> usize {
-    let ([finding], false) = (findings, matches!(question.unit, Unit::List | Unit::Summary)) else {
-        return ROOM_FOR_SEVERAL;
+    let bests: Vec<_> = findings.iter().map(|finding| &finding.candidates[0]).collect();
+    let finding = match findings {
+        _ if matches!(question.unit, Unit::List | Unit::Summary) => return ROOM_FOR_SEVERAL,
+        [finding] => finding,
+        // One passage that answers every part needs no more room than for one.
+        _ if bests.windows(2).all(|pair| pair[0].is_beside(pair[1])) => return ROOM_IF_UNSURE,
+        _ => return ROOM_FOR_SEVERAL,
     };
     let is_in_files_words = finding.candidates[0].signals["passage_coverage"] >= COVERAGE_IN_FILES_WORDS;
     if finding.is_sure() || is_in_files_words {
