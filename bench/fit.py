@@ -56,6 +56,8 @@ SEVERAL = ["share", "passage_coverage", "further", "question_length", "lacking",
 PRECISION = 0.86
 REFUSED = 0.87
 LEAST_REFUSED = 0.8
+# A bar that just holds on the questions that it was fitted to is too low for others.
+SURE_MARGIN = 0.2
 # This share of the questions that one sure quote answers is taken for those that need several.
 TAKEN_FOR_SEVERAL = 0.1
 # The bar for denying lies midway between those that deny these shares of the off-topic and the answerable questions.
@@ -287,7 +289,7 @@ def fit_quotes(from_models: list[str], cases: list[Case]) -> Json:
     judge["several"] = fit_logistic([(best, is_several) for is_several, best, _ in answers], SEVERAL)
     scores = [total(judge["several"], best) for best, is_whole in simple if is_whole]
     judge["several"]["bias"] -= np.quantile(scores, 1 - TAKEN_FOR_SEVERAL)
-    judge["sure"]["bias"] -= lowest_bar(outcomes(judge, on_topic))
+    judge["sure"]["bias"] -= lowest_bar(outcomes(judge, on_topic)) + SURE_MARGIN
     return judge
 
 
