@@ -85,7 +85,7 @@ pub fn read_through_publishes_and_kills(url: &str, readers: usize, publishes: us
 pub fn race(url: &str, rounds: usize) {
     let rivals = [machine(&[]), machine(&[])];
     // What they share makes theirs one index.
-    rivals.iter().for_each(|rival| write_filler(rival, MARKED_FILES));
+    rivals.iter().for_each(|rival| write_filler(rival, 2 * MARKED_FILES));
     let (mut numbers, mut losses) = (Vec::new(), 0);
     for round in 0..rounds {
         for (rival, version) in rivals.iter().zip(2 * round..) {
