@@ -66,7 +66,7 @@ DENIED = 0.015
 # A passage is on the subject if its logit is this far above that of every off-topic question.
 LOGIT_MARGIN = 1.0
 # The stand-in rival is as strong as the other quotes together are in this quantile of the questions.
-RIVAL_QUANTILE = 0.25
+RIVAL_QUANTILE = 0.3
 # Holds back weights that only a few questions speak for.
 RIDGE = 1.0
 # As in src/answer/quoted, for a sure answer.
