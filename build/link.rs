@@ -4,6 +4,8 @@ use std::process::Command;
 
 /// The first glibc whose loader reads packed relocations.
 const OLDEST_GLIBC: [u32; 2] = [2, 36];
+/// What Linux gives the main thread. Windows would give it an eighth of that.
+const STACK: usize = 8 << 20;
 
 fn main() {
     println!("cargo::rerun-if-changed=build/link.rs");
@@ -12,6 +14,11 @@ fn main() {
     let is_native = std::env::var("HOST") == std::env::var("TARGET");
     if is_native && glibc_version().is_some_and(|version| version >= OLDEST_GLIBC) {
         println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
+    }
+    match std::env::var("TARGET").unwrap_or_default() {
+        target if target.ends_with("windows-msvc") => println!("cargo::rustc-link-arg=/STACK:{STACK}"),
+        target if target.contains("windows") => println!("cargo::rustc-link-arg=-Wl,--stack,{STACK}"),
+        _ => {}
     }
 }
 

@@ -6,8 +6,16 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 pub fn write(path: &Path, contents: &[u8]) -> Result<()> {
-    let written = draft_beside(path, contents, None).and_then(|draft| Ok(draft.persist(path)?));
-    written.map(drop).with_context(|| format!("cannot write {}", path.display()))
+    let written = draft_beside(path, contents, None).and_then(|draft| replace(draft, path));
+    written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Puts a draft in the place of a file, which another process may be reading.
+pub fn replace(draft: tempfile::NamedTempFile, path: &Path) -> std::io::Result<()> {
+    let mut draft = draft.into_temp_path();
+    crate::platform::when_free(|| std::fs::rename(&draft, path))?;
+    draft.disable_cleanup(true);
+    Ok(())
 }
 
 /// A finished copy that only needs renaming. It has its permissions before it has any contents.

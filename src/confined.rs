@@ -8,8 +8,9 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use cap_std::ambient_authority;
-use cap_std::fs::{Dir, Metadata, OpenOptions, OpenOptionsExt};
+use cap_std::fs::{Metadata, OpenOptions};
+
+use crate::platform::{self, Folder, PathExt};
 
 /// A writer that is killed leaves a file whose name starts so.
 pub const DRAFT_PREFIX: &str = ".tmp";
@@ -61,7 +62,8 @@ impl Confined {
     pub fn read(&self) -> Result<Option<Vec<u8>>> {
         if_present(self.attempt("read", |folder| {
             let mut bytes = Vec::new();
-            open_file(folder, &self.inner, OpenOptions::new().read(true))?.read_to_end(&mut bytes)?;
+            let open = || open_file(folder, &self.inner, OpenOptions::new().read(true));
+            platform::when_free(open)?.read_to_end(&mut bytes)?;
             Ok(bytes)
         }))
     }
@@ -69,8 +71,8 @@ impl Confined {
     /// The names in a folder, sorted. One that is absent has none.
     pub fn list(&self) -> Result<Vec<String>> {
         let listed = self.attempt("read", |folder| {
-            let name = |entry: cap_std::fs::DirEntry| entry.file_name().to_string_lossy().into_owned();
-            folder.read_dir(&self.inner)?.map(|entry| entry.map(name)).collect()
+            let entries = folder.read_dir(&self.inner)?;
+            entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
         });
         let mut names: Vec<String> = if_present(listed)?.unwrap_or_default();
         names.sort();
@@ -85,7 +87,7 @@ impl Confined {
 
     /// Opens a file that only serves to be locked.
     pub fn open_lock(&self) -> Result<File> {
-        self.open(OpenOptions::new().create(true).append(true))
+        self.open(OpenOptions::new().create(true).write(true))
     }
 
     /// A reader or a crash sees the old contents or the new, never a mixture.
@@ -95,6 +97,7 @@ impl Confined {
         self.attempt("write", |folder| {
             let mut file = open_file(folder, &draft, OpenOptions::new().write(true).create_new(true))?;
             let written = file.write_all(contents).and_then(|()| file.sync_all());
+            drop(file);
             written
                 .and_then(|()| folder.rename(&draft, folder, &self.inner))
                 .inspect_err(|_| drop(folder.remove_file(&draft)))
@@ -142,13 +145,13 @@ impl Confined {
         Self { folder: self.folder.clone(), inner: self.inner.parent().unwrap_or(&self.inner).to_owned() }
     }
 
-    fn attempt<T>(&self, verb: &str, operation: impl FnOnce(&Dir) -> io::Result<T>) -> Result<T> {
+    fn attempt<T>(&self, verb: &str, operation: impl FnOnce(&Folder) -> io::Result<T>) -> Result<T> {
         if let Some(link) = self.folder.ancestors().find(|folder| folder.is_symlink()) {
             let fault =
                 if link.exists() { "is off until you agree to it with `kb trust`" } else { "leads nowhere" };
             bail!(Escape(format!("the link {} {fault}", link.display())));
         }
-        match Dir::open_ambient_dir(&self.folder, ambient_authority()).and_then(|folder| operation(&folder)) {
+        match platform::open_folder(&self.folder).and_then(|folder| operation(&folder)) {
             // The system's own refusals have a code, and cap-std's has none.
             Err(error) if error.kind() == ErrorKind::PermissionDenied && error.raw_os_error().is_none() => {
                 let (path, folder) = (self.path(), self.folder.display());
@@ -161,8 +164,9 @@ impl Confined {
 
 /// Resolves the part of a path that exists. A link that leads nowhere is an error, since a write would follow it.
 pub fn resolve(path: &Path) -> io::Result<PathBuf> {
+    platform::check_names(path)?;
     let existing = path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok()).unwrap_or(path);
-    let mut resolved = existing.canonicalize()?;
+    let mut resolved = existing.canonical()?;
     resolved.extend(path.strip_prefix(existing).unwrap_or(Path::new("")));
     Ok(resolved)
 }
@@ -174,14 +178,13 @@ fn if_present<T>(outcome: Result<T>) -> Result<Option<T>> {
     }
 }
 
-fn open_file(folder: &Dir, path: &Path, options: &mut OpenOptions) -> io::Result<File> {
-    // Opening a pipe would wait for its other end.
-    let file = folder.open_with(path, options.custom_flags(libc::O_NONBLOCK))?.into_std();
+fn open_file(folder: &Folder, path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+    let file = folder.open_with(path, platform::without_waiting(options))?.into_std();
     if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
 }
 
 /// The first thing under `path` that is neither a folder nor a regular file.
-fn first_oddity(folder: &Dir, path: &Path) -> io::Result<Option<PathBuf>> {
+fn first_oddity(folder: &Folder, path: &Path) -> io::Result<Option<PathBuf>> {
     for entry in folder.read_dir(path)? {
         let entry = entry?;
         if entry.file_type()?.is_file() {

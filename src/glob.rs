@@ -2,12 +2,16 @@
 //!
 //! It is that of `.gitignore` and ripgrep. A glob without a slash matches a name at any depth, `*` stays within
 //! a name, a glob that matches a folder takes all that is in it, `{a,b}` is either, and a leading `!` excludes.
+//! On Windows a backslash is a slash, and capitals do not count.
 
 use std::borrow::Cow;
+use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
+
+use crate::platform;
 
 /// Matches paths as kb shows them.
 #[derive(Default)]
@@ -20,7 +24,8 @@ impl Globs {
     pub fn new(globs: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
         let (mut included, mut excluded) = (GlobSetBuilder::new(), GlobSetBuilder::new());
         for given in globs {
-            let given = &*composed(given.as_ref());
+            let given = platform::with_slashes(given.as_ref());
+            let given = &*composed(&given);
             let (set, glob) = match given.strip_prefix('!') {
                 Some(glob) => (&mut excluded, glob),
                 None => (&mut included, given),
@@ -33,7 +38,10 @@ impl Globs {
             // A leading slash may mean the workspace, as in `.gitignore`, or start the path of a source outside it.
             let readings = [glob.trim_start_matches('/'), &glob];
             for pattern in readings.into_iter().flat_map(|glob| [format!("{glob}/**"), glob.to_owned()]) {
-                let built = GlobBuilder::new(&pattern).literal_separator(true).build();
+                let built = GlobBuilder::new(&pattern)
+                    .literal_separator(true)
+                    .case_insensitive(platform::IGNORES_CASE)
+                    .build();
                 set.add(built.map_err(|error| anyhow!("the glob {given:?} is not valid: {}", error.kind()))?);
             }
         }
@@ -56,7 +64,7 @@ pub fn composed(text: &str) -> Cow<'_, str> {
 /// The glob for this very file or folder, and not for its namesakes in other folders.
 pub fn exactly(path: &str) -> String {
     let escaped = globset::escape(&path.replace('\\', r"\\"));
-    if path.starts_with('/') { escaped } else { format!("./{escaped}") }
+    if Path::new(path).has_root() { escaped } else { format!("./{escaped}") }
 }
 
 #[cfg(test)]

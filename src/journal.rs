@@ -1,15 +1,16 @@
 //! What has happened so far, on disk: one JSON record a line, appended as things happen, so that a kill loses nothing.
 
 use std::fs::{File, TryLockError};
-use std::io::{Read, Write};
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use cap_std::fs::{OpenOptions, OpenOptionsExt};
+use cap_std::fs::OpenOptions;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::confined::Confined;
+use crate::platform;
 
 const EXTENSION: &str = "jsonl";
 
@@ -114,10 +115,10 @@ impl Journal {
         let mut lines = serde_json::to_string(record)? + "\n";
         let file = match &mut self.file {
             Some(file) => file,
-            unopened => unopened.insert(open(&self.place, OpenOptions::new().create_new(true).mode(0o600))?),
+            unopened => unopened.insert(platform::create_private(|options| open(&self.place, options))?),
         };
         let failure = || format!("cannot write {}", self.path.display());
-        let length = file.metadata().with_context(failure)?.len();
+        let length = file.seek(SeekFrom::End(0)).with_context(failure)?;
         if length == 0 {
             lines = format!("{}\n{lines}", serde_json::to_string(&Header { version: self.version })?);
         }
@@ -141,8 +142,9 @@ impl Journal {
 }
 
 fn open(place: &Confined, options: &mut OpenOptions) -> Result<File> {
-    let file = place.open(options.append(true))?;
-    match file.try_lock() {
+    // Windows cannot cut short a file that is open for appending.
+    let file = place.open(options.write(true))?;
+    match platform::try_advisory_lock(&file) {
         Err(TryLockError::WouldBlock) => {
             bail!("{} is in use by another kb; close that one first", place.path().display())
         }

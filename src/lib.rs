@@ -42,6 +42,7 @@ mod models;
 mod net;
 mod notice;
 mod outline;
+mod platform;
 mod process;
 mod publication;
 mod search;

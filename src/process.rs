@@ -2,41 +2,25 @@
 
 use std::ffi::OsStr;
 use std::io::Read;
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::llm::{CancellationToken, Cancelled, Llm};
+use crate::platform;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 /// A daemon that has left its group can hold a pipe open for ever, so the last output is not awaited for long.
 const LAST_OUTPUT_WAIT: Duration = Duration::from_millis(500);
 
-/// A process group that is killed when this is dropped.
-///
-/// Its leader is a shell that waits on a pipe from kb and then kills the group. So the group also ends
-/// when kb is killed outright and no destructor runs.
-pub struct ProcessGroup {
-    leader: Child,
-}
+/// A child and all that it starts, which are killed when this is dropped or kb ends.
+pub struct ProcessGroup(#[expect(dead_code, reason = "dropping it kills the processes")] platform::Group);
 
 impl ProcessGroup {
-    /// Arranges for `command` to start in a new group.
-    pub fn around(command: &mut Command) -> Result<Self> {
-        let leader = Command::new("/bin/sh")
-            .args(["-c", "trap '' HUP INT TERM TSTP TTIN TTOU; read -r line; kill -s KILL 0"])
-            .env_clear()
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .process_group(0)
-            .spawn()
-            .context("cannot start /bin/sh")?;
-        command.process_group(leader.id() as i32);
-        Ok(Self { leader })
+    pub fn spawn(command: &mut Command) -> std::io::Result<(Self, Child)> {
+        platform::Group::spawn(command).map(|(group, child)| (Self(group), child))
     }
 
     /// Waits for `child`, then ends whatever is left of the group. `None` means that time ran out.
@@ -61,33 +45,22 @@ impl ProcessGroup {
     }
 }
 
-impl Drop for ProcessGroup {
-    fn drop(&mut self) {
-        // SAFETY: this only sends a signal. The leader is not reaped yet, so the group's id is still ours.
-        unsafe { libc::killpg(self.leader.id() as i32, libc::SIGKILL) };
-        self.leader.wait().ok();
-    }
-}
-
 /// A program that inherits none of the keys that kb has for models.
 pub fn without_keys(program: impl AsRef<OsStr>, llm: Option<&Llm>) -> Command {
-    let mut command = Command::new(program);
+    remove_keys(Command::new(program), llm)
+}
+
+/// A command line for bash, likewise.
+pub fn shell(command_line: &str, llm: Option<&Llm>) -> Result<Command> {
+    Ok(remove_keys(platform::shell(command_line)?, llm))
+}
+
+fn remove_keys(mut command: Command, llm: Option<&Llm>) -> Command {
     for variable in
         crate::llm::key_variables(llm).iter().map(String::as_str).chain(crate::models::KEY_VARIABLES)
     {
         command.env_remove(variable);
     }
-    command
-}
-
-/// A command line for bash, or for sh where there is no bash.
-pub fn shell(command_line: &str, llm: Option<&Llm>) -> Command {
-    let paths = std::env::var_os("PATH").unwrap_or_default();
-    let bash = std::env::split_paths(&paths)
-        .map(|folder| folder.join("bash"))
-        .find(|bash| bash.is_absolute() && bash.is_file());
-    let mut command = without_keys(bash.unwrap_or_else(|| "/bin/sh".into()), llm);
-    command.arg("-c").arg(command_line);
     command
 }
 

@@ -14,6 +14,7 @@ use super::evidence::{Evidence, Passage};
 use super::{Citation, prompt};
 use crate::chunk::{Chunk, chunks_within};
 use crate::collection::{Corpus, Editions};
+use crate::platform::PathExt;
 use crate::search::{self, Filter, Mode, Purpose, Ranked, SearchOptions};
 use crate::source::content_digest;
 use crate::symbol::{self, Defined, Symbol};
@@ -66,7 +67,7 @@ impl Sourcing<'_> {
     pub fn is_origin(&self, path: &str) -> bool {
         let corpus = self.corpus;
         self.origin.as_ref().is_some_and(|origin| match corpus.file_on_disk(path) {
-            Some(file) => file.canonicalize().is_ok_and(|file| file == *origin),
+            Some(file) => file.canonical().is_ok_and(|file| file == *origin),
             None => content_digest(&corpus.workspace, &corpus.workspace.display(origin))
                 .is_ok_and(|digest| corpus.is_unchanged(path, digest)),
         })
@@ -198,7 +199,7 @@ impl Sourcing<'_> {
             || LICENCES.iter().any(|licence| name.to_uppercase().starts_with(licence))
             || folder.split('/').any(|part| BORROWED_FOLDERS.contains(&part));
         let holds_origin = || {
-            let folder = self.corpus.file_on_disk(path).and_then(|file| file.parent()?.canonicalize().ok());
+            let folder = self.corpus.file_on_disk(path).and_then(|file| file.parent()?.canonical().ok());
             folder.is_none_or(|folder| origin.starts_with(folder))
         };
         let is_named = || {

@@ -18,6 +18,7 @@ use crate::collection::{Corpus, Edition, Editions};
 use crate::guard::{self, Occasion};
 use crate::llm::{CancellationToken, Llm, LlmOptions, Usage};
 use crate::location::{Location, split_address};
+use crate::platform::PathExt;
 use crate::text::counted;
 use crate::tools::Reader;
 
@@ -87,7 +88,7 @@ pub fn verify(
     );
     let (claims, unchecked) = split(text, options.origin.is_some());
     ensure!(!claims.is_empty() || !unchecked.is_empty(), "the text is empty; give some sentences to verify");
-    let origin = options.origin.as_ref().and_then(|path| corpus.workspace.absolute(path).canonicalize().ok());
+    let origin = options.origin.as_ref().and_then(|path| corpus.workspace.absolute(path).canonical().ok());
 
     let cancel = CancellationToken::new();
     let occasion = (options.is_for_model || llm.is_some()).then(|| Occasion::alone(corpus, llm, &cancel));

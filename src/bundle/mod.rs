@@ -11,6 +11,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
 
+use crate::platform::PathExt;
 use crate::source::is_secret;
 use crate::text::digest;
 use crate::workspace::plugin_data_folder;
@@ -86,12 +87,12 @@ impl Json {
 impl Origin {
     /// A path as messages show it.
     pub fn show(&self, path: &Path) -> String {
-        path.strip_prefix(&self.workspace).unwrap_or(path).display().to_string()
+        path.strip_prefix(&self.workspace).unwrap_or(path).with_slashes().into_owned()
     }
 
     /// What a file holds goes to the model, so a stranger's link must not lead to the user's other files.
     fn is_left_by(&self, path: &Path) -> bool {
-        let resolved = path.canonicalize().ok().zip(self.folder.canonicalize().ok());
+        let resolved = path.canonical().ok().zip(self.folder.canonical().ok());
         let is_strangers = self.is_from_workspace || self.plugin.is_some();
         is_strangers && resolved.is_some_and(|(path, folder)| !path.starts_with(folder))
     }
@@ -104,7 +105,7 @@ impl Origin {
         while let Some(path) = waiting.pop() {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             if matches!(&*name, "node_modules" | ".git")
-                || !path.canonicalize().is_ok_and(|place| seen.insert(place))
+                || !path.canonical().is_ok_and(|place| seen.insert(place))
             {
                 continue;
             }
@@ -122,7 +123,7 @@ impl Origin {
 
     pub fn read(&self, path: &Path) -> Result<String> {
         let name = self.show(path);
-        let resolved = path.canonicalize().with_context(|| format!("cannot open {name}"))?;
+        let resolved = path.canonical().with_context(|| format!("cannot open {name}"))?;
         let fault = if path.is_symlink() { "is a link that leads out of" } else { "is outside" };
         ensure!(!self.is_left_by(path), "{name} {fault} {}", self.folder.display());
         ensure!(!is_secret(&resolved), "{name} is a secret file, which kb does not open");
@@ -176,7 +177,7 @@ impl Origin {
     /// `text` with those variables filled in.
     pub fn expand(&self, text: &str) -> String {
         self.variables().into_iter().fold(text.to_owned(), |text, (name, path)| {
-            let path = path.to_string_lossy();
+            let path = path.with_slashes();
             text.replace(&format!("${{{name}}}"), &path).replace(&format!("${name}"), &path)
         })
     }

@@ -2,11 +2,10 @@
 //!
 //! A grant covers a command together with the scripts that it names, so a change to either needs trust again.
 
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::Origin;
+use crate::platform::{self, PathExt};
 use crate::workspace::Grant;
 
 /// A command also names data, such as its log or its database, whose changes are no cause for asking again.
@@ -22,7 +21,7 @@ impl Origin {
             let is_script =
                 path.extension().is_some_and(|found| SCRIPT_EXTENSIONS.iter().any(|known| found == *known));
             let is_runnable = |file: std::fs::Metadata| {
-                file.is_file() && (is_script || file.permissions().mode() & 0o111 != 0)
+                file.is_file() && (is_script || platform::is_executable(path, &file))
             };
             path.starts_with(&self.workspace) && path.metadata().is_ok_and(is_runnable)
         };
@@ -32,7 +31,11 @@ impl Origin {
         let phrases = command.split(['"', '\'']);
         let mut programs: Vec<_> = (words.chain(phrases))
             .map(|word| self.expand(&word.replace("${workspaceFolder}", ".")))
-            .filter_map(|word| self.workspace.join(word).canonicalize().ok())
+            .flat_map(|word| {
+                let extended = platform::PROGRAM_EXTENSIONS.iter().map(|ending| format!("{word}.{ending}"));
+                Vec::from_iter(extended.chain([word.clone()]))
+            })
+            .filter_map(|word| self.workspace.find(word).ok())
             .filter(is_program)
             .collect();
         programs.sort();
@@ -73,7 +76,7 @@ fn contents(files: &[PathBuf]) -> [u8; 32] {
     };
     let mut hasher = blake3::Hasher::new();
     for file in files {
-        hasher.update(file.as_os_str().as_bytes()).update(&[0]);
+        hasher.update(file.as_os_str().as_encoded_bytes()).update(&[0]);
         hasher.update(of_file(file).unwrap_or(blake3::hash(b"")).as_bytes());
     }
     hasher.finalize().into()

@@ -10,6 +10,7 @@ use super::{Outcome, notices};
 use crate::Kb;
 use crate::collection::Collection;
 use crate::models::{ModelName, Models};
+use crate::platform::PathExt;
 use crate::search::{SearchOptions, choose_reranker};
 use crate::store::ModelChoice;
 use crate::workspace::models_folder;
@@ -49,8 +50,7 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
             models.runtime.load()?;
         }
         Some(Action::Import { folder }) => {
-            let folder =
-                folder.canonicalize().with_context(|| format!("cannot open {}", folder.display()))?;
+            let folder = folder.canonical().with_context(|| format!("cannot open {}", folder.display()))?;
             let (imported, runtime) = (models.cache.import(&folder)?, models.runtime.import(&folder)?);
             ensure!(
                 !imported.is_empty() || runtime.is_some(),

@@ -4,10 +4,9 @@ use std::io::{IsTerminal, Write};
 use std::sync::{Mutex, Once, PoisonError};
 
 use console::style;
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::llm::CancellationToken;
-use crate::net;
+use crate::{net, platform};
 
 /// What a shell reports for a program that Ctrl-C ended.
 const INTERRUPTED: i32 = 130;
@@ -25,7 +24,7 @@ pub fn interruptible<T>(work: impl FnOnce(&CancellationToken) -> T) -> T {
     LISTEN.call_once(|| {
         let _runtime = net::runtime().enter();
         // Without a handler, Ctrl-C still ends kb.
-        let Ok(mut interrupts) = signal(SignalKind::interrupt()) else { return };
+        let Ok(mut interrupts) = platform::interrupts() else { return };
         tokio::spawn(async move {
             while interrupts.recv().await.is_some() {
                 match running().take() {
@@ -44,20 +43,10 @@ pub fn interruptible<T>(work: impl FnOnce(&CancellationToken) -> T) -> T {
 
 /// The answer in lower case. It is empty after Ctrl-C or Ctrl-D.
 pub fn ask(question: &str, cancel: &CancellationToken) -> String {
-    const POLL_MILLISECONDS: i32 = 50;
-    // SAFETY: this takes no pointer. It drops what was typed ahead, which must not answer an unseen question.
-    unsafe { libc::tcflush(libc::STDIN_FILENO, libc::TCIFLUSH) };
+    // What was typed ahead must not answer an unseen question.
+    platform::discard_typed_ahead();
     let _ = write!(std::io::stderr(), "{} ", style(question).for_stderr().bold());
-
-    let mut answer = String::new();
-    let mut stdin = libc::pollfd { fd: libc::STDIN_FILENO, events: libc::POLLIN, revents: 0 };
-    while !cancel.is_cancelled() {
-        // SAFETY: `stdin` is one valid `pollfd`.
-        if unsafe { libc::poll(&mut stdin, 1, POLL_MILLISECONDS) } > 0 {
-            let _ = std::io::stdin().read_line(&mut answer);
-            break;
-        }
-    }
+    let answer = platform::read_line_unless(|| cancel.is_cancelled());
     if !answer.ends_with('\n') {
         let _ = writeln!(std::io::stderr());
     }

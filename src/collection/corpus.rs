@@ -10,6 +10,7 @@ use super::{Collection, State, View};
 use crate::location::{address, split_address};
 use crate::models::{Embedder, Models};
 use crate::notice::Notifier;
+use crate::platform;
 use crate::source::{Document, Reason, Skip};
 use crate::store::{ModelChoice, Snapshot};
 use crate::workspace::Workspace;
@@ -198,7 +199,7 @@ impl Corpus {
     pub fn address_of(&self, file: &Path) -> Option<String> {
         self.members.iter().find_map(|member| {
             let inner = file.strip_prefix(&(member.open)().ok()?.workspace()?.root).ok()?;
-            Some(address(Some(member.name.as_deref()?), inner.to_str()?))
+            Some(address(Some(member.name.as_deref()?), &platform::with_slashes(inner.to_str()?)))
         })
     }
 

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use super::{Collection, Edition, State};
 use crate::confined::resolve;
 use crate::location::split_address;
+use crate::platform;
 use crate::store::{FileEntry, ModelChoice, Snapshot, Vectors};
 use crate::workspace::Workspace;
 
@@ -77,6 +78,7 @@ impl View {
     /// The positions of the files at or under a path, each with whether the path is its own.
     pub fn files_at(&self, workspace: &Workspace, path: &str) -> Vec<(usize, bool)> {
         let (collection, inner) = split_address(path);
+        let inner = platform::with_slashes(inner);
         let written = inner.trim_start_matches("./").trim_end_matches('/');
         let resolved = resolve(&workspace.absolute(path)).ok().map(|absolute| workspace.display(&absolute));
         let under = |folder: &str| -> Vec<_> {

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use super::questions::{Corpus, Question, QuestionSet, scratch_folder};
+use crate::platform::PathExt;
 
 pub const QUERIES: &str = "queries.jsonl";
 const JUDGEMENTS: [&str; 3] = ["qrels.tsv", "qrels/test.tsv", "qrels/dev.tsv"];
@@ -76,7 +77,7 @@ pub fn load(folder: &Path) -> Result<QuestionSet> {
 fn write_out(corpus: &Path, paths: &mut HashMap<String, String>) -> Result<Corpus> {
     let metadata = corpus.metadata()?;
     let root =
-        scratch_folder(&format!("{:?}{}{:?}", corpus.canonicalize()?, metadata.len(), metadata.modified()?))?;
+        scratch_folder(&format!("{:?}{}{:?}", corpus.canonical()?, metadata.len(), metadata.modified()?))?;
     for_each_line(corpus, |number, line| {
         let Record { id, text, title, .. } = serde_json::from_str(line)?;
         // An id that is a plain path stays one, since paths are searched too.
@@ -100,7 +101,7 @@ fn write_out(corpus: &Path, paths: &mut HashMap<String, String>) -> Result<Corpu
         Ok(())
     })?;
     ensure!(!paths.is_empty(), "{} holds no documents", corpus.display());
-    Ok(Corpus { root: root.canonicalize()?, sources: vec![FILES.to_owned()] })
+    Ok(Corpus { root: root.canonical()?, sources: vec![FILES.to_owned()] })
 }
 
 pub fn for_each_line(file: &Path, mut visit: impl FnMut(usize, &str) -> Result<()>) -> Result<()> {

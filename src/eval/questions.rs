@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::beir::for_each_line;
 use crate::location::Location;
+use crate::platform::PathExt;
 use crate::source::Division;
 use crate::text::digest;
 use crate::workspace::{Workspace, cache_folder, load_toml};
@@ -143,8 +144,7 @@ impl QuestionSet {
         ensure!(!written.questions.is_empty(), "{} has no `questions`", file.display());
         let questions = written.questions.into_iter().map(WrittenQuestion::checked).collect::<Result<_>>();
         let root = std::path::absolute(file)?.with_file_name("").join(&written.root);
-        let root =
-            root.canonicalize().with_context(|| format!("cannot open the `root`, {}", root.display()))?;
+        let root = root.canonical().with_context(|| format!("cannot open the `root`, {}", root.display()))?;
         Ok(Self {
             questions: questions.with_context(|| file.display().to_string())?,
             corpus: (!written.sources.is_empty()).then_some(Corpus { root, sources: written.sources }),

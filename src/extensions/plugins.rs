@@ -10,6 +10,7 @@ use crate::bundle::discovery;
 use crate::bundle::manifest::{is_name, manifest, open};
 use crate::bundle::{Bundle, Origin};
 use crate::confined::resolve;
+use crate::platform::{self, PathExt};
 use crate::process::without_keys;
 use crate::workspace::{Trust, Workspace, config_folder};
 
@@ -69,7 +70,7 @@ pub fn add(
 ) -> Result<Plugin> {
     let clone = tempfile::tempdir()?;
     let folder = match Path::new(source) {
-        folder if folder.is_dir() => folder.canonicalize()?,
+        folder if folder.is_dir() => folder.canonical()?,
         _ if source.contains("://") || source.contains('@') => git_clone(source, clone.path())?,
         _ => bail!("{source} is neither a folder nor a git URL"),
     };
@@ -129,7 +130,7 @@ fn git_clone(url: &str, parent: &Path) -> Result<PathBuf> {
         "git cannot clone the plugin: {}",
         stderr.lines().next().unwrap_or_default()
     );
-    Ok(folder.canonicalize()?)
+    Ok(folder.canonical()?)
 }
 
 /// Trust covers what is in the plugin, so a link may lead only to another place in it.
@@ -143,7 +144,7 @@ fn copy_folder(from: &Path, to: &Path, plugin: &Path) -> Result<()> {
             let stays_inside =
                 target.is_relative() && resolve(&from).is_ok_and(|place| place.starts_with(plugin));
             ensure!(stays_inside, "{} is a link that leads out of the plugin", link.display());
-            std::os::unix::fs::symlink(target, to)?;
+            platform::copy_link(&from, &to)?;
         } else if kind.is_file() {
             std::fs::copy(from, to)?;
         } else if kind.is_dir() && entry.file_name() != ".git" {

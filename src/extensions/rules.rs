@@ -16,6 +16,7 @@ use crate::bundle::{Bundle, Origin, is_markdown, stem};
 use crate::glob::Globs;
 use crate::llm::ToolSpec;
 use crate::location::Location;
+use crate::platform::PathExt;
 use crate::text::{Analyzer, estimate_tokens, is_stop_word, normalize};
 
 /// Files that are rules for the folder that they are in.
@@ -139,8 +140,8 @@ fn imports(markdown: &str, folder: &Path) -> Vec<PathBuf> {
             Event::End(TagEnd::CodeBlock) => is_code = false,
             Event::Text(text) if !is_code => files.extend(mentions(&text).into_iter().filter_map(|name| {
                 let in_home = name.strip_prefix("~/").zip(std::env::home_dir());
-                let file = in_home.map_or_else(|| folder.join(name), |(rest, home)| home.join(rest));
-                file.canonicalize().ok().filter(|file| file.is_file())
+                let file = in_home.map_or_else(|| folder.find(name), |(rest, home)| home.find(rest));
+                file.ok().filter(|file| file.is_file())
             })),
             _ => {}
         }

@@ -13,6 +13,7 @@ use crate::agent::tools::{Effect, Output, Scope, Tool, parse, spec};
 use crate::agent::{Extension, Loaded, shorten, slash_command, start_within};
 use crate::bundle::{Bundle, Origin, is_markdown, stem};
 use crate::llm::ToolSpec;
+use crate::platform::PathExt;
 use crate::text::{count_newlines, estimate_tokens, single_spaced};
 
 /// The limit of the Agent Skills specification.
@@ -73,7 +74,7 @@ impl Skill {
     }
 
     fn instructions(&self, arguments: &str) -> String {
-        let folder = self.folder().to_string_lossy();
+        let folder = self.folder().with_slashes();
         let body = self.origin.expand(&self.body).replace("${CLAUDE_SKILL_DIR}", &folder);
         let body = with_arguments(&body, arguments);
         format!(
@@ -197,10 +198,10 @@ impl Tool for Skills {
         let text = match file.filter(|file| !file.is_empty()) {
             None => skill.instructions(""),
             Some(file) => {
-                let path = skill.folder().join(&file).canonicalize();
+                let path = skill.folder().find(&file);
                 let path = path.with_context(|| format!("the skill has no file {file}"))?;
                 ensure!(
-                    path.starts_with(skill.folder().canonicalize()?),
+                    path.starts_with(skill.folder().canonical()?),
                     "{file} is outside the skill's folder"
                 );
                 ensure!(scope.may_read(&path), "a hook blocks reading {file}");

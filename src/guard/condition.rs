@@ -10,6 +10,7 @@ use super::tool_names::{Dialect, covers, names_of};
 use crate::confined::resolve;
 use crate::glob::Globs;
 use crate::location::split_address;
+use crate::platform::{self, PathExt};
 use crate::workspace::Workspace;
 
 pub struct Condition {
@@ -121,7 +122,10 @@ fn is_among(path: &str, globs: &Globs, workspace: &Workspace) -> bool {
     }
     let named = workspace.absolute(path);
     let mut files = resolve(&named).into_iter().chain([named]);
-    files.any(|file| globs.matches(&workspace.display(&file)) || globs.matches(&file.to_string_lossy()))
+    files.any(|file| {
+        let spellings = [workspace.display(&file), file.with_slashes().into_owned()];
+        spellings.into_iter().chain(platform::posix_spelling(&file)).any(|path| globs.matches(&path))
+    })
 }
 
 /// The best fit of any command in a line of shell.

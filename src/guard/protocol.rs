@@ -54,13 +54,12 @@ pub fn start(
         input["workspace_roots"] = json!([root.to_string_lossy()]);
     }
 
-    let mut command = shell(&hook.command, occasion.llm);
+    let mut command = shell(&hook.command, occasion.llm)?;
     // Cursor runs the hooks of a plugin, and the user's own, from the folder that holds them.
     let folder = if hook.dialect == Dialect::Cursor { &hook.origin.folder } else { root };
     command.current_dir(folder).envs(hook.origin.environment());
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let group = ProcessGroup::around(&mut command)?;
-    let mut child = command.spawn().context("could not be started")?;
+    let (group, mut child) = ProcessGroup::spawn(&mut command).context("could not be started")?;
     let (Some(mut stdin), Some(stdout), Some(stderr)) =
         (child.stdin.take(), child.stdout.take(), child.stderr.take())
     else {

@@ -144,11 +144,12 @@ impl Sieve {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::platform::PathExt;
 
     #[test]
     fn only_sources_and_their_rules_are_listened_for() {
         let repository = tempfile::tempdir().unwrap();
-        let top = repository.path().canonicalize().unwrap();
+        let top = repository.path().canonical().unwrap();
         for folder in [".git/info", "app/docs"] {
             std::fs::create_dir_all(top.join(folder)).unwrap();
         }

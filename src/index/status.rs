@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::keywords::Changes;
 use super::{Indexer, skip_counts};
 use crate::collection::{Collection, State};
+use crate::platform::PathExt;
 use crate::source::{Reason, Scan, Skip, SourceFile, address_of, why_excluded};
 use crate::store::Catalog;
 
@@ -128,7 +129,7 @@ impl Indexer {
         // Links are part of the path that kb knows a file by, unless they lead to the source itself.
         let mut absolute = self.workspace.absolute(std::path::absolute(given)?);
         if !sources.iter().any(|source| absolute.starts_with(source)) {
-            absolute = given.canonicalize().unwrap_or(absolute);
+            absolute = given.canonical().unwrap_or(absolute);
         }
         let path = self.workspace.display(&absolute);
         let files = state

@@ -1,12 +1,11 @@
 //! Which models does a workspace ask for, and which places has the user been using all along?
 
-use std::os::unix::fs::MetadataExt;
-
 use anyhow::Result;
 
 use super::Indexer;
 use crate::confined::{Confined, resolve};
 use crate::models::ModelName;
+use crate::platform::{self, PathExt};
 use crate::source::stamp_of;
 use crate::store::{FileEntry, Store};
 use crate::workspace::{Grant, Trust, Workspace};
@@ -48,16 +47,14 @@ impl Indexer {
 pub(super) fn keep_places_in_use(workspace: &Workspace) -> Result<()> {
     let mut grants = workspace.place_grants();
     grants.retain(|grant| !workspace.trusts(grant));
-    if grants.is_empty() {
+    let folder = workspace.index_folder_asked_for();
+    if grants.is_empty() || !platform::is_users_own(&folder)? {
         return Ok(());
     }
-    let folder = resolve(&workspace.index_folder_asked_for())?;
-    // SAFETY: `geteuid` has no preconditions.
-    let is_users = folder.metadata()?.uid() == unsafe { libc::geteuid() };
-    let store = Store::at(Confined::to(folder));
-    let Some(plan) = store.manifest()?.current.filter(|_| is_users) else { return Ok(()) };
+    let store = Store::at(Confined::to(resolve(&folder)?));
+    let Some(plan) = store.manifest()?.current else { return Ok(()) };
     let is_own_file = |path: &str| {
-        workspace.absolute(path).canonicalize().is_ok_and(|file| {
+        workspace.absolute(path).canonical().is_ok_and(|file| {
             workspace.display(&file) == path && file.ancestors().any(|source| workspace.trusts_source(source))
         })
     };

@@ -171,7 +171,8 @@ pub fn prepare(name: &str, checkpoint: &Path, output: &Path) -> Result<Card> {
     let mut hasher = blake3::Hasher::new();
     hasher.update(&serde_json::to_vec(&(card.pools_first_token, card.max_tokens, &card.passage_prefix))?);
     for file in [GRAPH, WEIGHTS, TOKENIZER].into_iter().filter(|file| output.join(file).exists()) {
-        let contents = fs::File::open(output.join(file))?;
+        // Windows flushes only what is open for writing.
+        let contents = fs::File::options().read(true).write(true).open(output.join(file))?;
         contents.sync_all()?;
         card.files.push((file.to_owned(), contents.metadata()?.len()));
         hasher.update_reader(contents)?;

@@ -1,7 +1,7 @@
 //! Downloading a checkpoint from a model hub, by the same variables and files as Hugging Face's own tools.
 
 use std::fs;
-use std::io::Write;
+use std::io::{Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -174,8 +174,9 @@ impl Hub<'_> {
         }
         let mut response = self.accepted(response)?;
         let mut done = if resumes { offset } else { 0 };
-        let mut output = fs::File::options().create(true).append(true).open(part)?;
+        let mut output = fs::File::options().create(true).write(true).truncate(false).open(part)?;
         output.set_len(done)?;
+        output.seek(SeekFrom::Start(done))?;
         let total = response
             .content_length()
             .map(|rest| done + rest)

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
+use crate::platform::PathExt;
+
 const ENGLISH: &str = "sentence-transformers/all-MiniLM-L6-v2";
 const MULTILINGUAL: &str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2";
 const RERANKER: &str = "cross-encoder/ms-marco-MiniLM-L6-v2";
@@ -124,8 +126,7 @@ impl ModelName {
     /// Reads a name as a user gives it. A folder is looked for from `base`.
     pub fn parse(name: &str, base: &Path) -> Result<Self> {
         let is_default = |full: &str| full.rsplit('/').next() == Some(name);
-        let folder =
-            base.join(name).canonicalize().ok().filter(|folder| folder.join("config.json").is_file());
+        let folder = base.find(name).ok().filter(|folder| folder.join("config.json").is_file());
         Ok(match name {
             "english" => Self::english(),
             "multilingual" => Self::multilingual(),

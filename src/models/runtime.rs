@@ -1,5 +1,6 @@
 //! Finding ONNX Runtime's shared library, or fetching it.
 
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -10,8 +11,10 @@ use ort::environment::Environment;
 
 use super::checkpoint::copy;
 use crate::notice::Notifier;
+use crate::platform::{self, PathExt};
 use crate::workspace::cache_folder;
 
+const PACKAGE: &str = "onnxruntime";
 /// `pyproject.toml` names the same.
 const VERSION: &str = "1.32.0";
 /// kb needs the wheel's library and none of its Python, so it asks for a wheel that exists, not for the user's.
@@ -20,11 +23,6 @@ const WHEELS_PYTHON: &str = "3.12";
 const OLDEST_VERSION: &str = "1.24";
 /// Without this the library reports to Microsoft as it starts, before its API can be told not to.
 const NO_TELEMETRY: (&str, &str) = ("ORT_DISABLE_TELEMETRY", "1");
-const LIBRARY: &str = cfg_select! {
-    windows => "onnxruntime.dll",
-    target_os = "macos" => "libonnxruntime.dylib",
-    _ => "libonnxruntime.so",
-};
 /// Holds the cached library's size, since loading a truncated one kills the process.
 const SIZE_FILE: &str = "size";
 
@@ -66,7 +64,7 @@ impl Runtime {
         unsafe { Self::disable_telemetry() };
         let library = match self.installed() {
             Some(library) => library,
-            None if is_on_system() => LIBRARY.into(),
+            None if is_on_system() => library_name().into(),
             None => self.fetch()?,
         };
         let builder = ort::init_from(&library).map_err(|error| {
@@ -114,22 +112,22 @@ impl Runtime {
                 .stdin(Stdio::null())
                 .output()
         };
-        let cause = match install("python3").or_else(|_| install("python")) {
-            Ok(output) if output.status.success() => {
+        let cause = match platform::PYTHONS.iter().find_map(|python| install(python).ok()) {
+            Some(output) if output.status.success() => {
                 return self.import(unpacked.path())?.context("the onnxruntime wheel holds no library");
             }
             // pip found releases, and this one is not among them.
-            Ok(output) if String::from_utf8_lossy(&output.stderr).contains("(from versions: 1.") => bail!(
+            Some(output) if String::from_utf8_lossy(&output.stderr).contains("(from versions: 1.") => bail!(
                 "pip has no ONNX Runtime {VERSION} for this system; install version {OLDEST_VERSION} or later from \
                  its package manager, and set ORT_DYLIB_PATH to the library"
             ),
-            Ok(output) => String::from_utf8_lossy(&output.stderr)
+            Some(output) => String::from_utf8_lossy(&output.stderr)
                 .trim()
                 .lines()
                 .last()
                 .unwrap_or("pip failed")
                 .to_owned(),
-            Err(_) => "Python is not installed".to_owned(),
+            None => "Python is not installed".to_owned(),
         };
         bail!(
             "cannot fetch ONNX Runtime with pip ({cause}); run `kb models fetch` when online, use `kb models import DIR`, \
@@ -141,7 +139,7 @@ impl Runtime {
     pub fn import(&self, from: &Path) -> Result<Option<PathBuf>> {
         let is_library = |path: &PathBuf| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            path.is_file() && (name.starts_with("libonnxruntime.") || name == LIBRARY)
+            path.is_file() && (name.starts_with("libonnxruntime.") || name == library_name())
         };
         let entries = ignore::WalkBuilder::new(from).standard_filters(false).max_depth(Some(4)).build();
         let Some(found) = entries.flatten().map(ignore::DirEntry::into_path).find(is_library) else {
@@ -149,12 +147,16 @@ impl Runtime {
         };
         let folder = folder()?;
         fs::create_dir_all(&folder)?;
-        let (draft, library) = (folder.join("draft"), folder.join(LIBRARY));
+        let (draft, library) = (folder.join("draft"), folder.join(library_name()));
         copy(&found, &draft)?;
         fs::rename(draft, &library)?;
         crate::atomic::write(&folder.join(SIZE_FILE), found.metadata()?.len().to_string().as_bytes())?;
         Ok(Some(library))
     }
+}
+
+fn library_name() -> String {
+    format!("{DLL_PREFIX}{PACKAGE}{DLL_SUFFIX}")
 }
 
 fn folder() -> Result<PathBuf> {
@@ -163,26 +165,20 @@ fn folder() -> Result<PathBuf> {
 
 /// The archive has it beside the program. The wheel depends on Microsoft's, which goes into the same Python environment.
 fn installed_with_program() -> Option<PathBuf> {
-    let program = std::env::current_exe().ok()?.canonicalize().ok()?;
-    let name = match cfg!(target_os = "macos") {
-        true => format!("libonnxruntime.{VERSION}.dylib"),
-        false => format!("{LIBRARY}.{VERSION}"),
-    };
+    let program = std::env::current_exe().ok()?.canonical().ok()?;
     let environment = program.parent().and_then(Path::parent);
-    let libraries = environment.into_iter().flat_map(|folder| ["lib", "lib64"].map(|name| folder.join(name)));
-    let pythons = libraries.flat_map(fs::read_dir).flatten().flatten();
-    let in_wheel = pythons
-        .filter(|python| python.file_name().as_encoded_bytes().starts_with(b"python3"))
-        .map(|python| python.path().join("site-packages/onnxruntime/capi").join(&name));
-    [program.with_file_name(LIBRARY)].into_iter().chain(in_wheel).find(|library| library.is_file())
+    let in_wheel = environment.map(|folder| platform::libraries_in_wheel(folder, PACKAGE, "capi", VERSION));
+    let beside = program.with_file_name(library_name());
+    [beside].into_iter().chain(in_wheel.into_iter().flatten()).find(|library| library.is_file())
 }
 
 fn cached() -> Option<PathBuf> {
     let folder = folder().ok()?;
     let size: u64 = fs::read_to_string(folder.join(SIZE_FILE)).ok()?.parse().ok()?;
-    Some(folder.join(LIBRARY)).filter(|library| library.metadata().is_ok_and(|found| found.len() == size))
+    Some(folder.join(library_name()))
+        .filter(|library| library.metadata().is_ok_and(|found| found.len() == size))
 }
 
 fn is_on_system() -> bool {
-    ort::init_from(LIBRARY).is_ok()
+    platform::FINDS_LIBRARIES_BY_NAME && ort::init_from(library_name()).is_ok()
 }

@@ -13,6 +13,7 @@ use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use super::manifest::Blob;
 use crate::confined::Confined;
+use crate::platform::PathExt;
 
 /// Escapes can make JSON several times as long as the longest text that kb reads.
 const LARGEST_ENTRY: u64 = 256 << 20;
@@ -53,7 +54,7 @@ pub fn files_under(folder: &Path) -> Result<Vec<(String, std::path::PathBuf)>> {
     for entry in ignore::WalkBuilder::new(folder).standard_filters(false).build() {
         let path = entry?.into_path();
         if path.is_file() {
-            files.push((path.strip_prefix(folder)?.to_string_lossy().into_owned(), path));
+            files.push((path.strip_prefix(folder)?.with_slashes().into_owned(), path));
         }
     }
     Ok(files)

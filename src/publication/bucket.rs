@@ -20,6 +20,7 @@ use super::manifest::SNAPSHOTS;
 use super::s3::{NO_OVERWRITE_HEADERS, Server};
 use crate::confined::{Confined, resolve};
 use crate::net::{self, block_on};
+use crate::platform::PathExt;
 use crate::store::{RemoteTable, Vectors};
 
 const S3: &str = "s3://";
@@ -124,7 +125,18 @@ impl Bucket {
                 let store = server.for_transfers()?;
                 (Some(server), store, Key::parse(prefix)?)
             }
-            None => (None, Arc::new(LocalFileSystem::new().with_fsync(true)), Key::from_absolute_path(url)?),
+            None => {
+                // A key cannot name a share's server, so the store starts at the top of the share or the disk.
+                let folder = Path::new(url);
+                let top = folder.ancestors().last().unwrap_or(folder);
+                let store =
+                    LocalFileSystem::new_with_prefix(top).with_context(|| format!("cannot open {url}"))?;
+                (
+                    None,
+                    Arc::new(store.with_fsync(true)),
+                    Key::parse(folder.strip_prefix(top)?.with_slashes())?,
+                )
+            }
         };
         Ok(Self { url: url.to_owned(), server, store, root, uploaded: 0.into(), downloaded: 0.into() })
     }

@@ -20,6 +20,7 @@ use crate::workspace::cache_folder;
 const FOLDER: &str = "snapshots-1";
 const MANIFEST: &str = "current.json";
 const DRAFT: &str = "draft";
+const UNPACKED: &str = "unpacked";
 /// No publish takes this long, so a scratch folder of this age is a killed one's.
 const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
 
@@ -160,12 +161,14 @@ impl Cache {
         bucket.fetch(layer, part, blob, &file)?;
         if name == part {
             file.sync_all()?;
-        } else {
-            draft.remove()?;
-            archive::unpack(file, &draft)
-                .with_context(|| format!("cannot unpack {part} of {}", bucket.url))?;
+            return draft.rename(name);
         }
-        draft.rename(name)
+        let unpacked = self.folder(layer).join(UNPACKED);
+        unpacked.remove()?;
+        let outcome = archive::unpack(file, &unpacked);
+        draft.remove()?;
+        outcome.with_context(|| format!("cannot unpack {part} of {}", bucket.url))?;
+        unpacked.rename(name)
     }
 
     pub fn texts(&self, layer: &Layer) -> Result<Archive> {

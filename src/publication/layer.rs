@@ -18,6 +18,7 @@ use crate::confined::Confined;
 use crate::masking::Credentials;
 use crate::models::{Batch, Passage, Windows};
 use crate::notice::Notifier;
+use crate::platform::PathExt;
 use crate::source::Document;
 use crate::store::{
     FileEntry, FileUpdate, Generation, KEYWORDS_FOLDER, MOST_ROWS_WITHOUT_INDEX, ModelChoice, Patience, Plan,
@@ -82,7 +83,7 @@ impl Draft {
         scratch: tempfile::TempDir,
         notifier: &Notifier,
     ) -> Result<Self> {
-        let store = Store::at(Confined::to(scratch.path().canonicalize()?));
+        let store = Store::at(Confined::to(scratch.path().canonical()?));
         let generation = store.generation(&Plan::new(None));
         let mut texts = JsonWriter::create(&scratch.path().join(TEXTS))?;
         let (task, mut done) = (notifier.task("packing", files.len() as u64), 0_u64);

@@ -1,6 +1,5 @@
 //! One snapshot that is whole in the cache, open for reading.
 
-use std::path::{Component, Path};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
@@ -127,8 +126,7 @@ fn is_in_order(files: &[FileEntry]) -> bool {
     files.is_sorted_by(|one, next| one.path < next.path)
 }
 
+/// The same on every system, since no file is ever opened under a snapshot's path.
 fn is_inside(path: &str) -> bool {
-    !path.is_empty()
-        && !path.contains("//")
-        && Path::new(path).components().all(|component| matches!(component, Component::Normal(_)))
+    path.split('/').all(|name| !matches!(name, "" | "." | ".."))
 }

@@ -11,6 +11,7 @@ use crate::collection::View;
 use crate::confined::resolve;
 use crate::glob::{Globs, composed, exactly};
 use crate::location::split_address;
+use crate::platform;
 use crate::store::{FileEntry, Snapshot};
 use crate::workspace::Workspace;
 
@@ -32,7 +33,8 @@ struct Pattern {
 impl Pattern {
     fn new(workspace: &Workspace, given: &str) -> Result<Self> {
         let (excludes, glob) = given.strip_prefix('!').map_or((false, given), |glob| (true, glob));
-        let (collection, glob) = split_address(glob);
+        let glob = platform::with_slashes(glob);
+        let (collection, glob) = split_address(&glob);
         let spellings = match collection {
             Some(_) if matches!(glob, "" | "./") => Globs::default(),
             Some(_) => Globs::new([glob])?,
@@ -55,8 +57,8 @@ impl Filter {
 
     /// All that the options narrow a search by. An error is the user's, and shows what would be right.
     pub fn of(workspace: &Workspace, options: &SearchOptions) -> Result<Self> {
-        let folder =
-            options.folder.as_deref().map(|folder| composed(folder.trim_start_matches("./")).into_owned());
+        let folder = options.folder.as_deref().map(platform::with_slashes);
+        let folder = folder.map(|folder| composed(folder.trim_start_matches("./")).into_owned());
         Ok(Self {
             folder: folder.filter(|folder| folder != "."),
             requirements: options.conditions.check(chrono::Local::now().date_naive())?,

@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Reason, Skip};
 use crate::glob::composed;
+use crate::platform::{self, PathExt};
 use crate::workspace::Workspace;
 
 const KB_IGNORE: &str = ".kbignore";
@@ -55,7 +56,7 @@ const SECRET_NAMES: &[&str] = &[
 pub fn is_secret(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
     // A scan asks this of every file, and splitting bytes is quicker than parsing a path.
-    let mut folders = path.as_os_str().as_encoded_bytes().split(|&byte| byte == b'/');
+    let mut folders = path.as_os_str().as_encoded_bytes().split(|&byte| std::path::is_separator(byte.into()));
     SECRET_NAMES.contains(&&*name)
         || name.starts_with(".env.")
         || name.rsplit_once('.').is_some_and(|(_, extension)| SECRET_EXTENSIONS.contains(&extension))
@@ -92,7 +93,7 @@ pub fn top_of_rules(workspace: &Workspace, source: &Path) -> PathBuf {
 pub fn exclude_file(repository: &Path) -> PathBuf {
     let named_in = |file: PathBuf, label: &str| {
         let named = read_lines(&file).first()?.strip_prefix(label)?.trim().to_owned();
-        file.parent()?.join(named).canonicalize().ok()
+        file.parent()?.find(named).ok()
     };
     let own = named_in(repository.join(".git"), "gitdir:").unwrap_or_else(|| repository.join(".git"));
     named_in(own.join("commondir"), "").unwrap_or(own).join(GIT_EXCLUDE)
@@ -205,7 +206,7 @@ impl Rules {
 
     fn ignored_by(&self, rule: &Glob) -> Skip {
         let file = rule.from().unwrap_or(Path::new(""));
-        let mut place = file.strip_prefix(&self.root).unwrap_or(file).display().to_string();
+        let mut place = file.strip_prefix(&self.root).unwrap_or(file).with_slashes().into_owned();
         if self.names_lines {
             // Of two equal lines the later one decides.
             let lines = read_patterns(file);
@@ -266,6 +267,7 @@ fn composed_path(path: &Path) -> Cow<'_, Path> {
 
 fn parse_ignore_file(folder: &Path, file: &Path) -> Gitignore {
     let mut builder = GitignoreBuilder::new(composed_path(folder));
+    let _ = builder.case_insensitive(platform::IGNORES_CASE);
     for line in read_patterns(file) {
         // Git passes over a line that is no pattern, and so must kb to agree with it.
         let _ = builder.add_line(Some(file.to_owned()), &line);

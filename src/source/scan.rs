@@ -11,6 +11,7 @@ use rayon::slice::ParallelSliceMut;
 
 use super::rules::{Rules, is_secret, secret_name, unfollowed_link};
 use super::{Reason, Skip};
+use crate::platform::{self, PathExt};
 use crate::text::digest;
 use crate::workspace::Workspace;
 
@@ -87,10 +88,10 @@ pub fn scan_under(workspace: &Workspace, sources: Vec<PathBuf>) -> Scan {
                 };
                 let next = if outcome.is_err() { WalkState::Skip } else { WalkState::Continue };
                 if let Some(outcome) = outcome.transpose() {
-                    let path = workspace.display(path);
+                    let (file, path) = (path, workspace.display(path));
                     let _ = sender.send(match outcome {
                         Ok(metadata) => {
-                            let stamp = stamp(&metadata, settings.encodings.of(&path).name());
+                            let stamp = stamp(file, &metadata, settings.encodings.of(&path).name());
                             let modified = modified(&metadata).unwrap_or_default().as_secs() as i64;
                             Ok(SourceFile { path, size: metadata.len(), modified, stamp, is_due_again: false })
                         }
@@ -141,10 +142,11 @@ fn examine(entry: &DirEntry, rules: &Rules) -> Result<Option<Metadata>, Skip> {
     if !is_source && entry.file_type().is_some_and(|kind| kind.is_symlink()) {
         return Err(unfollowed_link());
     }
-    if (is_source || entry.path_is_symlink()) && (is_secret(path) || is_secret(&path.canonicalize()?)) {
+    if (is_source || entry.path_is_symlink()) && (is_secret(path) || is_secret(&path.canonical()?)) {
         return Err(secret_name());
     }
     match path.metadata()? {
+        metadata if platform::is_placeholder(&metadata) => Err(Skip::placeholder()),
         metadata if metadata.is_file() => Ok(Some(metadata)),
         _ => Err(Reason::Special.because("is a pipe, socket or device")),
     }
@@ -165,23 +167,18 @@ fn describe_failure<'a, T>(error: &'a ignore::Error, path: &'a Path) -> (&'a Pat
 
 /// The stamp that a scan would give this file now.
 pub fn stamp_of(workspace: &Workspace, path: &str) -> Option<u64> {
-    stamp(&workspace.absolute(path).metadata().ok()?, workspace.settings().encodings.of(path).name())
+    let file = workspace.absolute(path);
+    stamp(&file, &file.metadata().ok()?, workspace.settings().encodings.of(path).name())
 }
 
 fn modified(metadata: &Metadata) -> Option<Duration> {
     Some(metadata.modified().ok()?.duration_since(UNIX_EPOCH).unwrap_or_default())
 }
 
-fn stamp(metadata: &Metadata, encoding: &str) -> Option<u64> {
+fn stamp(file: &Path, metadata: &Metadata, encoding: &str) -> Option<u64> {
     let modified = modified(metadata)?;
     // Unlike the time of modification, the time of change cannot be set back by `cp -p` or `touch`.
-    #[cfg(unix)]
-    let (changed, inode) = {
-        use std::os::unix::fs::MetadataExt;
-        (Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32), metadata.ino())
-    };
-    #[cfg(not(unix))]
-    let (changed, inode) = (modified, 0);
+    let (changed, inode) = platform::change_time_and_id(file, metadata)?;
     let tick = if changed.subsec_nanos() == 0 { Duration::from_secs(2) } else { Duration::from_millis(20) };
     let is_settled = SystemTime::now().duration_since(UNIX_EPOCH).ok()?.abs_diff(changed) > tick;
     let facts =

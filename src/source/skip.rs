@@ -63,6 +63,12 @@ impl Reason {
     }
 }
 
+impl Skip {
+    pub(super) fn placeholder() -> Self {
+        Reason::Unreadable.because("is online only; choose \"Always keep on this device\" to have it read")
+    }
+}
+
 impl From<std::io::Error> for Skip {
     fn from(error: std::io::Error) -> Self {
         Self::from(&error)
@@ -71,14 +77,7 @@ impl From<std::io::Error> for Skip {
 
 impl From<&std::io::Error> for Skip {
     fn from(error: &std::io::Error) -> Self {
-        use libc::{EAGAIN, EHOSTDOWN, EIO, EMFILE, ENFILE, ENOMEM, ENOTCONN, ESTALE, ETIMEDOUT};
-        // These tell of the disk, the network or the machine, and not of the file.
-        let may_pass = [EAGAIN, EHOSTDOWN, EIO, EMFILE, ENFILE, ENOMEM, ENOTCONN, ESTALE, ETIMEDOUT];
-        let reason = if error.raw_os_error().is_some_and(|code| may_pass.contains(&code)) {
-            Reason::Behind
-        } else {
-            Reason::Unreadable
-        };
+        let reason = if crate::platform::may_pass(error) { Reason::Behind } else { Reason::Unreadable };
         reason.because(format!("cannot be read: {error}"))
     }
 }

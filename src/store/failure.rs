@@ -1,5 +1,6 @@
 //! What the stores' errors mean: that the index is damaged, or that the system failed to read a sound one.
 
+use std::io::{self, ErrorKind};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -14,7 +15,8 @@ use crate::confined::Escape;
 /// That never happens this often in a row.
 const READ_ATTEMPTS: u32 = 5;
 /// What the system says when a name, a length or an offset that came from the index makes no sense.
-const SIGNS_OF_DAMAGE: [i32; 4] = [libc::ENOENT, libc::ENOTDIR, libc::EISDIR, libc::EINVAL];
+const SIGNS_OF_DAMAGE: [ErrorKind; 4] =
+    [ErrorKind::NotFound, ErrorKind::NotADirectory, ErrorKind::IsADirectory, ErrorKind::InvalidInput];
 const LONGEST_CAUSE: usize = 120;
 
 static GUARDED_CALLS: AtomicUsize = AtomicUsize::new(0);
@@ -64,7 +66,7 @@ pub(super) fn diagnosed(error: Error) -> Error {
     if error.is::<Damaged>() || error.is::<Escape>() {
         return error;
     }
-    match system_code(&error).filter(|code| !SIGNS_OF_DAMAGE.contains(code)) {
+    match system_error(&error).filter(|cause| !SIGNS_OF_DAMAGE.contains(&cause.kind())) {
         Some(_) => plainly(error),
         None => Damaged(plainly(error).to_string()).into(),
     }
@@ -82,8 +84,8 @@ pub(super) fn plainly(error: Error) -> Error {
     if error.is::<Escape>() {
         return error;
     }
-    let cause = match system_code(&error) {
-        Some(code) => std::io::Error::from_raw_os_error(code).to_string().to_lowercase(),
+    let cause = match system_error(&error) {
+        Some(cause) => cause.to_string().to_lowercase(),
         None => error.root_cause().to_string(),
     };
     let cause = NOISE.replace_all(cause.lines().next().unwrap_or_default(), "");
@@ -91,9 +93,9 @@ pub(super) fn plainly(error: Error) -> Error {
 }
 
 /// Both libraries pass on the system's errors only as text, in either of Rust's two forms.
-fn system_code(error: &Error) -> Option<i32> {
+fn system_error(error: &Error) -> Option<io::Error> {
     static CODE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:os error|Os \{ code:) (\d+)").unwrap());
-    CODE.captures(&format!("{error:#}"))?[1].parse().ok()
+    CODE.captures(&format!("{error:#}"))?[1].parse().ok().map(io::Error::from_raw_os_error)
 }
 
 #[cfg(test)]

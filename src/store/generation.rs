@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 
+use super::directory::META_FILE;
 use super::failure::patiently;
 use super::{EmbedLock, Snapshot, VectorTable, Vectors, WriteLock, salvage, vector_table};
 use crate::confined::Confined;
@@ -82,8 +83,11 @@ impl Generation {
         const DISCARDED: &str = "discarded";
         *self.snapshot.lock().unwrap_or_else(PoisonError::into_inner) = None;
         self.folder.join(DISCARDED).remove()?;
-        if self.keywords_folder().exists()? {
-            self.keywords_folder().rename(DISCARDED)?;
+        let keywords = self.keywords_folder();
+        if keywords.exists()? && keywords.rename(DISCARDED).is_err() {
+            // Windows moves no folder in which another process has a file open. Without its commit, the store is empty.
+            keywords.join(META_FILE).remove()?;
+            keywords.list()?.iter().for_each(|name| _ = keywords.join(name).remove());
         }
         self.folder.join(DISCARDED).remove()
     }

@@ -309,12 +309,13 @@ pub(super) fn keys_of(batch: &RecordBatch) -> Result<&[u64]> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::platform::PathExt;
     use crate::store::{Patience, Plan, Store};
 
     #[test]
     fn a_version_is_kept_by_when_it_was_replaced() -> Result<()> {
         let folder = tempfile::tempdir()?;
-        let store = Store::at(Confined::to(folder.path().canonicalize()?));
+        let store = Store::at(Confined::to(folder.path().canonical()?));
         let lock = store.lock_for_embedding(Patience::None)?.unwrap();
         let mut writer = store.generation(&Plan::new(None)).vector_table(&lock)?;
         let mut commit = |key| writer.append(&[(key, vec![vec![1.0, 0.0]])]).map(|()| Utc::now());

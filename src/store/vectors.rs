@@ -288,6 +288,7 @@ pub fn dot(a: &[f32], b: &[f32]) -> f32 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::platform::PathExt;
     use crate::store::{Patience, Plan, Store, Upkeep};
 
     fn vector_of(key: u64) -> Vec<f32> {
@@ -299,7 +300,7 @@ mod tests {
     #[test]
     fn a_large_table_finds_rows_in_its_index_and_beside_it_but_not_removed_ones() -> Result<()> {
         let folder = tempfile::tempdir()?;
-        let store = Store::at(Confined::to(folder.path().canonicalize()?));
+        let store = Store::at(Confined::to(folder.path().canonical()?));
         let (generation, lock) =
             (store.generation(&Plan::new(None)), store.lock_for_embedding(Patience::None)?);
         let mut table = generation.vector_table(lock.as_ref().unwrap())?;
@@ -329,7 +330,7 @@ mod tests {
     #[test]
     fn a_large_published_table_gives_cosines_from_its_index_and_one_too_wide_is_refused() -> Result<()> {
         let folder = tempfile::tempdir()?;
-        let store = Store::at(Confined::to(folder.path().canonicalize()?));
+        let store = Store::at(Confined::to(folder.path().canonical()?));
         let (generation, lock) =
             (store.generation(&Plan::new(None)), store.lock_for_embedding(Patience::None)?.unwrap());
         let mut table = generation.vector_table(&lock)?;
@@ -364,7 +365,7 @@ mod tests {
     #[test]
     fn a_corrupt_vector_in_a_large_table_is_passed_over_and_then_left_behind() -> Result<()> {
         let folder = tempfile::tempdir()?;
-        let store = Store::at(Confined::to(folder.path().canonicalize()?));
+        let store = Store::at(Confined::to(folder.path().canonical()?));
         let (generation, lock) =
             (store.generation(&Plan::new(None)), store.lock_for_embedding(Patience::None)?.unwrap());
         let rows = MOST_ROWS_WITHOUT_INDEX as u64 + 1;

@@ -8,6 +8,7 @@ use crate::collection::{Corpus, View};
 use crate::confined::resolve;
 use crate::glob::composed;
 use crate::location::{address, split_address};
+use crate::platform::PathExt;
 use crate::source::{Reason, Skip, is_secret, why_excluded};
 use crate::workspace::{Workspace, config_folder};
 
@@ -25,7 +26,7 @@ pub fn locate(workspace: &Workspace, path: &str) -> Result<Place> {
     let absolute = resolve(&named).with_context(|| format!("cannot open {path}"))?;
 
     // The innermost root decides, so that a source inside kb's own folder, such as a saved page, can be read.
-    let roots = roots(workspace)?.into_iter().filter_map(|root| root.canonicalize().ok());
+    let roots = roots(workspace)?.into_iter().filter_map(|root| root.canonical().ok());
     let Some(root) = roots.filter(|root| absolute.starts_with(root)).max() else {
         bail!("{path} is outside the workspace and its sources");
     };
@@ -94,7 +95,7 @@ pub fn why_private(workspace: &Workspace, path: &str) -> Option<Skip> {
             .filter(|skip| matches!(skip.reason, Reason::Ignored | Reason::Hidden | Reason::Backup))
     };
     // To name a source is to let it in, whatever the folders above it ignore.
-    let roots = roots(workspace).ok()?.into_iter().filter_map(|root| root.canonicalize().ok());
+    let roots = roots(workspace).ok()?.into_iter().filter_map(|root| root.canonical().ok());
     let reasons = roots.filter(|root| file.starts_with(root)).map(|root| why_under(&root));
     reasons.collect::<Option<Vec<_>>>()?.pop()
 }

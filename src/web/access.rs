@@ -1,12 +1,10 @@
 //! What lets a browser in, and lets it in again after kb has restarted: the token, and the port.
 
-use std::fs::Permissions;
-use std::io::Read;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::platform;
 use crate::text::digest;
 use crate::workspace::config_folder;
 
@@ -69,16 +67,14 @@ pub fn is_same_secret(given: &str, known: &str) -> bool {
 
 fn random_part() -> Result<String> {
     let mut random = [0; PART / 2];
-    std::fs::File::open("/dev/urandom")
-        .and_then(|mut source| source.read_exact(&mut random))
-        .context("cannot read /dev/urandom")?;
+    getrandom::fill(&mut random).context("the system gives no random numbers")?;
     Ok(format!("{:0PART$x}", u128::from_le_bytes(random)))
 }
 
 fn lasting_key() -> Result<String> {
     let file = config_folder()?.join(FOLDER).join("key");
     if !file.exists() {
-        let private = Some(Permissions::from_mode(0o600));
+        let private = platform::private_permissions();
         let draft = crate::atomic::draft_beside(&file, random_part()?.as_bytes(), private)
             .with_context(|| format!("cannot write {}", file.display()))?;
         // Of two servers that start at once, both take the key of the first.
@@ -87,7 +83,7 @@ fn lasting_key() -> Result<String> {
     let key = std::fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))?;
     let is_whole = key.len() == PART && key.bytes().all(|byte| byte.is_ascii_hexdigit());
     ensure!(is_whole, "{} is damaged; delete it", file.display());
-    ensure!(file.metadata()?.mode() & 0o077 == 0, "other users can read {}; delete it", file.display());
+    ensure!(platform::is_private(&file.metadata()?), "other users can read {}; delete it", file.display());
     Ok(key)
 }
 

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::{Grant, Workspace};
 use crate::confined::{Confined, resolve};
+use crate::platform;
 
 const INDEX_FOLDER: &str = "index";
 /// What a user may link to another disk or a synced folder.
@@ -59,7 +60,7 @@ impl Workspace {
         Some(format!(
             "the index is in {}, not in {}, until you agree to that with `kb trust`",
             self.display(&self.index_folder()),
-            resolve(&asked_for).unwrap_or(asked_for).display()
+            self.target_of(&asked_for).display()
         ))
     }
 
@@ -72,7 +73,7 @@ impl Workspace {
     }
 
     fn index_setting(&self) -> Option<PathBuf> {
-        self.settings().config.index.as_ref().map(|path| self.absolute(path))
+        self.settings().config.index.as_ref().map(|path| self.as_named(path))
     }
 
     /// A link that is not trusted stays on the way to the folder, which therefore cannot be opened.
@@ -84,8 +85,14 @@ impl Workspace {
         self.place_grant(named).is_none_or(|grant| self.trusts(&grant))
     }
 
+    /// Where a place's links lead. Another share is not looked at before the user has agreed to it.
+    fn target_of(&self, named: &Path) -> PathBuf {
+        let is_near = !platform::is_on_another_share(named, &self.root);
+        is_near.then(|| resolve(named).ok()).flatten().unwrap_or_else(|| named.to_owned())
+    }
+
     fn place_grant(&self, named: &Path) -> Option<Grant> {
-        let target = resolve(named).unwrap_or_else(|_| named.to_owned());
+        let target = self.target_of(named);
         // A place that is named outside, and not by the setting, is in a data folder that has its own grant.
         let is_inside = named.starts_with(&self.root) || self.index_setting().as_deref() != Some(named);
         let link =

@@ -20,6 +20,7 @@ pub use trust::{Grant, Trust};
 use settings::WorkspaceConfig;
 
 use crate::masking::Masker;
+use crate::platform::{self, PathExt};
 use crate::text::shell_quoted;
 
 const CONFIG_FILE: &str = "kb.toml";
@@ -137,7 +138,21 @@ impl Workspace {
     }
 
     /// The place on disk of a path as kb shows it, or as a setting gives it.
+    ///
+    /// To look at a share is to connect to its server. So a path on one that holds neither the workspace nor a
+    /// trusted source gives a place that cannot exist.
     pub fn absolute(&self, path: impl AsRef<Path>) -> PathBuf {
+        let named = self.as_named(path);
+        let is_near = |known: &PathBuf| !platform::is_on_another_share(&named, known);
+        if is_near(&self.root) || self.sources().is_ok_and(|sources| sources.iter().any(is_near)) {
+            named
+        } else {
+            self.root.join("<a share without a source>")
+        }
+    }
+
+    /// As [`Self::absolute`], for a place that may still wait for trust.
+    fn as_named(&self, path: impl AsRef<Path>) -> PathBuf {
         let path = path.as_ref();
         let in_home =
             path.strip_prefix("~").ok().zip(std::env::home_dir()).filter(|_| !self.root.join("~").exists());
@@ -150,16 +165,16 @@ impl Workspace {
                 component => absolute.push(component),
             }
         }
-        with_accents_as_on_disk(absolute)
+        match platform::is_on_another_share(&absolute, &self.root) {
+            true => absolute,
+            false => platform::with_case_as_on_disk(with_accents_as_on_disk(absolute)),
+        }
     }
 
     /// A path as kb shows it: with `/`, and relative to the workspace if it is inside.
     pub fn display(&self, absolute: &Path) -> String {
-        let shown = absolute.strip_prefix(&self.root).unwrap_or(absolute).to_string_lossy();
-        match &*shown {
-            "" => ".".to_owned(),
-            shown => shown.replace(std::path::MAIN_SEPARATOR, "/"),
-        }
+        let shown = absolute.strip_prefix(&self.root).unwrap_or(absolute).with_slashes();
+        if shown.is_empty() { ".".to_owned() } else { shown.into_owned() }
     }
 }
 
@@ -179,7 +194,7 @@ fn with_accents_as_on_disk(path: PathBuf) -> PathBuf {
 }
 
 fn canonical(folder: &Path) -> Result<PathBuf> {
-    folder.canonicalize().with_context(|| format!("cannot open {}", folder.display()))
+    folder.canonical().with_context(|| format!("cannot open {}", folder.display()))
 }
 
 /// A variable's value; an empty one counts as unset.

@@ -1,7 +1,6 @@
 //! Which folders and files the workspace indexes: those in `kb.toml`, and those added by command.
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{CONFIG_FILE, Workspace};
 use crate::confined::Confined;
+use crate::platform::{self, PathExt};
 
 const FORMAT: u32 = 1;
 
@@ -31,7 +31,7 @@ impl Workspace {
     pub fn listed_sources(&self) -> Result<Vec<PathBuf>> {
         let remembered = self.remembered()?.sources;
         let mut sources: Vec<_> =
-            self.settings().config.sources.iter().chain(&remembered).map(|s| self.absolute(s)).collect();
+            self.settings().config.sources.iter().chain(&remembered).map(|s| self.as_named(s)).collect();
         sources.sort();
         sources.dedup();
         Ok(sources)
@@ -52,7 +52,7 @@ impl Workspace {
         let known = self.listed_sources()?;
         let (mut added, mut named) = (Vec::new(), Vec::new());
         for path in paths {
-            let source = path.canonicalize().with_context(|| format!("cannot index {}", path.display()))?;
+            let source = path.canonical().with_context(|| format!("cannot index {}", path.display()))?;
             ensure!(source.to_str().is_some(), "cannot index {}: its name is not UTF-8", path.display());
             if !known.contains(&source) {
                 added.push(self.display(&source));
@@ -78,7 +78,7 @@ impl Workspace {
         let folders: BTreeSet<_> = files.flat_map(|file| Path::new(file).ancestors().skip(1)).collect();
         let found: Vec<_> = (folders.into_iter().map(|folder| self.absolute(folder)))
             .filter(|folder| *folder != self.root && sources.iter().any(|source| folder.starts_with(source)))
-            .filter(|folder| !known.contains(folder) && is_mount_point(folder))
+            .filter(|folder| !known.contains(folder) && platform::is_mount_point(folder))
             .map(|folder| self.display(&folder))
             .collect();
         if found.is_empty() {
@@ -91,9 +91,9 @@ impl Workspace {
     /// Forgets a source, or a disk that was mounted in one.
     pub fn forget_source(&self, path: &Path) -> Result<()> {
         // A source that is gone from the disk can still be forgotten.
-        let source = path.canonicalize().unwrap_or_else(|_| self.absolute(path));
+        let source = path.canonical().unwrap_or_else(|_| self.as_named(path));
         let shown = self.display(&source);
-        if self.settings().config.sources.iter().any(|listed| self.absolute(listed) == source) {
+        if self.settings().config.sources.iter().any(|listed| self.as_named(listed) == source) {
             bail!("{shown} is listed in {CONFIG_FILE}; remove it there");
         }
         let Remembered { sources, mount_points, .. } = self.remembered()?;
@@ -129,31 +129,5 @@ impl Workspace {
         let mut remembered = Remembered { version: FORMAT, ..self.remembered()? };
         change(&mut remembered);
         self.list_of_sources().write(&serde_json::to_vec_pretty(&remembered)?)
-    }
-}
-
-fn is_mount_point(folder: &Path) -> bool {
-    let device = |folder: &Path| folder.metadata().ok().map(|found| found.dev());
-    device(folder).zip(folder.parent().and_then(device)).is_some_and(|(own, outer)| own != outer)
-        || is_bind_mount(folder)
-}
-
-/// A folder that is mounted from elsewhere on the same disk, as containers do, keeps its device.
-fn is_bind_mount(folder: &Path) -> bool {
-    cfg_select! {
-        all(target_os = "linux", target_env = "gnu") => {
-            std::ffi::CString::new(folder.as_os_str().as_encoded_bytes()).is_ok_and(|path| {
-                // SAFETY: `statx` is plain data, for which zeros are valid, and both pointers outlive the call.
-                unsafe {
-                    let mut found: libc::statx = std::mem::zeroed();
-                    libc::statx(libc::AT_FDCWD, path.as_ptr(), 0, 0, &mut found) == 0
-                        && found.stx_attributes & libc::STATX_ATTR_MOUNT_ROOT as u64 != 0
-                }
-            })
-        }
-        _ => {
-            let _ = folder;
-            false
-        }
     }
 }

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 
 use super::{CONFIG_FILE, Workspace, config_folder};
 use crate::confined::Escape;
+use crate::platform::PathExt;
 
 /// The folder's name carries the format's version.
 const FOLDER: &str = "trust-1";
@@ -98,8 +99,7 @@ impl Workspace {
     /// Whether a link in `source` leads outside only on the word of the workspace's own settings.
     pub fn distrusts_link(&self, link: &Path, source: &Path) -> bool {
         let leads_out = |target: PathBuf| !target.starts_with(&self.root) && !target.starts_with(source);
-        self.links_grant()
-            .is_some_and(|grant| link.canonicalize().is_ok_and(leads_out) && !self.trusts(&grant))
+        self.links_grant().is_some_and(|grant| link.canonical().is_ok_and(leads_out) && !self.trusts(&grant))
     }
 
     pub fn trusts_source(&self, source: &Path) -> bool {
@@ -119,7 +119,7 @@ impl Workspace {
     /// A source that looks as if it were inside may be a link.
     fn source_grant(&self, source: &Path) -> Option<Grant> {
         let target =
-            if source.starts_with(&self.root) { source.canonicalize().ok()? } else { source.to_owned() };
+            if source.starts_with(&self.root) { source.canonical().ok()? } else { source.to_owned() };
         let details = vec![target.display().to_string()];
         (!target.starts_with(&self.root))
             .then(|| Grant::new("a source outside the workspace".into(), details, &[]))

@@ -1,7 +1,6 @@
 //! The `bash` tool, and the digest of a command's output that the model gets.
 
 use std::collections::VecDeque;
-use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -13,6 +12,7 @@ use serde_json::{Value, json};
 
 use super::{Effect, Output, Scope, Tool, parse, spec};
 use crate::llm::ToolSpec;
+use crate::platform;
 use crate::process::{Drain, ProcessGroup, shell};
 use crate::text::estimate_tokens;
 use crate::tools::clip::shorten;
@@ -56,20 +56,19 @@ impl Tool for Bash {
         let seconds = seconds.min(MOST_SECONDS);
 
         let (reader, writer) = std::io::pipe()?;
-        let mut command = shell(&command, scope.agent.llm());
+        let mut command = shell(&command, scope.agent.llm())?;
         command
             .current_dir(&scope.workspace().root)
             .stdin(Stdio::null())
             .stderr(writer.try_clone()?)
             .stdout(writer);
-        let group = ProcessGroup::around(&mut command)?;
-        let child = command.spawn().context("cannot start the shell")?;
+        let (group, child) = ProcessGroup::spawn(&mut command).context("cannot start the shell")?;
         // It holds kb's ends of the pipe, which would otherwise never close.
         drop(command);
         let digest = Drain::new(reader, Digest::add);
         let status = group.wait(child, Duration::from_secs_f64(seconds), scope.controls.cancel)?;
 
-        let verdict = match status.map(|status| (status.code(), status.signal())) {
+        let verdict = match status.map(|status| (status.code(), platform::fatal_signal(status))) {
             None => format!("timed out after {seconds} s, and was killed with all that it started"),
             Some((Some(code), _)) => format!("exit status {code}"),
             Some((None, signal)) => format!("killed by signal {}", signal.unwrap_or_default()),

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use similar::TextDiff;
 
 use super::{Effect, Output, Scope, Tool, parse, spec};
-use crate::atomic::draft_beside;
+use crate::atomic::{self, draft_beside};
 use crate::llm::ToolSpec;
 use crate::masking::MASK;
 use crate::source::{FileType, Reason, read_document};
@@ -97,7 +97,7 @@ impl Tool for Edit {
         let Edited { place, bytes, line, .. } = Edited::work_out(scope.workspace(), &parse(arguments)?)?;
         let replace = || -> std::io::Result<_> {
             let permissions = place.absolute.metadata()?.permissions();
-            Ok(draft_beside(&place.absolute, &bytes, Some(permissions))?.persist(&place.absolute)?)
+            atomic::replace(draft_beside(&place.absolute, &bytes, Some(permissions))?, &place.absolute)
         };
         replace().with_context(|| format!("cannot write {}", place.path))?;
         Ok(Output::text(format!("edited {} at line {line}", place.path)))

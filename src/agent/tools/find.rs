@@ -11,6 +11,7 @@ use super::{Effect, Output, Scope, Tool, parse, spec};
 use crate::collection::View;
 use crate::llm::ToolSpec;
 use crate::location::{address, split_address};
+use crate::platform::PathExt;
 use crate::source::is_secret;
 use crate::text::estimate_tokens;
 use crate::tools::bounds::{collections, locate, why_private};
@@ -121,7 +122,7 @@ fn entries_in_collections(view: &View, path: &str) -> Vec<String> {
             Path::new(inner).strip_prefix(&folder).ok().filter(|_| wanted.is_none() || wanted == collection);
         let mut parts = rest?.components();
         let child = folder.join(parts.next()?);
-        Some(entry_line(&address(collection, child.to_str()?), parts.next().is_some()))
+        Some(entry_line(&address(collection, &child.with_slashes()), parts.next().is_some()))
     };
     Vec::from_iter(indexed_paths(view).filter_map(entry).collect::<BTreeSet<_>>())
 }

@@ -18,6 +18,7 @@ use super::config::{Server, Settings};
 use crate::agent::shorten;
 use crate::llm::{CancellationToken, Cancelled, Llm};
 use crate::net;
+use crate::platform;
 use crate::process::{Drain, ProcessGroup, without_keys};
 use crate::text::single_spaced;
 use crate::workspace::environment;
@@ -173,15 +174,17 @@ impl Process {
         let origin = &server.origin;
         // A plugin that names `./server` means its own.
         let path = if program.starts_with("./") { origin.folder.join(program) } else { program.into() };
-        let mut command = without_keys(path, llm);
+        let folder = origin.workspace.join(settings.cwd.as_deref().unwrap_or_default());
+        let paths = settings.env.get("PATH").map(AsRef::as_ref);
+        let mut command = without_keys(platform::find_program(path, &folder, paths), llm);
         for variable in AWS_KEY_VARIABLES {
             command.env_remove(variable);
         }
         command.args(&settings.args).envs(origin.environment()).envs(&settings.env);
-        command.current_dir(origin.workspace.join(settings.cwd.as_deref().unwrap_or_default()));
+        command.current_dir(folder);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let group = ProcessGroup::around(&mut command)?;
-        let mut child = command.spawn().with_context(|| format!("cannot run {program}"))?;
+        let (group, mut child) =
+            ProcessGroup::spawn(&mut command).with_context(|| format!("cannot run {program}"))?;
         let stderr =
             Drain::new(child.stderr.take().context("it has no stderr")?, |kept: &mut Vec<u8>, bytes| {
                 kept.extend(bytes);

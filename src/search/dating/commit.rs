@@ -11,6 +11,8 @@ use std::time::Duration;
 
 use chrono::NaiveDate;
 
+use crate::platform::PathExt;
+
 /// An old file in a long history takes git many seconds to find, and an answer is better off without its date.
 const PATIENCE: Duration = Duration::from_secs(3);
 /// Of git's output. That is the largest document, or the names of a million files.
@@ -20,7 +22,7 @@ const IMPORT_SHARE: f64 = 0.75;
 
 /// Nothing for a file that has changed since, or whose last commit says nothing about it in particular.
 pub fn last_commit_date(file: &Path) -> Option<NaiveDate> {
-    let file = file.canonicalize().ok()?;
+    let file = file.canonical().ok()?;
     let (folder, name) = (file.parent()?, file.file_name()?.to_str()?);
     let committed = git(folder, &["cat-file", "blob", &format!("HEAD:./{name}")])?;
     // A checkout may have changed the line ends.
