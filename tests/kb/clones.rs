@@ -1,13 +1,12 @@
 //! A stranger's folder reads and writes nothing outside itself, loads no model of its own, and leaks no key.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Project, files_under, paths, serve};
+use crate::harness::{Project, files_under, paths, serve, symlink};
 use crate::model_services::Hub;
 use crate::scripted::{Scripted, Turn};
 

@@ -63,11 +63,11 @@ impl Project {
     }
 
     pub fn root(&self) -> PathBuf {
-        self.folder.path().canonicalize().unwrap().join("work")
+        canonical(self.folder.path()).join("work")
     }
 
     pub fn home(&self) -> PathBuf {
-        self.folder.path().canonicalize().unwrap().join("home")
+        canonical(self.folder.path()).join("home")
     }
 
     pub fn path(&self, path: &str) -> PathBuf {
@@ -103,6 +103,12 @@ impl Project {
         };
         for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_personal)) {
             command.env_remove(name);
+        }
+        if cfg!(windows) {
+            // The places that they have on Unix, where the tests look.
+            let home = self.home();
+            command.env("APPDATA", home.join(".config")).env("LOCALAPPDATA", home.join(".cache"));
+            command.env("USERPROFILE", home);
         }
         command.env("HOME", self.home()).env("KB_CACHE_DIR", &*CACHE).envs(self.variables.iter().cloned());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -252,6 +258,25 @@ impl Conversation {
     pub fn ask(&mut self, line: impl std::fmt::Display) -> Value {
         self.send(line);
         serde_json::from_str(&self.replies.next().unwrap().unwrap()).unwrap()
+    }
+}
+
+/// Without the `\\?\` that Windows puts first, which kb does not show.
+fn canonical(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap().to_str().unwrap().trim_start_matches(r"\\?\").into()
+}
+
+/// On Windows, this takes Developer Mode or an administrator.
+pub fn symlink(target: impl AsRef<Path>, link: impl AsRef<Path>) -> std::io::Result<()> {
+    cfg_select! {
+        unix => std::os::unix::fs::symlink(target, link),
+        windows => {
+            let target: PathBuf = target.as_ref().components().collect();
+            match link.as_ref().with_file_name("").join(&target).is_dir() {
+                true => std::os::windows::fs::symlink_dir(target, link),
+                false => std::os::windows::fs::symlink_file(target, link),
+            }
+        }
     }
 }
 

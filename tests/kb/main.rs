@@ -11,6 +11,7 @@ mod embedding_order;
 mod embedding_servers;
 mod evaluation;
 mod extraction;
+#[cfg(unix)]
 mod faults;
 mod formats;
 mod freshness;
@@ -41,9 +42,12 @@ mod scripted;
 mod searching;
 mod spreadsheets;
 mod streaming;
+#[cfg(unix)]
 mod terminal;
 mod verify;
 mod web;
 mod web_state;
 mod whole_answers;
+#[cfg(windows)]
+mod windows;
 mod workflows;

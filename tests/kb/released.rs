@@ -1,12 +1,11 @@
 //! What a release stored opens, whole, in this one. The fixtures were made by the release itself.
 
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::harness::{Project, files_under, paths};
+use crate::harness::{Project, files_under, paths, symlink};
 use crate::publishing::machine;
 use crate::scripted::{Scripted, Turn};
 use crate::web::Served;
@@ -45,7 +44,9 @@ fn released(commit: &str) -> Project {
         }
         project.write(&format!("../{path}"), bytes);
         // git does not keep this.
-        fs::set_permissions(beside(&project, &path), fs::Permissions::from_mode(0o600)).unwrap();
+        #[cfg(unix)]
+        fs::set_permissions(beside(&project, &path), std::os::unix::fs::PermissionsExt::from_mode(0o600))
+            .unwrap();
     }
     project
 }

@@ -9,7 +9,7 @@ use reqwest::{Method, Url};
 use serde_json::{Value, json};
 
 use crate::generated::{BILLING, QUESTION, RIGHT, billing};
-use crate::harness::{Project, Running, eventually};
+use crate::harness::{Project, Running, eventually, symlink};
 use crate::scripted::{Scripted, Turn};
 
 pub struct Served {
@@ -155,7 +155,7 @@ fn only_indexed_files_and_the_images_that_they_show_are_served() {
         ("img/unused.png", "\0"),
         ("../home/c.png", "\0"),
     ]);
-    std::os::unix::fs::symlink(project.path(".env"), project.path("docs/link.png")).unwrap();
+    symlink(project.path(".env"), project.path("docs/link.png")).unwrap();
     let served = Served::start(&project, &[]);
     assert_eq!(served.json("/api/files"), json!({"files": ["docs/note.md"]}));
     assert!(served.json("/api/skipped")["skipped"].to_string().contains("img/unused.png"));

@@ -1,6 +1,8 @@
 //! What `kb serve` keeps from one run to the next, and what it says of an index that is not well.
 
+#[cfg(unix)]
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
+#[cfg(unix)]
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
@@ -25,10 +27,13 @@ fn an_address_outlasts_a_restart_but_only_for_its_own_user() {
     let files = |url: &reqwest::Url| url.as_str().replace("/?", "/api/files?");
     assert_eq!(served.without_token(&files(&earlier)).status(), 200);
 
+    #[cfg(unix)]
     let key = project.home().join(".config/kb/web-1/key").metadata().unwrap();
+    #[cfg(unix)]
     assert_eq!(key.mode() & 0o777, 0o600);
     // Only root can act as another user.
-    if key.uid() == 0 && cfg!(target_os = "linux") {
+    #[cfg(target_os = "linux")]
+    if key.uid() == 0 {
         let as_nobody = |url| {
             let mut curl = Command::new("curl");
             curl.args(["-qs", "--noproxy", "*", "-o", "/dev/null", "-w", "%{http_code}", &files(url)]);

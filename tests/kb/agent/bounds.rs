@@ -1,9 +1,8 @@
 //! What the agent may not touch, and what it must ask for.
 
-use std::os::unix::fs::symlink;
-
 use super::*;
-use crate::harness::eventually;
+use crate::harness::{eventually, symlink};
+#[cfg(unix)]
 use crate::terminal::Terminal;
 
 #[test]
@@ -77,6 +76,7 @@ fn without_a_terminal_only_what_is_allowed_runs() {
     assert!(!project.path("ran").exists());
 }
 
+#[cfg(unix)]
 #[test]
 fn the_user_answers_once_always_or_no() {
     let project = Project::new(&[]);
@@ -94,6 +94,7 @@ fn the_user_answers_once_always_or_no() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn a_plan_only_reads_until_it_is_approved() {
     let project = Project::new(&[]);

@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::harness::{Running, eventually};
+#[cfg(unix)]
 use crate::terminal::Terminal;
 
 fn journal(project: &Project) -> std::path::PathBuf {
@@ -79,6 +80,7 @@ fn a_killed_conversation_resumes_and_leaves_no_process() {
     chat(&project, &llm, &["--resume"], "").failed_with(&["newer kb"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_terminal_completes_recalls_and_stops_a_turn() {
     let project = Project::indexed_by_keyword(&[BILLING]);

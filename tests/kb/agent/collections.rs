@@ -1,7 +1,7 @@
 //! The tools over named collections: one that is a folder, and one that is published and has no files here.
 
 use super::*;
-use crate::harness::CACHE;
+use crate::harness::{CACHE, symlink};
 
 const BOATS: &str = "# Boats\n\nThe dinghy is moored at berth 14.\n";
 
@@ -20,7 +20,7 @@ pub fn with_collections() -> Project {
     let cache = project.home().join("cache");
     std::fs::create_dir(&cache).unwrap();
     for entry in CACHE.read_dir().unwrap().flatten().filter(|entry| entry.file_name() != "snapshots-1") {
-        std::os::unix::fs::symlink(entry.path(), cache.join(entry.file_name())).unwrap();
+        symlink(entry.path(), cache.join(entry.file_name())).unwrap();
     }
     project.set("KB_CACHE_DIR", cache);
 

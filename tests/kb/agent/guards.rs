@@ -1,9 +1,9 @@
 //! What the user has closed stays closed, by whichever way text reaches a model.
 
-use std::os::unix::fs::symlink;
-
 use super::*;
+use crate::harness::symlink;
 use crate::mcp::Client;
+#[cfg(unix)]
 use crate::terminal::Terminal;
 use crate::web::Served;
 
@@ -153,6 +153,7 @@ fn the_agent_cannot_loosen_its_own_bounds_unasked() {
     assert_has(&told[3], &["created"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn the_agent_asks_before_it_opens_an_ignored_or_hidden_file_and_mcp_refuses() {
     let private = ["drafts/a.md", "diary.md", ".notes/b.md", "re\u{301}sume\u{301}.md"];

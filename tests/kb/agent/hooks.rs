@@ -1,6 +1,7 @@
 //! Hooks, in Claude Code's protocol and in Cursor's.
 
 use super::*;
+use crate::harness::symlink;
 
 /// A trusted project with one Claude Code hook for each `(event, matcher, command)`.
 fn with_hooks(hooks: &[(&str, &str, &str)]) -> Project {
@@ -25,7 +26,7 @@ fn logged(project: &Project, file: &str) -> Value {
 fn a_guard_on_reading_holds_for_every_way_to_a_file() {
     let guard = r#"if grep -q '"file_path":"[^"]*/private/'; then echo 'that is private' >&2; exit 2; fi"#;
     let project = with_hooks(&[("PreToolUse", "Read|Edit", guard)]);
-    std::os::unix::fs::symlink("private", project.path("door")).unwrap();
+    symlink("private", project.path("door")).unwrap();
     let calls = [
         read("private/pay.md"),
         read("docs/../door/pay.md"),

@@ -1,6 +1,7 @@
 //! Rules, skills and memory.
 
 use super::*;
+use crate::harness::symlink;
 
 /// The first request that a task leads to, and the run's warnings.
 fn first_request(project: &Project, task: &str) -> (String, String) {
@@ -91,9 +92,9 @@ fn a_malformed_file_is_named_with_its_line_and_skipped() {
         (".mcp.json", "{\n\n oops"),
         ("../diary.md", "BROKEN"),
     ]);
-    std::os::unix::fs::symlink("../diary.md", project.path("AGENTS.md")).unwrap();
-    std::os::unix::fs::symlink("../../../home", project.path(".agents/skills/away")).unwrap();
-    std::os::unix::fs::symlink("..", project.path(".agents/skills/a/loop")).unwrap();
+    symlink("../diary.md", project.path("AGENTS.md")).unwrap();
+    symlink("../../../home", project.path(".agents/skills/away")).unwrap();
+    symlink("..", project.path(".agents/skills/a/loop")).unwrap();
     let (request, warnings) = first_request(&project, "Hello");
     assert_has(&request, &["GOOD"]);
     assert_lacks(&request, &["BROKEN"]);

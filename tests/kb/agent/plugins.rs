@@ -1,6 +1,8 @@
 //! Plugins, and the example one from end to end.
 
 use super::*;
+use crate::harness::symlink;
+#[cfg(unix)]
 use crate::terminal::Terminal;
 
 #[test]
@@ -50,7 +52,6 @@ fn plugins_in_other_layouts_are_added_listed_and_removed() {
 
 #[test]
 fn a_link_leads_no_plugin_out_of_its_place() {
-    use std::os::unix::fs::symlink;
     let project = Project::new(&[
         ("../kit/plugin.json", r#"{"name": "kit"}"#),
         ("../elsewhere/plugins/mine/plugin.json", r#"{"name": "mine"}"#),
@@ -68,6 +69,7 @@ fn a_link_leads_no_plugin_out_of_its_place() {
     project.run(&["plugin", "add", "../kit"]).failed_with(&["lib is a link that leads out of the plugin"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn the_assistant_drafts_an_email_that_only_the_user_can_send() {
     let project = Project::indexed(&[

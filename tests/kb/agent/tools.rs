@@ -1,5 +1,6 @@
 //! The loop, and what each tool tells the model.
 
+#[cfg(unix)]
 use std::os::unix::fs::PermissionsExt;
 
 use super::*;
@@ -132,6 +133,7 @@ fn an_edit_keeps_line_ends_encoding_and_permissions() {
     let project = Project::new(&[("run.sh", "\u{feff}one\r\ntwo\r\nthree")]);
     project.write("wide.txt", utf16("\u{feff}退款 14\r\n"));
     project.write("stray.txt", b"caf\xe9 14\n");
+    #[cfg(unix)]
     std::fs::set_permissions(project.path("run.sh"), PermissionsExt::from_mode(0o750)).unwrap();
     let calls = [
         edit("run.sh", "one\ntwo", "1\n2\n2b"),
@@ -141,6 +143,7 @@ fn an_edit_keeps_line_ends_encoding_and_permissions() {
     let told = results(&project, &["--allow", "edit"], &calls);
 
     assert_eq!(project.read("run.sh"), "\u{feff}1\r\n2\r\n2b\r\nthree");
+    #[cfg(unix)]
     assert_eq!(project.path("run.sh").metadata().unwrap().permissions().mode() & 0o777, 0o750);
     assert_eq!(std::fs::read(project.path("wide.txt")).unwrap(), utf16("\u{feff}退款 三十\r\n"));
     assert_has(&told[2], &["not valid UTF-8"]);

@@ -1,10 +1,11 @@
 //! A cloned folder runs nothing, and reads nothing outside itself, until the user agrees.
 
-use std::os::unix::fs::symlink;
-
 use super::*;
+use crate::harness::symlink;
+#[cfg(unix)]
 use crate::terminal::Terminal;
 
+#[cfg(unix)]
 #[test]
 fn hooks_servers_and_plugins_are_off_until_trusted_and_again_after_a_change() {
     let hook = |command| json!({"hooks": {"SessionStart": [{"hooks": [{"command": command}]}]}}).to_string();

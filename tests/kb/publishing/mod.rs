@@ -15,7 +15,7 @@ use std::time::{Duration, SystemTime};
 use serde_json::Value;
 
 use crate::embedding_servers::server_of;
-use crate::harness::{CACHE, Conversation, Project, files_under, prose};
+use crate::harness::{CACHE, Conversation, Project, files_under, prose, symlink};
 
 const BILLING: &str = "# Billing\n\nRefunds are granted within 14 days of purchase.\n";
 const COSTS: &str = "vendor,amount\nDatadog,4200\nFigma,310\n";
@@ -26,7 +26,7 @@ pub fn machine(files: &[(&str, &str)]) -> Project {
     let cache = project.home().join("cache");
     std::fs::create_dir(&cache).unwrap();
     for entry in CACHE.read_dir().unwrap().flatten().filter(|entry| entry.file_name() != "snapshots-1") {
-        std::os::unix::fs::symlink(entry.path(), cache.join(entry.file_name())).unwrap();
+        symlink(entry.path(), cache.join(entry.file_name())).unwrap();
     }
     project.set("KB_CACHE_DIR", cache);
     project

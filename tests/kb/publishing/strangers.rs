@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::{BILLING, hits, machine, publish, reader_of, share_of};
-use crate::harness::{Project, files_under};
+use crate::harness::{Project, files_under, symlink};
 
 struct Share {
     publisher: Project,
@@ -141,7 +141,7 @@ fn a_table_on_a_share_is_queried_in_place_unless_it_holds_a_link() {
     assert!(reader.run(&search).succeeded().stdout.contains("docs://billing.md"));
 
     std::fs::rename(table.join("data"), &elsewhere).unwrap();
-    std::os::unix::fs::symlink(&elsewhere, table.join("data")).unwrap();
+    symlink(&elsewhere, table.join("data")).unwrap();
     reader.run(&search).failed_with(&["is a link"]);
 }
 

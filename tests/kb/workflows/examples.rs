@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::*;
 use crate::harness::files_under;
+#[cfg(unix)]
 use crate::terminal::Terminal;
 
 const ABOUT_RULES: &str = "How long do I have to return an item?";
@@ -131,6 +132,7 @@ fn a_ticket_survives_a_kill_at_each_step() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn in_chat_a_person_approves_at_the_terminal() {
     let (project, llm) = (shop(), clerk());

@@ -1,7 +1,7 @@
 //! What each kind of step does, and what it gives to the later ones.
 
 use super::*;
-use crate::harness::PROGRAM;
+use crate::harness::{PROGRAM, symlink};
 
 const BILLING: &str = "# Billing\n\nRefunds are granted within 14 days of purchase.\n";
 
@@ -172,8 +172,7 @@ fn workflows_are_found_and_trusted_as_skills_are() {
     project.write(".agents/plugins/kit/workflows/flow.toml", flow("theirs"));
     project.write("../home/.config/kb/workflows/mine.toml", flow("mine"));
     project.write("../loose.toml", flow("loose"));
-    std::os::unix::fs::symlink(project.path("../loose.toml"), project.path(".agents/workflows/link.toml"))
-        .unwrap();
+    symlink(project.path("../loose.toml"), project.path(".agents/workflows/link.toml")).unwrap();
     project.run(&["run", "kit:flow"]).failed_with(&["kb trust"]);
     project.run(&["run", "link"]).failed_with(&["is a link that leads out"]);
     project.run(&["run", "absent"]).failed_with(&["there are flow, link, kit:flow, mine"]);
