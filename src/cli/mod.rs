@@ -194,9 +194,7 @@ fn run(arguments: Arguments) -> Result<Outcome> {
             clap_complete::generate(shell, &mut Arguments::command(), "kb", &mut script);
             output::print(String::from_utf8_lossy(&script).trim_end()).map(|()| Outcome::Done)
         }
-        Command::Extract { format } => {
-            source::serve_extraction(&format, std::io::stdin(), std::io::stdout()).map(|()| Outcome::Done)
-        }
+        Command::Extract { format } => source::serve_extraction(&format).map(|()| Outcome::Done),
     }
 }
 

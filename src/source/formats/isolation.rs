@@ -1,81 +1,176 @@
 //! Parsers run in a child process, so that one that hangs, overflows its stack or eats the memory
 //! costs its own file and nothing else.
+//!
+//! Starting the program takes a hundred times as long as parsing a message, so a child serves one request after
+//! another. A request is a header line with its length, and then its bytes. A reply is a line of JSON and a NUL.
 
-use std::io::{Read, Write};
-use std::path::PathBuf;
-use std::process::{Command, Stdio};
-use std::sync::{OnceLock, mpsc};
-use std::time::Duration;
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdin, Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
-use super::{Parts, broken, parse};
-use crate::source::{Reason, Skip};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-/// The hidden subcommand under which the `kb` program parses its standard input.
+/// The hidden subcommand under which the `kb` program works on its standard input.
 pub const EXTRACT_COMMAND: &str = "__extract";
-/// A book of a thousand pages takes about a tenth of this.
-const TIME_LIMIT: Duration = Duration::from_secs(60);
-const MEMORY_LIMIT: u64 = 2 << 30;
+const HEADER: &str = "\0kb request ";
+/// Children that have nothing to do are ended this often.
+const IDLE_TIME: Duration = Duration::from_secs(3);
+/// A child that has worked for this long is not used again, so each request has nearly all of the child's limits.
+const WORKING_LIFE: Duration = Duration::from_secs(2);
 
 static PROGRAM: OnceLock<PathBuf> = OnceLock::new();
+static IDLE: Mutex<Vec<Worker>> = Mutex::new(Vec::new());
+
+/// What one request may take.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub time: Duration,
+    /// In bytes.
+    pub memory: u64,
+}
+
+/// Why a request has no reply.
+pub enum Cutoff {
+    Time,
+    /// This covers running out of memory.
+    Crash,
+    Io(io::Error),
+}
 
 /// Names the `kb` program. Without it parsers run in this process, where only a panic is contained.
 pub fn isolate_parsers_with(program: PathBuf) {
     let _ = PROGRAM.set(program);
 }
 
-/// The child's side: parses the input and writes the outcome as JSON.
-pub fn serve_extraction(format: &str, mut input: impl Read, output: impl Write) -> anyhow::Result<()> {
+/// The child's side: replies to each request on the standard input.
+pub fn serve_isolated<T: Serialize>(limits: Limits, mut work: impl FnMut(&[u8]) -> T) -> anyhow::Result<()> {
     #[cfg(unix)]
     // The limit on time also ends a child whose parent was killed.
     for (resource, limit) in [
-        (libc::RLIMIT_DATA, MEMORY_LIMIT),
-        (libc::RLIMIT_CPU, 2 * TIME_LIMIT.as_secs()),
+        (libc::RLIMIT_DATA, limits.memory),
+        (libc::RLIMIT_CPU, 2 * (limits.time + WORKING_LIFE).as_secs()),
         (libc::RLIMIT_CORE, 0),
     ] {
         // SAFETY: the pointer is to a live `rlimit`. A failure means that a lower limit is in force.
         unsafe { libc::setrlimit(resource, &libc::rlimit { rlim_cur: limit, rlim_max: limit }) };
     }
-    let mut bytes = Vec::new();
-    input.read_to_end(&mut bytes)?;
-    let outcome = parse(format, &bytes);
-    // The leading newline parts the outcome from whatever a parser has printed.
-    let mut output = std::io::BufWriter::new(output);
-    output.write_all(b"\n")?;
-    serde_json::to_writer(&mut output, &outcome)?;
-    Ok(output.flush()?)
+    let (mut input, mut output) = (io::stdin().lock(), BufWriter::new(io::stdout()));
+    loop {
+        let mut bytes = Vec::new();
+        if input.read_until(b'\n', &mut bytes)? == 0 {
+            return Ok(());
+        }
+        let length = || str::from_utf8(&bytes).ok()?.strip_prefix(HEADER)?.trim_end().parse().ok();
+        let length: Option<usize> = length();
+        match length {
+            Some(length) => {
+                bytes.resize(length, 0);
+                input.read_exact(&mut bytes)?;
+            }
+            // A person may pipe in a file by itself, to see what its parser makes of it.
+            None => drop(input.read_to_end(&mut bytes)?),
+        }
+        let reply = work(&bytes);
+        // The leading newline parts the reply from whatever a parser has printed.
+        output.write_all(b"\n")?;
+        serde_json::to_writer(&mut output, &reply)?;
+        output.write_all(if length.is_some() { b"\0" } else { b"" })?;
+        output.flush()?;
+    }
 }
 
-pub(super) fn run(format: &str, bytes: &[u8]) -> Result<Parts, Skip> {
-    let Some(program) = PROGRAM.get() else { return parse(format, bytes) };
-    let mut command = Command::new(program);
-    command
-        .args([EXTRACT_COMMAND, format])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null());
-    // Ctrl-C must not reach the child, or its file would be recorded as broken.
-    #[cfg(unix)]
-    std::os::unix::process::CommandExt::process_group(&mut command, 0);
-    let mut child = command.spawn()?;
-    let (stdin, stdout) = (child.stdin.take(), child.stdout.take());
-    let (sender, receiver) = mpsc::channel();
-    let output = std::thread::scope(|scope| {
-        scope.spawn(move || {
-            let mut output = Vec::new();
-            // A child that died closes its pipes, and shows as output that is no outcome.
-            let _ = stdin.map(|mut stdin| stdin.write_all(bytes));
-            let _ = stdout.map(|mut stdout| stdout.read_to_end(&mut output));
-            sender.send(output)
-        });
-        let output = receiver.recv_timeout(TIME_LIMIT);
-        let _ = child.kill();
-        output
-    });
-    child.wait()?;
-    let output = output
-        .map_err(|_| Reason::Broken.because(format!("took over {} s to read", TIME_LIMIT.as_secs())))?;
-    let last_line = output.rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
-    serde_json::from_slice(last_line).unwrap_or_else(|_| {
-        Err(broken(format, format!("its parser crashed or needed over {} GB of memory", MEMORY_LIMIT >> 30)))
+/// The reply of `kb __extract JOB` to the input. Nothing if no program has been named.
+pub fn isolated<T: DeserializeOwned>(job: &str, input: &[u8], limits: Limits) -> Option<Result<T, Cutoff>> {
+    let program = PROGRAM.get()?;
+    let used = {
+        let mut idle = idle();
+        idle.iter().position(|worker| worker.job == job).map(|at| idle.swap_remove(at))
+    };
+    Some(match used.map(|worker| worker.ask(input, limits)) {
+        // Earlier requests may be why a used child has died, so only a new one can blame the input.
+        None | Some(Err(Cutoff::Crash)) => {
+            Worker::start(program, job).map_err(Cutoff::Io).and_then(|worker| worker.ask(input, limits))
+        }
+        Some(outcome) => outcome,
     })
+}
+
+fn idle() -> MutexGuard<'static, Vec<Worker>> {
+    IDLE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A child process. It ends when this is dropped, or when the end of its parent closes its input.
+struct Worker {
+    job: String,
+    child: Child,
+    requests: ChildStdin,
+    replies: Receiver<Vec<u8>>,
+    worked: Duration,
+}
+
+impl Worker {
+    fn start(program: &Path, job: &str) -> io::Result<Self> {
+        let mut command = Command::new(program);
+        command
+            .args([EXTRACT_COMMAND, job])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
+        // Ctrl-C must not reach the child, or its file would be recorded as broken.
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        let mut child = command.spawn()?;
+        let pipes = child.stdin.take().zip(child.stdout.take());
+        let (requests, output) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+        let (sender, replies) = mpsc::channel();
+        let worker = Self { job: job.to_owned(), child, requests, replies, worked: Duration::ZERO };
+        std::thread::Builder::new().spawn(move || {
+            BufReader::new(output).split(0).map_while(Result::ok).try_for_each(|reply| sender.send(reply))
+        })?;
+        Ok(worker)
+    }
+
+    fn ask<T: DeserializeOwned>(mut self, input: &[u8], limits: Limits) -> Result<T, Cutoff> {
+        let start = Instant::now();
+        // The child reads all of a request before it starts on it, so only the reply can be late.
+        for bytes in [format!("{HEADER}{}\n", input.len()).as_bytes(), input] {
+            self.requests.write_all(bytes).map_err(|_| Cutoff::Crash)?;
+        }
+        let output = self.replies.recv_timeout(limits.time).map_err(|error| match error {
+            RecvTimeoutError::Timeout => Cutoff::Time,
+            RecvTimeoutError::Disconnected => Cutoff::Crash,
+        })?;
+        let last_line = output.rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
+        let reply = serde_json::from_slice(last_line).map_err(|_| Cutoff::Crash)?;
+        self.worked += start.elapsed();
+        if self.worked < WORKING_LIFE {
+            self.rest();
+        }
+        Ok(reply)
+    }
+
+    fn rest(self) {
+        static IS_SWEEP_DUE: AtomicBool = AtomicBool::new(false);
+        idle().push(self);
+        if !IS_SWEEP_DUE.swap(true, Ordering::SeqCst) {
+            let sweeper = std::thread::Builder::new().spawn(|| {
+                std::thread::sleep(IDLE_TIME);
+                IS_SWEEP_DUE.store(false, Ordering::SeqCst);
+                idle().clear();
+            });
+            IS_SWEEP_DUE.fetch_and(sweeper.is_ok(), Ordering::SeqCst);
+        }
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
 }

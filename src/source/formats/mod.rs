@@ -15,9 +15,16 @@ mod xlsx;
 mod xml;
 
 pub(super) use html::declared_encoding;
-pub use isolation::{EXTRACT_COMMAND, isolate_parsers_with, serve_extraction};
+pub use isolation::{Cutoff, EXTRACT_COMMAND, Limits, isolate_parsers_with, isolated, serve_isolated};
+
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
 
 use super::{FileType, Reason, Skip};
+
+/// For one file. A book of a thousand pages takes about a tenth of this time.
+const LIMITS: Limits = Limits { time: Duration::from_secs(60), memory: 2 << 30 };
 
 /// The text of each page, cell, sheet, slide or chapter, or else of the whole file. A part that cannot be
 /// parsed has none.
@@ -36,7 +43,26 @@ pub(super) fn extract(file_type: FileType, bytes: &[u8]) -> Result<Parts, Skip> 
         FileType::Notebook => "notebook",
         _ => "html",
     };
-    isolation::run(format, bytes)
+    in_child(format, bytes).unwrap_or_else(|| parse(format, bytes))
+}
+
+/// What the parser of a format makes of the bytes, if there is a program to run it in.
+fn in_child<T: DeserializeOwned>(format: &str, bytes: &[u8]) -> Option<Result<T, Skip>> {
+    Some(isolated(format, bytes, LIMITS)?.unwrap_or_else(|cutoff| {
+        Err(match cutoff {
+            Cutoff::Time => Reason::Broken.because(format!("took over {} s to read", LIMITS.time.as_secs())),
+            Cutoff::Crash => broken(
+                format,
+                format!("its parser crashed or needed over {} GB of memory", LIMITS.memory >> 30),
+            ),
+            Cutoff::Io(error) => error.into(),
+        })
+    }))
+}
+
+/// The child's side of [`in_child`].
+pub fn serve_extraction(format: &str) -> anyhow::Result<()> {
+    serve_isolated(LIMITS, |bytes| parse(format, bytes))
 }
 
 fn parse(format: &str, bytes: &[u8]) -> Result<Parts, Skip> {
