@@ -3,7 +3,7 @@
 mod body;
 mod numbering;
 mod styles;
-mod symbol;
+pub(super) mod symbol;
 
 use std::collections::BTreeSet;
 use std::io::Cursor;

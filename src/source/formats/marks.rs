@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::text::single_spaced;
+
 const SUBSCRIPT_DIGITS: [char; 10] = ['₀', '₁', '₂', '₃', '₄', '₅', '₆', '₇', '₈', '₉'];
 /// Raised for looks only: "1st" and "Acme®" mean the same on the line.
 const RAISED_FOR_LOOKS: [&str; 13] =
@@ -84,6 +86,11 @@ pub fn unescaped(markdown: &str) -> Cow<'_, str> {
 /// The spaces let the tildes count beside punctuation, and keep an old value apart from the new one.
 pub fn struck(markdown: &str) -> String {
     if markdown.trim().is_empty() { markdown.to_owned() } else { format!(" ~~{}~~ ", markdown.trim()) }
+}
+
+/// A reader's remark. It can be found, but is never quoted as what the document says.
+pub fn comment(text: &str) -> String {
+    format!("<!-- {} -->", single_spaced(text).replace("-->", "→"))
 }
 
 /// Search folds "10⁶" to "106", so it is written "10^6". "H₂O" should be found as "H2O", and stays.

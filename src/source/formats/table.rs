@@ -10,11 +10,19 @@ const MOST_PLACES_PER_CELL: usize = 64;
 const LONGEST_VALUE: usize = 2000;
 
 /// A cell as HTML, Word and PDF have it. The places that it is merged over have no cell of their own.
+#[derive(Clone)]
 pub struct Cell {
     pub markdown: String,
     pub columns: usize,
     pub rows: usize,
     pub is_header: bool,
+}
+
+impl Cell {
+    /// A value in one place.
+    pub fn plain(markdown: String) -> Self {
+        Self { markdown, columns: 1, rows: 1, is_header: false }
+    }
 }
 
 /// Rows of Markdown cells as a table, one line each. `header` is empty where the columns have no names.
@@ -29,26 +37,52 @@ pub fn markdown(header: &[String], rows: &[Vec<String>]) -> String {
 
 /// A table of data as one in Markdown, and a table that only lays out a page as its cells' own blocks.
 pub fn from_cells(rows: &[Vec<Cell>]) -> String {
-    let is_header = |row: &&Vec<Cell>| row.iter().all(|cell| cell.is_header || cell.markdown.is_empty());
-    // A lone cell above the others is a caption.
-    let is_caption = |row: &&Vec<Cell>| row.len() <= 1 && row.iter().all(|cell| cell.rows <= 1);
-    let (captions, rows) = rows.split_at(rows.iter().take_while(is_caption).count());
-    let marked = rows.iter().take_while(is_header).count();
+    let (captions, rows) = split_captions(rows);
     let blocks = |rows: &[Vec<Cell>]| -> String {
         rows.iter().flatten().map(|cell| format!("{}\n\n", cell.markdown)).collect()
     };
+    blocks(captions)
+        + &header_and_body(rows).map_or_else(|| blocks(rows), |(header, body)| markdown(&header, &body))
+}
+
+/// The names that [`from_cells`] gives the columns, if any.
+pub fn header(rows: &[Vec<Cell>]) -> Vec<String> {
+    header_and_body(split_captions(rows).1).unwrap_or_default().0
+}
+
+/// A lone cell above the others is a caption.
+fn split_captions(rows: &[Vec<Cell>]) -> (&[Vec<Cell>], &[Vec<Cell>]) {
+    let is_caption = |row: &&Vec<Cell>| row.len() <= 1 && row.iter().all(|cell| cell.rows <= 1);
+    rows.split_at(rows.iter().take_while(is_caption).count())
+}
+
+fn header_and_body(rows: &[Vec<Cell>]) -> Option<(Vec<String>, Vec<Vec<String>>)> {
+    let is_header = |row: &&Vec<Cell>| row.iter().all(|cell| cell.is_header || cell.markdown.is_empty());
+    let marked = rows.iter().take_while(is_header).count();
     if rows.is_empty() || (marked == 0 && rows.iter().flatten().any(holds_blocks)) {
-        return blocks(captions) + &blocks(rows);
+        return None;
     }
     let mut grid = unmerged(rows);
-    let header_rows = match marked {
+    let mut header_rows = match marked {
         0 => usize::from(opens_with_names(&grid)),
         all if all == rows.len() => 1,
         marked => marked,
     };
+    if header_rows == 1 && has_second_header_row(rows, &grid) {
+        header_rows = 2;
+    }
     let mut body = grid.split_off(header_rows);
     body.retain(|row| row.iter().any(|cell| !cell.is_empty()));
-    blocks(captions) + &markdown(&column_names(grid), &body)
+    Some((column_names(grid), body))
+}
+
+/// Under a header that names groups of columns, a row of words with no label of its own names each column.
+fn has_second_header_row(rows: &[Vec<Cell>], grid: &[Vec<String>]) -> bool {
+    let [first, second, _, ..] = grid else { return false };
+    let is_name = |cell: &String| cell.is_empty() || cell.contains(char::is_alphabetic);
+    rows[0].iter().skip(1).any(|cell| cell.columns > 1)
+        && second.first().is_some_and(|label| label.is_empty() || first.first() == Some(label))
+        && second.iter().all(is_name)
 }
 
 fn holds_blocks(cell: &Cell) -> bool {

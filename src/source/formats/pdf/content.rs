@@ -7,12 +7,24 @@ use unpdf::parser::backend::{
     get_number_from_value,
 };
 
-use super::fonts::{Fonts, USUAL_WIDTH};
+use super::fonts::{Fonts, Ligatures, UNITS_PER_EM, USUAL_WIDTH};
 use super::geometry::{Bounds, Matrix, Point, Rule};
 use super::path::Path;
 
 /// Forms that paint forms.
 const DEEPEST_FORM: usize = 16;
+/// Pictures cover this share of a scanned page, which may have been shrunk to leave a margin.
+const LEAST_SCANNED_SHARE: f32 = 0.5;
+/// In glyphs. A scanner's, a fax's or a court's stamp is a line or two.
+const LONGEST_STAMP: usize = 200;
+/// A line of letters that are drawn as outlines has this many curves.
+const FEWEST_CURVES_IN_TEXT: usize = 200;
+/// The rendering mode of text that is not painted, which is how OCR is laid over a scan.
+const INVISIBLE: f32 = 3.0;
+/// In ems: the middle of a small letter, above its baseline.
+pub const LETTER_MIDDLE: f32 = 0.3;
+/// In ems. No real font's glyphs are narrower or wider than this on average.
+const PLAUSIBLE_WIDTH: std::ops::Range<f32> = 0.1..3.0;
 
 #[derive(Default)]
 pub struct Glyph {
@@ -35,6 +47,24 @@ pub struct Glyph {
 pub struct Drawing {
     pub glyphs: Vec<Glyph>,
     pub rules: Vec<Rule>,
+    /// Outlines that may be check boxes.
+    pub squares: Vec<Bounds>,
+    /// The share of the page that pictures cover.
+    pictured: f32,
+    curves: usize,
+    has_invisible_text: bool,
+}
+
+impl Drawing {
+    /// Whether the page shows its text as a picture or as outlines, and has at most a stamp as glyphs.
+    pub fn is_scan(&self) -> bool {
+        match self.glyphs.iter().filter(|glyph| !glyph.text.trim().is_empty()).count() {
+            0 => self.pictured > 0.0 || self.curves >= FEWEST_CURVES_IN_TEXT,
+            glyphs => {
+                glyphs <= LONGEST_STAMP && self.pictured >= LEAST_SCANNED_SHARE && !self.has_invisible_text
+            }
+        }
+    }
 }
 
 /// What `q` saves and `Q` restores.
@@ -49,6 +79,7 @@ struct State {
     stretch: f32,
     leading: f32,
     rise: f32,
+    is_invisible: bool,
 }
 
 struct Interpreter<'a> {
@@ -68,11 +99,11 @@ struct Interpreter<'a> {
 }
 
 /// Nothing if most of the page cannot be decoded. A few symbols in an unknown font do not cost the rest.
-pub fn draw(document: &RawBackend, page: PageId) -> Option<Drawing> {
+pub fn draw(document: &RawBackend, ligatures: &Ligatures, page: PageId) -> Option<Drawing> {
     let content = document.page_content_with_losses(page).ok()?;
     let mut interpreter = Interpreter {
         document,
-        fonts: Fonts::new(document),
+        fonts: Fonts::new(document, ligatures),
         state: State {
             to_page: Matrix::IDENTITY,
             clip: document.crop_box(page).into(),
@@ -83,6 +114,7 @@ pub fn draw(document: &RawBackend, page: PageId) -> Option<Drawing> {
             stretch: 1.0,
             leading: 0.0,
             rise: 0.0,
+            is_invisible: false,
         },
         saved: Vec::new(),
         pen: Matrix::IDENTITY,
@@ -96,10 +128,12 @@ pub fn draw(document: &RawBackend, page: PageId) -> Option<Drawing> {
     };
     interpreter.run(Some(&content.data), ResourceScope::page(page));
     let Interpreter { mut drawing, fonts, strings_read, losses, .. } = interpreter;
+    drawing.pictured /= Bounds::from(document.crop_box(page)).area();
     correct_sizes(&mut drawing.glyphs, fonts.loaded.len());
     for area in document.struck_out_areas(page).into_iter().map(Bounds::from) {
         for glyph in &mut drawing.glyphs {
-            let middle = Matrix::rotation(glyph.direction).point(glyph.width / 2.0, glyph.size / 3.0);
+            let middle =
+                Matrix::rotation(glyph.direction).point(glyph.width / 2.0, LETTER_MIDDLE * glyph.size);
             let middle = Point { x: glyph.origin.x + middle.x, y: glyph.origin.y + middle.y };
             glyph.is_struck |= area.touches(Bounds::around(middle, 0.0));
         }
@@ -123,10 +157,14 @@ impl Interpreter<'_> {
             ("q", ..) => self.saved.push(*state),
             ("Q", ..) => *state = self.saved.pop().unwrap_or(*state),
             ("cm", &[a, b, c, d, e, f], _) => state.to_page = Matrix([a, b, c, d, e, f]).then(state.to_page),
-            ("Do", _, [PdfValue::Name(name)]) => self.paint_form(name, scope),
+            ("Do", _, [PdfValue::Name(name)]) => self.paint(name, scope),
+            ("BI", ..) => self.paint_picture(),
 
             ("W" | "W*", ..) => self.path_clips = true,
-            ("S" | "s" | "B" | "B*" | "b" | "b*", ..) => self.end_path(Path::stroked),
+            ("S" | "s" | "B" | "B*" | "b" | "b*", ..) => {
+                self.drawing.squares.extend(self.path.small_squares());
+                self.end_path(Path::stroked);
+            }
             ("f" | "F" | "f*", ..) => self.end_path(Path::filled),
             ("n", ..) => self.end_path(|_| Vec::new()),
 
@@ -138,6 +176,7 @@ impl Interpreter<'_> {
             ("Tz", &[percent], _) => state.stretch = percent / 100.0,
             ("TL", &[leading], _) => state.leading = leading,
             ("Ts", &[rise], _) => state.rise = rise,
+            ("Tr", &[mode], _) => state.is_invisible = mode == INVISIBLE,
 
             ("BT", ..) => self.start_line(Matrix::IDENTITY),
             ("Tm", &[a, b, c, d, e, f], _) => self.start_line(Matrix([a, b, c, d, e, f])),
@@ -160,8 +199,20 @@ impl Interpreter<'_> {
         }
     }
 
-    fn paint_form(&mut self, name: &[u8], scope: ResourceScope) {
-        let Some(PaintedXObject::Form(form)) = self.document.xobject(scope, name) else { return };
+    /// A picture fills the unit square.
+    fn paint_picture(&mut self) {
+        let mut outline = Path::default();
+        outline.build("re", &[0.0, 0.0, 1.0, 1.0], self.state.to_page);
+        self.drawing.pictured +=
+            outline.bounds().map_or(0.0, |bounds| bounds.intersection(self.state.clip).area());
+    }
+
+    fn paint(&mut self, name: &[u8], scope: ResourceScope) {
+        let form = match self.document.xobject(scope, name) {
+            Some(PaintedXObject::Form(form)) => form,
+            Some(PaintedXObject::Image) => return self.paint_picture(),
+            _ => return,
+        };
         if self.open_forms.contains(&form.id) || self.open_forms.len() == DEEPEST_FORM {
             return;
         }
@@ -182,6 +233,7 @@ impl Interpreter<'_> {
         let (path, clips, clip) = (take(&mut self.path), take(&mut self.path_clips), self.state.clip);
         let Some(bounds) = path.bounds() else { return };
         if clip.touches(bounds) {
+            self.drawing.curves += path.curves;
             self.drawing.rules.extend(rules_of(path));
         }
         if clips {
@@ -206,7 +258,7 @@ impl Interpreter<'_> {
         let (mut moved, mut losses) = (0.0, 0_usize);
         for item in items {
             let PdfValue::Str(codes) = item else {
-                moved -= get_number_from_value(item).unwrap_or(0.0) / 1000.0 * state.size;
+                moved -= get_number_from_value(item).unwrap_or(0.0) / UNITS_PER_EM * state.size;
                 continue;
             };
             let letters = self.fonts.decode(font, codes);
@@ -236,6 +288,7 @@ impl Interpreter<'_> {
         if shown.is_empty() || shown.iter().any(is_seen) {
             self.strings_read += usize::from(shown.iter().any(|glyph| !glyph.text.trim().is_empty()));
             self.losses += losses.min(1);
+            self.drawing.has_invisible_text |= state.is_invisible;
         } else {
             self.drawing.glyphs.truncate(first);
         }
@@ -250,7 +303,7 @@ fn correct_sizes(glyphs: &mut [Glyph], fonts: usize) {
     }
     for glyph in glyphs {
         let mean_width: f32 = sums[glyph.font].0 / sums[glyph.font].1;
-        if mean_width.is_normal() && !(0.1..3.0).contains(&mean_width) {
+        if mean_width.is_normal() && !PLAUSIBLE_WIDTH.contains(&mean_width) {
             glyph.size *= mean_width / USUAL_WIDTH;
         }
     }

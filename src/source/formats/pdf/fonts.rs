@@ -2,16 +2,27 @@
 
 use std::collections::HashMap;
 
+use lopdf::{Document, Object};
 use unpdf::parser::backend::{GlyphAdvance, ObjectId, PdfBackend, RawBackend, ResourceScope};
 
+use crate::source::formats::docx::symbol;
 use crate::text::is_unspaced;
 
 /// In ems, for a font that does not state its widths.
 pub const USUAL_WIDTH: f32 = 0.5;
+/// Widths are stated in thousandths of an em.
+pub const UNITS_PER_EM: f32 = 1000.0;
+/// Word writes a character of a symbol font as its place in the font plus 0xF000.
+const SYMBOL_PLACES: std::ops::RangeInclusive<char> = '\u{F020}'..='\u{F0FF}';
+
+/// By font and code, the ligatures that fonts name. macOS maps them to nothing or to "↵", and only their names are right.
+#[derive(Default)]
+pub struct Ligatures(HashMap<String, HashMap<u8, String>>);
 
 pub struct Font {
     scope: ResourceScope,
     name: Vec<u8>,
+    base_font: String,
     pub is_bold: bool,
     /// It writes downward, as Chinese and Japanese may.
     pub is_vertical: bool,
@@ -27,38 +38,96 @@ pub struct Letter {
 
 pub struct Fonts<'a> {
     document: &'a RawBackend,
+    ligatures: &'a Ligatures,
     pub loaded: Vec<Font>,
     /// One name may mean another font inside a form.
     by_name: HashMap<(Option<ObjectId>, Vec<u8>), usize>,
 }
 
+impl Ligatures {
+    pub fn named_in(document: &Document) -> Self {
+        let of_font = |object: &Object| {
+            let font = object.as_dict().ok()?;
+            let encoding = font.get_deref(b"Encoding", document).ok()?.as_dict().ok()?;
+            let (mut ligatures, mut code) = (HashMap::new(), 0_i64);
+            // A code, and then the names of its glyph and of those after it.
+            for item in encoding.get_deref(b"Differences", document).ok()?.as_array().ok()? {
+                match item.as_name() {
+                    Ok(name) => {
+                        ligatures.extend(u8::try_from(code).ok().zip(ligature(name)));
+                        code = code.saturating_add(1);
+                    }
+                    Err(_) => code = item.as_i64().ok()?,
+                }
+            }
+            let name = String::from_utf8_lossy(font.get(b"BaseFont").ok()?.as_name().ok()?).into_owned();
+            (!ligatures.is_empty()).then_some((name, ligatures))
+        };
+        Self(document.objects.values().filter_map(of_font).collect())
+    }
+}
+
+/// The letters of a glyph with a name such as `ffi` or `T_h`.
+fn ligature(name: &[u8]) -> Option<String> {
+    let name = str::from_utf8(name).ok()?;
+    let is_letter = |part: &str| matches!(part.as_bytes(), [letter] if letter.is_ascii_alphabetic());
+    let is_joined = name.contains('_') && name.split('_').all(is_letter);
+    (is_joined || ["ff", "fi", "fl", "ffi", "ffl"].contains(&name)).then(|| name.replace('_', ""))
+}
+
 impl<'a> Fonts<'a> {
-    pub fn new(document: &'a RawBackend) -> Self {
-        Self { document, loaded: Vec::new(), by_name: HashMap::new() }
+    pub fn new(document: &'a RawBackend, ligatures: &'a Ligatures) -> Self {
+        Self { document, ligatures, loaded: Vec::new(), by_name: HashMap::new() }
     }
 
     /// The font's place among those that are loaded.
     pub fn select(&mut self, scope: ResourceScope, name: &[u8]) -> usize {
         *self.by_name.entry((scope.form, name.to_vec())).or_insert_with(|| {
             let listed = self.document.page_fonts(scope).unwrap_or_default();
-            let is_bold = listed.iter().find(|font| font.name == name).is_some_and(|font| {
+            let font = listed.iter().find(|font| font.name == name);
+            let base_font = font.map(|font| font.base_font.clone()).unwrap_or_default();
+            let is_bold = font.is_some_and(|font| {
                 let family = font.base_font.to_lowercase();
                 font.bold || ["bold", "black", "heavy"].iter().any(|weight| family.contains(weight))
             });
             let is_vertical = self.document.is_vertical_font(scope, name);
-            self.loaded.push(Font { scope, name: name.to_vec(), is_bold, is_vertical });
+            self.loaded.push(Font { scope, name: name.to_vec(), base_font, is_bold, is_vertical });
             self.loaded.len() - 1
         })
     }
 
     /// The letters of a string, unless the font does not tell which they are.
     pub fn decode(&self, font: usize, codes: &[u8]) -> Option<Vec<Letter>> {
-        let Font { scope, name, .. } = &self.loaded[font];
+        let font = &self.loaded[font];
+        let mut letters = self.as_mapped(font, codes)?;
+        if let Some(ligatures) =
+            self.ligatures.0.get(&font.base_font).filter(|_| letters.len() == codes.len())
+        {
+            let is_doubtful = |text: &str| !text.starts_with(|c: char| c.is_ascii() || c.is_alphabetic());
+            for (letter, code) in
+                letters.iter_mut().zip(codes).filter(|(letter, _)| is_doubtful(&letter.text))
+            {
+                ligatures.get(code).inspect(|ligature| letter.text.clone_from(ligature));
+            }
+        }
+        // The name is as in `ABCDEF+Wingdings-Regular` and `SymbolMT`.
+        let mut parts = font.base_font.split(['+', '-', ',']).map(|part| part.trim_end_matches("MT"));
+        if let Some(family) = parts.find(|part| ["Symbol", "Wingdings"].contains(part)) {
+            let known = |c: char| {
+                let known = SYMBOL_PLACES.contains(&c).then(|| symbol::character(family, c.into()));
+                known.filter(|&known| known != char::REPLACEMENT_CHARACTER).unwrap_or(c)
+            };
+            letters.iter_mut().for_each(|letter| letter.text = letter.text.chars().map(known).collect());
+        }
+        Some(letters)
+    }
+
+    fn as_mapped(&self, Font { scope, name, .. }: &Font, codes: &[u8]) -> Option<Vec<Letter>> {
         let run = self.document.decode_run(*scope, name, codes);
         let text = run.decoded.suppressed.is_none().then_some(run.decoded.text)?;
         let width = |glyphs: &[GlyphAdvance]| {
             let width = |glyph: &GlyphAdvance| glyph.vertical.map_or(glyph.width, |down| -down.advance);
-            glyphs.iter().map(width).sum::<f32>() / 1000.0
+            glyphs.iter().map(width).sum::<f32>() / UNITS_PER_EM
         };
         let letter = |text: String, glyphs: &[GlyphAdvance]| Letter {
             text,

@@ -78,6 +78,10 @@ impl Bounds {
         }
     }
 
+    pub fn area(self) -> f32 {
+        (self.high.x - self.low.x).max(0.0) * (self.high.y - self.low.y).max(0.0)
+    }
+
     pub fn touches(self, other: Self) -> bool {
         let Self { low, high } = self.intersection(other);
         low.x <= high.x && low.y <= high.y

@@ -6,6 +6,10 @@ use super::geometry::Rule;
 
 /// In points. Rules this close are one, as are a double border and those of two cells side by side.
 const SLACK: f32 = 3.0;
+/// In points. A rule whose ends differ by more is slanted.
+const LARGEST_DRIFT: f32 = 1.0;
+/// In points. The dots of a dotted border are longer, and the corners of a shape are not.
+const SHORTEST_PIECE: f32 = 0.1;
 /// Past this many rules in one direction, a page is a drawing or a map.
 const MOST_RULES: usize = 1000;
 
@@ -47,8 +51,13 @@ impl Border {
     }
 }
 
+/// From the top down.
+pub fn level_borders(rules: &[Rule]) -> Vec<Border> {
+    borders(rules.iter().map(|Rule(a, b)| [(a.x, -a.y), (b.x, -b.y)]))
+}
+
 pub fn grids(rules: &[Rule]) -> Vec<Grid> {
-    let mut level = borders(rules.iter().map(|Rule(a, b)| [(a.x, -a.y), (b.x, -b.y)]));
+    let mut level = level_borders(rules);
     let mut upright = borders(rules.iter().map(|Rule(a, b)| [(-a.y, a.x), (-b.y, b.x)]));
     let mut grids = Vec::new();
     while level.len().max(upright.len()) <= MOST_RULES
@@ -69,7 +78,8 @@ pub fn grids(rules: &[Rule]) -> Vec<Grid> {
 
 /// The rules that run along the first axis, with their pieces joined.
 fn borders(rules: impl Iterator<Item = [(f32, f32); 2]>) -> Vec<Border> {
-    let straight = rules.filter(|[from, to]| (from.1 - to.1).abs() < 1.0 && (from.0 - to.0).abs() > 0.1);
+    let straight = rules
+        .filter(|[from, to]| (from.1 - to.1).abs() < LARGEST_DRIFT && (from.0 - to.0).abs() > SHORTEST_PIECE);
     let mut borders: Vec<_> =
         straight.map(|[from, to]| Border { at: from.1, along: from.0.min(to.0)..from.0.max(to.0) }).collect();
     borders.sort_by(|a, b| a.at.total_cmp(&b.at));

@@ -1,28 +1,48 @@
 //! Words gathered into lines. Distances are in points, or in ems where they are constants.
 
+use std::ops::Range;
+
 use unpdf::parser::bidi;
 
 use super::hyphens::LINE_END_IN_CELL;
+use super::layout::Table;
+use super::seams::{NARROWEST_SEAM, Seam};
 use super::words::{PHRASE_GAP, WORD_GAP, Word};
 use crate::source::formats::marks::{self, Marks, Script};
 use crate::text::{is_unspaced, single_spaced};
 
 /// How far apart baselines may be and still make one line.
 const BASELINE_SLACK: f32 = 0.45;
+/// In bytes, as "(viii)" and "10.12." are.
+const LONGEST_LIST_LABEL: usize = 6;
+/// A number among these names a column more often than it is a value.
+const YEARS: Range<u16> = 1900..2100;
+/// A script is set smaller than this share of its text. Small capitals are not.
+const LARGEST_SCRIPT: f32 = 0.87;
+/// From the text to its script, which may stand back over another script.
+const SCRIPT_GAP: Range<f32> = -1.0..0.4;
+/// How far a superscript and a subscript stand above the baseline. Further off is another line.
+const RAISED: Range<f32> = 0.15..0.65;
+const LOWERED: Range<f32> = -0.65..-0.08;
 
 /// Words that follow each other on a line with no wide gap, or else a whole table with ruled cells.
+#[derive(Clone)]
 pub struct Phrase {
     pub left: f32,
     pub right: f32,
     pub y: f32,
     pub size: f32,
     pub is_bold: bool,
-    pub is_table: bool,
+    /// It is a running head or a page's number.
+    pub is_marginal: bool,
+    pub table: Option<Table>,
     /// Its place in the order of drawing.
     pub order: usize,
     pub markdown: String,
+    pub seams: Vec<Seam>,
 }
 
+#[derive(Clone)]
 pub struct Line {
     pub y: f32,
     pub size: f32,
@@ -34,6 +54,18 @@ pub struct Line {
 struct Piece {
     span: Word,
     script: Script,
+    seams: Vec<Seam>,
+}
+
+impl Phrase {
+    pub fn stretch(&self) -> Range<f32> {
+        self.left..self.right
+    }
+
+    /// Whether it may start in the middle of a sentence.
+    pub fn is_run_on(&self) -> bool {
+        self.markdown.starts_with(|c: char| c.is_alphabetic() && !c.is_uppercase())
+    }
 }
 
 impl Line {
@@ -47,7 +79,26 @@ impl Line {
     }
 
     pub fn is_table(&self) -> bool {
-        self.phrases.iter().any(|phrase| phrase.is_table)
+        self.phrases.iter().any(|phrase| phrase.table.is_some())
+    }
+
+    pub fn is_bold(&self) -> bool {
+        self.phrases.iter().all(|phrase| phrase.is_bold)
+    }
+
+    pub fn is_marginal(&self) -> bool {
+        self.phrases.iter().all(|phrase| phrase.is_marginal)
+    }
+
+    pub fn opens_with_label(&self) -> bool {
+        let opening = self.phrases[0].markdown.split(' ').next().unwrap_or_default();
+        let is_word = opening.ends_with('.') && opening.chars().filter(|c| c.is_alphabetic()).count() > 1;
+        is_list_label(opening) && !is_word
+    }
+
+    /// Whether it is a row of data, and so no part of a header: some cell after its label is a figure.
+    pub fn has_figures(&self) -> bool {
+        self.phrases.iter().skip(1).any(|phrase| is_figure(&phrase.markdown))
     }
 
     /// Whether wide gaps part it as they do a row of a table.
@@ -59,11 +110,32 @@ impl Line {
     }
 }
 
+/// From one baseline down to the next, in ems.
+pub fn pitch(upper: &Line, lower: &Line) -> f32 {
+    (upper.y - lower.y) / upper.size.max(lower.size)
+}
+
+/// A number, perhaps with its currency or unit. A header too has years, and "(1)" or "(000)" under its names.
+pub fn is_figure(text: &str) -> bool {
+    let count = |is_of_kind: fn(char) -> bool| text.chars().filter(|&c| is_of_kind(c)).count();
+    let is_year = text.parse().is_ok_and(|year| YEARS.contains(&year));
+    let digits = count(char::is_numeric);
+    digits > 0
+        && digits >= count(char::is_alphabetic)
+        && !is_year
+        && !text.starts_with(|c: char| c == '(' || c.is_alphabetic())
+}
+
+pub fn is_mostly_right_to_left<'a>(texts: impl IntoIterator<Item = &'a str>) -> bool {
+    let letters = texts.into_iter().flat_map(str::chars).filter(|c| c.is_alphabetic());
+    letters.map(|c| if bidi::contains_rtl(c.encode_utf8(&mut [0; 4])) { 1 } else { -1 }).sum::<i64>() > 0
+}
+
 /// Such as "•", "(a)" or "7.2", which a wide gap parts from its item.
 fn is_list_label(text: &str) -> bool {
     let is_numbered =
         text.ends_with(['.', ')']) || text.contains('.') && text.starts_with(|c: char| c.is_ascii_digit());
-    !text.contains(char::is_alphanumeric) || (text.len() <= 6 && is_numbered)
+    !text.contains(char::is_alphanumeric) || (text.len() <= LONGEST_LIST_LABEL && is_numbered)
 }
 
 /// Adds the next line of a table's cell to its text.
@@ -104,11 +176,17 @@ fn pieces<'a>(words: impl IntoIterator<Item = &'a Word>) -> Vec<Piece> {
                 && (gap <= PHRASE_GAP || word.left - previous.reach < WORD_GAP * word.size)
         };
         match pieces.last_mut().filter(|_| previous.is_some_and(goes_on)) {
-            Some(Piece { span, .. }) => {
+            Some(Piece { span, seams, .. }) => {
+                if span.gap_to(word) > NARROWEST_SEAM && is_spaced(span, word) {
+                    seams.push(Seam {
+                        words: span.text.split_whitespace().count(),
+                        gap: span.right..word.left,
+                    });
+                }
                 span.text.extend([if is_spaced(span, word) { " " } else { "" }, &word.text]);
                 span.right = word.right;
             }
-            None => pieces.push(Piece { span: word.clone(), script: Script::Baseline }),
+            None => pieces.push(Piece { span: word.clone(), script: Script::Baseline, seams: Vec::new() }),
         }
         previous = Some(word);
     }
@@ -129,11 +207,11 @@ fn find_scripts(pieces: &mut [Piece]) {
         let span = &pieces[at].span;
         let script_of = |base: &Word, left: &Word, right: &Word| {
             let (size, gap) = (base.size, right.left - left.right);
-            let is_beside = span.size < 0.87 * size && (-size..0.4 * size).contains(&gap);
+            let is_beside = span.size < LARGEST_SCRIPT * size && SCRIPT_GAP.contains(&(gap / size));
             let script = match (span.y - base.y) / size {
-                0.15..0.65 => Script::Super,
-                -0.08..0.15 => Script::Baseline,
-                -0.65..-0.08 => Script::Sub,
+                rise if RAISED.contains(&rise) => Script::Super,
+                rise if LOWERED.contains(&rise) => Script::Sub,
+                rise if (LOWERED.end..RAISED.start).contains(&rise) => Script::Baseline,
                 _ => return None,
             };
             is_beside.then_some((script, base.y))
@@ -156,21 +234,42 @@ fn find_scripts(pieces: &mut [Piece]) {
 fn phrases(line: &[Piece]) -> Vec<Phrase> {
     let mut phrases: Vec<(Phrase, Vec<(Marks, String)>)> = Vec::new();
     let mut previous: Option<&Word> = None;
-    for Piece { span, script } in line {
+    for Piece { span, script, seams } in line {
         let Word { left, right, y, size, is_bold, is_struck, order, .. } = *span;
         let gap =
             phrases.last().map_or(f32::INFINITY, |(phrase, _)| (left - phrase.right) / size.max(phrase.size));
         if gap > PHRASE_GAP {
-            let phrase =
-                Phrase { left, right, y, size, is_bold, is_table: false, order, markdown: String::new() };
+            let phrase = Phrase {
+                left,
+                right,
+                y,
+                size,
+                is_bold,
+                is_marginal: false,
+                table: None,
+                order,
+                markdown: String::new(),
+                seams: Vec::new(),
+            };
             phrases.push((phrase, Vec::new()));
         }
         let Some((phrase, runs)) = phrases.last_mut() else { continue };
         // Text that is drawn over other text is no part of its words.
         let is_apart = match gap < 0.0 {
-            true => gap < -1.0 && *script == Script::Baseline,
+            true => gap < SCRIPT_GAP.start && *script == Script::Baseline,
             false => gap > WORD_GAP && previous.is_none_or(|previous| is_spaced(previous, span)),
         };
+        let is_seam = is_apart && gap > NARROWEST_SEAM && !runs.is_empty();
+        if is_seam || !seams.is_empty() {
+            let before: String = runs.iter().map(|(_, text)| text.as_str()).collect();
+            let words = before.split_whitespace().count();
+            phrase.seams.extend(is_seam.then_some(Seam { words, gap: phrase.right..left }));
+            // The span's first word may be the end of the last one.
+            let words = words.saturating_sub(usize::from(!is_apart && !before.ends_with(' ')));
+            phrase
+                .seams
+                .extend(seams.iter().map(|seam| Seam { words: words + seam.words, gap: seam.gap.clone() }));
+        }
         let text = format!("{}{}", if is_apart { " " } else { "" }, span.text);
         runs.push((Marks { is_struck, script: *script }, text));
         phrase.right = phrase.right.max(right);
@@ -178,12 +277,21 @@ fn phrases(line: &[Piece]) -> Vec<Phrase> {
         phrase.is_bold &= is_bold;
         previous = Some(span);
     }
-    let finish = |(phrase, mut runs): (Phrase, Vec<(Marks, String)>)| {
+    let finish = |(mut phrase, mut runs): (Phrase, Vec<(Marks, String)>)| {
         if runs.iter().any(|(_, text)| bidi::contains_rtl(text)) {
             let as_drawn: String = runs.iter().map(|(_, text)| text.as_str()).collect();
-            runs = vec![(Marks::default(), bidi::reorder_bidi(&as_drawn))];
+            runs = vec![(Marks::default(), as_read(&as_drawn))];
+            phrase.seams.clear();
         }
+        // The marks around struck text come with spaces of their own.
+        phrase.seams.retain(|seam| seam.words > 0 && !runs.iter().any(|(marks, _)| marks.is_struck));
         Phrase { markdown: single_spaced(&marks::markdown(&runs)), ..phrase }
     };
     phrases.into_iter().map(finish).collect()
+}
+
+/// Most of the letters decide the line's direction. Left to itself, the algorithm would go by the leftmost.
+fn as_read(as_drawn: &str) -> String {
+    let direction = if is_mostly_right_to_left([as_drawn]) { '\u{200F}' } else { '\u{200E}' };
+    bidi::reorder_bidi(&format!("{direction}{as_drawn}")).replace(direction, "")
 }

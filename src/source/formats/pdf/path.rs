@@ -1,9 +1,11 @@
 //! The shapes that a page paints. Only their straight lines matter: the borders of tables, and strikes.
 
+use super::check_boxes::is_box;
 use super::geometry::{Bounds, Matrix, Point, Rule};
 
 /// In points. Word and TeX draw a line as a filled rectangle, and a thicker one is shading.
 const THICKEST_RULE: f32 = 3.0;
+const SIDES_OF_BOX: usize = 4;
 
 #[derive(Default)]
 pub struct Path {
@@ -11,6 +13,7 @@ pub struct Path {
     subpaths: Vec<Bounds>,
     start: Point,
     current: Point,
+    pub curves: usize,
 }
 
 impl Path {
@@ -22,6 +25,7 @@ impl Path {
             ("h" | "s" | "b" | "b*", _) => self.line_to(self.start),
             // A curve stays among its control points.
             ("c" | "v" | "y", _) => {
+                self.curves += 1;
                 operands.as_chunks::<2>().0.iter().for_each(|&[x, y]| self.reach(to_page.point(x, y)));
             }
             ("re", &[x, y, width, height]) => {
@@ -36,6 +40,13 @@ impl Path {
 
     pub fn bounds(&self) -> Option<Bounds> {
         self.subpaths.iter().copied().reduce(Bounds::union)
+    }
+
+    /// The outlines that are as large as a check box, and as square.
+    pub fn small_squares(&self) -> impl Iterator<Item = Bounds> {
+        let is_straight = |Rule(from, to): &Rule| from.x == to.x || from.y == to.y;
+        let is_outline = self.edges.iter().filter(|edge| is_straight(edge)).count() >= SIDES_OF_BOX;
+        self.subpaths.iter().copied().filter(move |&bounds| is_outline && is_box(bounds))
     }
 
     pub fn stroked(self) -> Vec<Rule> {

@@ -3,13 +3,29 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use super::content::LETTER_MIDDLE;
 use super::grid::{Area, Border, Grid, Lattice, grids};
+use super::layout::Table;
 use super::lines::{Line, Phrase, extend_cell, lines};
 use super::words::{Layer, Word};
 use crate::source::formats::table::{self, Cell};
 
 /// A box with more lines than this frames a page's text, and not a value.
 const MOST_LINES_IN_CELL: usize = 40;
+/// Two or three lines in a box may be one row's, as are a figure and its margin of error. This many are a list.
+const SHORTEST_LIST: usize = 4;
+/// In ems above a baseline: over its capitals, and under the line above.
+const ROW_TOP: f32 = 0.8;
+/// In points. Text may touch the border beside it.
+const BORDER_SLACK: f32 = 1.0;
+/// A box holds several columns if one of this many of its lines has wide gaps.
+const LINES_PER_PARTED_LINE: usize = 3;
+/// A table has text in one of this many places. A chart's grid has less.
+const PLACES_PER_CELL: usize = 4;
+/// A table has wide gaps within fewer lines than this of one cell or of its merged cells, and within fewer than one
+/// line for every few cells. A form has more.
+const TOO_MANY_PARTED_LINES: usize = 3;
+const CELLS_PER_PARTED_LINE: usize = 4;
 
 /// A box with text in it.
 struct Filled {
@@ -37,7 +53,7 @@ pub fn lines_and_tables(Layer { mut words, rules }: Layer) -> Vec<Line> {
 }
 
 fn box_of(lattice: &Lattice, word: &Word) -> Option<usize> {
-    lattice.box_at(word.left.midpoint(word.right), -word.y - 0.3 * word.size)
+    lattice.box_at(word.left.midpoint(word.right), -word.y - LETTER_MIDDLE * word.size)
 }
 
 fn filled(lattice: &Lattice, words: &[Word]) -> Vec<Filled> {
@@ -54,9 +70,10 @@ fn rule_off_columns(grid: &mut Grid, words: &[Word]) {
     let lattice = grid.lattice();
     for Filled { area, lines } in filled(&lattice, words) {
         let phrases = || lines.iter().flat_map(|line| &line.phrases);
-        let is_clear =
-            |x: &&f32| phrases().all(|phrase| !(phrase.left + 1.0..phrase.right - 1.0).contains(*x));
-        if 3 * lines.iter().filter(|line| line.has_cells()).count() >= lines.len() {
+        let is_clear = |x: &&f32| {
+            phrases().all(|phrase| !(phrase.left + BORDER_SLACK..phrase.right - BORDER_SLACK).contains(*x))
+        };
+        if LINES_PER_PARTED_LINE * lines.iter().filter(|line| line.has_cells()).count() >= lines.len() {
             let along = lattice.ys[area.rows.start]..lattice.ys[area.rows.end];
             let inner = lattice.xs[area.columns].iter().skip(1).filter(is_clear);
             grid.upright.extend(inner.map(|&at| Border { at, along: along.clone() }));
@@ -69,9 +86,13 @@ fn rule_off_rows(grid: &mut Grid, words: &[Word]) {
     let lattice = grid.lattice();
     let cells = filled(&lattice, words);
     for band in cells.chunk_by(|a, b| a.area.rows == b.area.rows).filter(|band| band.len() > 1) {
+        // One line in each of the first boxes is the label of all the rows beside it.
+        let labels = band.iter().take_while(|cell| cell.lines.len() == 1).count();
+        let band = if band.len() > labels + 1 { &band[labels..] } else { band };
         let along = lattice.xs[band[0].area.columns.start]..lattice.xs[band[band.len() - 1].area.columns.end];
         let starts = row_starts(band).into_iter().flatten().skip(1);
-        grid.level.extend(starts.map(|line| Border { at: -line.y - 0.8 * line.size, along: along.clone() }));
+        grid.level
+            .extend(starts.map(|line| Border { at: -line.y - ROW_TOP * line.size, along: along.clone() }));
     }
 }
 
@@ -80,22 +101,18 @@ fn rule_off_rows(grid: &mut Grid, words: &[Word]) {
 fn row_starts(band: &[Filled]) -> Option<&[Line]> {
     let labels = &band[0].lines;
     let is_list_of_numbers = |lines: &&Vec<Line>| {
-        // Two or three may be one row's, as are a figure and its margin of error.
-        let is_long = lines.len() > 3 || (2..=labels.len()).contains(&lines.len());
-        is_long && lines.iter().all(|line| is_number(&line.markdown()))
+        let is_margin = |line: &Line| line.phrases[0].markdown.starts_with(['(', '[', '±']);
+        let has_labels = (2..=labels.len()).contains(&lines.len()) && !lines[1..].iter().all(is_margin);
+        (lines.len() >= SHORTEST_LIST || has_labels) && lines.iter().all(|line| is_number(&line.markdown()))
     };
     let is_even = |cell: &Filled| {
-        cell.lines.len() == labels.len()
-            && !cell
-                .lines
-                .iter()
-                .any(|line| line.markdown().starts_with(|c: char| c.is_alphabetic() && !c.is_uppercase()))
+        cell.lines.len() == labels.len() && !cell.lines.iter().any(|line| line.phrases[0].is_run_on())
     };
     let numbers =
         band[1..].iter().map(|cell| &cell.lines).filter(is_list_of_numbers).max_by_key(|lines| lines.len());
     let is_list_of_labels = || {
         let are_numbers = labels.iter().all(|line| is_number(&line.markdown()));
-        labels.len() > 3 && (are_numbers || band.iter().all(is_even))
+        labels.len() >= SHORTEST_LIST && (are_numbers || band.iter().all(is_even))
     };
     numbers.or(is_list_of_labels().then_some(labels)).map(Vec::as_slice)
 }
@@ -106,23 +123,29 @@ fn is_number(text: &str) -> bool {
 
 /// Nothing where the boxes are a frame, a chart or a form, or where a box itself holds columns.
 fn table(lattice: &Lattice, mut cells: Vec<Filled>) -> Option<Phrase> {
+    let starts = BTreeSet::from_iter(cells.iter().map(|cell| cell.area.columns.start));
+    let columns = starts.into_iter().map(|start| lattice.xs[start]..lattice.xs[start + 1]).collect();
     let (height, width) =
         (close_up(&mut cells, |area| &mut area.rows), close_up(&mut cells, |area| &mut area.columns));
     let parted = |cell: &Filled| cell.lines.iter().filter(|line| line.has_cells()).count();
     let merged = || cells.iter().filter(|cell| cell.area.columns.len() > 1);
     let is_table = height.min(width) > 1
-        && 4 * cells.len() >= height * width
+        && PLACES_PER_CELL * cells.len() >= height * width
         && 2 * merged().count() < cells.len()
-        && merged().map(parted).sum::<usize>() < 3
-        && 4 * cells.iter().map(parted).sum::<usize>() < cells.len()
-        && cells.iter().all(|cell| cell.lines.len() <= MOST_LINES_IN_CELL && parted(cell) < 3);
+        && merged().map(parted).sum::<usize>() < TOO_MANY_PARTED_LINES
+        && CELLS_PER_PARTED_LINE * cells.iter().map(parted).sum::<usize>() < cells.len()
+        && cells
+            .iter()
+            .all(|cell| cell.lines.len() <= MOST_LINES_IN_CELL && parted(cell) < TOO_MANY_PARTED_LINES);
     let first = &cells.first().filter(|_| is_table)?.lines[0].phrases[0];
+    let rows = rows(&cells, height, width);
     Some(Phrase {
         left: lattice.xs[0],
         right: lattice.xs[lattice.xs.len() - 1],
         y: -lattice.ys[0] - first.size,
-        is_table: true,
-        markdown: table::from_cells(&rows(&cells, height, width)),
+        markdown: table::from_cells(&rows),
+        table: Some(Table { rows, columns }),
+        seams: Vec::new(),
         ..*first
     })
 }

@@ -1,4 +1,4 @@
-//! What was filled into a form or typed onto a page, which a PDF keeps apart from the page's text.
+//! What was filled into a form, typed onto a page or noted on it, which a PDF keeps apart from the page's text.
 
 use std::collections::HashMap;
 use std::iter::successors;
@@ -14,16 +14,54 @@ const PASSWORD_FLAG: i64 = 1 << 13;
 const HIDDEN_FLAG: i64 = 1 << 1;
 /// In points. A taller field has several lines, and starts at its top.
 const TALLEST_LINE: f32 = 20.0;
+/// An entry's own size is in its appearance, which is not read. This is usual for forms.
 const FONT_SIZE: f32 = 10.0;
+/// In ems. A field centres this much of its line.
+const CAPITAL_HEIGHT: f32 = 0.7;
+/// The annotations whose `Contents` a reader wrote (ISO 32000-1, table 169). That of a link or a field describes it.
+const NOTES: [&str; 14] = [
+    "Text",
+    "Highlight",
+    "Underline",
+    "Squiggly",
+    "StrikeOut",
+    "Caret",
+    "Stamp",
+    "Ink",
+    "Line",
+    "Square",
+    "Circle",
+    "Polygon",
+    "PolyLine",
+    "FileAttachment",
+];
 
-/// The entries on each page, as text that stands in their fields.
-pub fn entries(bytes: &[u8]) -> HashMap<u32, Vec<Glyph>> {
-    let Ok(document) = Document::load_mem(bytes) else { return HashMap::new() };
+#[derive(Default)]
+pub struct Annotations {
+    /// As text that stands in their fields.
+    pub entries: Vec<Glyph>,
+    pub notes: Vec<String>,
+}
+
+pub fn by_page(document: &Document) -> HashMap<u32, Annotations> {
     let of_page = |(number, id)| {
-        let widgets = document.get_page_annotations(id).unwrap_or_default();
-        (number, widgets.into_iter().filter_map(|widget| entry(&document, widget)).collect())
+        let all = document.get_page_annotations(id).unwrap_or_default();
+        let entries = all.iter().filter_map(|widget| entry(document, widget)).collect();
+        (number, Annotations { entries, notes: all.iter().filter_map(|one| note(document, one)).collect() })
     };
     document.get_pages().into_iter().map(of_page).collect()
+}
+
+/// After its author's name, if it has one.
+fn note(document: &Document, annotation: &Dictionary) -> Option<String> {
+    let get = |key: &[u8]| annotation.get_deref(key, document).ok();
+    let text = |key: &[u8]| decode_text_string(get(key)?).ok().filter(|text| !text.trim().is_empty());
+    let kind = get(b"Subtype")?.as_name().ok()?;
+    let is_hidden =
+        get(b"F").and_then(|flags| flags.as_i64().ok()).is_some_and(|flags| flags & HIDDEN_FLAG != 0);
+    let note =
+        text(b"Contents").filter(|_| !is_hidden && NOTES.iter().any(|name| name.as_bytes() == kind))?;
+    Some(text(b"T").map(|author| format!("{author}: {note}")).unwrap_or(note))
 }
 
 fn entry(document: &Document, widget: &Dictionary) -> Option<Glyph> {
@@ -46,7 +84,7 @@ fn entry(document: &Document, widget: &Dictionary) -> Option<Glyph> {
     };
     let corners: Vec<_> = get(b"Rect")?.as_array().ok()?.iter().filter_map(|n| n.as_float().ok()).collect();
     let [x0, y0, x1, y1] = corners[..] else { return None };
-    let baseline = y0.max(y1) - ((y1 - y0).abs().min(TALLEST_LINE) + 0.7 * FONT_SIZE) / 2.0;
+    let baseline = y0.max(y1) - ((y1 - y0).abs().min(TALLEST_LINE) + CAPITAL_HEIGHT * FONT_SIZE) / 2.0;
     let (origin, width) = (Point { x: x0.min(x1), y: baseline }, (x1 - x0).abs());
     Some(Glyph {
         text: format!(" {text} "),

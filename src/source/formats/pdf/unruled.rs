@@ -1,0 +1,196 @@
+//! Tables with few rules or none, whose cells are known by how they line up.
+
+use std::ops::Range;
+
+use super::columns::{Columns, MOST_COLUMNS};
+use super::grid::Border;
+use super::header;
+use super::layout::Table;
+use super::lines::{Line, Phrase, extend_cell, pitch};
+use crate::source::formats::table::Cell;
+
+/// In ems. Rows that are further apart belong to different tables.
+const WIDEST_ROW_PITCH: f32 = 4.0;
+/// In ems. The lines of one cell are no further apart.
+const WIDEST_WRAP_PITCH: f32 = 1.5;
+/// In ems. A label that is centred beside two rows stands this near to the first.
+const CENTRED_LABEL_PITCH: f32 = 0.9;
+/// Lines that are closer than this share of the distance between rows are in one row.
+pub const TIGHT_PITCH_SHARE: f32 = 0.85;
+/// In ems. A label between rows stands this near to both, and a heading between two tables further off.
+const WIDEST_LABEL_PITCH: f32 = 2.6;
+/// A rule that parts the rows runs under this share of the table, and a shorter one under some of its columns.
+const LEAST_RULED_SHARE: f32 = 0.8;
+
+/// Some lines in reading order, with the columns and rules of the table that is among them.
+pub struct Candidate<'a> {
+    pub lines: &'a [Line],
+    rules: &'a [Border],
+    pub columns: Columns,
+    /// The lines of each row.
+    rows: Vec<Range<usize>>,
+    /// The lines between rows that are labels or remarks, and keep to no column.
+    labels: Vec<usize>,
+}
+
+/// Each table, with the lines that it takes.
+pub fn tables(lines: &[Line], rules: &[Border]) -> Vec<(Range<usize>, Table)> {
+    let (mut tables, mut at) = (Vec::<(Range<usize>, Table)>::new(), 0);
+    while at < lines.len() {
+        let Some(body) = Candidate::starting_at(at, lines, rules) else {
+            at += 1;
+            continue;
+        };
+        // A header whose names span columns lines up as a table of its own.
+        let mut earlier = tables.iter().rev().map(|(taken, _)| taken);
+        let floor =
+            earlier.find(|taken| !header::may_be(&lines[(*taken).clone()])).map_or(0, |taken| taken.end);
+        let header = header::lines(&body, floor);
+        tables.retain(|(taken, _)| taken.end <= header.start);
+        at = body.taken().end;
+        tables.push((header.start..at, body.into_table(header)));
+    }
+    tables
+}
+
+impl<'a> Candidate<'a> {
+    fn starting_at(start: usize, lines: &'a [Line], rules: &'a [Border]) -> Option<Self> {
+        let first =
+            Some(&lines[start]).filter(|line| line.has_cells() && line.phrases.len() <= MOST_COLUMNS)?;
+        let (columns, rows) =
+            (Columns::default().with(first), Vec::from_iter(std::iter::once(start..start + 1)));
+        let (mut table, mut row_pitch) = (Self { lines, rules, columns, rows, labels: Vec::new() }, 0.0);
+        for at in start + 1..lines.len() {
+            let (line, pitch) = (&lines[at], pitch(&lines[at - 1], &lines[at]));
+            if line.is_table() || !(0.0..WIDEST_ROW_PITCH).contains(&pitch) {
+                break;
+            }
+            let wider = table.columns.with(line);
+            let fits =
+                (table.columns.0.len().max(line.phrases.len())..=MOST_COLUMNS).contains(&wider.0.len());
+            // A header may stand further from the first row than rows do from each other.
+            let is_tight = table.rows.len() > 2 && pitch < TIGHT_PITCH_SHARE * row_pitch;
+            let is_centred_label = pitch < CENTRED_LABEL_PITCH && !line.has_cells();
+            if fits && (is_centred_label || (pitch < WIDEST_WRAP_PITCH && table.is_wrapped(at, is_tight))) {
+                table.rows.last_mut()?.end = at + 1;
+            } else if fits && line.has_cells() {
+                table.rows.push(at..at + 1);
+                row_pitch = pitch;
+            } else if table.is_label(at) {
+                table.rows.push(at..at + 1);
+                table.labels.push(at);
+                continue;
+            } else {
+                break;
+            }
+            table.columns = wider;
+        }
+        table.rows.pop_if(|row| table.labels.contains(&row.start));
+        (table.rows.len() > 1).then_some(table)
+    }
+
+    pub fn taken(&self) -> Range<usize> {
+        self.rows[0].start..self.rows[self.rows.len() - 1].end
+    }
+
+    /// The rules between a line and the text above it.
+    pub fn rules_above(&self, at: usize) -> impl Iterator<Item = &'a Border> {
+        let line = &self.lines[at];
+        let above = at.checked_sub(1).map(|at| self.lines[at].y).filter(|&y| y > line.y);
+        let ceiling = above.unwrap_or(f32::INFINITY).min(line.y + WIDEST_ROW_PITCH * line.size);
+        let [first, end] = [ceiling, line.y].map(|y| self.rules.partition_point(|rule| rule.at < -y));
+        self.rules[first..end.max(first)].iter()
+    }
+
+    /// Whether a rule runs across the table above a line.
+    pub fn is_ruled_above(&self, at: usize) -> bool {
+        let Range { start, end } = self.columns.extent();
+        let overlap = |rule: &Border| rule.along.end.min(end) - rule.along.start.max(start);
+        self.rules_above(at).any(|rule| overlap(rule) > LEAST_RULED_SHARE * (end - start))
+    }
+
+    /// Whether a line holds the rest of some cells above it. It then goes on with their sentences, or is words that
+    /// stand closer than rows do, or words in a few columns other than the first.
+    fn is_wrapped(&self, at: usize, is_tight: bool) -> bool {
+        let (phrases, width) = (&self.lines[at].phrases, self.columns.0.len());
+        let is_words = phrases.iter().all(|phrase| phrase.markdown.contains(char::is_alphabetic));
+        let is_sparse = 2 * phrases.len() <= width && self.columns.index_of(&phrases[0]) > 0;
+        let opening = &self.lines[self.rows[self.rows.len() - 1].start].phrases[0];
+        let is_wrapped = match phrases.len() < width {
+            true => phrases.iter().all(Phrase::is_run_on) || (is_words && (is_tight || is_sparse)),
+            false => {
+                phrases.iter().all(|phrase| phrase.markdown.starts_with(char::is_lowercase))
+                    && opening.markdown.starts_with(char::is_uppercase)
+                    && self.lines[at - 1].phrases.iter().all(|phrase| phrase.markdown.contains(' '))
+            }
+        };
+        is_wrapped && !self.labels.contains(&(at - 1)) && !self.is_ruled_above(at)
+    }
+
+    /// Whether a lone phrase stands between rows, as "Current assets" does. Figures in the same columns follow it.
+    fn is_label(&self, at: usize) -> bool {
+        let (line, Some(next)) = (&self.lines[at], self.lines.get(at + 1)) else { return false };
+        let is_near = |upper, lower| (0.0..WIDEST_LABEL_PITCH).contains(&pitch(upper, lower));
+        let columns: Vec<_> =
+            next.phrases.iter().map(|phrase| self.columns.under(&phrase.stretch())).collect();
+        line.phrases.len() == 1
+            && is_near(&self.lines[at - 1], line)
+            && is_near(line, next)
+            && next.has_cells()
+            && next.has_figures()
+            && columns.iter().all(|under| under.len() == 1)
+            && columns.windows(2).all(|pair| pair[0] != pair[1])
+    }
+
+    fn into_table(mut self, header: Range<usize>) -> Table {
+        self.rows.retain(|row| row.end > header.end);
+        self.rows.iter_mut().for_each(|row| row.start = row.start.max(header.end));
+        if header.len() > 1 {
+            self.columns = self.columns_under(&header);
+        }
+        let mut rows: Vec<_> = self.rows.iter().map(|row| self.cells(row.clone())).collect();
+        self.repeat_group_labels(&mut rows);
+        if header.is_empty() {
+            let is_bold = self.lines[self.rows[0].clone()].iter().all(Line::is_bold);
+            rows[0].iter_mut().for_each(|cell| cell.is_header = is_bold);
+        } else {
+            let names = header::names(&self, header);
+            rows.insert(
+                0,
+                names.into_iter().map(|name| Cell { is_header: true, ..Cell::plain(name) }).collect(),
+            );
+        }
+        Table { rows, columns: self.columns.0 }
+    }
+
+    /// A name over a group of columns would join them, or be taken for a column between them.
+    fn columns_under(&self, header: &Range<usize>) -> Columns {
+        let body = (header.end..self.taken().end).filter(|at| !self.labels.contains(at));
+        let columns = body.fold(Columns::default(), |columns, at| columns.with(&self.lines[at]));
+        let widened = columns.with(&self.lines[header.end - 1]);
+        if widened.0.len() >= columns.0.len() { widened } else { columns }
+    }
+
+    fn cells(&self, row: Range<usize>) -> Vec<Cell> {
+        let mut cells = vec![String::new(); self.columns.0.len()];
+        for phrase in self.lines[row].iter().flat_map(|line| &line.phrases) {
+            extend_cell(&mut cells[self.columns.index_of(phrase)], &phrase.markdown);
+        }
+        cells.into_iter().map(Cell::plain).collect()
+    }
+
+    /// Where rules part the rows into groups, a group's one label in the first column is that of all its rows.
+    fn repeat_group_labels(&self, rows: &mut [Vec<Cell>]) {
+        let inner = (1..rows.len()).filter(|&row| self.is_ruled_above(self.rows[row].start));
+        let bounds: Vec<_> = [0].into_iter().chain(inner).chain([rows.len()]).collect();
+        for group in bounds.windows(2).filter(|_| bounds.len() > 2) {
+            let group = &mut rows[group[0]..group[1]];
+            let labels: Vec<_> =
+                group.iter().map(|row| &row[0].markdown).filter(|text| !text.is_empty()).collect();
+            if let [label] = labels[..] {
+                let label = label.clone();
+                group.iter_mut().for_each(|row| row[0].markdown.clone_from(&label));
+            }
+        }
+    }
+}
