@@ -20,9 +20,17 @@ pub const OPTIONS: Options = Options::ENABLE_TABLES
     .union(Options::ENABLE_TASKLISTS)
     .union(Options::ENABLE_FOOTNOTES);
 
-/// The HTML that gives a document structure: a comment, or a tag with its slash and its name.
-static HTML_STRUCTURE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?is)<!--.*?(?:-->|\z)|<(/?)(table|tr|th|td|del|s|strike|h[1-6]|summary)(?:\s[^<>]*)?>")
+/// The HTML elements that give a document structure.
+const STRUCTURAL: [&str; 14] =
+    ["table", "tr", "th", "td", "del", "s", "strike", "h1", "h2", "h3", "h4", "h5", "h6", "summary"];
+
+/// A comment, or a tag with its slash and its name.
+static HTML_TAG: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?is)<!--.*?(?:-->|\z)|<(/?)([a-z][a-z0-9]*)(?:\s[^<>]*)?>").expect("the pattern is valid")
+});
+
+static STRIKING_STYLE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)\sstyle\s*=[^>]*text-decoration(?:-line)?\s*:[^;>]*line-through")
         .expect("the pattern is valid")
 });
 
@@ -42,11 +50,21 @@ struct Reader<'a> {
     quotes: usize,
     /// The block that inline text goes to. Its range is empty until it has some.
     open: Option<Block>,
-    strike_start: Option<usize>,
+    strike: Option<Strike>,
+    /// Where the open `<rt>` starts, which holds the reading of a Japanese or Chinese word.
+    reading_start: Option<usize>,
     table_start: Option<usize>,
     spans: Spans,
     /// Some cell of the open table could not be given its column.
     is_misaligned: bool,
+}
+
+/// An open element that is struck out, by its name or its style.
+struct Strike {
+    name: String,
+    start: usize,
+    /// How many elements of that name are open within it.
+    nested: usize,
 }
 
 pub fn parse(text: &str, front: &FrontMatter) -> (Structure, Outline) {
@@ -58,7 +76,8 @@ pub fn parse(text: &str, front: &FrontMatter) -> (Structure, Outline) {
         lists: 0,
         quotes: 0,
         open: None,
-        strike_start: None,
+        strike: None,
+        reading_start: None,
         table_start: None,
         spans: Spans::default(),
         is_misaligned: false,
@@ -83,6 +102,13 @@ pub fn parse(text: &str, front: &FrontMatter) -> (Structure, Outline) {
     reader.structure.annotations = annotator.finish(text, front.end);
     reader.structure.declared = front.properties.iter().flat_map(Annotation::of_property).collect();
     (Structure { visible: Some(reader.visible.finish()), ..reader.structure }, reader.outline)
+}
+
+impl Strike {
+    /// Whether its paragraph has ended. It may then be a `<s>` in a sentence about tags, which nothing will close.
+    fn is_stale(&self, text: &str, at: usize) -> bool {
+        !matches!(&*self.name, "div" | "table" | "ul" | "ol") && text[self.start..at].contains("\n\n")
+    }
 }
 
 impl Reader<'_> {
@@ -164,11 +190,19 @@ impl Reader<'_> {
 
     fn add_html(&mut self, range: Range<usize>) {
         let mut at = range.start;
-        for found in HTML_STRUCTURE.captures_iter(&self.text[range.clone()]) {
+        for found in HTML_TAG.captures_iter(&self.text[range.clone()]) {
             let tag = range.start + found.get_match().start()..range.start + found.get_match().end();
+            let name = found.get(2).map(|name| name.as_str().to_ascii_lowercase());
+            if let Some(name) = &name {
+                self.follow_strikes(name, found[1].is_empty(), tag.clone());
+                self.follow_ruby(name, found[1].is_empty(), tag.clone());
+                if !STRUCTURAL.contains(&name.as_str()) {
+                    continue;
+                }
+            }
             self.extend_unless_blank(at..tag.start);
             at = tag.end;
-            let Some(name) = found.get(2).map(|name| name.as_str().to_ascii_lowercase()) else {
+            let Some(name) = name else {
                 self.add_comment(tag);
                 continue;
             };
@@ -196,11 +230,7 @@ impl Reader<'_> {
                     self.is_misaligned |= borders > tag.len();
                     tag.take(borders).for_each(|offset| self.visible.start_cell(offset));
                 }
-                ("th" | "td", false) => {}
-                ("del" | "s" | "strike", true) => self.strike_start = Some(tag.start),
-                ("del" | "s" | "strike", false) => {
-                    self.strike_start.take().into_iter().for_each(|start| self.strike(start..tag.end))
-                }
+                ("th" | "td", false) | ("del" | "s" | "strike", _) => {}
                 (_, true) if self.open.is_none() => self.begin(BlockKind::Heading, tag.start),
                 (_, false) if self.open.as_ref().is_some_and(|open| open.kind == BlockKind::Heading) => {
                     self.close()
@@ -209,6 +239,39 @@ impl Reader<'_> {
             }
         }
         self.extend_unless_blank(at..range.end);
+    }
+
+    fn follow_strikes(&mut self, name: &str, opens: bool, tag: Range<usize>) {
+        let text = self.text;
+        let is_striking =
+            || matches!(name, "del" | "s" | "strike") || STRIKING_STYLE.is_match(&text[tag.clone()]);
+        match &mut self.strike {
+            Some(open) if open.name == name && !opens && open.nested == 0 => {
+                let start = open.start;
+                self.strike = None;
+                self.strike(start..tag.end);
+            }
+            Some(open) if open.name == name && !opens => open.nested -= 1,
+            open if opens
+                && is_striking()
+                && open.as_ref().is_none_or(|open| open.is_stale(text, tag.start)) =>
+            {
+                *open = Some(Strike { name: name.to_owned(), start: tag.start, nested: 0 });
+            }
+            Some(open) if open.name == name => open.nested += 1,
+            _ => {}
+        }
+    }
+
+    fn follow_ruby(&mut self, name: &str, opens: bool, tag: Range<usize>) {
+        if !matches!(name, "ruby" | "rb" | "rt" | "rp") {
+            return;
+        }
+        let reading = self.reading_start.take().map(|start| start..tag.end);
+        self.visible.hide(
+            reading.filter(|reading| !self.text[reading.clone()].contains('\n')).unwrap_or(tag.clone()),
+        );
+        self.reading_start = (opens && matches!(name, "rt" | "rp")).then_some(tag.start);
     }
 
     /// One that stands by itself is a block. One inside a sentence is left out of it.

@@ -1,12 +1,12 @@
 //! EPUB books, each chapter as Markdown, in reading order.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::error::Error;
 use std::io::Read;
 use std::sync::LazyLock;
 
 use percent_encoding::percent_decode_str;
-use regex::Regex;
+use regex::{Captures, Regex};
 use serde::Deserialize;
 
 use super::package::{self, Package};
@@ -66,7 +66,11 @@ pub fn chapters(bytes: &[u8]) -> Result<Parts, Skip> {
     if paths.iter().any(|path| encrypted.contains(path)) {
         return Err(Reason::Encrypted.because("is encrypted: its chapters are locked by DRM"));
     }
-    let chapter = |path: &String| html::markdown(&as_html(&read(&mut book, path).ok()?)).ok();
+    let mut sheets = HashMap::new();
+    let chapter = |path: &String| {
+        let xhtml = read(&mut book, path).ok()?;
+        html::markdown(&as_html(&with_style_sheets(&xhtml, path, &mut book, &mut sheets))).ok()
+    };
     let chapters: Parts = paths.iter().map(chapter).collect();
     if chapters.iter().all(Option::is_none) {
         return Err(broken("EPUB", "none of its chapters can be parsed"));
@@ -114,10 +118,36 @@ fn read(book: &mut Package, path: &str) -> Fallible<String> {
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
+/// The chapter with the sheets that it links to written out, if they strike any text. `sheets` has those read so far.
+fn with_style_sheets(
+    xhtml: &str,
+    path: &str,
+    book: &mut Package,
+    sheets: &mut HashMap<String, String>,
+) -> String {
+    static LINK: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"<link\b[^<>]*\bhref\s*=\s*["']([^"'<>]+\.css)["'][^<>]*>"#)
+            .expect("the pattern is valid")
+    });
+    let mut seen = HashSet::new();
+    let written_out = |link: &Captures| {
+        let sheet = resolve(path, &link[1]);
+        if link[0].contains("alternate") || !seen.insert(sheet.clone()) {
+            return String::new();
+        }
+        let style = |sheet: &String| {
+            let rules = read(book, sheet).ok().filter(|rules| rules.contains("line-through"));
+            rules.map(|rules| format!("<style>{}</style>", rules.replace('<', " "))).unwrap_or_default()
+        };
+        sheets.entry(sheet).or_insert_with_key(style).clone()
+    };
+    LINK.replace_all(xhtml, written_out).into_owned()
+}
+
 /// To an HTML parser, XHTML's `<a id="p12"/>` stays open. And all of a chapter is its main content.
 fn as_html(xhtml: &str) -> String {
     static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        [r"<(a|span|div|p|i|b|em|s|del|sup|sub|h[1-6])(\s[^<>]*)?/>", r"<body(?:\s[^<>]*)?>"]
+        [r"<(a|span|div|p|i|b|em|s|del|sup|sub|rt|rp|h[1-6])(\s[^<>]*)?/>", r"<body(?:\s[^<>]*)?>"]
             .map(|pattern| Regex::new(pattern).expect("the pattern is valid"))
     });
     let [self_closed, body] = &*PATTERNS;

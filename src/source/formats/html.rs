@@ -4,6 +4,8 @@ mod convert;
 mod encoding;
 mod style;
 
+use std::sync::LazyLock;
+
 use dom_query::Document;
 use dom_smoothie::Readability;
 use regex::Regex;
@@ -15,10 +17,18 @@ use crate::text::single_spaced;
 
 /// Browsers flatten what is nested deeper than this.
 const DEEPEST_NESTING: usize = 512;
-const NEVER_CONTENT: &str = "script, style, noscript, template, svg, nav, [role=navigation], body > footer, main[hidden], .katex-html";
+/// `rt`, `rtc` and `rp` hold the readings that stand over Japanese and Chinese words.
+const NEVER_CONTENT: &str = "rt, rtc, rp, script, style, noscript, template, svg, nav, [role=navigation], body > footer, main[hidden], .katex-html";
 const HEADINGS: &str = "h1, h2, h3, h4, h5, h6";
 /// A row of data, as against one of a menu or of a table that lays out the page.
 const DATA_ROW: &str = "tr:has(> * + td):not(:has(a, table))";
+
+/// XHTML closes these in the opening tag, and to an HTML parser they would swallow the page.
+static SELF_CLOSED: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)<(?:title|script|style|textarea|iframe)\b[^<>]*/>"));
+/// The common elements that must be closed.
+static NESTING_TAG: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i-u)<(/?)(?:div|span|section|blockquote|ul|ol|table)[\s>]"));
 
 pub fn markdown(html: &str) -> Result<String, Skip> {
     let too_deep =
@@ -27,10 +37,7 @@ pub fn markdown(html: &str) -> Result<String, Skip> {
     if rough_depth(html) > 8 * DEEPEST_NESTING {
         return Err(too_deep());
     }
-    // XHTML closes these in the opening tag, and to an HTML parser they would swallow the page.
-    let self_closed =
-        Regex::new(r"(?i)<(?:title|script|style|textarea|iframe)\b[^<>]*/>").expect("the pattern is valid");
-    let html = self_closed.replace_all(html, "");
+    let html = SELF_CLOSED.replace_all(html, "");
     let mut page = Readability::new(&*html, None, None).map_err(|error| broken("HTML", error))?;
     // Old pages open this on every line and never close it.
     page.doc.select("body").strip_elements(&["font"]);
@@ -38,7 +45,7 @@ pub fn markdown(html: &str) -> Result<String, Skip> {
         return Err(too_deep());
     }
     let title = page.get_article_title().trim().to_owned();
-    style::inline_strikes(&page.doc);
+    style::mark_strikes(&page.doc);
     page.doc.select(NEVER_CONTENT).remove();
     convert::name_marks(&page.doc);
     let content = main_content(&mut page);
@@ -70,11 +77,12 @@ fn main_content(page: &mut Readability) -> String {
     article.map_or(body, |article| article.content.to_string())
 }
 
-/// The deepest nesting of the common elements that must be closed.
+fn pattern(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the pattern is valid")
+}
+
 fn rough_depth(html: &str) -> usize {
-    let tags = Regex::new(r"(?i-u)<(/?)(?:div|span|section|blockquote|ul|ol|table)[\s>]")
-        .expect("the pattern is valid");
-    let depths = tags.captures_iter(html).scan(0_usize, |depth, tag| {
+    let depths = NESTING_TAG.captures_iter(html).scan(0_usize, |depth, tag| {
         *depth = if tag[1].is_empty() { *depth + 1 } else { depth.saturating_sub(1) };
         Some(*depth)
     });

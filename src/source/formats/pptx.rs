@@ -3,13 +3,17 @@
 //! A slide becomes Markdown by way of HTML, whose reader keeps merged cells, struck text and
 //! superscripts. The parser's own Markdown drops them from tables and titles.
 
+mod order;
+
 use std::io::Cursor;
 
 use office_oxide::pptx::{
-    BulletStyle, GraphicContent, PptxDocument, Shape, Slide, Table, TextBody, TextContent, TextParagraph,
+    BulletStyle, GraphicContent, PlaceholderInfo, PptxDocument, Shape, ShapePosition, Slide, Table, TextBody,
+    TextContent, TextParagraph,
 };
 use quick_xml::escape::escape;
 
+use self::order::{Frame, TextBox, in_reading_order};
 use super::xml::Element;
 use super::{Parts, broken, equation, html, marks, package};
 use crate::source::Skip;
@@ -18,7 +22,13 @@ pub fn slides(bytes: &[u8]) -> Result<Parts, Skip> {
     let bytes = package::rewritten("PPTX", bytes, "m", equation_as_run)?;
     let deck = PptxDocument::from_reader(Cursor::new(&*bytes)).map_err(|error| broken("PPTX", error))?;
     let markdown = |slide: &Slide| match slide.parse_error {
-        None => html::markdown(&slide_html(slide)).ok(),
+        None => {
+            let comments = slide.comments().map(|comment| {
+                let author = comment.author.as_ref().map(|author| format!("{author}: ")).unwrap_or_default();
+                format!("\n\n{}", marks::comment(&(author + &comment.text)))
+            });
+            Some(html::markdown(&slide_html(&deck, slide)).ok()? + &comments.collect::<String>())
+        }
         Some(_) => None,
     };
     Ok(deck.slides.iter().map(markdown).collect())
@@ -30,39 +40,160 @@ fn equation_as_run(element: &Element) -> String {
     format!("<a:r><a:t>{}</a:t></a:r>", escape(marks::unescaped(&markdown)))
 }
 
-fn slide_html(slide: &Slide) -> String {
-    let (mut title, mut content) = (String::new(), String::new());
-    add_shapes(&slide.shapes, &mut title, &mut content);
+fn slide_html(deck: &PptxDocument, slide: &Slide) -> String {
+    let layout = slide.layout_index.and_then(|index| deck.layouts.get(index));
+    let master = layout.and_then(|layout| deck.masters.get(layout.master_index?));
+    let mut reader = Reader {
+        layout: layout.map_or(&[], |layout| &layout.shapes),
+        master: master.map_or(&[], |master| &master.shapes),
+        title: String::new(),
+    };
+    let mut boxes = in_reading_order(reader.boxes(&slide.shapes));
+    let mut title = reader.title;
+    // Many decks have a plain box for a title.
+    if let [first, rest @ ..] = &boxes[..]
+        && title.trim().is_empty()
+        && first.is_label()
+        && !rest.is_empty()
+        && rest
+            .iter()
+            .all(|other| other.frame.down.start > first.frame.down.start.midpoint(first.frame.down.end))
+    {
+        title = boxes.remove(0).line.unwrap_or_default();
+    }
     // Without a heading of its own, a slide would fall under the title of the one before it.
-    let title = if title.trim().is_empty() && !content.is_empty() { "Untitled slide" } else { &title };
+    let title = if title.trim().is_empty() && !boxes.is_empty() { "Untitled slide" } else { title.trim() };
+    let title = format!("<h1>{title}{}</h1>", if slide.hidden { " (hidden slide)" } else { "" });
     let notes = slide.notes.as_deref().map(blocks).filter(|notes| !notes.is_empty());
     let notes = notes.map(|notes| format!("<h2>Notes</h2>{notes}")).unwrap_or_default();
-    format!("<main><h1>{title}</h1>{content}{notes}</main>")
+    format!("<main>{title}{}{notes}</main>", sections(&boxes, &title))
 }
 
-/// In the order in which a screen reader takes them.
-fn add_shapes(shapes: &[Shape], title: &mut String, content: &mut String) {
-    for shape in shapes {
-        match shape {
-            Shape::AutoShape(shape) if let Some(body) = &shape.text_body => {
-                match shape.placeholder.as_ref().and_then(|placeholder| placeholder.ph_type.as_deref()) {
-                    Some("title" | "ctrTitle") => *title += &one_line(body),
-                    // These repeat on every slide.
-                    Some("dt" | "ftr" | "sldNum") => {}
-                    _ => *content += &blocks(body),
-                }
+/// A box that heads the next one is a subheading. The slide's `title` comes again before text that is under none.
+fn sections(boxes: &[TextBox], title: &str) -> String {
+    let (mut html, mut headings) = (String::new(), Vec::<usize>::new());
+    for (at, one) in boxes.iter().enumerate() {
+        let follows_heading = headings.last().is_some_and(|heading| heading + 1 == at);
+        let is_heading = !follows_heading && boxes.get(at + 1).is_some_and(|text| one.heads(text));
+        // A figure in large type is what its text is about, and must stay in that text's passage.
+        if let Some(line) =
+            one.line.as_ref().filter(|line| is_heading && line.starts_with(char::is_alphabetic))
+        {
+            html += &format!("<h2>{line}</h2>");
+            headings.push(at);
+            continue;
+        }
+        if let Some((&last, earlier)) = headings.split_last().filter(|_| !follows_heading) {
+            let is_beside_last = |&&other: &&usize| !boxes[other].is_over(&boxes[last]);
+            let is_shared = earlier.iter().filter(is_beside_last).any(|&other| boxes[other].is_over(one));
+            if is_shared || !(boxes[last].is_over(one) || boxes[last].heads(one)) {
+                html += title;
+                headings.clear();
             }
-            Shape::Group(group) => add_shapes(&group.children, title, content),
-            Shape::GraphicFrame(frame) => match &frame.content {
-                GraphicContent::Table(table) => *content += &table_html(table),
-                // The labels of a chart or a diagram.
-                GraphicContent::Text(lines) => {
-                    content.extend(lines.iter().map(|line| format!("<p>{}</p>", escape(line))));
+        }
+        html += &one.html;
+    }
+    html
+}
+
+struct Reader<'a> {
+    /// The shapes from which a placeholder takes its place.
+    layout: &'a [Shape],
+    master: &'a [Shape],
+    title: String,
+}
+
+impl Reader<'_> {
+    fn boxes(&mut self, shapes: &[Shape]) -> Vec<TextBox> {
+        let mut boxes = Vec::new();
+        for shape in shapes {
+            let frame = self.frame(shape).unwrap_or(Frame::UNPLACED);
+            match shape {
+                Shape::AutoShape(shape) if let Some(body) = &shape.text_body => {
+                    match shape.placeholder.as_ref().and_then(|placeholder| placeholder.ph_type.as_deref()) {
+                        Some("title" | "ctrTitle") => self.title += &one_line(body),
+                        // These repeat on every slide.
+                        Some("dt" | "ftr" | "sldNum") => {}
+                        _ => boxes.push(text_box(body, frame)),
+                    }
+                }
+                Shape::Group(group) => {
+                    let mut children = self.boxes(&group.children);
+                    // A group has a scale of its own, in which its children just fill it.
+                    let filled =
+                        group.children.iter().filter_map(|child| self.frame(child)).reduce(Frame::union);
+                    if let Some(filled) = filled.filter(|_| group.position.is_some()) {
+                        children
+                            .iter_mut()
+                            .for_each(|child| child.frame = child.frame.moved(&filled, &frame));
+                    }
+                    boxes.append(&mut children);
+                }
+                Shape::GraphicFrame(graphic) => {
+                    let html = graphic_html(&graphic.content);
+                    boxes.push(TextBox { frame, line: None, length: html.len(), is_bold: false, html });
                 }
                 _ => {}
-            },
-            _ => {}
+            }
         }
+        boxes.retain(|one| !one.html.is_empty());
+        boxes
+    }
+
+    fn frame(&self, shape: &Shape) -> Option<Frame> {
+        let &ShapePosition { x, y, cx, cy } = match shape {
+            Shape::AutoShape(shape) => {
+                shape.position.as_ref().or_else(|| self.inherited(shape.placeholder.as_ref()?))
+            }
+            Shape::Picture(picture) => picture.position.as_ref(),
+            Shape::Group(group) => group.position.as_ref(),
+            Shape::GraphicFrame(graphic) => graphic.position.as_ref(),
+            Shape::Connector(connector) => connector.position.as_ref(),
+        }?;
+        let [x, y, width, height] = [x, y, cx, cy].map(|length| length as f64);
+        Some(Frame { across: x..x + width, down: y..y + height })
+    }
+
+    /// A layout's placeholder is known by its number, and a master's by its kind.
+    fn inherited(&self, own: &PlaceholderInfo) -> Option<&ShapePosition> {
+        let kind = |placeholder: &PlaceholderInfo| placeholder.ph_type.clone().unwrap_or("body".to_owned());
+        let in_layout = placeholders(self.layout).find(|(other, _)| other.idx == own.idx);
+        Some(in_layout.or_else(|| placeholders(self.master).find(|(other, _)| kind(other) == kind(own)))?.1)
+    }
+}
+
+fn placeholders(shapes: &[Shape]) -> impl Iterator<Item = (&PlaceholderInfo, &ShapePosition)> {
+    shapes.iter().filter_map(|shape| match shape {
+        Shape::AutoShape(shape) => shape.placeholder.as_ref().zip(shape.position.as_ref()),
+        _ => None,
+    })
+}
+
+fn text_box(body: &TextBody, frame: Frame) -> TextBox {
+    let mut paragraphs = body.paragraphs.iter().filter(|paragraph| !inline(paragraph).trim().is_empty());
+    let contents = paragraphs.clone().flat_map(|paragraph| &paragraph.content);
+    let runs =
+        contents.filter_map(|content| if let TextContent::Run(run) = content { Some(run) } else { None });
+    let is_plain = |only: &&TextParagraph| matches!(only.bullet, None | Some(BulletStyle::None));
+    TextBox {
+        frame,
+        html: blocks(body),
+        length: runs.clone().map(|run| run.text.len()).sum(),
+        is_bold: runs.clone().all(|run| run.bold == Some(true)),
+        line: paragraphs
+            .next()
+            .filter(|_| paragraphs.next().is_none())
+            .filter(is_plain)
+            .map(|only| inline(only).trim().to_owned()),
+    }
+}
+
+fn graphic_html(content: &GraphicContent) -> String {
+    match content {
+        GraphicContent::Table(table) => table_html(table),
+        // The labels of a chart or a diagram.
+        GraphicContent::Text(lines) => lines.iter().map(|line| format!("<p>{}</p>", escape(line))).collect(),
+        _ => String::new(),
     }
 }
 

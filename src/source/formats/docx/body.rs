@@ -36,6 +36,8 @@ struct Line<'a> {
     /// Word splits text anywhere, so runs are kept until it is known where their marks end.
     runs: Vec<(Marks, String)>,
     is_deleted: bool,
+    /// The code of the open field.
+    field: String,
 }
 
 impl Line<'_> {
@@ -185,6 +187,11 @@ impl<'a> Writer<'a> {
                     symbol::character(child.attribute("font").unwrap_or_default(), code.unwrap_or(0xFF))
                         .to_string()
                 }
+                "instrText" => {
+                    line.field += &child.text;
+                    continue;
+                }
+                "fldChar" if let Some(base) = ruby_base(&take(&mut line.field)) => base.to_owned(),
                 "fldChar" => child.child("ffData").and_then(chosen).unwrap_or_default().to_owned(),
                 "ruby" => {
                     self.inline(child, line);
@@ -215,7 +222,7 @@ impl<'a> Writer<'a> {
         let text = self.story(note);
         self.notes = others;
         if kind == "comment" {
-            self.asides += &format!("<!-- {} -->\n\n", single_spaced(&text).replace("-->", "→"));
+            self.asides += &format!("{}\n\n", marks::comment(&text));
             return None;
         }
         let count = self.note_counts.entry(kind).or_default();
@@ -283,6 +290,12 @@ impl<'a> Writer<'a> {
             && runs
                 .all(|run| self.styles.of_run(run, None).iter().find_map(|set| set.toggle("b")) == Some(true))
     }
+}
+
+/// Word also writes a word with its reading as a field: `EQ \o\ad(\s\up 9(reading),word)`.
+fn ruby_base(field: &str) -> Option<&str> {
+    let (_, overlay) = field.trim().strip_prefix("EQ")?.split_once(r"(\s\up")?;
+    overlay.split_once(')')?.1.strip_prefix([',', ';'])?.strip_suffix(')')
 }
 
 /// What a form's check box or drop-down list shows.

@@ -8,7 +8,7 @@ use htmd::{Element, HtmlToMarkdown};
 use crate::source::formats::marks::{self, Script};
 use crate::source::formats::table::{self, Cell};
 
-const STRUCK: &str = "del, s, strike, [style*=line-through]";
+const STRUCK: &str = "del, s, strike, [data-struck]";
 const RAISED: &str = "span[style*='vertical-align:super'], span[style*='vertical-align: super']";
 const LOWERED: &str = "span[style*='vertical-align:sub'], span[style*='vertical-align: sub']";
 const MATHML: [&str; 13] = [
