@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::Query;
 use crate::store::{ChunkId, Field, Posting, Snapshot};
 use crate::text::Form;
+use crate::text::variants::{self, Kinship, Variant};
 
 /// BM25's usual `k1` and `b`: how soon repeats of a term stop counting, and how much length does.
 const SATURATION: f32 = 1.2;
@@ -18,6 +19,10 @@ const MENTIONS_IN_LABEL: f32 = 1.0;
 const FILE_MENTIONS: [(Field, f32); 2] = [(Field::Title, 1.0), (Field::Path, 2.0)];
 /// An identifier is also searched whole, so its parts must not count it a second and third time.
 const PART_WEIGHT: f32 = 0.5;
+/// Another form or spelling counts a little less than the word as it was typed, since stemmers also join strangers.
+const VARIANT_WEIGHT: f32 = 0.8;
+/// Compounds are cut without a dictionary, so some parts are chance.
+const COMPOUND_PART_WEIGHT: f32 = 0.4;
 
 /// Scaled so that the best allowed chunk and the best allowed file have 1.
 pub struct KeywordScores {
@@ -97,6 +102,25 @@ fn bm25(snapshot: &Snapshot, query: &mut Query, allowed: &[bool]) -> Result<Keyw
             chunks.add(id, count as f32 / length_norm(length as f32 * per_mean_length));
             files.add(file, count as f32 / file_norms[file]);
         })?;
+        term.variants.clear();
+        for variant in variants::of_query_word(&term.written) {
+            let (weight, mut is_known) = (variant_weight(variant.kinship), false);
+            snapshot.for_each_posting(
+                field_of(&variant),
+                &variant.term,
+                |Posting { id, file, length, count }| {
+                    // A variant's mentions include those of the word itself, which have been counted.
+                    let norm = length_norm(length as f32 * per_mean_length);
+                    let further = weight * count as f32 - chunks.frequencies[id] * norm;
+                    if further > 0.0 {
+                        chunks.add(id, further / norm);
+                        files.add(file, further / file_norms[file]);
+                    }
+                    is_known = true;
+                },
+            )?;
+            term.variants.extend(is_known.then_some(variant));
+        }
         for (field, file_weight) in FILE_MENTIONS {
             snapshot.for_each_posting(field, &term.text, |Posting { id, file, .. }| {
                 chunks.add(id, MENTIONS_IN_LABEL);
@@ -112,6 +136,14 @@ fn bm25(snapshot: &Snapshot, query: &mut Query, allowed: &[bool]) -> Result<Keyw
         files.end_term(weight * idf(files.holders.len(), file_count));
     }
     Ok(KeywordScores { chunks: chunks.scores, files: files.scores, leaders: Vec::new(), has_word })
+}
+
+pub fn field_of(variant: &Variant) -> Field {
+    if variant.kinship == Kinship::Plain { Field::Body } else { Field::Title }
+}
+
+fn variant_weight(kinship: Kinship) -> f32 {
+    if kinship == Kinship::Part { COMPOUND_PART_WEIGHT } else { VARIANT_WEIGHT }
 }
 
 fn length_norm(relative_length: f32) -> f32 {

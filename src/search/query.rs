@@ -8,6 +8,8 @@ use rustc_hash::FxHashMap;
 
 use super::phrase::{Phrase, quoted_spans};
 use super::signals::holds_exactly;
+use crate::text::language::Language;
+use crate::text::variants::{Kinship, Variant, Variants};
 use crate::text::{
     Analyzer, Form, is_chatter, is_stop_word, latin_share, normalize, single_spaced, symbol_key,
     without_chinese_question_words,
@@ -76,6 +78,10 @@ pub struct Context {
 #[derive(Clone)]
 pub struct Term {
     pub text: String,
+    /// As the query has it.
+    pub written: String,
+    /// Its other forms and spellings that some chunk has, once the index has been consulted.
+    pub variants: Vec<Variant>,
     pub form: Form,
     /// Its inverse document frequency, once the index has been consulted.
     pub idf: f32,
@@ -197,6 +203,7 @@ impl Query {
             analyzer.analyze(&normalize(text), |found| {
                 self.positions.get(found.text).inspect(|&&at| is_found[at] = true);
             });
+            self.find_variants(text, |at, _| is_found[at] = true);
         }
         // A pair that no chunk has most likely straddles two words.
         let counts = |term: &Term| term.is_known || !matches!(term.form, Form::Pair | Form::Compound);
@@ -204,6 +211,30 @@ impl Query {
         let weight = |(term, _): (&Term, _)| term.weight * term.idf;
         let found: f32 = weights().filter(|(_, is_found)| **is_found).map(weight).sum();
         found / weights().map(weight).sum::<f32>().max(f32::MIN_POSITIVE)
+    }
+
+    /// Tells where a text has a variant of a term, and the position of that term.
+    fn find_variants(&self, text: &str, mut found: impl FnMut(usize, Range<usize>)) {
+        let wanted = || {
+            self.terms
+                .iter()
+                .enumerate()
+                .flat_map(|(at, term)| term.variants.iter().map(move |one| (at, one)))
+        };
+        let mut check = |term: &str, span: Range<usize>| {
+            wanted().filter(|(_, variant)| variant.term == term).for_each(|(at, _)| found(at, span.clone()));
+        };
+        if wanted().any(|(_, variant)| variant.kinship == Kinship::Plain) {
+            Analyzer::default().analyze(text, |term| check(term.text, term.span));
+        }
+        let language = |(_, variant): (_, &Variant)| match variant.kinship {
+            Kinship::Inflected(language) => Some(language),
+            Kinship::Part => Some(Language::German),
+            Kinship::Plain | Kinship::Respelled => None,
+        };
+        for language in wanted().map(language).collect::<HashSet<_>>() {
+            Variants::default().of_text(text, language, &mut check);
+        }
     }
 
     /// The share of the query's own numbers and identifiers that a text holds, which models hardly tell
@@ -233,6 +264,7 @@ impl Query {
                 spans.push(found.span);
             }
         });
+        self.find_variants(text, |_, span| spans.push(span));
         spans.sort_by_key(|span| span.start);
         spans.dedup_by(|next, kept| {
             let touches = next.start <= kept.end;
@@ -276,6 +308,8 @@ fn terms_of(
             let weight = if is_question && !is_acronym && is_chatter(written) { CHATTER_WEIGHT } else { 1.0 };
             terms.push(Term {
                 text: term.text.to_owned(),
+                written: written.to_owned(),
+                variants: Vec::new(),
                 form: term.form,
                 idf: 1.0,
                 is_known: true,

@@ -7,8 +7,9 @@ use anyhow::Result;
 use strsim::osa_distance;
 
 use super::Query;
+use super::keyword::field_of;
 use crate::store::{ChunkId, Field, Snapshot};
-use crate::text::{Analyzer, Form, is_chatter, is_stop_word, split_identifiers};
+use crate::text::{Analyzer, Form, is_chatter, is_stop_word, split_identifiers, variants};
 
 /// In letters. A shorter word is one slip from too many others.
 const SHORTEST_WORD: usize = 5;
@@ -45,7 +46,7 @@ pub fn slips(snapshot: &Snapshot, query: &Query, is_word: impl Fn(&str) -> bool)
     });
     let (mut known, mut unknown, mut has_strangers) = (Vec::new(), Vec::new(), false);
     for (term, span) in words {
-        match is_indexed(snapshot, &term)? {
+        match is_indexed(snapshot, &term)? || has_variant(snapshot, &query.text[span.clone()])? {
             true => known.push(term),
             false if may_be_slip(&query.text[span.clone()]) => unknown.push(span),
             false => has_strangers = true,
@@ -94,6 +95,13 @@ fn may_be_slip(word: &str) -> bool {
 
 fn is_indexed(snapshot: &Snapshot, term: &str) -> Result<bool> {
     FIELDS.iter().try_fold(false, |is_found, &field| Ok(is_found || snapshot.has_term(field, term)?))
+}
+
+fn has_variant(snapshot: &Snapshot, word: &str) -> Result<bool> {
+    let variants = variants::of_query_word(word);
+    variants
+        .iter()
+        .try_fold(false, |is_found, one| Ok(is_found || snapshot.has_term(field_of(one), &one.term)?))
 }
 
 fn holders(snapshot: &Snapshot, terms: &[String]) -> Result<HashSet<ChunkId>> {

@@ -8,12 +8,15 @@ use tantivy::tokenizer::{Token, TokenStream, Tokenizer};
 use crate::text::{Analyzer, digest, normalize};
 
 pub const ANALYZER: &str = "kb";
+/// Comes before each term of a value that needs no analysis. No title starts with it.
+pub const BEFORE_TERM: char = '\0';
 
 /// The fields that can be searched.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Field {
     Body,
-    /// The title and the document's tags.
+    /// The title and the document's tags. It also has the variants of all the chunk's words, which are tagged and so
+    /// are never taken for the title's. In the body they would count toward its length.
     Title,
     /// The words of the file's path.
     Path,
@@ -71,13 +74,17 @@ impl Tokenizer for TantivyAnalyzer {
 
     fn token_stream<'a>(&'a mut self, text: &'a str) -> Tokens<'a> {
         let mut count = 0;
-        self.analyzer.analyze(&normalize(text), |term| {
+        let mut add = |term: &str| {
             if count == self.tokens.len() {
                 self.tokens.push(Token { position: count, ..Token::default() });
             }
-            term.text.clone_into(&mut self.tokens[count].text);
+            term.clone_into(&mut self.tokens[count].text);
             count += 1;
-        });
+        };
+        match text.strip_prefix(BEFORE_TERM) {
+            Some(terms) => terms.split(BEFORE_TERM).for_each(add),
+            None => self.analyzer.analyze(&normalize(text), |term| add(term.text)),
+        }
         Tokens { tokens: &mut self.tokens[..count], seen: 0 }
     }
 }

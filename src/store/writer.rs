@@ -1,5 +1,6 @@
 //! Committing changed files to the keyword index.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
@@ -8,10 +9,14 @@ use tantivy::{Index, IndexWriter, SegmentMeta, TantivyDocument, Term};
 
 use super::directory::SharedDirectory;
 use super::failure::plainly;
-use super::schema::{ANALYZER, CHUNK, FILE, Field, LINE, TantivyAnalyzer, VECTOR_KEY, file_id, schema};
+use super::schema::{
+    ANALYZER, BEFORE_TERM, CHUNK, FILE, Field, LINE, TantivyAnalyzer, VECTOR_KEY, file_id, schema,
+};
 use super::{Catalog, FileEntry, Generation, WriteLock};
 use crate::chunk::{Chunk, Definition};
 use crate::confined::{Confined, DRAFT_PREFIX};
+use crate::text::language;
+use crate::text::variants::Variants;
 
 const CATALOG_PREFIX: &str = "catalog-";
 const MEMORY_PER_THREAD: usize = 48 << 20;
@@ -40,10 +45,23 @@ impl FileUpdate {
             .rsplit_once('.')
             .filter(|(_, extension)| !extension.contains('/'))
             .map_or(&*entry.path, |(stem, _)| stem);
-        let document = |chunk: &Chunk| {
-            let mut document = TantivyDocument::new();
-            document.add_text(Field::Body.id(), chunk.plain());
-            document.add_text(Field::Title.id(), format!("{} {}", chunk.title, chunk.tags));
+        let bodies: Vec<_> = chunks.iter().map(Chunk::plain).collect();
+        let prose = chunks.iter().zip(&bodies).map(|(chunk, body)| (!chunk.is_code).then_some(&**body));
+        let (languages, mut variants) = (language::of_parts(prose), Variants::default());
+        let document = |((chunk, body), language): ((&Chunk, &Cow<str>), _)| {
+            let (mut document, title) = (TantivyDocument::new(), format!("{} {}", chunk.title, chunk.tags));
+            document.add_text(Field::Body.id(), body);
+            document.add_text(Field::Title.id(), &title);
+            let mut terms = String::new();
+            for text in [&**body, &title, stem] {
+                variants.of_text(text, language, |term, _| {
+                    terms.push(BEFORE_TERM);
+                    terms += term;
+                });
+            }
+            if !terms.is_empty() {
+                document.add_text(Field::Title.id(), terms);
+            }
             document.add_text(Field::Path.id(), stem);
             let defined = chunk.own_definitions().flat_map(Definition::terms);
             defined.for_each(|term| document.add_text(Field::Symbol.id(), term));
@@ -55,7 +73,7 @@ impl FileUpdate {
             document.add_bytes(CHUNK, &serde_json::to_vec(chunk).expect("a chunk is plain data"));
             document
         };
-        let documents = chunks.iter().map(document).collect();
+        let documents = chunks.iter().zip(&bodies).zip(languages).map(document).collect();
         Self::Replace(entry, documents)
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! English words are stemmed. An identifier gives its parts and its whole, so `load_config`,
 //! `loadConfig` and "load config" find each other. Chinese, Japanese and Korean give single
-//! characters and pairs, which needs no dictionary.
+//! characters and pairs, which needs no dictionary. The forms of words in other languages are in [`super::variants`].
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -130,12 +130,16 @@ impl Analyzer {
             if self.stems.len() >= MOST_CACHED_STEMS {
                 self.stems.clear();
             }
-            fold(word, &mut self.folded);
-            let stem = frostem::Stemmer::new(frostem::Algorithm::English).stem(&self.folded).into_owned();
-            self.stems.insert(word.to_owned(), stem);
+            self.stems.insert(word.to_owned(), english_stem(word));
         }
         &self.stems[word]
     }
+}
+
+pub(super) fn english_stem(word: &str) -> String {
+    let mut folded = String::with_capacity(word.len());
+    fold(word, &mut folded);
+    frostem::Stemmer::new(frostem::Algorithm::English).stem(&folded).into_owned()
 }
 
 /// The text in Unicode's compatibility form, in which full-width and decomposed letters are plain.
@@ -174,7 +178,7 @@ pub fn split_identifiers(code: &str) -> String {
 }
 
 /// Lower case, without accents or the marks that join an identifier's parts.
-fn fold(word: &str, folded: &mut String) {
+pub(super) fn fold(word: &str, folded: &mut String) {
     folded.clear();
     let is_kept = |c: &char| !matches!(c, '_' | '-' | '\u{0300}'..='\u{036F}');
     if word.is_ascii() {

@@ -2,10 +2,12 @@
 
 mod analyzer;
 pub mod base64;
+pub mod language;
 mod script;
 mod sentences;
 mod size;
 mod stop_words;
+pub mod variants;
 
 use std::borrow::Cow;
 use std::ops::Range;

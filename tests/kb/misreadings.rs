@@ -39,12 +39,22 @@ fn docx(body: &str, parts: &[(&str, &str)]) -> Vec<u8> {
     archive.finish().unwrap().into_inner()
 }
 
-/// In Courier, whose letters are 0.6 em wide. The first page has the form's `field`.
+/// In Courier, whose letters are 0.6 em wide. The first page has the form's `field`. The font `/L` has "ffi" and
+/// "ff" for `!` and `"`, mapped as macOS maps them, and Arabic's sin, lam-alef and mim for `1`, `2` and `3`.
 fn pdf(pages: &[String], field: Option<Dictionary>) -> Vec<u8> {
     let mut document = Document::with_version("1.5");
     let tree = document.new_object_id();
     let font =
         document.add_object(dictionary! {"Type" => "Font", "Subtype" => "Type1", "BaseFont" => "Courier"});
+    let map = "1 begincodespacerange <00> <FF> endcodespacerange \
+        5 beginbfchar <21> <0000> <22> <21B5> <31> <0633> <32> <06440627> <33> <0645> endbfchar";
+    let ligatures = dictionary! {
+        "Type" => "Font", "Subtype" => "Type1", "BaseFont" => "AAAAAN+CMR10",
+        "FirstChar" => 0, "Widths" => vec![Object::from(600); 128],
+        "Encoding" => dictionary! {"Differences" => vec![33.into(), "ffi".into(), "ff".into()]},
+        "ToUnicode" => document.add_object(Stream::new(dictionary! {}, map.into())),
+    };
+    let ligatures = document.add_object(ligatures);
     let fields = Vec::from_iter(field.map(|field| Object::from(document.add_object(field))));
     let mut kids = Vec::<Object>::new();
     for content in pages {
@@ -52,7 +62,7 @@ fn pdf(pages: &[String], field: Option<Dictionary>) -> Vec<u8> {
             "Type" => "Page",
             "Parent" => tree,
             "MediaBox" => [0, 0, 600, 800].map(Object::from).to_vec(),
-            "Resources" => dictionary! {"Font" => dictionary! {"C" => font}},
+            "Resources" => dictionary! {"Font" => dictionary! {"C" => font, "L" => ligatures}},
             "Contents" => document.add_object(Stream::new(dictionary! {}, content.clone().into_bytes())),
             "Annots" => if kids.is_empty() { fields.clone() } else { Vec::new() },
         };
@@ -95,6 +105,10 @@ fn what_a_pages_style_sheet_strikes_out_is_struck() {
         @media print { .c2 { text-decoration: line-through } }</style>\
         <p>A berth costs <span class=c1>30</span> <span class='c1 now'>35</span> <span class=c2>euros</span>.";
     check(&indexed("fees.html", page), &[("berth", "A berth costs ~~30~~ 35 euros.")]);
+
+    let page = "<style>@media screen { #fees .old { TEXT-DECORATION: line-through } } span { text-decoration: none }</style>\
+        <p id=fees>A buoy costs <span class=old>8</span> <b class=line-through>9</b> 12 euros.";
+    check(&indexed("fees.html", page), &[("buoy", "~~8~~"), ("buoy", "~~9~~")]);
 }
 
 #[test]
@@ -301,6 +315,200 @@ fn a_compound_keeps_the_hyphen_at_which_its_line_ends() {
     let page = drawn(&Vec::from_iter(lines.iter().zip(0..).map(|(line, at)| (50, 700 - 12 * at, *line))));
     let expected = "A state-of-the-art winch is an out-of-pocket cost for well-established crews.";
     check(&indexed("winch.pdf", pdf(&[page], None)), &[("winch", expected)]);
+}
+
+/// Lines from the top down, 12 points apart.
+fn lines(x: i32, top: i32, lines: &[&str]) -> String {
+    drawn(&Vec::from_iter(lines.iter().zip(0..).map(|(line, at)| (x, top - 12 * at, *line))))
+}
+
+/// Rows from the top down, with their cells 70 points apart.
+fn rows(top: i32, rows: &[&[&str]]) -> String {
+    let row = |(cells, at): (&&[&str], i32)| {
+        drawn(&Vec::from_iter(
+            cells.iter().zip(0..).map(|(cell, column)| (50 + 70 * column, top - 14 * at, *cell)),
+        ))
+    };
+    rows.iter().zip(0..).map(row).collect()
+}
+
+fn page_of(project: &Project, query: &str) -> u64 {
+    project.search(query, &["--mode", "keyword"])[0]["page"].as_u64().unwrap()
+}
+
+#[test]
+fn a_sentence_that_runs_over_a_page_is_whole_where_it_starts() {
+    let foot = |number: u32| drawn(&[(50, 30, &format!("Harbour rules {number}"))]);
+    let note = "BT /C 7 Tf 50 60 Td (Dues were last raised in May.) Tj ET ";
+    let pages = [
+        lines(50, 112, &["Berths are let by the year. A skipper who", "leaves early is paid back with-"])
+            + note
+            + &foot(1),
+        lines(
+            50,
+            750,
+            &["in ten days. Moorings are checked by the", "divers, who send what they have found to"],
+        ) + &foot(2),
+        lines(50, 750, &["Ingrid Larsen at the office. Pets must be", "kept on a lead."]) + &foot(3),
+        lines(50, 750, &["eBay sales of berths are void."]) + &foot(4),
+    ];
+    let project = indexed("rules.pdf", pdf(&pages, None));
+    check(
+        &project,
+        &[
+            ("skipper", "is paid back within ten days. Dues"),
+            ("divers", "found to Ingrid Larsen at the office."),
+        ],
+    );
+    assert_eq!(["skipper", "moorings", "pets", "ebay"].map(|word| page_of(&project, word)), [1, 2, 3, 4]);
+}
+
+#[test]
+fn a_table_that_runs_over_a_page_keeps_its_header() {
+    let pages = [
+        rows(100, &[&["Boat", "Port", "Crew"], &["Petrel", "Oban", "4"], &["Tern", "Wick", "2"]]),
+        rows(750, &[&["Skua", "Leith", "none"], &["Puffin", "Troon", "none"]]),
+        rows(750, &[&["Gannet", "Ayr", "7"]]),
+        rows(750, &[&["Buoy", "Colour", "Depth"], &["Alpha", "red", "11"], &["Bravo", "green", "9"]]),
+    ];
+    let project = indexed("fleet.pdf", pdf(&pages, None));
+    let header = "| Boat | Port | Crew | | --- | --- | --- |";
+    check(
+        &project,
+        &[("skua", &format!("{header} | Skua |")), ("gannet", &format!("{header} | Gannet | Ayr | 7 |"))],
+    );
+    check(&project, &[("alpha", "| Buoy | Colour | Depth | | --- | --- | --- | | Alpha |")]);
+    assert_eq!(page_of(&project, "puffin"), 2);
+}
+
+#[test]
+fn a_header_may_take_several_lines_and_name_groups_of_columns() {
+    let rule = |y: i32, from: i32, to: i32| format!("{from} {y} m {to} {y} l S\n");
+    // As LaTeX's booktabs sets it, with a label for each group of rows.
+    let booktabs = drawn(&[(150, 700, "Summer"), (290, 700, "Winter")])
+        + &rows(
+            686,
+            &[
+                &["Fleet", "Trips", "Hours", "Trips", "Hours"],
+                &["North", "12", "80", "3", "25"],
+                &["", "14", "95", "5", "41"],
+            ],
+        )
+        + &rows(644, &[&["South", "9", "60", "2", "17"]])
+        + &[rule(712, 45, 370), rule(682, 45, 370), rule(654, 45, 370)].concat();
+    let wrapped =
+        rows(700, &[&["", "Fuel", "Top"], &["Engine", "burnt", "speed"], &["", "\\(l/h\\)", "\\(kn\\)"]])
+            + &rows(658, &[&["Perkins", "14", "9"], &["Outboards"], &["Yamaha", "31", "24"]]);
+    check(
+        &indexed("log.pdf", pdf(&[booktabs, wrapped], None)),
+        &[
+            ("north", "| Fleet | Summer Trips | Summer Hours | Winter Trips | Winter Hours |"),
+            ("north", "| North | 14 | 95 | 5 | 41 | | South |"),
+            ("perkins", "| Engine | Fuel burnt (l/h) | Top speed (kn) |"),
+            ("perkins", "| Outboards | | | | Yamaha | 31 | 24 |"),
+        ],
+    );
+}
+
+#[test]
+fn ligatures_ticks_and_readers_notes_are_read() {
+    let page = [
+        "BT /C 10 Tf 50 700 Td (An e) Tj /L 10 Tf (!) Tj /C 10 Tf (cient ski) Tj /L 10 Tf (\") Tj ET",
+        "BT /L 10 Tf 50 600 Td (321) Tj ET",
+        &drawn(&[(50, 500, "Insured:"), (114, 500, "Yes"), (154, 500, "No")]),
+        "102 499 9 9 re S 142 499 9 9 re S 142 499 m 151 508 l S",
+    ];
+    let note = dictionary! {
+        "Subtype" => "Highlight", "T" => Object::string_literal("Ana"), "Contents" => Object::string_literal("Ask the broker"),
+        "Rect" => [50, 498, 100, 510].map(Object::from).to_vec(),
+    };
+    check(
+        &indexed("survey.pdf", pdf(&[page.join("\n")], Some(note))),
+        &[
+            ("skiff", "An efficient skiff"),
+            ("سلام", "سلام"),
+            ("insured", "☐ Yes ☒ No"),
+            ("broker", "<!-- Ana: Ask the broker -->"),
+        ],
+    );
+}
+
+#[test]
+fn readings_stay_out_of_japanese_words() {
+    let ruby = "<ruby>灯<rp>(</rp><rt>とう</rt><rp>)</rp>台<rt>だい</rt></ruby>は白い。";
+    check(&indexed("light.html", ruby), &[("灯台", "灯台は白い。")]);
+    let notes = indexed("light.md", ruby);
+    assert_eq!((notes.find("灯台").len(), notes.find("とう").len()), (1, 0));
+    let field = r"<p><r><fldChar fldCharType='begin'/></r><r><instrText>EQ \* jc2 \o\ad(\s\up 9(</instrText></r>
+        <r><instrText>とうだい),灯台)</instrText></r><r><fldChar fldCharType='end'/></r><r><t>は白い。</t></r></p>";
+    check(&indexed("light.docx", docx(field, &[])), &[("灯台", "灯台は白い。")]);
+}
+
+#[test]
+fn what_a_style_strikes_out_in_markdown_is_not_quoted() {
+    let note = "# Dues\n\n<span style='text-decoration: line-through'>A berth <span>costs</span> 30 euros.</span>\n\n\
+        A berth costs 35 euros.\n";
+    let run =
+        Project::indexed(&[("dues.md", note)]).run(&["ask", "What does a berth cost?", "--json"]).succeeded();
+    let answer = run.json()["answer"].to_string();
+    assert!(answer.contains("35 euros") && !answer.contains("30"), "{answer}");
+}
+
+#[test]
+fn a_slide_is_read_as_it_is_seen() {
+    let shape = |&(x, y, width, text): &(u32, u32, u32, &str)| {
+        format!(
+            "<p:sp><p:spPr><a:xfrm><a:off x='{x}00000' y='{y}00000'/><a:ext cx='{width}00000' cy='400000'/></a:xfrm>\
+             </p:spPr><p:txBody><a:p><a:r><a:t>{text}</a:t></a:r></a:p></p:txBody></p:sp>"
+        )
+    };
+    let deck = |shapes: &[(u32, u32, u32, &str)]| {
+        let shapes: String = shapes.iter().map(shape).collect();
+        let slide = format!("<p:sld show='0'><p:cSld><p:spTree>{shapes}</p:spTree></p:cSld></p:sld>");
+        let edit = |path: &str, xml| if path.ends_with("slides/slide2.xml") { slide.clone() } else { xml };
+        indexed("berths.pptx", edited("python-pptx.pptx", edit))
+    };
+    let columns = deck(&[
+        (5, 40, 80, "All prices include water."),
+        (45, 20, 35, "Costs 29 euros a night"),
+        (5, 20, 35, "Costs 9 euros a night"),
+        (5, 15, 35, "Buoy"),
+        (45, 15, 35, "Pontoon"),
+        (5, 2, 80, "Berths"),
+    ]);
+    check(&columns, &[("pontoon", "## Pontoon Costs 29 euros"), ("buoy", "## Buoy Costs 9 euros")]);
+    assert_eq!(columns.search("water", &["--mode", "keyword"])[0]["title"], "Berths (hidden slide)");
+    let rows = deck(&[
+        (5, 20, 15, "June"),
+        (25, 10, 60, "Scrape the hull"),
+        (25, 20, 60, "Paint the deck"),
+        (5, 10, 15, "May"),
+    ]);
+    check(&rows, &[("hull", "## May Scrape the hull"), ("paint", "## June Paint the deck")]);
+}
+
+#[test]
+fn words_are_found_in_their_other_forms_and_spellings() {
+    let project = Project::indexed_by_keyword(&[
+        ("fr.md", "Les travaux de l’hôpital sont au cœur du projet, et les chevaux restent."),
+        ("de.md", "Die Verträge für das Büro in der Hauptstraße und die Stromrechnung sind bei den Kindern."),
+        ("ru.md", "Договоры с поставщиками хранятся в бухгалтерии."),
+        ("ar.md", "زار الطلاب المكتبة والمدرسة."),
+        ("es.md", "Las reuniones con los proveedores se celebraron en la oficina."),
+        ("en.md", "The parser of this kind reads a manoeuvre from the Strasse file."),
+    ]);
+    let cases = [
+        ("fr.md", "hôpital hopitaux coeur cheval"),
+        ("de.md", "Hauptstrasse Buero Vertrag Rechnung Strom Kinder"),
+        ("ru.md", "договор поставщик бухгалтерия"),
+        ("ar.md", "مكتبة مدرسة طلاب"),
+        ("es.md", "reunión proveedor celebrar"),
+        ("en.md", "manœuvre"),
+    ];
+    for (path, words) in cases {
+        words.split(' ').for_each(|word| assert_eq!(project.find(word), [path], "{word}"));
+    }
+    assert!(project.find("pars").is_empty(), "English gets no German stems");
 }
 
 /// A fixture with the XML of each part edited.
