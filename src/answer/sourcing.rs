@@ -8,15 +8,15 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::Regex;
 
-use super::check::{CheckedClaim, Literals, Verdict, is_history};
+use super::check::{CheckedClaim, Literals, Verdict};
 use super::claims::{Claim, Placed};
 use super::evidence::{Evidence, Passage};
 use super::{Citation, prompt};
 use crate::chunk::{Chunk, chunks_within};
 use crate::collection::{Corpus, Editions};
 use crate::platform::PathExt;
-use crate::search::{self, Filter, Mode, Purpose, Ranked, SearchOptions};
-use crate::source::content_digest;
+use crate::search::{self, Filter, Mode, Purpose, Ranked, SearchOptions, is_changelog};
+use crate::source::{content_digest, stem};
 use crate::symbol::{self, Defined, Symbol};
 
 /// What bears a claim is nearly always in one of the first hits, and more would only add figures to match by chance.
@@ -94,7 +94,7 @@ impl Sourcing<'_> {
         let counts = |path: &str| {
             !self.is_origin(path)
                 && !self.is_about_another(path, &text)
-                && (wants_history || !is_history(path))
+                && (wants_history || !is_changelog(stem(path)))
         };
         // A page often repeats a line of another, which search by meaning ranks below passages on the whole subject.
         let by_words = SearchOptions { mode: Mode::Keyword, ..options };

@@ -180,6 +180,20 @@ fn files_that_disagree_are_both_cited() {
 }
 
 #[test]
+fn a_changelog_may_disagree_with_the_present_and_a_note_called_news_may_not() {
+    for (name, status) in
+        [("news.md", "contradicted"), ("history.md", "contradicted"), ("NEWS.md", "supported")]
+    {
+        let project = Project::indexed_by_keyword(&[
+            ("contract.md", "# Contract\n\nThe monthly fee is $4,500.\n"),
+            (name, "# Amendment\n\nThe monthly fee is $5,200.\n"),
+        ]);
+        let verdict = project.run(&["verify", "--json", "The monthly fee is $4,500."]).json();
+        assert_eq!(verdict["status"], status, "{name}: {verdict}");
+    }
+}
+
+#[test]
 fn a_readme_is_checked_against_its_own_project() {
     let readme = "# Ferry\n\n[![Build](https://ci.example/b.svg?x=1)](https://ci.example)\n\n\
         Ferry is a beautiful, friendly way to move files.\n\n```sh\npip install ferry\n```\n\n\

@@ -3,11 +3,11 @@
 use super::judge::{LIKELY, SURE_CONTRADICTION, in_the_sources_units};
 use super::{CheckedClaim, Checker, Citation, Verdict, citations};
 use crate::answer::claims::{Claim, ClaimKind};
+use crate::search::is_changelog;
+use crate::source::stem;
 
 /// A file has a say only if it has this share of the claim's words, so that it speaks of the same thing.
 const LEAST_COVERAGE: f32 = 0.7;
-/// These tell what used to be so.
-const HISTORIES: [&str; 4] = ["changelog", "changes", "history", "news"];
 
 impl Checker<'_> {
     /// As [`Self::check`], but a claim that one file bears out and another contradicts cites both, and fails.
@@ -15,7 +15,8 @@ impl Checker<'_> {
         let checked = self.check(claim);
         let (passages, text) = (self.passages(&claim.markers).unwrap_or_default(), claim.plain_text());
         let mut premises: Vec<_> = passages.iter().flat_map(|passage| &passage.all).collect();
-        premises.retain(|premise| !is_history(premise.sentence.path) && !premise.is_open_task);
+        // A changelog tells what used to be so.
+        premises.retain(|premise| !is_changelog(stem(premise.sentence.path)) && !premise.is_open_task);
         premises.sort_by_key(|premise| premise.sentence.path);
         let mut voices = Vec::new();
         for file in premises.chunk_by(|one, next| one.sentence.path == next.sentence.path) {
@@ -63,9 +64,4 @@ impl Checker<'_> {
             ..checked
         }
     }
-}
-
-pub fn is_history(path: &str) -> bool {
-    let name = path.rsplit('/').next().and_then(|name| name.split('.').next()).unwrap_or_default();
-    HISTORIES.iter().any(|history| name.eq_ignore_ascii_case(history))
 }

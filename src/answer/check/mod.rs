@@ -17,7 +17,6 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use self::datum::Datum;
-pub use self::disagreement::is_history;
 use self::judge::Finding;
 pub use self::literals::{Haystack, Literals};
 use self::premise::{Premise, Premises};
