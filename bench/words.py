@@ -71,7 +71,7 @@ def extracted(kb: str, path: Path) -> str:
         [kb, "__extract", path.suffix[1:]], input=path.read_bytes(), capture_output=True, check=False
     )
     outcome = json.loads(child.stdout.rsplit(b"\n", 1)[-1] or "{}")
-    return "\n\n".join(part or "" for part in outcome.get("Ok", []))
+    return "\n\n".join(part or "" for part in outcome.get("Ok", {}).get("parts", []))
 
 
 def recall(expected: list[str], found: list[str]) -> float:

@@ -7,16 +7,7 @@ fn chunked(path: &str, text: &str) -> Vec<Chunk> {
 }
 
 fn document(path: &str, text: &str) -> Document {
-    Document {
-        file_type: FileType::of(path),
-        text: text.to_owned(),
-        division_starts: Vec::new(),
-        row_starts: Vec::new(),
-        digest: 0,
-        misfit_encoding: None,
-        unread_pages: Vec::new(),
-        withheld: Vec::new(),
-    }
+    Document::of_text(FileType::of(path), text.to_owned())
 }
 
 #[track_caller]

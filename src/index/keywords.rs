@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::{IndexReport, Indexer};
 use crate::chunk;
-use crate::source::{Reason, Scan, SourceFile, content_digest, read_document};
+use crate::source::{Reason, Scan, SourceFile, cache, content_digest, read_document};
 use crate::store::{Catalog, FileEntry, FileUpdate, Generation, Patience};
 
 /// Bounds memory, the time for which the write lock is held, and what a kill can lose.
@@ -117,6 +117,8 @@ impl Indexer {
             let Some(lock) = self.store.lock_for_writing(patience)? else { return Ok(None) };
             generation.commit(&lock, disowning.take().into_iter().chain(updates.drain(..)).collect())?;
         }
+        let catalog = &generation.snapshot()?.catalog;
+        cache::keep_only(&self.workspace, catalog.indexed().map(|file| file.digest));
         Ok(Some(report))
     }
 

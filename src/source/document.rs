@@ -7,7 +7,7 @@ use std::ops::Range;
 use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 
-use super::{Dialect, FileType, Reason, Skip, formats, unsupported};
+use super::{Dialect, FileType, Reason, Skip, cache, formats, unsupported};
 use crate::masking::private_key;
 use crate::text::{base64, count_newlines, counted, digest, printable};
 use crate::workspace::Workspace;
@@ -34,6 +34,8 @@ pub struct Document {
     pub division_starts: Vec<usize>,
     /// The offset at which each row of a spreadsheet starts, empty or not.
     pub row_starts: Vec<usize>,
+    /// The numeric cells of a workbook, by their offsets.
+    pub numbers: Vec<StoredNumber>,
     /// Changes whenever the text may have.
     pub digest: u64,
     /// The encoding that the file was read in, if some of its bytes did not fit it.
@@ -43,6 +45,9 @@ pub struct Document {
     /// Where private keys stood. The text is blank there, and so not the file's own.
     pub withheld: Vec<Range<usize>>,
 }
+
+/// A cell's offset and the number behind its text. A cell that only repeats a merged one has none of its own.
+pub type StoredNumber = (usize, Option<f64>);
 
 /// A place as the file's own program names it. Numbers count from 1.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,6 +80,21 @@ impl Division {
 }
 
 impl Document {
+    /// With no parts, and no file behind it.
+    pub fn of_text(file_type: FileType, text: String) -> Self {
+        Self {
+            file_type,
+            text,
+            division_starts: Vec::new(),
+            row_starts: Vec::new(),
+            numbers: Vec::new(),
+            digest: 0,
+            misfit_encoding: None,
+            unread_pages: Vec::new(),
+            withheld: Vec::new(),
+        }
+    }
+
     /// Warnings about what of the file at `path` the text lacks, or may have wrong.
     pub fn losses(&self, path: &str) -> Vec<String> {
         let misfit = self.misfit_encoding.map(|encoding| {
@@ -127,7 +147,7 @@ impl Document {
         (heading.strip_prefix(SHEET_MARK).unwrap_or(heading), end - rows.len()..end)
     }
 
-    fn find_rows(&self) -> Vec<usize> {
+    pub fn find_rows(&self) -> Vec<usize> {
         let records = |(_, rows)| Dialect::of(&self.text, self.file_type).records(&self.text, rows);
         self.sheets().into_iter().flat_map(records).map(|record| record.range.start).collect()
     }
@@ -138,16 +158,9 @@ pub fn read_document(workspace: &Workspace, path: &str) -> Result<Document, Skip
     let (file_type, encoding) = (FileType::of(path), workspace.settings().encodings.of(path));
     let bytes = read_bytes(workspace, path)?;
     let digest = digest(&[encoding.name().as_bytes(), &bytes]);
-    let mut document = Document {
-        file_type,
-        text: String::new(),
-        division_starts: Vec::new(),
-        row_starts: Vec::new(),
-        digest,
-        misfit_encoding: None,
-        unread_pages: Vec::new(),
-        withheld: Vec::new(),
-    };
+    let mut document = Document { digest, ..Document::of_text(file_type, String::new()) };
+    let extract =
+        |bytes: &[u8]| cache::extraction(workspace, file_type, digest, || formats::extract(file_type, bytes));
     let mut decoded = || {
         // A page that kb saved is in UTF-8 by now, though its `<meta>` is as it was.
         let is_saved_page = || super::web_page::address_of(workspace, &workspace.absolute(path)).is_some();
@@ -158,10 +171,10 @@ pub fn read_document(workspace: &Workspace, path: &str) -> Result<Document, Skip
         with_plain_line_ends(text.into_owned())
     };
     match file_type {
-        _ if file_type.is_binary() => document.add_parts(formats::extract(file_type, &bytes)?),
+        _ if file_type.is_binary() => document.add_parts(extract(&bytes)?),
         FileType::Html | FileType::Notebook => {
-            let parts = formats::extract(file_type, decoded().as_bytes())?;
-            document.add_parts(parts);
+            let extraction = extract(decoded().as_bytes())?;
+            document.add_parts(extraction);
         }
         _ => document.text = decoded(),
     }
@@ -177,8 +190,11 @@ pub fn content_digest(workspace: &Workspace, path: &str) -> Result<u64, Skip> {
 }
 
 impl Document {
-    fn add_parts(&mut self, parts: formats::Parts) {
-        for (part, number) in parts.into_iter().zip(1..) {
+    fn add_parts(&mut self, extraction: formats::Extraction) {
+        let mut numbers = extraction.numbers.into_iter();
+        for (part, number) in extraction.parts.into_iter().zip(1..) {
+            let start = self.text.len();
+            self.numbers.extend(numbers.next().into_iter().flatten().map(|(at, value)| (start + at, value)));
             self.unread_pages.extend(part.is_none().then_some(number));
             if self.file_type.part_name().is_some() {
                 self.division_starts.push(self.text.len());

@@ -1,5 +1,6 @@
 //! Which files count, and what is their text? Knows nothing of chunks or stores.
 
+pub mod cache;
 mod document;
 mod file_type;
 mod formats;
@@ -15,7 +16,7 @@ mod web_page;
 pub use document::{Division, Document, content_digest, read_document};
 pub use file_type::{DataSyntax, FileType, Language, MarkupSyntax, may_be_code};
 pub use formats::{EXTRACT_COMMAND, isolate_parsers_with, serve_extraction};
-pub use records::{Dialect, Record};
+pub use records::{Cell, Dialect, Record};
 pub use role::{Role, stem};
 pub use rules::{Rules, exclude_file, is_ignore_file, is_secret, top_of_rules, why_excluded};
 pub use scan::{Scan, SourceFile, scan, scan_under, stamp_of};

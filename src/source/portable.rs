@@ -6,7 +6,7 @@ use std::ops::Range;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::document::LARGEST_TEXT;
+use super::document::{LARGEST_TEXT, StoredNumber};
 use super::{Document, FileType};
 use crate::masking::{Credentials, MASK, credentials_in, with_masks};
 use crate::text::digest;
@@ -20,6 +20,8 @@ pub struct Portable<'a> {
     row_starts: Vec<usize>,
     #[serde(default)]
     withheld: Vec<Range<usize>>,
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    numbers: Cow<'a, [StoredNumber]>,
 }
 
 impl Document {
@@ -30,13 +32,20 @@ impl Document {
             return masked;
         }
         masked.add_from(path, 1, &self.text);
+        // The number behind a masked cell would give it away.
+        self.numbers.retain(|&(start, _)| {
+            let length = self.text[start..].find(['\t', '\n']).unwrap_or(self.text.len() - start);
+            let next = secrets.get(secrets.partition_point(|secret| secret.end <= start));
+            next.is_none_or(|secret| secret.start >= start + length)
+        });
+        let cells = self.numbers.iter_mut().map(|(start, _)| start);
         let ends = self.withheld.iter_mut().flat_map(|range| [&mut range.start, &mut range.end]);
         let removed_by = secrets.iter().scan(0, |removed, secret| {
             *removed += secret.len();
             Some(*removed)
         });
         let removed_by: Vec<_> = [0].into_iter().chain(removed_by).collect();
-        for offset in self.division_starts.iter_mut().chain(&mut self.row_starts).chain(ends) {
+        for offset in self.division_starts.iter_mut().chain(&mut self.row_starts).chain(ends).chain(cells) {
             let before = secrets.partition_point(|secret| secret.end <= *offset);
             let outside = secrets.get(before).map_or(*offset, |next| next.start.min(*offset));
             *offset = outside - removed_by[before] + before * MASK.len();
@@ -52,26 +61,29 @@ impl Document {
             division_starts: self.division_starts.clone(),
             row_starts: self.row_starts.clone(),
             withheld: self.withheld.clone(),
+            numbers: Cow::Borrowed(&self.numbers),
         }
     }
 
     /// Refuses offsets that do not fit the text, since they are somebody else's.
     pub fn from_portable(portable: Portable, path: &str, digest: u64) -> Result<Self> {
-        let Portable { text, division_starts, row_starts, withheld } = portable;
+        let Portable { text, division_starts, row_starts, withheld, numbers } = portable;
         ensure!(text.len() as u64 <= LARGEST_TEXT, "its text is longer than any that kb reads");
         let fit =
             |offsets: &[usize]| offsets.is_sorted() && offsets.iter().all(|&at| text.is_char_boundary(at));
         let withheld_fit = withheld.iter().all(|range| fit(&[range.start, range.end]));
-        ensure!(fit(&division_starts) && fit(&row_starts) && withheld_fit, "its text is damaged");
+        let numbers_fit = fit(&Vec::from_iter(numbers.iter().map(|(start, _)| *start)));
+        ensure!(
+            fit(&division_starts) && fit(&row_starts) && withheld_fit && numbers_fit,
+            "its text is damaged"
+        );
         Ok(Self {
-            file_type: FileType::of(path),
-            text: text.into_owned(),
             division_starts,
             row_starts,
+            numbers: numbers.into_owned(),
             digest,
-            misfit_encoding: None,
-            unread_pages: Vec::new(),
             withheld,
+            ..Self::of_text(FileType::of(path), text.into_owned())
         })
     }
 }

@@ -17,6 +17,7 @@ pub struct Dialect {
 }
 
 /// What a spreadsheet shows as one row. An empty line is a record too.
+#[derive(Default)]
 pub struct Record {
     /// Without the line end.
     pub range: Range<usize>,
@@ -27,6 +28,8 @@ pub struct Cell {
     /// Without its quotes, though a quote inside it is still doubled.
     pub range: Range<usize>,
     pub is_quoted: bool,
+    /// Where the delimiter or the line end after it is.
+    pub end: usize,
 }
 
 impl Dialect {
@@ -37,8 +40,16 @@ impl Dialect {
         if file_type == FileType::Xlsx { Self::SHEET } else { Self::sniff(text) }
     }
 
-    /// The delimiter that divides the most records into the same number of cells.
+    /// The delimiter that the file names, or else that divides the most records into the same number of cells.
     fn sniff(text: &str) -> Self {
+        if let Some(&[delimiter @ ..0x80]) =
+            text.lines().next().and_then(|line| line.strip_prefix("sep=")).map(str::as_bytes)
+        {
+            return Self { delimiter, has_quoting: true };
+        }
+        if is_column_of_decimals(text) {
+            return Self { delimiter: b';', has_quoting: true };
+        }
         let agreement = |dialect: &Self| {
             let mut records_by_width = BTreeMap::<usize, usize>::new();
             let records = dialect.records(text, 0..text.len()).filter(|record| !record.range.is_empty());
@@ -56,10 +67,11 @@ impl Dialect {
         std::iter::from_fn(move || {
             let (start, mut cells) = (Some(at).filter(|&at| at < bytes.len())?, Vec::new());
             loop {
-                let (cell, end) = self.quoted_cell(bytes, at).unwrap_or_else(|| {
+                let cell = self.quoted_cell(bytes, at).unwrap_or_else(|| {
                     let end = (at..bytes.len()).find(|&at| self.ends_cell(bytes[at])).unwrap_or(bytes.len());
-                    (Cell { range: at..end, is_quoted: false }, end)
+                    Cell { range: at..end, is_quoted: false, end }
                 });
+                let end = cell.end;
                 cells.push(cell);
                 at = end + 1;
                 if bytes.get(end) != Some(&self.delimiter) {
@@ -69,9 +81,9 @@ impl Dialect {
         })
     }
 
-    /// The cell and where it ends. A quote that is not closed at the end of a cell is only a character,
-    /// so that a stray one cannot swallow the rows below it.
-    fn quoted_cell(self, bytes: &[u8], start: usize) -> Option<(Cell, usize)> {
+    /// A quote that is not closed at the end of a cell is only a character, so that a stray one cannot swallow the
+    /// rows below it.
+    fn quoted_cell(self, bytes: &[u8], start: usize) -> Option<Cell> {
         let after_spaces = |at: usize| at + bytes[at..].iter().take_while(|&&byte| byte == b' ').count();
         let opening =
             Some(after_spaces(start)).filter(|&at| self.has_quoting && bytes.get(at) == Some(&b'"'))?;
@@ -84,11 +96,24 @@ impl Dialect {
             closing += 2;
         }
         let end = after_spaces(closing + 1);
-        let cell = Cell { range: opening + 1..closing, is_quoted: true };
-        bytes.get(end).is_none_or(|&byte| self.ends_cell(byte)).then_some((cell, end))
+        let cell = Cell { range: opening + 1..closing, is_quoted: true, end };
+        bytes.get(end).is_none_or(|&byte| self.ends_cell(byte)).then_some(cell)
     }
 
     fn ends_cell(self, byte: u8) -> bool {
         byte == self.delimiter || byte == b'\n'
     }
+}
+
+/// One name over such amounts as `1,5` and `1.084,20`, which need no quotes where the delimiter would be `;`.
+fn is_column_of_decimals(text: &str) -> bool {
+    let is_amount = |line: &str| {
+        !line.starts_with(',')
+            && line.matches(',').count() <= 1
+            && line.chars().all(|c| c.is_ascii_digit() || ",.-€ \u{A0}".contains(c))
+    };
+    let mut lines = text.lines().take(SNIFFED_RECORDS);
+    lines.next().is_some_and(|name| {
+        name.contains(char::is_alphabetic) && !name.bytes().any(|byte| DELIMITERS.contains(&byte))
+    }) && lines.all(is_amount)
 }

@@ -175,7 +175,7 @@ fn modified(metadata: &Metadata) -> Option<Duration> {
     Some(metadata.modified().ok()?.duration_since(UNIX_EPOCH).unwrap_or_default())
 }
 
-fn stamp(file: &Path, metadata: &Metadata, encoding: &str) -> Option<u64> {
+pub(super) fn stamp(file: &Path, metadata: &Metadata, encoding: &str) -> Option<u64> {
     let modified = modified(metadata)?;
     // Unlike the time of modification, the time of change cannot be set back by `cp -p` or `touch`.
     let (changed, inode) = platform::change_time_and_id(file, metadata)?;

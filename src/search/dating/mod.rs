@@ -75,16 +75,7 @@ mod tests {
             ("a.md", "Updated the certificate on 2026-03-01.\n\nHERE", ""),
             ("a.yaml", "date: 2026-03-01\nHERE: 1", ""),
         ] {
-            let document = Document {
-                file_type: FileType::of(path),
-                text: text.to_owned(),
-                division_starts: Vec::new(),
-                row_starts: Vec::new(),
-                digest: 0,
-                misfit_encoding: None,
-                unread_pages: Vec::new(),
-                withheld: Vec::new(),
-            };
+            let document = Document::of_text(FileType::of(path), text.to_owned());
             let line = 1 + text.lines().position(|line| line.contains("HERE")).unwrap();
             let found = written_date(path, &document, line).map(|day| day.to_string());
             assert_eq!(found.unwrap_or_default(), expected, "{path}: {text}");

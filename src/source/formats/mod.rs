@@ -11,7 +11,7 @@ mod package;
 mod pdf;
 mod pptx;
 mod table;
-mod xlsx;
+mod workbook;
 mod xml;
 
 pub(super) use html::declared_encoding;
@@ -20,7 +20,9 @@ pub use isolation::{Cutoff, EXTRACT_COMMAND, Limits, isolate_parsers_with, isola
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
+use super::document::StoredNumber;
 use super::{FileType, Reason, Skip};
 
 /// For one file. A book of a thousand pages takes about a tenth of this time.
@@ -30,7 +32,21 @@ const LIMITS: Limits = Limits { time: Duration::from_secs(60), memory: 2 << 30 }
 /// parsed has none.
 pub(super) type Parts = Vec<Option<String>>;
 
-pub(super) fn extract(file_type: FileType, bytes: &[u8]) -> Result<Parts, Skip> {
+/// All that a parser makes of a file.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Extraction {
+    pub parts: Parts,
+    /// Those of each sheet of a workbook, by their offsets in it.
+    pub numbers: Vec<Vec<StoredNumber>>,
+}
+
+impl From<Parts> for Extraction {
+    fn from(parts: Parts) -> Self {
+        Self { parts, ..Self::default() }
+    }
+}
+
+pub(super) fn extract(file_type: FileType, bytes: &[u8]) -> Result<Extraction, Skip> {
     if bytes.is_empty() {
         return Err(Reason::Empty.because("holds no text"));
     }
@@ -65,16 +81,16 @@ pub fn serve_extraction(format: &str) -> anyhow::Result<()> {
     serve_isolated(LIMITS, |bytes| parse(format, bytes))
 }
 
-fn parse(format: &str, bytes: &[u8]) -> Result<Parts, Skip> {
-    let parse = || match format {
+fn parse(format: &str, bytes: &[u8]) -> Result<Extraction, Skip> {
+    let parts = || match format {
         "pdf" => pdf::pages(bytes),
         "docx" => docx::markdown(bytes).map(|text| vec![Some(text)]),
-        "xlsx" => xlsx::sheets(bytes),
         "pptx" => pptx::slides(bytes),
         "epub" => epub::chapters(bytes),
         "notebook" => notebook::cells(&String::from_utf8_lossy(bytes)),
         _ => html::markdown(&String::from_utf8_lossy(bytes)).map(|text| vec![Some(text)]),
     };
+    let parse = || if format == "xlsx" { workbook::sheets(bytes) } else { parts().map(Extraction::from) };
     std::panic::catch_unwind(parse).unwrap_or_else(|_| Err(broken(format, "its parser gave up")))
 }
 
