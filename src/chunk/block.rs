@@ -72,6 +72,8 @@ pub struct Structure {
     /// Those of source code.
     pub comments: Vec<Range<usize>>,
     pub tables: Vec<Range<usize>>,
+    /// A sheet's runs of rows, each with its header. Its tables may stand side by side, and so have no range.
+    pub headed_rows: Vec<(Range<usize>, Range<usize>)>,
     /// The tags and links in the text, each with its offset.
     pub annotations: Vec<(usize, Annotation)>,
     /// What the front matter says of the whole document.
@@ -175,6 +177,10 @@ impl Structure {
     fn lead(&self, text: &str, range: &Range<usize>) -> Option<Range<usize>> {
         let at = overlapping(&self.blocks, |block| &block.range, range).next()?;
         let lead = match self.blocks[at].kind {
+            BlockKind::Row if !self.headed_rows.is_empty() => {
+                let run = overlapping(&self.headed_rows, |(rows, _)| rows, &self.blocks[at].range).next()?;
+                return Some(self.headed_rows[run].1.clone()).filter(|header| header.len() <= MOST_ROW_BYTES);
+            }
             BlockKind::Row => {
                 let table = overlapping(&self.tables, |table| table, &self.blocks[at].range).next()?;
                 let blocks =

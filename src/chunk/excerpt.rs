@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::Chunk;
 use super::block::{Block, BlockKind, bullet};
+use super::sheet::column_names;
 use super::visible::{CELL, without_markup};
 use crate::location::Location;
 use crate::text::{estimate_tokens, is_unspaced, lines_with_ranges, sentences, single_spaced, trimmed};
@@ -180,27 +181,40 @@ impl<'a> Excerpt<'a> {
 
     /// What stands in each cell of a row, after the name of its column, which may be empty.
     pub fn cells(&self) -> Vec<(String, String)> {
-        let cells_of = |row: &Self| cells(&row.chunk.read(row.range.clone(), None));
-        let columns = self.header().as_ref().map(cells_of).unwrap_or_default();
+        let columns = self.header().as_ref().map(Self::standing_cells).unwrap_or_default();
         let skipped =
             if std::ptr::eq(self.block, &self.chunk.blocks[0]) { self.chunk.first_column } else { 0 };
         columns
             .into_iter()
             .skip(skipped)
             .chain(std::iter::repeat_with(String::new))
-            .zip(cells_of(self))
+            .zip(self.standing_cells())
             .collect()
     }
 
     /// The cells of a header or a row, as [`Self::text`] shows them.
     pub fn shown_cells(&self) -> Vec<String> {
-        cells(&self.chunk.read(self.range.clone(), Some("~~")))
+        self.split(&self.chunk.read(self.range.clone(), Some("~~")))
+    }
+
+    pub(super) fn standing_cells(&self) -> Vec<String> {
+        self.split(&self.chunk.read(self.range.clone(), None))
+    }
+
+    /// A sheet's header may have two rows.
+    fn split(&self, text: &str) -> Vec<String> {
+        match self.kind() {
+            BlockKind::Header if self.chunk.division.row.is_some() => {
+                column_names(&Vec::from_iter(text.lines().map(cells)))
+            }
+            _ => cells(text),
+        }
     }
 
     fn tidied(&self, text: String) -> String {
         match self.kind() {
             BlockKind::Code => self.source().to_owned(),
-            BlockKind::Header | BlockKind::Row => row(&cells(&text)),
+            BlockKind::Header | BlockKind::Row => row(&self.split(&text)),
             _ => {
                 let text = single_spaced(&text.replace(CELL, " "));
                 // Markdown's bullets are masked already, and those of plain text are not.

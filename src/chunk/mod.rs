@@ -8,6 +8,8 @@ mod definitions;
 mod excerpt;
 mod extent;
 mod front_matter;
+#[allow(dead_code)]
+mod grid;
 mod key_path;
 mod light_markup;
 mod light_table;
@@ -31,6 +33,8 @@ pub use block::{Block, BlockKind};
 pub use definitions::{Definition, DefinitionKind, definition_terms};
 pub use excerpt::Excerpt;
 pub use front_matter::{front_matter, front_matter_or_fault};
+#[allow(unused_imports)]
+pub use grid::{Grid, GridCell, GridRow, grids};
 pub use markup::OPTIONS as MARKDOWN_OPTIONS;
 pub use outline::outline;
 pub use relations::{Reference, Relations, relations};

@@ -37,7 +37,11 @@ fn a_row_is_quoted_alike_however_its_file_was_saved() {
     project.run(&["index", "."]).succeeded();
     for (path, _, line, row) in files {
         let (answer, citation) = ask(&project, path, "How much did we pay Datadog?", "Datadog");
-        assert!(answer.starts_with("| Team | Vendor | Amount paid | [1]\n"), "{path}: {answer}");
+        let label = if path == "titled.csv" { "Payments:\n" } else { "" };
+        assert!(
+            answer.starts_with(&format!("{label}| Team | Vendor | Amount paid | [1]\n")),
+            "{path}: {answer}"
+        );
         assert!(answer.contains("|  | Datadog | 1240 |"), "{path}: {answer}");
         assert_eq!(json!([citation["start_line"], citation["row"]]), json!([line, row]), "{path}");
     }

@@ -81,6 +81,9 @@ impl Quote {
 /// An item without a lead-in finishes its heading's sentence. Prose does so only under a heading that forbids.
 fn governing_heading(all: &[Excerpt], at: usize, parts: &[Excerpt]) -> Option<String> {
     let (own, chunk) = (&all[at], all[at].chunk);
+    if own.kind() == BlockKind::Row && chunk.division.row.is_some() {
+        return label_of_row(chunk);
+    }
     let in_bold = all[..at].iter().rfind(|earlier| earlier.kind() == BlockKind::Heading || is_title(earlier));
     let heading = match in_bold.filter(|title| title.kind() == BlockKind::Paragraph) {
         Some(title) => title.text(),
@@ -89,6 +92,12 @@ fn governing_heading(all: &[Excerpt], at: usize, parts: &[Excerpt]) -> Option<St
     };
     let is_bare_item = own.kind() == BlockKind::Item && parts[0].kind() == BlockKind::Item;
     Some(heading).filter(|heading| !heading.is_empty() && (is_bare_item || NEGATION.is_match(heading)))
+}
+
+/// A sheet's row may have a twin of another year or section. The citation names the sheet.
+fn label_of_row(chunk: &Chunk) -> Option<String> {
+    let parts = chunk.title.split(TITLE_SEPARATOR).skip(chunk.division.sheet.iter().len());
+    Some(Vec::from_iter(parts).join(TITLE_SEPARATOR)).filter(|label| !label.is_empty())
 }
 
 /// The name of the function or type that some code is in, unless the code shows it.
