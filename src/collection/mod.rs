@@ -36,6 +36,11 @@ pub trait Collection: Send + Sync {
     /// The tables that hold the state's vectors. What they lack is added to its caveats.
     fn vectors(&self, state: &mut State) -> Result<Vec<Arc<Vectors>>>;
 
+    /// Whether some process is making its vectors now.
+    fn is_being_embedded(&self) -> bool {
+        false
+    }
+
     /// Whether this is one of its indexed files.
     fn holds(&self, path: &str) -> bool;
 

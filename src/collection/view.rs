@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use super::{Collection, Edition, State};
 use crate::confined::resolve;
 use crate::location::split_address;
+use crate::phrase::phrase;
 use crate::platform;
 use crate::store::{FileEntry, ModelChoice, Snapshot, Vectors};
 use crate::workspace::Workspace;
@@ -51,15 +52,18 @@ impl Part {
         files: Range<usize>,
         accept: &dyn Fn(&ModelChoice) -> Result<()>,
     ) -> Result<VectorSpace> {
-        let remedy = match self.collection.workspace() {
-            Some(workspace) => format!("run `{}`", workspace.index_command()),
-            None => "it was published without them".to_owned(),
-        };
         let model = self.collection.model(&self.state);
-        let model = model.with_context(|| format!("the index has no vectors yet; {remedy}"))?;
+        let remedy = match self.collection.workspace() {
+            Some(_) if model.is_none() && self.collection.is_being_embedded() => {
+                phrase!("kb is making them now")
+            }
+            Some(workspace) => phrase!("run `{command}`", command = workspace.index_command()),
+            None => phrase!("it was published without them"),
+        };
+        let model = model.with_context(|| phrase!("the index has no vectors yet; {remedy}", remedy))?;
         accept(&model)?;
         let tables = self.collection.vectors(&mut self.state)?;
-        ensure!(!tables.is_empty(), "the index's vectors are damaged; {remedy}");
+        ensure!(!tables.is_empty(), phrase!("the index's vectors are damaged; {remedy}", remedy));
         Ok(VectorSpace { model, tables, files })
     }
 }

@@ -9,7 +9,7 @@ use super::Indexer;
 use crate::collection::{Collection, State, same_embedder};
 use crate::models::Embedder;
 use crate::source::{Document, Skip, content_digest, read_document, stamp_of};
-use crate::store::{FileEntry, ModelChoice, Vectors};
+use crate::store::{FileEntry, ModelChoice, Patience, Vectors};
 use crate::workspace::Workspace;
 
 impl Collection for Indexer {
@@ -34,6 +34,10 @@ impl Collection for Indexer {
 
     fn vectors(&self, state: &mut State) -> Result<Vec<Arc<Vectors>>> {
         Ok(Vec::from_iter(self.fresh_vectors(state)?))
+    }
+
+    fn is_being_embedded(&self) -> bool {
+        matches!(self.store.lock_for_embedding(Patience::None), Ok(None))
     }
 
     fn holds(&self, path: &str) -> bool {

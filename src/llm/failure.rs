@@ -9,6 +9,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::{Llm, usage};
+use crate::phrase::{Phrase, phrase};
 use crate::text::{printable, single_spaced};
 
 /// How much of a server's own message is repeated. A proxy may send a whole web page.
@@ -49,7 +50,7 @@ impl std::error::Error for ContextOverflow {}
 pub(super) struct Refusal {
     pub status: u16,
     pub message: String,
-    advice: String,
+    pub advice: Phrase,
 }
 
 impl fmt::Display for Refusal {
@@ -104,26 +105,50 @@ impl Failure {
             Some(401 | 403) => {
                 let variable = llm.provider.key_variable();
                 match llm.key {
-                    Some(_) => anyhow!("{address} refused the key ({message}); check {variable}"),
-                    None => anyhow!("{address} wants a key ({message}); set {variable}"),
+                    Some(_) => anyhow!(phrase!(
+                        "{address} refused the key ({message}); check {variable}",
+                        address,
+                        message,
+                        variable
+                    )),
+                    None => anyhow!(phrase!(
+                        "{address} wants a key ({message}); set {variable}",
+                        address,
+                        message,
+                        variable
+                    )),
                 }
             }
             _ if status == Some(402) || body.contains("insufficient_quota") => {
-                anyhow!("the account for {name} is out of credit ({message})")
+                anyhow!(phrase!("the account for {name} is out of credit ({message})", name, message))
             }
             // llama.cpp calls this its own error, and OpenRouter a missing page.
-            Some(status) if lacks_tools(&message) => {
-                refusal(status, format!("{name} has no tool calls ({message}); try --tool-calls text"))
-            }
+            Some(status) if lacks_tools(&message) => refusal(
+                status,
+                phrase!("{name} has no tool calls ({message}); try --tool-calls text", name, message),
+            ),
             Some(404) if llm.provider.name == "ollama" && json.is_object() => {
-                anyhow!("ollama has no such model ({message}); run `ollama pull {}`", llm.model)
+                anyhow!(phrase!(
+                    "ollama has no such model ({message}); run `ollama pull {model}`",
+                    message,
+                    model = llm.model
+                ))
             }
-            Some(404) => {
-                let unknown = format!("{address} does not know the model {} or this path", llm.model);
-                refusal(404, format!("{unknown} ({message}); check --llm and --base-url"))
-            }
+            Some(404) => refusal(
+                404,
+                phrase!(
+                    "{address} does not know the model {model} or this path ({message}); check --llm and --base-url",
+                    address,
+                    model = llm.model,
+                    message
+                ),
+            ),
             Some(status @ 300..400) => {
-                anyhow!("{address} redirects elsewhere (HTTP {status}); give the final address as --base-url")
+                anyhow!(phrase!(
+                    "{address} redirects elsewhere (HTTP {status}); give the final address as --base-url",
+                    address,
+                    status
+                ))
             }
             None | Some(400 | 413 | 422 | 500) if TOO_LONG.is_match(body) => {
                 let stated = || WINDOW.captures(body)?[1].parse().ok();
@@ -141,8 +166,15 @@ impl Failure {
             None if is_overloaded || is_one_of(&["api_error", "server_error"]) => {
                 return Self::Busy { reason: message, is_overloaded, retry_after };
             }
-            Some(status) => refusal(status, format!("{name} refused the request (HTTP {status}: {message})")),
-            None => anyhow!("{name} failed during its reply, which is incomplete ({message})"),
+            Some(status) => refusal(
+                status,
+                phrase!("{name} refused the request (HTTP {status}: {message})", name, status, message),
+            ),
+            None => anyhow!(phrase!(
+                "{name} failed during its reply, which is incomplete ({message})",
+                name,
+                message
+            )),
         })
     }
 
@@ -154,35 +186,42 @@ impl Failure {
             return Self::Busy { reason: cause, is_overloaded: false, retry_after: None };
         }
         let hint = match &*llm.provider.name {
-            "ollama" => "start it with `ollama serve`, or check --base-url",
-            "llamacpp" => "start `llama-server`, or check --base-url",
-            _ if llm.options.base_url.is_some() => "check that the server is running, and --base-url",
-            _ => "check the network",
+            "ollama" => phrase!("start it with `ollama serve`, or check --base-url"),
+            "llamacpp" => phrase!("start `llama-server`, or check --base-url"),
+            _ if llm.options.base_url.is_some() => {
+                phrase!("check that the server is running, and --base-url")
+            }
+            _ => phrase!("check the network"),
         };
-        Self::Final(anyhow!("cannot reach {} ({cause}); {hint}", address(llm)))
+        Self::Final(anyhow!(phrase!(
+            "cannot reach {address} ({cause}); {hint}",
+            address = address(llm),
+            cause,
+            hint
+        )))
     }
 
     pub fn stalled(llm: &Llm) -> Self {
-        Self::Final(anyhow!(
-            "{} timed out: it sent nothing for {} s; check the server, or raise --llm-timeout",
-            address(llm),
-            llm.timeout().as_secs_f64()
-        ))
+        Self::Final(anyhow!(phrase!(
+            "{address} timed out: it sent nothing for {seconds} s; check the server, or raise --llm-timeout",
+            address = address(llm),
+            seconds = llm.timeout().as_secs_f64()
+        )))
     }
 
     pub fn broken_off(llm: &Llm) -> Self {
-        Self::Final(anyhow!(
-            "the stream from {} broke off, so the reply is incomplete; try again",
-            address(llm)
-        ))
+        Self::Final(anyhow!(phrase!(
+            "the stream from {address} broke off, so the reply is incomplete; try again",
+            address = address(llm)
+        )))
     }
 
     pub fn not_the_protocol(llm: &Llm, body: &str) -> Self {
-        Self::Final(anyhow!(
-            "{} did not answer with a stream of chat events ({}); check the provider and --base-url",
-            address(llm),
-            message_in(llm, body)
-        ))
+        Self::Final(anyhow!(phrase!(
+            "{address} did not answer with a stream of chat events ({message}); check the provider and --base-url",
+            address = address(llm),
+            message = message_in(llm, body)
+        )))
     }
 }
 

@@ -197,7 +197,11 @@ impl Llm {
             match self.exchange(request, dialect, cancel, on_delta) {
                 Err(error) => {
                     let next = error.downcast_ref().and_then(|refusal| dialect.after(refusal, self, request));
-                    let Some((next, warning)) = next else { return Err(error) };
+                    let Some((next, warning)) = next else {
+                        return Err(error
+                            .downcast::<failure::Refusal>()
+                            .map_or_else(|other| other, |refusal| refusal.advice.into()));
+                    };
                     dialect = next;
                     warnings.extend(warning);
                 }

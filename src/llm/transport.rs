@@ -13,6 +13,7 @@ use super::failure::Failure;
 use super::provider::Protocol;
 use super::{Assembler, CancellationToken, Cancelled, Delta, Llm, Reply};
 use crate::net;
+use crate::phrase::phrase;
 
 const RETRIES: u32 = 3;
 /// A person would rather be told than wait longer than this.
@@ -53,11 +54,25 @@ pub fn exchange(
         let name = llm.name();
         let wait = retry_after.unwrap_or_else(|| net::backoff(retries));
         if has_spoken {
-            bail!("{name} failed during its reply, which is incomplete ({reason}); try again");
+            bail!(phrase!(
+                "{name} failed during its reply, which is incomplete ({reason}); try again",
+                name,
+                reason
+            ));
         } else if retries == RETRIES {
-            bail!("{name} is unavailable after {} tries ({reason}); try again later", RETRIES + 1);
+            bail!(phrase!(
+                "{name} is unavailable after {tries} tries ({reason}); try again later",
+                name,
+                tries = RETRIES + 1,
+                reason
+            ));
         } else if wait > LONGEST_WAIT {
-            bail!("{name} is unavailable ({reason}); it asks to be tried again in {} s", wait.as_secs());
+            bail!(phrase!(
+                "{name} is unavailable ({reason}); it asks to be tried again in {seconds} s",
+                name,
+                reason,
+                seconds = wait.as_secs()
+            ));
         }
         let state = if is_overloaded { "the model is busy" } else { "the model's server failed" };
         on_delta(Delta::Retry { wait, reason: &format!("{state} ({reason})") });
