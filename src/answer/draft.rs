@@ -155,8 +155,17 @@ impl<'a> Draft<'a> {
         self.queue.release()
     }
 
+    /// A model also puts the word into a sentence. The files may have it too, as the name of a status.
+    fn is_denial(&self, claim: &Claim) -> bool {
+        let chunks = || self.evidence.passages().iter().flat_map(|passage| &passage.chunks);
+        claim.text.trim_start_matches(['*', '`']).starts_with(NOT_FOUND)
+            || (claim.kind == ClaimKind::Sentence
+                && claim.text.contains(NOT_FOUND)
+                && !chunks().any(|chunk| chunk.text.contains(NOT_FOUND)))
+    }
+
     fn take(&mut self, mut claim: Claim) {
-        if claim.text.trim_start_matches(['*', '`']).starts_with(NOT_FOUND) && claim.markers.is_empty() {
+        if claim.markers.is_empty() && self.is_denial(&claim) {
             self.says_not_found = true;
             return;
         }
