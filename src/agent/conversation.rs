@@ -85,7 +85,7 @@ impl Conversation {
         self.usage
     }
 
-    pub(super) fn exchanges(&self) -> &[Exchange] {
+    pub fn exchanges(&self) -> &[Exchange] {
         &self.exchanges
     }
 
@@ -116,6 +116,11 @@ impl Conversation {
         self.push(Entry::user(Kind::Request, &exchange.request));
         self.push(Entry { kind: Kind::Step, message: Message::assistant(&exchange.reply) });
         self.record(Record::Exchange(exchange));
+    }
+
+    /// Keeps more with the last exchange, for showing it again.
+    pub fn add_details(&mut self, details: serde_json::Map<String, serde_json::Value>) {
+        self.record(Record::Details(details));
     }
 
     /// Goes on from the finished turns of another.
@@ -171,6 +176,8 @@ impl Conversation {
             Record::Excerpt(excerpt) => self.excerpts.push(excerpt),
             Record::Usage(usage) => self.usage += usage,
             Record::Exchange(exchange) => self.exchanges.push(exchange),
+            Record::Details(more) if let Some(last) = self.exchanges.last_mut() => last.details.extend(more),
+            Record::Details(_) => {}
         }
     }
 }

@@ -3,15 +3,15 @@
 use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-use super::history::Entry;
+use super::history::{Entry, Kind};
 use super::tools::Excerpt;
 use super::unsegmented;
 use crate::answer::{Answer, AnswerMode, Citation, Segment};
 use crate::confined::Confined;
 use crate::journal::Journals;
-use crate::llm::Usage;
+use crate::llm::{Message, ToolCall, Usage};
 use crate::workspace::Workspace;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -23,6 +23,8 @@ pub enum Record {
     Excerpt(Excerpt),
     Usage(Usage),
     Exchange(Exchange),
+    /// More `details` of the last exchange.
+    Details(Map<String, Value>),
 }
 
 /// A finished turn, as the user saw it.
@@ -38,7 +40,7 @@ pub struct Exchange {
 
 impl Exchange {
     pub fn of(answer: &Answer) -> Self {
-        let mut details = serde_json::json!(answer).as_object().cloned().unwrap_or_default();
+        let mut details = json!(answer).as_object().cloned().unwrap_or_default();
         details.retain(|name, _| !["question", "answer", "citations"].contains(&name.as_str()));
         let (request, reply) = (answer.question.clone(), answer.answer.clone());
         Self { request, reply, citations: answer.citations.clone(), details }
@@ -81,11 +83,30 @@ pub fn forget_deleted(workspace: &Workspace) -> Result<()> {
     if folder.list()?.iter().any(is_deleted) { folder.remove() } else { Ok(()) }
 }
 
-/// The finished turns of a saved conversation, which another process may be adding to.
+/// The finished turns of a saved conversation, which another process may be adding to. The `steps` among
+/// a turn's details are the calls that it made, with their results.
 pub fn exchanges(workspace: &Workspace, id: &str) -> Result<Vec<Exchange>> {
     let saved = conversations(workspace);
-    let records = saved.parse(id, &saved.file_of(id).read()?.unwrap_or_default())?.into_iter();
-    Ok(records
-        .filter_map(|record| if let Record::Exchange(one) = record { Some(one) } else { None })
-        .collect())
+    let (mut exchanges, mut calls, mut steps) = (Vec::<Exchange>::new(), Vec::new(), Vec::new());
+    for record in saved.parse(id, &saved.file_of(id).read()?.unwrap_or_default())? {
+        match record {
+            Record::Entry(Entry { kind: Kind::Request, .. }) => steps.clear(),
+            Record::Entry(Entry { message: Message::Assistant { tool_calls, .. }, .. }) => calls = tool_calls,
+            Record::Entry(Entry { message: Message::ToolResult { call_id, text, is_error }, .. }) => {
+                steps.extend(calls.iter().find(|call| call.id == call_id).map(
+                    |ToolCall { name, arguments, .. }| {
+                        let arguments = serde_json::from_str::<Value>(arguments).unwrap_or_default();
+                        json!({"name": name, "arguments": arguments, "text": text, "is_error": is_error})
+                    },
+                ));
+            }
+            Record::Exchange(mut exchange) => {
+                exchange.details.insert("steps".to_owned(), std::mem::take(&mut steps).into());
+                exchanges.push(exchange);
+            }
+            Record::Details(more) if let Some(last) = exchanges.last_mut() => last.details.extend(more),
+            _ => {}
+        }
+    }
+    Ok(exchanges)
 }

@@ -12,6 +12,9 @@ static QUOTE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?m)(?<gap>\n*)(?:{code}|{line})$")).expect("the pattern is valid")
 });
 
+static MARKERS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"([ \n])((?:\[[0-9]+\])+)").expect("the pattern is valid"));
+
 pub fn segments(mode: AnswerMode, text: &str, unchecked: &[String]) -> Vec<Segment> {
     match mode {
         AnswerMode::Quoted => quotes(text),
@@ -41,7 +44,6 @@ fn quotes(text: &str) -> Vec<Segment> {
     segments
 }
 
-/// What lies between the unchecked sentences keeps its markers in its text.
 fn sentences(mut text: &str, unchecked: &[String]) -> Vec<Segment> {
     let mut segments = Vec::new();
     for sentence in unchecked {
@@ -52,12 +54,28 @@ fn sentences(mut text: &str, unchecked: &[String]) -> Vec<Segment> {
             before if before.contains(char::is_alphabetic) => (before, ""),
             before => ("", before),
         };
-        segments
-            .extend((!stated.is_empty()).then(|| Segment::new(SegmentKind::Stated, Shape::Text, "", stated)));
+        segments.extend(cited(stated));
         let shape = if sentence.ends_with(['`', '~', '|']) { Shape::Code } else { Shape::Text };
         segments.push(Segment::new(SegmentKind::Unchecked, shape, lead, sentence));
         text = &text[end..];
     }
-    segments.push(Segment::new(SegmentKind::Stated, Shape::Text, "", text));
+    segments.extend(cited(text));
+    segments
+}
+
+/// Cuts a text at its markers. Those of a block of code stand on the line after it.
+fn cited(text: &str) -> Vec<Segment> {
+    let stated = |shape, words: &str| {
+        let (lead, words) = words.split_at(words.len() - words.trim_start().len());
+        Segment::new(SegmentKind::Stated, shape, lead, words)
+    };
+    let (mut segments, mut taken) = (Vec::new(), 0);
+    for found in MARKERS.captures_iter(text) {
+        let shape = if &found[1] == "\n" { Shape::Code } else { Shape::Text };
+        let ids = found[2].split(['[', ']']).filter_map(|id| id.parse().ok());
+        segments.push(stated(shape, &text[taken..found.get_match().start()]).citing(ids));
+        taken = found.get_match().end();
+    }
+    segments.extend((taken < text.len()).then(|| stated(Shape::Text, &text[taken..])));
     segments
 }

@@ -14,7 +14,7 @@ use crate::{Kb, extensions};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The port to listen on at 127.0.0.1; 0 picks a free one [default: the same as last time, or 7423]
+    /// The port to listen on at 127.0.0.1; 0 picks a free one [default: the workspace's own, from 7423 up]
     #[arg(long, value_name = "N")]
     port: Option<u16>,
     /// Open the page in your browser

@@ -94,12 +94,16 @@ impl Kb {
     /// A handle that searches, answers and verifies in these named collections, or in `all` of them.
     /// [`Kb::index`] and [`Kb::status`] still concern the workspace.
     pub fn within(&self, collections: &[impl AsRef<str>]) -> Result<Self> {
-        let selection = Registry::load()?.select(collections)?;
+        Ok(self.among(Registry::load()?.select(collections)?))
+    }
+
+    /// The same for collections that need not have been given their names for good.
+    pub(crate) fn among(&self, selection: Vec<(String, Origin)>) -> Self {
         let mut choices = self.shared.choices.lock().unwrap_or_else(PoisonError::into_inner);
         let chosen = choices.entry(selection).or_insert_with_key(|selection| {
             Arc::new(Chosen { corpus: self.shared.shelf.corpus(selection), selection: selection.clone() })
         });
-        Ok(Self { shared: self.shared.clone(), chosen: Some(chosen.clone()) })
+        Self { shared: self.shared.clone(), chosen: Some(chosen.clone()) }
     }
 
     /// Adds sources, and brings keywords and then vectors up to date.

@@ -1,11 +1,10 @@
-//! What lets a browser in, and lets it in again after kb has restarted: the token, and the port.
+//! What lets a browser in, and lets it in again after kb has restarted: the token.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
 use crate::platform;
-use crate::text::digest;
 use crate::workspace::config_folder;
 
 /// In the user's config, where no tool of the agent's can read. The number is the format's version.
@@ -72,7 +71,7 @@ fn random_part() -> Result<String> {
 }
 
 fn lasting_key() -> Result<String> {
-    let file = config_folder()?.join(FOLDER).join("key");
+    let file = folder()?.join("key");
     if !file.exists() {
         let private = platform::private_permissions();
         let draft = crate::atomic::draft_beside(&file, random_part()?.as_bytes(), private)
@@ -87,16 +86,6 @@ fn lasting_key() -> Result<String> {
     Ok(key)
 }
 
-/// The port that kb last picked for a workspace.
-pub fn remembered_port(root: &Path) -> Option<u16> {
-    std::fs::read_to_string(port_file(root).ok()?).ok()?.parse().ok()
-}
-
-pub fn remember_port(root: &Path, port: u16) -> Result<()> {
-    crate::atomic::write(&port_file(root)?, port.to_string().as_bytes())
-}
-
-fn port_file(root: &Path) -> Result<PathBuf> {
-    let name = format!("port-{:016x}", digest(&[root.as_os_str().as_encoded_bytes()]));
-    Ok(config_folder()?.join(FOLDER).join(name))
+pub fn folder() -> Result<PathBuf> {
+    Ok(config_folder()?.join(FOLDER))
 }

@@ -8,19 +8,20 @@ use axum::extract::State;
 use axum::extract::rejection::JsonRejection;
 use axum::response::Response;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::Shared;
-use super::answer::{as_html, as_markdown};
+use super::answer::as_html;
+use super::bearings::Bearings;
 use super::conversations::is_saved;
 use super::reply::{Parameters, Refusal, streaming, typed};
 use super::scope::Within;
 use super::search::{Filters, with_snippet};
 use crate::agent::journal::Exchange;
 use crate::agent::{Agent, Controls, Conversation, Event, Mode};
-use crate::answer::{Marks, Request};
+use crate::answer::Request;
 use crate::search::Query;
-use crate::{Answer, AskOptions, Kb, SearchOptions, Segment};
+use crate::{Answer, AnswerMode, AskOptions, Kb, SearchOptions, Segment};
 
 /// One for each open page, with plenty to spare. The one unused for longest is forgotten.
 const MOST_CONVERSATIONS: usize = 32;
@@ -63,14 +64,15 @@ impl Assistant {
         Some(self.agent.as_ref()?.llm()?.name())
     }
 
-    /// `on_id` is told the id of a saved conversation before the work starts.
+    /// The answer, and what the page needs beyond its fields. `on_id` is told the id of a saved conversation before
+    /// the work starts.
     fn converse(
         &self,
         kb: &Kb,
         asked: &Question,
         controls: Controls,
         on_id: &dyn Fn(&str),
-    ) -> Result<Answer> {
+    ) -> Result<(Answer, Map<String, Value>)> {
         let workspace = kb.workspace();
         let new = if asked.save { Conversation::start(workspace) } else { Conversation::in_memory() };
         let is_known = |name: &&str| !asked.save || self.remembers(name) || is_saved(workspace, name);
@@ -90,8 +92,15 @@ impl Assistant {
         if asked.save {
             on_id(&conversation.id);
         }
-        let answer =
-            conversation.unless_unanswered(|conversation| self.answer(kb, conversation, asked, controls));
+        let answer = conversation.unless_unanswered(|conversation| {
+            let turns = conversation.exchanges().len();
+            let answer = self.answer(kb, conversation, asked, controls)?;
+            let extras = extras(kb, &answer);
+            if conversation.exchanges().len() > turns {
+                conversation.add_details(extras.clone());
+            }
+            Ok((answer, extras))
+        });
         conversation.take_save_failure().into_iter().for_each(|failure| controls.notice(failure));
         *slot = Some(conversation).filter(|conversation| conversation.path().is_none());
         answer
@@ -122,11 +131,7 @@ impl Assistant {
         let request = Request::new(question, &options, llm).with_tools(has_tools).until(controls.cancel);
         let answer = kb.answer(&request, &mut |progress| controls.emit(progress.into()))?;
         if answer.error.is_none() {
-            let mut exchange = Exchange::of(&answer);
-            exchange
-                .details
-                .extend(nearest_with_snippets(&answer).map(|nearest| ("nearest".to_owned(), nearest)));
-            conversation.add_exchange(exchange);
+            conversation.add_exchange(Exchange::of(&answer));
         }
         Ok(answer)
     }
@@ -164,18 +169,22 @@ pub async fn ask(
             |event: Event| send(written.lock().unwrap_or_else(PoisonError::into_inner).add(&event));
         let controls = Controls { on_event: &on_event, approve: None, cancel };
         let on_id = |id: &str| send(json!({"type": "conversation", "id": id}));
-        let answer = site.assistant.converse(&kb, &asked, controls, &on_id)?;
+        let (answer, extras) = site.assistant.converse(&kb, &asked, controls, &on_id)?;
 
         let mut sent = typed(if answer.error.is_some() { "error" } else { "answer" }, &answer);
-        let text = as_markdown(answer.mode, &answer.segments);
-        sent["html"] = as_html(&text).into();
-        nearest_with_snippets(&answer).into_iter().for_each(|nearest| sent["nearest"] = nearest);
+        sent["html"] = as_html(answer.mode, &answer.segments).into();
+        extras.into_iter().for_each(|(name, value)| sent[name] = value);
         Ok(sent)
     }))
 }
 
-fn nearest_with_snippets(answer: &Answer) -> Option<Value> {
-    (!answer.nearest.is_empty()).then(|| answer.nearest.iter().map(|hit| with_snippet(hit, hit)).collect())
+fn extras(kb: &Kb, answer: &Answer) -> Map<String, Value> {
+    let mut extras = Map::from_iter([("bearings".to_owned(), json!(Bearings::of(kb, &answer.citations)))]);
+    if !answer.nearest.is_empty() {
+        extras
+            .insert("nearest".to_owned(), answer.nearest.iter().map(|hit| with_snippet(hit, hit)).collect());
+    }
+    extras
 }
 
 impl Written {
@@ -185,7 +194,7 @@ impl Written {
         match event {
             Event::Text { segment, .. } => {
                 self.0.push(segment.clone());
-                sent["html"] = as_html(&Marks::whole(&self.0)).into();
+                sent["html"] = as_html(AnswerMode::Generated, &self.0).into();
             }
             // What was said in an earlier step is no part of the answer.
             Event::Step { .. } | Event::Restart => self.0.clear(),

@@ -12,6 +12,7 @@ use super::reply::{Refusal, blocking};
 use super::{Shared, answer};
 use crate::agent::journal::{self, Exchange};
 use crate::agent::shorten;
+use crate::phrase::phrase;
 use crate::workspace::Workspace;
 
 /// Each is read to be listed.
@@ -69,13 +70,13 @@ pub fn is_saved(workspace: &Workspace, id: &str) -> bool {
 }
 
 fn ensure_saved(workspace: &Workspace, id: &str) -> Result<(), Refusal> {
-    let absent = || Refusal::new(StatusCode::NOT_FOUND, format!("no saved conversation is called {id}"));
+    let absent = || Refusal::new(StatusCode::NOT_FOUND, phrase!("no saved conversation is called {id}", id));
     is_saved(workspace, id).then_some(()).ok_or_else(absent)
 }
 
 /// In the shape of an answer. The file may have come with a clone, so its HTML is always made anew.
 fn turn(exchange: Exchange) -> Value {
-    let text = answer::as_markdown(exchange.mode(), &exchange.segments());
+    let (mode, segments) = (exchange.mode(), exchange.segments());
     let Exchange { request, reply, citations, details } = exchange;
     let mut turn = Value::Object(details);
     if turn["status"].is_null() {
@@ -83,6 +84,6 @@ fn turn(exchange: Exchange) -> Value {
     }
     (turn["question"], turn["answer"], turn["citations"]) = (request.into(), reply.into(), json!(citations));
     (turn["html"], turn["markdown"]) =
-        (answer::as_html(&text).into(), answer::without_html_or_images(&text).into());
+        (answer::as_html(mode, &segments).into(), answer::as_markdown(mode, &segments).into());
     turn
 }

@@ -7,13 +7,17 @@ use axum::response::Response;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::anchor::{self, Anchor};
+use super::bearings::revision;
 use super::links::Links;
-use super::marks::{self, Named};
+use super::markdown::Markdown;
+use super::marks::Named;
 use super::originals::{PDF, home_of};
 use super::reply::{Parameters, Refusal, blocking};
-use super::{Shared, highlight, markdown};
+use super::{Shared, highlight, markdown, sheet};
 use crate::collection::View;
 use crate::location::{Location, split_address};
+use crate::phrase::{Phrase, phrase};
 use crate::search::Query;
 use crate::source::{Division, Document};
 use crate::text::count_newlines;
@@ -21,6 +25,8 @@ use crate::{Kb, Mode, SearchOptions};
 
 /// A browser lays out this many lines at once without a pause.
 const LINES_PER_PART: usize = 4000;
+/// A row is a dozen cells, each of which takes as long as a line.
+const ROWS_PER_PART: usize = 1500;
 /// How many lines stand above the one that was asked for, in a file that comes in parts.
 const LINES_ABOVE: usize = 500;
 /// Longer Markdown is shown as its source, in parts.
@@ -35,6 +41,8 @@ pub struct Wanted {
     lines: Option<String>,
     quote: Option<String>,
     opening: Option<String>,
+    /// Which copy of that text, where the file has several.
+    anchor: Option<String>,
     /// The query whose words to mark in them.
     q: Option<String>,
     /// The file's as the client last saw it, which finds the file after it has been renamed.
@@ -46,29 +54,35 @@ pub async fn document(State(site): Shared, parameters: Parameters<Wanted>) -> Re
     blocking(move || {
         let kb = site.holding(&wanted.path)?;
         let view = kb.corpus().view()?;
-        let absent = |why: String| Refusal::new(StatusCode::NOT_FOUND, format!("{} {why}", wanted.path));
+        let absent = |why: Phrase| {
+            Refusal::new(StatusCode::NOT_FOUND, phrase!("{path} {why}", path = wanted.path, why))
+        };
         let path = wanted.indexed_path(&kb, &view).map_err(absent)?;
-        let document = kb.corpus().read_document(&path).map_err(|skip| absent(skip.detail))?;
+        let document =
+            kb.corpus().read_document(&path).map_err(|skip| absent(Phrase::from(&*skip.detail)))?;
         let (text, file_type) = (&document.text, document.file_type);
 
         let query = wanted.q.as_deref().and_then(|text| Query::parse(text).ok());
         let marked = wanted.named().and_then(|named| named.mark(text, query.as_ref()));
         let line = wanted.line.or(marked.as_ref().map(|marked| marked.best_line)).unwrap_or(1);
         let lines = highlight::lines(text, file_type);
-        let skipped = line.saturating_sub(LINES_ABOVE).min(lines.len().saturating_sub(LINES_PER_PART));
-        let part = &lines[skipped..lines.len().min(skipped + LINES_PER_PART)];
+        let length = if document.row_starts.is_empty() { LINES_PER_PART } else { ROWS_PER_PART };
+        let skipped = line.saturating_sub(LINES_ABOVE).min(lines.len().saturating_sub(length));
+        let part = &lines[skipped..lines.len().min(skipped + length)];
+        let whole = Markdown { text, first_line: 1, file_type };
         let rendered = (file_type.reads_as_markdown() && text.len() <= LONGEST_RENDERED)
-            .then(|| markdown::document(text, &view, Links::new(&site, &kb, &view, &path)));
+            .then(|| markdown::document(whole, &view, Links::new(&site, &kb, &view, &path)));
         let (html, outline) = rendered.flatten().unzip();
         Ok(Json(json!({
             "path": path,
-            "revision": format!("{:016x}", document.digest),
+            "revision": revision(document.digest),
             "is_code": file_type.is_code(),
             "is_extracted": file_type.is_extracted(),
             "line_count": lines.len(),
             "first_line": skipped + 1,
             "lines": part,
             "html": html,
+            "sheets": sheet::sheets(&document, &(skipped + 1..skipped + 1 + part.len())),
             "outline": outline.unwrap_or_default(),
             "divisions": divisions(&document),
             "marked": marked,
@@ -85,26 +99,27 @@ impl Wanted {
         let Location { path, start_line, end_line, .. } =
             Location::parse(&format!(":{}", self.lines.as_ref()?));
         let (quote, opening) = (self.quote.as_deref(), self.opening.as_deref());
-        path.is_empty().then_some(Named { start_line, end_line, quote, opening })
+        let anchor = self.anchor.as_deref().and_then(Anchor::parse);
+        path.is_empty().then_some(Named { start_line, end_line, quote, opening, anchor })
     }
 
     /// The path that the file has now, or else why it cannot be shown.
-    fn indexed_path(&self, kb: &Kb, view: &View) -> Result<String, String> {
+    fn indexed_path(&self, kb: &Kb, view: &View) -> Result<String, Phrase> {
         if let Some(entry) = view.current_files().find(|file| file.path == self.path) {
             return entry
                 .skip
                 .as_ref()
-                .map_or_else(|| Ok(entry.path.clone()), |skip| Err(skip.detail.clone()));
+                .map_or_else(|| Ok(entry.path.clone()), |skip| Err(Phrase::from(&*skip.detail)));
         }
         let status = home_of(kb, &self.path)
             .and_then(|home| home.file_status(&home.root().join(split_address(&self.path).1)).ok());
         match status {
-            Some(status) => {
-                Err(status.skip.map_or_else(|| "is not in the index".to_owned(), |skip| skip.detail))
-            }
+            Some(status) => Err(status
+                .skip
+                .map_or_else(|| phrase!("is not in the index"), |skip| Phrase::from(&*skip.detail))),
             None => self
                 .successor(kb, view)
-                .ok_or_else(|| "is not in the index; it may have been moved or deleted".to_owned()),
+                .ok_or_else(|| phrase!("is not in the index; it may have been moved or deleted")),
         }
     }
 
@@ -119,7 +134,9 @@ impl Wanted {
         let quote = self.quote.as_deref()?;
         let hits =
             kb.search(quote, &SearchOptions { mode: Mode::Keyword, ..SearchOptions::default() }).ok()?;
-        hits.iter().find(|hit| marks::find(&hit.text, quote, 1).is_some()).map(|hit| hit.location().path)
+        hits.iter()
+            .find(|hit| anchor::find(&hit.text, quote, 1, None).is_some())
+            .map(|hit| hit.location().path)
     }
 }
 

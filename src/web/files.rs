@@ -7,10 +7,12 @@ use axum::response::Response;
 use serde_json::{Value, json};
 
 use super::Shared;
-use super::reply::{Refusal, blocking};
+use super::reply::{Refusal, blocking, messages};
 use super::scope::Within;
 use crate::IndexOptions;
 use crate::index::Indexer;
+use crate::phrase::Phrase;
+use crate::source::Skip;
 
 /// More than anyone reads. `kb status PATH` explains any other.
 const MOST_SKIPPED_LISTED: usize = 1000;
@@ -58,9 +60,9 @@ fn skipped_by(indexer: &Indexer) -> Result<Value> {
     let mut skipped = indexer.skipped_files()?;
     // What the user expected to find must not be crowded out by a folder of pictures.
     skipped.sort_by_key(|(_, skip)| !skip.reason.is_surprising());
-    let listed = skipped.iter().take(MOST_SKIPPED_LISTED);
-    let listed: Vec<_> = listed
-        .map(|(path, skip)| json!({"path": path, "reason": skip.reason, "detail": skip.detail}))
-        .collect();
-    Ok(json!({"count": skipped.len(), "skipped": listed}))
+    let listed: Vec<_> = skipped.iter().take(MOST_SKIPPED_LISTED).collect();
+    let details: Vec<_> = listed.iter().map(|(_, skip)| Phrase::from(&*skip.detail)).collect();
+    let entry = |(path, Skip { reason, detail, .. }): &(String, Skip)| json!({"path": path, "reason": reason, "detail": detail, "is_unexpected": reason.is_surprising()});
+    let listed: Vec<_> = listed.into_iter().map(entry).collect();
+    Ok(json!({"count": skipped.len(), "skipped": listed, "messages": messages(&details)}))
 }

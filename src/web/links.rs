@@ -1,7 +1,7 @@
 //! Where a document's links and images lead in the page.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use reqwest::Url;
 
@@ -11,13 +11,15 @@ use crate::Kb;
 use crate::chunk::Annotation;
 use crate::collection::View;
 use crate::location::{address, split_address};
+use crate::platform::PathExt;
 use crate::search::LinkResolver;
 use crate::store::Snapshot;
 
 /// Stands for the folder of a published collection, so that its links resolve as any others do.
-const NOWHERE: &str = "/published";
+static NOWHERE: LazyLock<PathBuf> = LazyLock::new(|| std::path::absolute("/published").unwrap_or_default());
 
 /// Rewrites the addresses in one document.
+#[derive(Clone)]
 pub struct Links {
     site: Arc<Site>,
     snapshot: Arc<Snapshot>,
@@ -113,7 +115,7 @@ impl Links {
     }
 
     fn root(&self) -> &Path {
-        self.root.as_deref().unwrap_or(Path::new(NOWHERE))
+        self.root.as_deref().unwrap_or(&NOWHERE)
     }
 
     fn url_of(&self, path: &str) -> Option<Url> {
@@ -128,8 +130,8 @@ impl Links {
         };
         let url = url.ok().filter(|url| url.scheme() == "file")?;
         let file: PathBuf = url.to_file_path().ok()?.components().collect();
-        let inner = file.strip_prefix(self.root()).unwrap_or(&file).to_str()?;
-        let path = address(split_address(&self.document).0, inner);
+        let inner = file.strip_prefix(self.root()).unwrap_or(&file).with_slashes();
+        let path = address(split_address(&self.document).0, &inner);
         Some(Target { path, fragment: url.fragment().map(str::to_owned) })
     }
 }

@@ -13,13 +13,16 @@ use axum::extract::State;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use futures::Stream;
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::Shared;
+use super::reply::messages;
 use super::scope::Within;
+use super::{Shared, Site};
 use crate::collection::{Registry, View};
 use crate::location::address;
+use crate::phrase::{Phrase, phrase};
+use crate::platform::PathExt;
 use crate::{Edition, Kb, Notice};
 
 /// Looking costs next to nothing while the watcher vouches for the files, and a scan while it does not.
@@ -58,13 +61,17 @@ struct IndexState {
     #[serde(flatten)]
     contents: Option<Contents>,
     /// Why it cannot be opened.
-    error: Option<String>,
+    error: Option<Phrase>,
     /// Whether indexing the folder that kb runs in would be the first step.
     is_unindexed: bool,
     chunks: usize,
     embedded: usize,
-    warnings: Vec<String>,
+    warnings: Vec<Phrase>,
     collections: Vec<String>,
+    /// The name under which the served folder is searched along with collections.
+    own_name: Option<String>,
+    /// The names of what is searched when none is given.
+    usual_names: Vec<String>,
     /// Of each published collection that is searched.
     snapshots: BTreeMap<String, Edition>,
     /// Grows when an image changes.
@@ -106,12 +113,12 @@ impl Live {
     }
 
     /// Looks at the index for as long as the page listens.
-    fn follow(&self, kb: &Kb, page: &watch::Sender<IndexState>) {
+    fn follow(&self, site: &Site, kb: &Kb, page: &watch::Sender<IndexState>) {
         let mut seen = None;
         while !page.is_closed() {
             let started = Instant::now();
             let mut state = IndexState { images: self.image_changes(), ..IndexState::default() };
-            state.error = state.read(kb, &mut seen).err().map(|error| format!("{error:#}"));
+            state.error = state.read(site, kb, &mut seen).err().map(|error| Phrase::from(&error));
             let rest = if state.snapshots.is_empty() {
                 (started.elapsed() * REST_PER_LOOK).clamp(LOOK_EVERY, LOOK_EVERY * 8)
             } else {
@@ -132,11 +139,24 @@ fn version_of(file: &Path) -> u64 {
 }
 
 impl IndexState {
+    fn as_json(&self) -> Value {
+        let mut state = json!(self);
+        state["messages"] = messages(self.warnings.iter().chain(&self.error));
+        state
+    }
+
     /// `seen` is the last look's view, whose contents need not be hashed again.
-    fn read(&mut self, kb: &Kb, seen: &mut Option<(View, Contents)>) -> Result<()> {
+    fn read(&mut self, site: &Site, kb: &Kb, seen: &mut Option<(View, Contents)>) -> Result<()> {
         match Registry::load() {
-            Ok(registry) => self.collections = registry.collections.into_keys().collect(),
-            Err(error) => self.warnings.push(format!("{error:#}")),
+            Ok(registry) => {
+                self.own_name = site.own_name(&registry);
+                self.collections = registry.collections.into_keys().collect();
+            }
+            Err(error) => self.warnings.push(Phrase::from(&error)),
+        }
+        self.usual_names = site.kb.corpus().names().map(str::to_owned).collect();
+        if self.usual_names.is_empty() {
+            self.usual_names.extend(self.own_name.clone());
         }
         let workspace = kb.workspace();
         self.is_unindexed = !kb.has_chosen_collections()
@@ -144,7 +164,7 @@ impl IndexState {
             && workspace.untrusted_sources_notice()?.is_none();
 
         let view = kb.corpus().view()?;
-        self.warnings.extend_from_slice(&view.caveats);
+        self.warnings.extend(view.caveats.iter().cloned().map(Phrase::from));
         let editions = view.editions();
         let snapshot_of = |name: &str| Some((name.to_owned(), editions.of(&address(Some(name), ""))?));
         self.snapshots = kb.corpus().names().filter_map(snapshot_of).collect();
@@ -159,12 +179,14 @@ impl IndexState {
             let Ok(health) = indexer.health() else { continue };
             self.chunks += health.chunks;
             self.embedded += health.embedded;
-            let about = name.map(|name| format!("{name}: ")).unwrap_or_default();
-            self.warnings.extend(health.warnings.iter().map(|warning| format!("{about}{warning}")));
+            self.warnings.extend(health.warnings.into_iter().map(Phrase::from).map(|cause| match &name {
+                Some(subject) => phrase!("{subject}: {cause}", subject, cause),
+                None => cause,
+            }));
         }
         for failure in kb.models().recent_failures() {
             if !self.warnings.iter().any(|warning| warning.contains(&failure)) {
-                self.warnings.push(failure);
+                self.warnings.push(failure.into());
             }
         }
         Ok(())
@@ -175,7 +197,7 @@ impl Contents {
     fn of(view: &View) -> Self {
         let (mut listing, mut revision) = (DefaultHasher::new(), DefaultHasher::new());
         let indexed = || view.current_files().filter(|file| file.skip.is_none());
-        indexed().for_each(|file| file.path.hash(&mut listing));
+        view.current_files().for_each(|file| (&file.path, file.skip.is_some()).hash(&mut listing));
         view.current_files().for_each(|file| (&file.path, file.digest).hash(&mut revision));
         let [listing, revision] = [listing, revision].map(|hasher| format!("{:016x}", hasher.finish()));
         Self { files: indexed().count(), listing, revision }
@@ -187,8 +209,8 @@ pub async fn events(
     Within(kb): Within,
 ) -> Sse<impl Stream<Item = Result<Event, Infallible>>> {
     let (page, mut looks) = watch::channel(IndexState::default());
-    let (live, mut progress) = (site.live.clone(), site.live.progress.subscribe());
-    std::thread::spawn(move || live.follow(&kb, &page));
+    let (followed, mut progress) = (site.clone(), site.live.progress.subscribe());
+    std::thread::spawn(move || followed.live.follow(&followed, &kb, &page));
     // Otherwise each connection would start with a blank state, and the page would clear what it shows.
     let _ = tokio::time::timeout(PATIENCE_FOR_FIRST_LOOK, looks.changed()).await;
     progress.mark_changed();
@@ -200,9 +222,9 @@ pub async fn events(
             changed = looks.changed() => changed.ok()?,
             changed = progress.changed() => changed.ok()?,
         }
-        let mut state = json!(*looks.borrow_and_update());
+        let mut state = looks.borrow_and_update().as_json();
         state["progress"] = json!(*progress.borrow_and_update());
-        state["workspace"] = site.kb.workspace().root.display().to_string().into();
+        state["workspace"] = site.kb.workspace().root.with_slashes().into();
         state["llm"] = site.assistant.model().into();
         Some((Ok(Event::default().data(state.to_string())), (site, looks, progress, LOOK_EVERY)))
     });

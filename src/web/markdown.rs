@@ -6,16 +6,20 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use pulldown_cmark::{CodeBlockKind, CowStr, Event, LinkType, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{
+    CodeBlockKind, CowStr, Event, LinkType, Options, Parser, Tag, TagEnd, TextMergeWithOffset,
+};
 use regex::Regex;
 use serde::Serialize;
 
 use super::highlight::{self, CLASSES, escape};
 use super::links::Links;
+use super::{maths, notation};
 use crate::chunk::{MARKDOWN_OPTIONS, front_matter};
 use crate::collection::View;
 use crate::search::LinkResolver;
-use crate::text::lines_with_ranges;
+use crate::source::FileType;
+use crate::text::{count_newlines, lines_with_ranges};
 
 /// Parsing HTML takes time by the square of its depth. Browsers stop nesting here too.
 const DEEPEST: usize = 512;
@@ -23,10 +27,18 @@ const OFTEN_UNCLOSED: [&str; 12] = ["a", "br", "col", "dd", "dt", "hr", "img", "
 
 static TAG: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("<(/?)([A-Za-z][A-Za-z0-9]*)").expect("the pattern is valid"));
+/// What a browser does not show as text, in raw HTML.
+static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
+    let unseen = r"<!--.*?(?:-->|$)|<script\b.*?(?:</script>|$)|<style\b.*?(?:</style>|$)";
+    Regex::new(&format!(r#"(?is){unseen}|<[a-z/!?](?:=\s*"[^"]*"|=\s*'[^']*'|[^>])*>?"#))
+        .expect("the pattern is valid")
+});
 /// The content security policy allows no `style`.
 static CELL_STYLE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"<(t[dh]) style="text-align: (\w+)""#).expect("the pattern is valid"));
 
+/// An address that the sanitiser drops.
+const NOWHERE: &str = "nowhere:";
 /// A document's ids must not stand for those of the page.
 const ID_PREFIX: &str = "document-";
 
@@ -42,10 +54,24 @@ pub struct Heading {
     line: usize,
 }
 
+/// A file's text, or a part of it.
+#[derive(Clone, Copy)]
+pub struct Markdown<'a> {
+    pub text: &'a str,
+    pub first_line: usize,
+    pub file_type: FileType,
+}
+
 /// Nothing, if the document is nested too deeply to render.
-pub fn document(text: &str, view: &View, links: Links) -> Option<(String, Vec<Heading>)> {
-    let (html, outline) = render(text, view, &links);
+pub fn document(markdown: Markdown, view: &View, links: Links) -> Option<(String, Vec<Heading>)> {
+    let (html, outline) = render(markdown, view, &links);
     let mut sanitiser = sanitiser();
+    for tag in maths::TAGS {
+        sanitiser.add_tags([tag]).add_tag_attributes(tag, maths::ATTRIBUTES);
+    }
+    sanitiser
+        .add_tag_attributes("div", ["data-callout"])
+        .add_tag_attributes("details", ["data-callout", "open"]);
     sanitiser.add_tag_attributes("a", ["name"]).attribute_filter(
         move |_, attribute, value| match attribute {
             "href" => links.link(value).map(Cow::from),
@@ -85,10 +111,16 @@ pub fn sanitiser() -> ammonia::Builder<'static> {
     sanitiser
 }
 
-fn render(text: &str, view: &View, links: &Links) -> (String, Vec<Heading>) {
+fn render(
+    Markdown { text, first_line, file_type }: Markdown,
+    view: &View,
+    links: &Links,
+) -> (String, Vec<Heading>) {
     let start = front_matter(text).end;
     let line_starts: Vec<_> = lines_with_ranges(text).map(|(range, _)| range.start).collect();
-    let line_at = |offset: usize| line_starts.partition_point(|&line_start| line_start <= start + offset);
+    let line_at = |offset: usize| {
+        first_line - 1 + line_starts.partition_point(|&line_start| line_start <= start + offset)
+    };
     let known_tags = sanitiser().clone_tags();
     // `Vec<String>` is what its writer meant to be read.
     let is_markup = |tag: &str| {
@@ -96,23 +128,38 @@ fn render(text: &str, view: &View, links: &Links) -> (String, Vec<Heading>) {
         name.starts_with('!') || known_tags.contains(name.to_ascii_lowercase().as_str())
     };
 
-    let (mut events, mut outline) = (Vec::new(), Outline::default());
-    let mut image_depth = 0;
-    let parser = Parser::new_ext(&text[start..], MARKDOWN_OPTIONS | Options::ENABLE_WIKILINKS);
-    let mut parser = with_links_resolved(parser.into_offset_iter(), view, links);
+    // In text that kb has extracted, `$` and `==` are only themselves.
+    let (body, is_note) = (&text[start..], matches!(file_type, FileType::Markdown | FileType::Notebook));
+    let mut options = MARKDOWN_OPTIONS | Options::ENABLE_WIKILINKS;
+    options.set(Options::ENABLE_MATH, is_note);
+    let parser = TextMergeWithOffset::new(Parser::new_ext(body, options).into_offset_iter());
+    let mut parsed: Vec<_> = with_links_resolved(parser, view, links).collect();
+    if is_note {
+        parsed = notation::with_highlights(notation::with_callouts(parsed));
+    }
+
+    let (mut parser, mut events, mut outline) = (parsed.into_iter(), Vec::new(), Outline::default());
     while let Some((event, range)) = parser.next() {
         let line = line_at(range.start);
         outline.note(&event, line);
-        image_depth += i32::from(matches!(event, Event::Start(Tag::Image { .. })));
-        image_depth -= i32::from(matches!(event, Event::End(TagEnd::Image)));
         let html = match event {
-            Event::Start(Tag::CodeBlock(kind)) => code_block(&kind, &mut parser, line),
-            Event::Html(html) => html.into_string(),
-            Event::InlineHtml(tag) if is_markup(&tag) => tag.into_string(),
-            Event::Text(text) | Event::InlineHtml(text) if image_depth == 0 => on_line(line, &escape(&text)),
-            Event::Code(code) if image_depth == 0 => {
-                on_line(line, &format!("<code>{}</code>", escape(&code)))
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(label))) if &*label == "math" => {
+                on_line(line + 1, &maths::as_html(&text_within(&mut parser), true))
             }
+            Event::Start(Tag::CodeBlock(kind)) => code_block(&kind, &mut parser, line),
+            Event::Start(Tag::HtmlBlock) => raw_html(&text_within(&mut parser), line),
+            Event::Start(Tag::Image { link_type, dest_url, title, .. }) => {
+                on_line(line, &image(link_type, &dest_url, &title, &text_within(&mut parser)))
+            }
+            Event::InlineHtml(tag) if is_markup(&tag) => raw_html(&tag, line),
+            Event::Text(text) | Event::InlineHtml(text) => on_line(line, &escape(&text)),
+            Event::Code(code) => on_line(line, &format!("<code>{}</code>", escape(&code))),
+            // As in `$5-$10` and `$HOME/$USER`.
+            Event::InlineMath(_) if body[range.end..].starts_with(|c: char| c.is_ascii_alphanumeric()) => {
+                on_line(line, &escape(&body[range]))
+            }
+            Event::InlineMath(latex) => on_line(line, &maths::as_html(&latex, false)),
+            Event::DisplayMath(latex) => on_line(line, &maths::as_html(&latex, true)),
             Event::TaskListMarker(is_done) => task_box(is_done),
             event => {
                 events.push(event);
@@ -122,6 +169,48 @@ fn render(text: &str, view: &View, links: &Links) -> (String, Vec<Heading>) {
         events.push(Event::InlineHtml(html.into()));
     }
     (to_html(events), outline.headings)
+}
+
+/// Takes the rest of the element that has just started from the parser.
+fn text_within<'a>(parser: &mut impl Iterator<Item = Placed<'a>>) -> String {
+    let (mut text, mut depth) = (String::new(), 0);
+    for (event, _) in parser {
+        match event {
+            Event::Start(_) => depth += 1,
+            Event::End(_) if depth == 0 => break,
+            Event::End(_) => depth -= 1,
+            Event::Text(piece) | Event::Code(piece) | Event::Html(piece) | Event::InlineMath(piece) => {
+                text += &piece
+            }
+            Event::SoftBreak | Event::HardBreak => text.push(' '),
+            _ => {}
+        }
+    }
+    text
+}
+
+fn image(link_type: LinkType, address: &str, title: &str, label: &str) -> String {
+    let (label, size) = notation::split_size(label, matches!(link_type, LinkType::WikiLink { .. }));
+    let [address, title, label] = [address, title, label].map(|value| escape(value).replace('"', "&quot;"));
+    format!("<img src=\"{address}\" title=\"{title}\" alt=\"{label}\"{size}>")
+}
+
+/// HTML that starts on `line`, with its text and its images given their lines. It is still to be sanitised.
+fn raw_html(html: &str, mut line: usize) -> String {
+    let (mut placed, mut taken) = (String::new(), 0);
+    let end = html.len()..html.len();
+    for markup in MARKUP.find_iter(html).map(|found| found.range()).chain([end]) {
+        let words =
+            html[taken..markup.start].split_inclusive('\n').map(|words| (words, !words.trim().is_empty()));
+        let tag = &html[markup.clone()];
+        let is_image = tag.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("<img"));
+        for (piece, is_seen) in words.chain([(tag, is_image)]) {
+            placed += &if is_seen { on_line(line, piece) } else { piece.to_owned() };
+            line += count_newlines(piece);
+        }
+        taken = markup.end;
+    }
+    placed
 }
 
 /// Has each link name its file exactly. Wikilinks become plain links and images: an embedded note is a link to it, and
@@ -135,10 +224,10 @@ fn with_links_resolved<'a>(
     events.map(move |(event, range)| {
         let event = match &event {
             Event::Start(
-                tag @ (Tag::Link { link_type: LinkType::WikiLink { .. }, dest_url, .. }
-                | Tag::Image { link_type: LinkType::WikiLink { .. }, dest_url, .. }),
+                tag @ (Tag::Link { link_type: link_type @ LinkType::WikiLink { .. }, dest_url, .. }
+                | Tag::Image { link_type: link_type @ LinkType::WikiLink { .. }, dest_url, .. }),
             ) => {
-                let (link_type, title, id) = (LinkType::Inline, "".into(), "".into());
+                let (link_type, title, id) = (*link_type, "".into(), "".into());
                 let address = links.wikilink(&notes, dest_url);
                 let is_shown =
                     matches!(tag, Tag::Image { .. }) && address.as_ref().is_some_and(|to| links.is_image(to));
@@ -146,7 +235,7 @@ fn with_links_resolved<'a>(
                 match address.map(CowStr::from) {
                     Some(dest_url) if is_shown => Event::Start(Tag::Image { link_type, dest_url, title, id }),
                     Some(dest_url) => Event::Start(Tag::Link { link_type, dest_url, title, id }),
-                    None => Event::InlineHtml("<a>".into()),
+                    None => Event::Start(Tag::Link { link_type, dest_url: NOWHERE.into(), title, id }),
                 }
             }
             Event::Start(Tag::Link { link_type, dest_url, title, id }) if links.is_loose(dest_url) => {
@@ -188,9 +277,7 @@ pub fn code_block<'a>(
     parser: &mut impl Iterator<Item = Placed<'a>>,
     line: usize,
 ) -> String {
-    let pieces =
-        parser.map_while(|(event, _)| if let Event::Text(piece) = event { Some(piece) } else { None });
-    let code: String = pieces.map(CowStr::into_string).collect();
+    let code = text_within(parser);
     let (label, first) =
         if let CodeBlockKind::Fenced(label) = kind { (&**label, line + 1) } else { ("", line) };
     let lines = highlight::lines(&code, highlight::fenced_type(label));
@@ -213,7 +300,9 @@ impl Outline {
                 self.open =
                     Some(Heading { level: *level as usize, text: String::new(), slug: String::new(), line });
             }
-            Event::Text(text) | Event::Code(text) if let Some(heading) = &mut self.open => {
+            Event::Text(text) | Event::Code(text) | Event::InlineMath(text)
+                if let Some(heading) = &mut self.open =>
+            {
                 heading.text += text
             }
             Event::End(TagEnd::Heading(_)) if let Some(heading) = self.open.take() => {

@@ -1,8 +1,10 @@
 //! The local page: files, a document and the assistant, over a small JSON API. Knows no store internals.
 
 mod access;
+mod anchor;
 mod answer;
 mod assistant;
+mod bearings;
 mod conversations;
 mod document;
 mod files;
@@ -12,21 +14,25 @@ mod links;
 mod live;
 mod markdown;
 mod marks;
+mod maths;
 mod neighbours;
+mod notation;
 mod originals;
 mod own_user;
 mod page;
+mod ports;
 mod reply;
 mod scope;
 mod search;
+mod sheet;
 mod verify;
 
 use std::collections::HashMap;
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
 use axum::routing::{get, post};
@@ -43,7 +49,6 @@ use crate::agent::Agent;
 use crate::index::Watcher;
 use crate::{Kb, net};
 
-const USUAL_PORT: u16 = 7423;
 const LARGEST_BODY: usize = 64 << 10;
 
 /// What the handlers share.
@@ -70,7 +75,8 @@ pub struct Server {
 impl Server {
     /// `live` must be told the notices of `kb`. Port 0 is any free one.
     pub fn bind(kb: Kb, live: Live, agent: Option<Agent>, port: Option<u16>) -> Result<Self> {
-        let listener = port.map_or_else(|| listen_as_before(&kb), listen)?;
+        let on_own_port = || ports::listen_for(&kb.workspace().root, |warning| kb.notifier().warn(warning));
+        let listener = port.map_or_else(on_own_port, ports::listen)?;
         listener.set_nonblocking(true)?;
         let port = listener.local_addr()?.port();
         let site = Site {
@@ -132,19 +138,4 @@ impl Server {
             .into_make_service_with_connect_info::<SocketAddr>();
         net::block_on(async { Ok(axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).await?) })
     }
-}
-
-fn listen(port: u16) -> Result<TcpListener> {
-    TcpListener::bind((Ipv4Addr::LOCALHOST, port))
-        .with_context(|| format!("cannot listen on port {port} (--port 0 picks a free one)"))
-}
-
-/// On the port that the workspace had last time, which is where its bookmarks lead.
-fn listen_as_before(kb: &Kb) -> Result<TcpListener> {
-    let root = &kb.workspace().root;
-    let mut wanted = access::remembered_port(root).into_iter().chain([USUAL_PORT]);
-    let listener = wanted.find_map(|port| listen(port).ok()).map_or_else(|| listen(0), Ok)?;
-    // The token's key is kept in the same folder, and has the warning for when that cannot be written.
-    let _ = access::remember_port(root, listener.local_addr()?.port());
-    Ok(listener)
 }

@@ -13,28 +13,29 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::llm::CancellationToken;
+use crate::phrase::Phrase;
 
 /// A request's query. A bad one is refused in JSON, as everything else is.
 pub type Parameters<T> = Result<Query<T>, QueryRejection>;
 
 pub struct Refusal {
     status: StatusCode,
-    message: String,
+    message: Phrase,
 }
 
 impl Refusal {
-    pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
+    pub fn new(status: StatusCode, message: impl Into<Phrase>) -> Self {
         Self { status, message: message.into() }
     }
 
     pub fn bad_request(error: anyhow::Error) -> Self {
-        Self::new(StatusCode::BAD_REQUEST, format!("{error:#}"))
+        Self::new(StatusCode::BAD_REQUEST, &error)
     }
 }
 
 impl From<anyhow::Error> for Refusal {
     fn from(error: anyhow::Error) -> Self {
-        Self::new(StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}"))
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, &error)
     }
 }
 
@@ -52,7 +53,8 @@ impl From<JsonRejection> for Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        (self.status, Json(json!({"error": self.message}))).into_response()
+        (self.status, Json(json!({"error": self.message, "messages": messages([&self.message])})))
+            .into_response()
     }
 }
 
@@ -75,10 +77,10 @@ pub fn streaming(
     tokio::task::spawn_blocking(move || {
         // A client that has gone needs no more events.
         let send = |event| drop(sender.unbounded_send(event));
-        send(
-            work(&send, &cancel)
-                .unwrap_or_else(|error| json!({"type": "error", "error": format!("{error:#}")})),
-        );
+        send(work(&send, &cancel).unwrap_or_else(|error| {
+            let error = Phrase::from(&error);
+            json!({"type": "error", "error": error, "messages": messages([&error])})
+        }));
     });
     let events = events.map(move |event: Value| {
         let _ = &stop_on_hang_up;
@@ -92,4 +94,11 @@ pub fn typed(kind: &str, fields: &impl Serialize) -> Value {
     let mut event = json!(fields);
     event["type"] = kind.into();
     event
+}
+
+/// For a reply's field `messages`: the kind and values of each phrase in it, by its English text. One that has no
+/// values is its own kind, and is left out.
+pub fn messages<'a>(phrases: impl IntoIterator<Item = &'a Phrase>) -> Value {
+    let entry = |phrase: &Phrase| Some((phrase.to_string(), json!(phrase.template()?)));
+    Value::Object(phrases.into_iter().filter_map(entry).collect())
 }

@@ -5,7 +5,9 @@ use axum::Json;
 use axum::extract::rejection::JsonRejection;
 use axum::response::Response;
 use serde::Deserialize;
+use serde_json::json;
 
+use super::bearings::Bearings;
 use super::reply::{Refusal, streaming, typed};
 use super::scope::Within;
 use crate::VerifyOptions;
@@ -29,7 +31,9 @@ pub async fn verify(
     Ok(streaming(move |send, cancel| {
         let verification =
             answer::verify(kb.corpus(), &text, &VerifyOptions::default(), None, &mut |claim| {
-                send(typed("claim", claim));
+                let mut sent = typed("claim", claim);
+                sent["bearings"] = json!(Bearings::of(&kb, &claim.citations));
+                send(sent);
                 ensure!(!cancel.is_cancelled(), Cancelled);
                 Ok(())
             })?;

@@ -3,6 +3,9 @@
 import "./suites/reading.js";
 import "./suites/place.js";
 import "./suites/asking.js";
+import "./suites/answers.js";
+import "./suites/formats.js";
+import "./suites/chinese.js";
 import "./suites/memory.js";
 import "./suites/status.js";
 import "./suites/tools.js";

@@ -4,21 +4,23 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { after, test } from "node:test";
+import axe from "axe-core";
 import { chromium, firefox } from "playwright-core";
 
 const KB = resolve(process.env.KB);
+export const IS_FIREFOX = process.env.BROWSER_NAME === "firefox";
 export const PHONE = { width: 390, height: 760 };
 
 const onPath = (name) => execFileSync("which", [name], { encoding: "utf8" }).trim();
 /** Firefox tells its driver of no download that a page makes itself, so tests look here. */
-export const DOWNLOADS = mkdtempSync(join(tmpdir(), "kb-downloads-"));
-const browser = await (process.env.BROWSER_NAME === "firefox"
+const DOWNLOADS = mkdtempSync(join(tmpdir(), "kb-downloads-"));
+const browser = await (IS_FIREFOX
   ? // This channel drives a stock Firefox, over WebDriver BiDi.
     firefox.launch({
       channel: "moz-firefox",
@@ -67,7 +69,7 @@ async function scriptedModel(replies, sent) {
 class Site {
   #folder = mkdtempSync(join(tmpdir(), "kb-"));
   environment = { ...process.env, XDG_CONFIG_HOME: join(this.#folder, "config"), KB_LLM: "", KB_BASE_URL: "" };
-  #server;
+  #servers = [];
   flags = [];
   /** The messages of each request to the scripted model. */
   sent = [];
@@ -84,19 +86,21 @@ class Site {
 
   run = (...words) => this.runIn(".", ...words);
 
+  /** Returns the address that kb prints. */
+  serve = async (folder, ...flags) => {
+    const options = { cwd: this.path(folder), env: this.environment, stdio: ["ignore", "pipe", "ignore"] };
+    const server = spawn(KB, ["serve", ...flags], options);
+    this.#servers.push(server);
+    return (await once(createInterface(server.stdout), "line"))[0];
+  };
+
   /** On the port that it had before, if it has run. */
   start = async () => {
-    const words = ["serve", "--port", this.url ? new URL(this.url).port : "0", ...this.flags];
-    this.#server = spawn(KB, words, {
-      cwd: this.path("."),
-      env: this.environment,
-      stdio: ["ignore", "pipe", "ignore"],
-    });
-    [this.url] = await once(createInterface(this.#server.stdout), "line");
+    this.url = await this.serve(".", "--port", this.url ? new URL(this.url).port : "0", ...this.flags);
   };
 
   stop = async () => {
-    if (this.#server?.kill()) await once(this.#server, "exit");
+    for (const server of this.#servers.splice(0)) if (server.kill()) await once(server, "exit");
   };
 
   close = async () => {
@@ -129,6 +133,18 @@ class Site {
     return turn;
   };
 
+  /** The Markdown of a conversation in the open history. */
+  exported = async (entry) => {
+    await entry.getByRole("button", { name: "Export" }).click();
+    // A download has another name until it is whole.
+    const saved = () => readdirSync(DOWNLOADS).find((name) => !/\.(part|crdownload)$/.test(name));
+    const read = () => (saved() ? readFileSync(join(DOWNLOADS, saved()), "utf8") : "");
+    await eventually("the export is saved", read);
+    const text = read();
+    rmSync(join(DOWNLOADS, saved()));
+    return text;
+  };
+
   /** Waits until the middle of an element is what one sees there. */
   sees = async (locator) => {
     await eventually(`${locator} is in view`, () =>
@@ -154,6 +170,31 @@ export async function eventually(what, holds) {
     assert.ok(Date.now() < deadline, `it never came true that ${what}`);
     await new Promise((resolve) => setTimeout(resolve, 50));
   }
+}
+
+/** The screen passes axe in both themes. With SCREENSHOTS set to a folder, Chromium leaves a picture of each there. */
+export async function assertAccessible(page, name) {
+  if (!(await page.evaluate(() => Boolean(window.axe)))) await page.evaluate(axe.source);
+  const themes = [];
+  for (let times = 0; times < 2; times++) {
+    const theme = await page.evaluate(() => {
+      const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+      return document.documentElement.style.colorScheme || system;
+    });
+    themes.push(theme);
+    const { violations } = await page.evaluate(() =>
+      window.axe.run({ resultTypes: ["violations"], rules: { "target-size": { enabled: true } } }),
+    );
+    // In Firefox, Playwright adds an inline style for each picture, which the page's policy forbids.
+    const folder = !IS_FIREFOX && process.env.SCREENSHOTS;
+    if (folder) await page.screenshot({ path: join(folder, `${name}-${theme}.png`) });
+    const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
+    const faults = serious.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${name}, ${theme}: ${id}: ${html}`));
+    assert.deepEqual(faults, []);
+    // Without the pointer, which would take the focus out of the picture.
+    await page.locator("#theme").dispatchEvent("click");
+  }
+  assert.deepEqual(themes.toSorted(), ["dark", "light"]);
 }
 
 /** `prepare` is given the site before kb serves it. Options that are not named here are the browser context's. */

@@ -10,7 +10,7 @@ use std::collections::{HashMap, VecDeque};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Barrier, Mutex};
 
 use serde_json::{Value, json};
 
@@ -30,6 +30,7 @@ pub struct Turn {
     /// A status and a body to send in place of a reply.
     raw: Option<(u16, String)>,
     headers: Vec<(String, String)>,
+    gate: Option<(char, Arc<Barrier>)>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -73,6 +74,11 @@ impl Turn {
     /// The server goes silent before the model says why it stopped, until the client hangs up.
     pub fn stalled(self) -> Self {
         Self { ending: Ending::Stalled, ..self }
+    }
+
+    /// The reply comes a few bytes at a time, and waits before the first such character until the test is at the gate.
+    pub fn trickling_up_to(self, character: char, gate: &Arc<Barrier>) -> Self {
+        Self { gate: Some((character, gate.clone())), ..self }
     }
 
     pub fn error(status: u16, message: &str) -> Self {
@@ -300,7 +306,16 @@ impl State {
         let mut headers = HashMap::from([("content-type", content_type), ("connection", "close")]);
         headers.extend(turn.headers.iter().map(|(name, value)| (name.as_str(), value.as_str())));
         let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-        stream.write_all(format!("HTTP/1.1 {status} Scripted\r\n{headers}\r\n{body}").as_bytes())?;
+        let reply = format!("HTTP/1.1 {status} Scripted\r\n{headers}\r\n{body}");
+        let mut rest = reply.as_bytes();
+        if let Some((character, gate)) = &turn.gate {
+            stream.set_nodelay(true)?;
+            let first;
+            (first, rest) = rest.split_at(reply.find(*character).unwrap());
+            first.chunks(5).try_for_each(|bytes| stream.write_all(bytes))?;
+            gate.wait();
+        }
+        stream.write_all(rest)?;
         if turn.ending == Ending::Stalled {
             stream.read_to_end(&mut Vec::new())?;
         }

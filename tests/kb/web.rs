@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Barrier};
 use std::time::{Duration, Instant};
 
 use reqwest::blocking::{Client, RequestBuilder, Response};
@@ -239,7 +240,10 @@ fn search_and_ask_have_the_shapes_of_the_command_line() {
     // Until the server has embedded, an answer warns of that.
     eventually(|| served.json("/api/status")["embedded"] == 2);
     let mut answer = served.ask(json!({"question": QUESTION})).last().unwrap();
-    answer.as_object_mut().unwrap().retain(|key, _| key != "type" && key != "html");
+    answer
+        .as_object_mut()
+        .unwrap()
+        .retain(|key, _| !["type", "html", "bearings", "messages"].contains(&&**key));
     assert_eq!(answer, project.run(&["ask", QUESTION, "--json"]).succeeded().json());
 }
 
@@ -277,6 +281,50 @@ fn hanging_up_stops_the_model_and_frees_the_conversation() {
     let question = json!({"question": QUESTION, "conversation": "c", "tools": false});
     assert_eq!(served.ask(question.clone()).next().unwrap()["text"], RIGHT);
     assert_eq!(served.ask(question).last().unwrap()["answer"], RIGHT);
+}
+
+#[test]
+fn a_slow_reply_reaches_the_page_while_it_is_written_in_each_protocol() {
+    let (project, gate) = (billing(), Arc::new(Barrier::new(2)));
+    let reply = format!("{RIGHT}\n\nInvoices are sent monthly! [1]");
+    let deltas = reply.chars().map(|delta| json!({"type": "response.output_text.delta", "delta": delta}));
+    let responses = Turn::events(deltas.chain([json!({"type": "response.completed", "response": {}})]));
+    let refusal = Turn::error(404, "This model is only supported in v1/responses.");
+    for (provider, before, turn) in [
+        ("openai", None, Turn::text(&reply)),
+        ("anthropic", None, Turn::text(&reply)),
+        ("openai", Some(refusal), responses),
+    ] {
+        let llm = Scripted::new(before.into_iter().chain([turn.trickling_up_to('!', &gate)]));
+        let served = Served::start(&project, &llm.args(provider).each_ref().map(String::as_str));
+        let mut said = served.ask(json!({"question": QUESTION, "tools": false}));
+        let first = said.find(|event| event["type"] == "text").unwrap();
+        assert!(first["text"] == RIGHT && first["html"].to_string().contains("data-marker"), "{first}");
+        gate.wait();
+        let answer = said.last().unwrap();
+        assert!(answer["mode"] == "generated" && answer["segments"][1]["kind"] == "stated", "{answer}");
+    }
+}
+
+#[test]
+fn what_only_looks_like_a_notation_stays_text() {
+    let nested = format!("${}x{}$", "{".repeat(2000), "}".repeat(2000));
+    let cases = [
+        ("a == b == c, and `==d==`", "a == b == c, and ==d=="),
+        ("==one\n\ntwo==", "==one\ntwo=="),
+        ("From $5 to $10, or $HOME/$USER", "From $5 to $10, or $HOME/$USER"),
+        (r"$\nosuchcommand{<b>}$", r"\nosuchcommand{&lt;b&gt;}"),
+        ("> A [!note] inside", "A [!note] inside"),
+        ("<div title=\"a > b\">\nraw <!-- <b> --> &amp; text\n</div>", "raw  &amp; text"),
+        (&nested, "x"),
+    ];
+    let project = Project::indexed_by_keyword(&[("a.md", "a")]);
+    let (served, tag) = (Served::start(&project, &[]), regex::Regex::new(r#"<(?:"[^"]*"|[^>])*>"#).unwrap());
+    for (note, shown) in cases {
+        project.write("a.md", note);
+        let document = served.json("/api/document?path=a.md");
+        assert_eq!(tag.replace_all(document["html"].as_str().unwrap(), "").trim(), shown, "{document}");
+    }
 }
 
 #[test]

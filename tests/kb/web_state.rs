@@ -126,7 +126,7 @@ fn a_saved_answer_is_drawn_anew_from_its_text() {
         assert!(shapes.contains(part), "{part}: {shapes}");
     }
     assert_eq!(shapes.matches("data-marker").count(), 5, "{shapes}");
-    assert_eq!(html("first-release").matches("data-marker").count(), 2);
+    assert_eq!(html("first-release"), "<p>argv[1] is it. <span data-marker=\"1 2\">[1][2]</span></p>\n");
     assert_eq!(
         served.json("/api/conversations/markup")["turns"][0]["markdown"],
         r"A Vec\<T>, `<b>` and !\[x](y)."
@@ -154,6 +154,24 @@ fn marked_lines_are_found_again_by_their_text() {
     ] {
         let marked = &served.json(&format!("/api/document?path=a.txt&{parameters}"))["marked"];
         assert_eq!(marked["start_line"].as_u64().zip(marked["end_line"].as_u64()), expected, "{parameters}");
+    }
+}
+
+#[test]
+fn an_anchor_keeps_to_its_copy_of_a_text() {
+    let project = Project::indexed_by_keyword(&[("a.txt", "a\nsame\nb\nsame\nc\n")]);
+    let served = Served::start(&project, &[]);
+    let marked =
+        |anchor: &str| served.json(&format!("/api/document?path=a.txt&lines=4&quote=same&anchor={anchor}"));
+    let anchor = marked("none")["marked"]["anchor"].as_str().unwrap().to_owned();
+    for (edited, line) in [
+        ("new\nnew\na\nsame\nb\nsame\nc\n", 6),
+        ("a\nsame\nnew\nsame\nb\nsame\nc\n", 6),
+        ("b\nsame\nc\nsame\nb\n", 2),
+        ("x\nx\nx\nsame\nx\nsame\nx\n", 6),
+    ] {
+        project.write("a.txt", edited);
+        assert_eq!(marked(&anchor)["marked"]["start_line"], line, "{edited:?}");
     }
 }
 

@@ -1,35 +1,49 @@
 // The server's API, and the shapes that it speaks in.
 
-import { t } from "./words.js";
+import { noteTemplates, t, told } from "./words.js";
 
 /**
- * @typedef {{path: string, collection?: string, start_line: number, end_line: number, page?: number,
+ * @typedef {Record<string, import("./words.js").Template>} Messages
+ * @typedef {{path: string, collection?: string | null, start_line: number, end_line: number, page?: number,
  *   cell?: number, slide?: number, sheet?: string, row?: number}} Place
  * @typedef {{number: number, time: string, commit?: string}} Edition
  * @typedef {Place & {title: string, text: string, snippet?: string[], date?: string, snapshot?: Edition}} Hit
- * @typedef {Place & {id: number, quote: string}} Citation
- * @typedef {{question: string, status: string, mode?: string, confidence?: string, html: string,
- *   citations: Citation[], rejected?: {text: string, reason: string}[], nearest?: Hit[], unchecked?: string[],
- *   missing?: string[], skipped?: {path: string, reason: string}[], segments?: {kind: string}[],
- *   warnings?: string[], error?: string, note?: string, cost?: number, snapshots?: Record<string, Edition>,
+ * @typedef {Place & {id: number, quote: string, title?: string, date?: string, anchor?: string,
+ *   revision?: string}} Citation
+ * @typedef {{citations: Citation[], bearings?: {anchors: Record<string, string>,
+ *   revisions: Record<string, string>}}} Cited
+ * @typedef {{sql: string, rows: number, of: number, citations: number[], lines?: Place[]}} Computed
+ * @typedef {{name: string, arguments: unknown}} Call
+ * @typedef {{text: string, is_error: boolean}} Result
+ * @typedef {Cited & {question: string, status: string, mode?: string, confidence?: string, html: string,
+ *   rejected?: {text: string, reason: string}[], nearest?: Hit[], unchecked?: string[], missing?: string[],
+ *   skipped?: {path: string, reason: string}[], segments?: {kind: string}[], conflicts?: number[][],
+ *   computed?: Computed[], steps?: (Call & Result)[], warnings?: string[], error?: string, note?: string,
+ *   cost?: number, snapshots?: Record<string, Edition>, messages?: Messages,
  *   usage?: {input_tokens: number, output_tokens: number}}} Answer
  * @typedef {(Answer & {type: "answer" | "error"}) | {type: "error", error: string}
- *   | {type: "conversation", id: string} | {type: "text", html: string}
+ *   | {type: "conversation", id: string} | {type: "text", html: string} | {type: "restart"}
  *   | {type: "reasoning" | "notice", text: string}
- *   | {type: "tool_call", id: string, name: string, arguments: unknown}
- *   | {type: "tool_result", id: string, is_error: boolean, text: string}} AskEvent
- * @typedef {{text: string, status: "supported" | "unsupported" | "contradicted", reason: string,
- *   citations: Citation[]}} Claim
+ *   | (Call & {type: "tool_call", id: string}) | (Result & {type: "tool_result", id: string})} AskEvent
+ * @typedef {Cited & {text: string, status: "supported" | "unchecked" | "unsupported" | "contradicted",
+ *   reason: string}} Claim
  * @typedef {{level: number, text: string, slug: string, line: number}} Heading
  * @typedef {{line: number, page?: number, cell?: number, slide?: number, sheet?: string}} Division
- * @typedef {{start_line: number, end_line: number, opening: string, words: string[], best_line: number}} Marked
+ * @typedef {{number: number, start_line: number, end_line: number, is_header: boolean, cells: string[]}} Row
+ * @typedef {{start_line: number, end_line: number, opening: string, anchor: string | null, words: string[],
+ *   best_line: number}} Marked
  * @typedef {{path: string, revision: string, is_code: boolean, is_extracted: boolean, line_count: number,
- *   first_line: number, lines: string[], html: string | null, outline: Heading[], divisions: Division[],
- *   marked: Marked | null, original: string | null, snapshot: Edition | null, warnings: string[]}} Doc
- * @typedef {{workspace: string, llm: string | null, collections: string[], is_unindexed: boolean, files?: number,
- *   chunks?: number, embedded?: number, listing?: string, revision?: string, images: number, error: string | null,
- *   progress: {task: string, done: number, total: number} | null, warnings: string[],
- *   snapshots: Record<string, Edition>}} IndexState
+ *   first_line: number, lines: string[], html: string | null, sheets: {name: string, rows: Row[]}[],
+ *   outline: Heading[], divisions: Division[], marked: Marked | null, original: string | null,
+ *   snapshot: Edition | null, warnings: string[]}} Doc
+ * @typedef {{task: string, done: number, total: number}} Progress
+ * @typedef {{workspace: string, llm: string | null, collections: string[], own_name: string | null,
+ *   usual_names: string[], is_unindexed: boolean, files?: number, chunks?: number, embedded?: number,
+ *   listing?: string, revision?: string, images: number, error: string | null, progress: Progress | null,
+ *   warnings: string[], snapshots: Record<string, Edition>}} IndexState
+ * @typedef {{path: string, detail: string, is_unexpected: boolean}} Skipped
+ * @typedef {{collection: string | null, skipped: {count: number, skipped: Skipped[], messages: Messages},
+ *   status: {workspace: string, sources: string[], model: string | null, index_bytes: number}}} Index
  * @typedef {Record<string, string | number | undefined>} Parameters
  */
 
@@ -64,13 +78,25 @@ async function request(name, parameters, options) {
   }
   if (response.ok) return response;
   // A proxy or a tunnel that stands in between fails with a page of its own.
-  const { error } = await response.json().catch(() => ({}));
-  throw new Refusal(response.status, error ?? t("The request failed (HTTP {status}).", { status: response.status }));
+  const { error } = noted(await response.json().catch(() => ({})));
+  const { status } = response;
+  throw new Refusal(status, error ? told(error) : t("The request failed (HTTP {status}).", { status }));
+}
+
+/** A reply, whose messages can now be told. @param {any} reply */
+function noted(reply) {
+  noteTemplates(reply.messages);
+  return reply;
 }
 
 /** @param {string} name @param {Parameters} [parameters] @param {AbortSignal} [signal] */
 export async function get(name, parameters = {}, signal) {
-  return (await request(name, parameters, { signal })).json();
+  return noted(await (await request(name, parameters, { signal })).json());
+}
+
+/** @param {string} id @returns {Promise<(Answer & {markdown: string})[]>} */
+export async function savedTurns(id) {
+  return (await get(`conversations/${encodeURIComponent(id)}`)).turns.map(noted);
 }
 
 /** @param {"POST" | "DELETE"} method @param {string} name */
@@ -96,8 +122,16 @@ export async function* events(name, parameters, body, signal) {
   for (let read = await next(); read && !read.done; read = await next()) {
     const lines = (unfinished + read.value).split("\n");
     unfinished = lines.pop() ?? "";
-    for (const line of lines) if (line.startsWith("data:")) yield JSON.parse(line.slice(5));
+    for (const line of lines) if (line.startsWith("data:")) yield noted(JSON.parse(line.slice(5)));
   }
+}
+
+/** The state of what kb was started with. @returns {Promise<IndexState | undefined>} */
+export async function usualState() {
+  const once = new AbortController();
+  const first = await events("events", {}, null, once.signal).next();
+  once.abort();
+  return first.value;
 }
 
 /**

@@ -1,6 +1,6 @@
 // The conversation: asking, stopping, trying again, and going on with a saved one.
 
-import { Refusal, events, get } from "./api.js";
+import { Refusal, events, savedTurns } from "./api.js";
 import { byId, caution, emptyState, isComposing, make, message, messageOf } from "./dom.js";
 import { listConversations } from "./conversations.js";
 import { clearScope, collectionsInUse, describeScope, filters, scope } from "./scope.js";
@@ -55,11 +55,11 @@ async function open(id) {
   setConversation(id);
   turns.replaceChildren();
   try {
-    const saved = id ? await get(`conversations/${encodeURIComponent(id)}`) : { turns: [] };
+    const saved = id ? await savedTurns(id) : [];
     if (conversation !== id) return;
     // A question may have been asked meanwhile.
     const later = [...turns.children];
-    for (const answer of saved.turns) addTurn(answer.question).answer(answer);
+    for (const answer of saved) addTurn(answer.question).answer(answer);
     turns.append(...later);
     turns.scrollTop = turns.scrollHeight;
   } catch (error) {

@@ -1,4 +1,5 @@
 // The page's own words in Chinese. The type check refuses a phrase that the scripts use and this table lacks.
+// kb's messages are in chinese.json.
 
 export const CHINESE = {
   // The bar and the panes
@@ -23,9 +24,13 @@ export const CHINESE = {
 
   // The first screen and the index
   "Browse the files": "浏览文件",
-  "downloading (kB)": "正在下载模型",
+  "Downloading a model…": "正在下载模型…",
+  "kb downloads each model once, and runs it on this machine. Keyword search works meanwhile.":
+    "每个模型只需下载一次，之后在本机运行。下载期间可以用关键词搜索。",
+  "{done} of {total} MB": "{done} / {total} MB",
+  skipped: "已跳过",
+  "{count} skipped: see why": "跳过了 {count} 个：查看原因",
   Embedded: "已向量化",
-  embedding: "正在向量化",
   "Index this folder": "为此文件夹建立索引",
   "kb will read the files in {folder}, and keep its index in `.kb` there.":
     "kb 将读取 {folder} 中的文件，并把索引保存在其中的 `.kb` 里。",
@@ -38,7 +43,6 @@ export const CHINESE = {
   Passages: "段落",
   "Passages that are not embedded yet can already be found by keyword.": "尚未向量化的段落已经可以用关键词搜到。",
   Path: "路径",
-  reading: "正在读取",
   "Reading the files…": "正在读取文件…",
   "See what is skipped": "查看跳过了哪些文件",
   "Sources: ": "来源：",
@@ -75,6 +79,9 @@ export const CHINESE = {
   Since: "开始日期",
   Tag: "标签",
   "The search failed: {cause}": "搜索失败：{cause}",
+  "The collection {name} is gone, so it is no longer searched.": "合集 {name} 已不存在，不再搜索它。",
+  "The folder {folder} is gone, so its filter is cleared.": "文件夹 {folder} 已不存在，已清除该筛选条件。",
+  "this folder": "此文件夹",
   Until: "结束日期",
   "{count} {passage|passages}": "{count} 个段落",
 
@@ -93,6 +100,7 @@ export const CHINESE = {
   "Outline and related notes": "大纲与相关笔记",
   "page {page}": "第 {page} 页",
   Rendered: "预览",
+  "from row {row}": "第 {row} 行起",
   "row {row}": "第 {row} 行",
   "sheet {sheet}": "工作表 {sheet}",
   "Show earlier lines": "显示前面的行",
@@ -100,6 +108,7 @@ export const CHINESE = {
   Similar: "内容相近",
   "slide {slide}": "第 {slide} 张幻灯片",
   Source: "源文本",
+  "The file has changed, so only the first place is marked.": "文件已修改，因此只标记了第一处。",
   "The lines that were marked have changed or are gone.": "之前标记的行已被修改或删除。",
   "The quoted text is no longer in this file. It read:": "引文已不在此文件中。原文是：",
   "This file cannot be shown": "无法显示此文件",
@@ -126,6 +135,7 @@ export const CHINESE = {
   "Each claim is checked against the lines that it cites. Click a citation to read it in its place.":
     "每条陈述都会与它引用的行核对。点击引用可查看原文。",
   "kb is not sure that these quotes answer the question.": "kb 不确定这些引文能否回答该问题。",
+  "kb is not sure that this is the calculation that you asked for.": "kb 不确定这是否就是你要的计算。",
   "Let it search and read": "允许模型自行搜索和阅读",
   "No answer": "没有回答",
   "Not checked against the files": "未对照文件核实",
@@ -145,12 +155,34 @@ export const CHINESE = {
   unchecked: "未核实",
   conclusion: "推论",
   computed: "计算所得",
+  "kb worked this out from the cited lines": "由 kb 根据引用的内容算出",
+  "The model's own, from the other sentences": "模型根据其他句子得出的结论",
+  "This cites nothing": "没有引用任何内容",
+  "Computed from the files": "根据文件计算",
+  "Show the rows": "查看所用的行",
+  "Show {count} of {of} rows": "查看 {of} 行中的 {count} 行",
+  "The query": "查询语句",
+  "Files that disagree": "说法不一的文件",
+  "No date": "没有日期",
+  "Ask without the filters": "去掉筛选再问",
+  "Search for these words": "搜索这些词",
+  Steps: "步骤",
   "Nothing found for: {part}": "没有找到：{part}",
   "The answer may be in {path}, which {reason}.": "答案可能在 {path} 中，但无法读取（{reason}）。",
   "Without this, each question gets one search, which suits small models": "关闭后每个问题只搜索一次，适合小模型",
   "Working…": "正在处理…",
   "{count} {claim|claims} failed the check": "{count} 条陈述未通过核实",
   "{count} {token|tokens} in, {output} out": "输入 {count} 个 token，输出 {output} 个",
+
+  // The agent's tools
+  glob: "查找文件",
+  grep: "查找文本",
+  list_dir: "列出文件",
+  outline: "查看大纲",
+  read: "阅读",
+  search: "搜索",
+  sql: "查询表格",
+  symbol: "查找定义",
 
   // Saved conversations
   "A conversation is saved here with its first answer.": "对话得到第一个回答后，就会保存在这里。",
@@ -169,6 +201,7 @@ export const CHINESE = {
   Claims: "陈述",
   Contradicted: "与文件矛盾",
   "headings, questions and lead-ins not checked: {count}": "另有 {count} 条标题、问句或引导语未核实",
+  "Not checked": "未能核实",
   "Not in the files": "文件中没有依据",
   "Paste a text, and kb checks each claim against your files": "粘贴一段文字，kb 会对照你的文件逐条核实",
   Supported: "有依据",

@@ -1,11 +1,12 @@
 // The saved conversations: listing, exporting and deleting them.
 
-import { act, get } from "./api.js";
+import { act, get, savedTurns } from "./api.js";
 import { byId, caution, emptyState, iconButton, make, message, messageOf } from "./dom.js";
 import { describeEditions } from "./edition.js";
 import { nameOfPlace } from "./route.js";
+import { describeCall } from "./steps.js";
 import { doubtAbout, gapsIn, refusalOf } from "./turn.js";
-import { language, t } from "./words.js";
+import { language, t, told } from "./words.js";
 
 /** @typedef {{id: string, title: string, turns: number, modified: string, error?: string}} Summary */
 
@@ -62,7 +63,7 @@ function showFailure(error) {
 
 /** @param {string} id */
 async function download(id) {
-  const { turns } = await get(`conversations/${encodeURIComponent(id)}`);
+  const turns = await savedTurns(id);
   const href = URL.createObjectURL(new Blob([`${turns.map(asMarkdown).join("\n\n")}\n`], { type: "text/markdown" }));
   make("a", { href, download: `kb-${id}.md` }).click();
   URL.revokeObjectURL(href);
@@ -70,12 +71,24 @@ async function download(id) {
 
 /** @param {import("./api.js").Answer & {markdown: string}} answer */
 function asMarkdown(answer) {
+  const { steps = [], rejected = [], warnings = [], note } = answer;
+  /** @param {string} title @param {string[]} items */
+  const list = (title, items) =>
+    items.length > 0 && `**${title}**\n\n${items.map((item) => `- ${item.replace(/\s+/g, " ")}`).join("\n")}`;
   const paragraphs = [
     `## ${literal(answer.question.replace(/\s+/g, " "))}`,
+    list(
+      t("Steps"),
+      steps.map((call) => literal(describeCall(call).join(" "))),
+    ),
     doubtAbout(answer),
     answer.status === "answered" ? answer.markdown.trim() : refusalOf(answer),
     ...gapsIn(answer).map(literal),
-    ...(answer.warnings ?? []).map((note) => t("Note: {note}.", { note })),
+    list(
+      t("{count} {claim|claims} failed the check", { count: rejected.length }),
+      rejected.map(({ text, reason }) => `~~${literal(text.trim())}~~ (${literal(told(reason))})`),
+    ),
+    ...[...warnings, ...(note ? [note] : [])].map((text) => t("Note: {note}.", { note: literal(told(text)) })),
     ...answer.citations.map((citation) => {
       const quote = citation.quote.split("\n").map((line) => `> ${literal(line)}`);
       return `[${citation.id}] ${literal(nameOfPlace(citation))}\n\n${quote.join("  \n")}`;

@@ -1,14 +1,23 @@
 // A document as elements: rendered, or as numbered lines, with the lines and words that were looked for marked.
 
 import { button, fromServer, languageOf, make } from "./dom.js";
-import { pieces } from "./pin.js";
+import { pieces, unfold } from "./pin.js";
 import { addressOf, nameOfDivision } from "./route.js";
+import { tables } from "./sheet.js";
 import { t } from "./words.js";
 
-/** @import {Division, Doc, Marked} from "./api.js" */
+/** @import {Division, Doc} from "./api.js" */
 
-/** @param {Doc} doc */
-export function rendered(doc) {
+/** Is given the first line beyond those shown. @typedef {(line: number) => void} ShowMore */
+
+/** Whether it has another look than its lines. @param {Doc} doc */
+export function canRender({ html, sheets }) {
+  return html !== null || sheets.length > 0;
+}
+
+/** @param {Doc} doc @param {ShowMore} showMore */
+export function rendered(doc, showMore) {
+  if (doc.sheets.length) return asPart(doc, make("div", { class: "sheets" }, ...tables(doc)), showMore);
   const content = inLanguage(doc, fromServer("prose", doc.html ?? ""));
   for (const link of content.querySelectorAll("a[href]:not([href^='#'])")) link.setAttribute("target", "_blank");
   for (const image of content.querySelectorAll("img")) {
@@ -24,12 +33,11 @@ export function rendered(doc) {
   return content;
 }
 
-/** @param {Doc} doc @param {(line: number) => void} showMore Is given the first line beyond those shown. */
+/** @param {Doc} doc @param {ShowMore} showMore */
 export function source(doc, showMore) {
-  const kind = doc.is_code ? "source code" : doc.html === null ? "source" : "source markup";
-  const content = inLanguage(doc, make("div", { class: kind }));
+  const kind = doc.is_code ? "source code" : canRender(doc) ? "source markup" : "source";
+  const content = make("div", { class: kind });
   const divisions = new Map(doc.divisions.map((division) => [division.line, division]));
-  if (doc.first_line > 1) content.append(button(t("Show earlier lines"), () => showMore(doc.first_line - 1), "more"));
   for (const [at, html] of doc.lines.entries()) {
     const line = doc.first_line + at;
     const division = divisions.get(line);
@@ -37,9 +45,15 @@ export function source(doc, showMore) {
     const attributes = { class: "line-number", href: addressOf(doc.path, { lines: String(line) }), tabindex: -1 };
     content.append(make("div", { "data-line": line }, make("a", attributes, String(line)), fromServer("text", html)));
   }
+  return asPart(doc, content, showMore);
+}
+
+/** With buttons for the rest of a long file. @param {Doc} doc @param {HTMLElement} content @param {ShowMore} showMore */
+function asPart(doc, content, showMore) {
+  if (doc.first_line > 1) content.prepend(button(t("Show earlier lines"), () => showMore(doc.first_line - 1), "more"));
   const next = doc.first_line + doc.lines.length;
   if (next <= doc.line_count) content.append(button(t("Show later lines"), () => showMore(next), "more"));
-  return content;
+  return inLanguage(doc, content);
 }
 
 /** @param {Doc} doc @param {HTMLElement} content */
@@ -60,21 +74,25 @@ function divider({ original }, division) {
 }
 
 /**
- * Returns whether any of the marked lines is there to be seen.
- * @param {Element} content @param {Pick<Marked, "start_line" | "end_line" | "words"> | null} marked
+ * Returns whether what was looked for is there to be seen.
+ * @param {Element} content @param {Doc["marked"]} marked @param {number[][]} also More ranges of lines.
  */
-export function mark(content, marked) {
+export function mark(content, marked, also) {
+  for (const label of content.querySelectorAll(".alt")) label.remove();
   for (const word of content.querySelectorAll("mark.match")) word.replaceWith(...word.childNodes);
-  const { start_line = 0, end_line = 0, words = [] } = marked ?? {};
-  const isNamed = (/** @type {number} */ line) => line >= start_line && line <= end_line;
-  const named = pieces(content).filter((piece) => piece.classList.toggle("cited", isNamed(Number(piece.dataset.line))));
+  const [ranges, words] = marked ? [[[marked.start_line, marked.end_line], ...also], marked.words] : [[], []];
+  /** @param {HTMLElement} piece */
+  const isNamed = ({ dataset: { line, endLine = line } }) =>
+    ranges.some(([start, end = start]) => Number(endLine) >= start && Number(line) <= end);
+  const named = pieces(content).filter((piece) => piece.classList.toggle("cited", isNamed(piece)));
   const pattern = patternOf(words);
   for (const piece of named) {
-    piece.closest("details")?.setAttribute("open", "");
     piece.classList.toggle("passage", words.length > 0);
-    if (words.length) markWords(piece.querySelector(".text") ?? piece, pattern);
+    if (words.length) markWords(piece, pattern);
+    if (!words.length || piece.querySelector(".match")) unfold(piece);
   }
-  return named.length > 0;
+  const hasBestLine = named.some((piece) => Number(piece.dataset.line) === marked?.best_line);
+  return words.length ? hasBestLine || content.querySelector(".match") !== null : named.length > 0;
 }
 
 /** A word may be part of `camelCase` or `snake_case`, and not of a longer word. @param {string[]} words */
@@ -92,7 +110,11 @@ function patternOf(words) {
 function markWords(element, pattern) {
   element.normalize();
   for (const node of [...element.childNodes]) {
-    if (node instanceof Element) markWords(node, pattern);
+    // A picture is found by its description, which then has to show.
+    const label =
+      node instanceof HTMLImageElement && pattern.test(node.alt) && make("span", { class: "alt" }, node.alt);
+    if (label) node.before(label);
+    if (node instanceof HTMLElement && !node.matches(".line-number")) markWords(label || node, pattern);
     if (!(node instanceof Text)) continue;
     node.replaceWith(
       ...node.data.split(pattern).map((part, at) => (at % 2 ? make("mark", { class: "match" }, part) : part)),

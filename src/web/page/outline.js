@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { byId, caution, make, message, messageOf } from "./dom.js";
 import { addressOf, addressOfPlace, nameOfDivision, nameOfPlace, pathOf } from "./route.js";
 import { collectionsInUse } from "./scope.js";
-import { t } from "./words.js";
+import { t, told } from "./words.js";
 
 /** @import {Doc, Hit} from "./api.js" */
 
@@ -60,7 +60,7 @@ async function showRelated(path, signal) {
       ...section(t("Similar"), found.similar.map(toLines)),
     ];
     if (!sections.length) sections.push(make("p", {}, t("No related notes")));
-    related.replaceChildren(...sections, ...(found.warnings ?? []).map(caution));
+    related.replaceChildren(...sections, ...(found.warnings ?? []).map(told).map(caution));
   } catch (error) {
     if (!signal.aborted) related.replaceChildren(make("p", {}, message(messageOf(error))));
   }

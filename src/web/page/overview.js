@@ -4,12 +4,12 @@ import { act } from "./api.js";
 import { button, emptyState, icon, make, message, messageOf } from "./dom.js";
 import { addressOf } from "./route.js";
 import { entriesOf } from "./tree.js";
-import { t } from "./words.js";
+import { t, told } from "./words.js";
 
 /** @param {import("./api.js").IndexState} state */
 export function welcome({ workspace, is_unindexed, error, files }) {
   if (is_unindexed) return offerToIndex(workspace, Boolean(files));
-  if (error) return emptyState("warning", t("The index cannot be read"), make("p", {}, message(error)));
+  if (error) return emptyState("warning", t("The index cannot be read"), make("p", {}, message(told(error))));
   if (files === undefined) return emptyState("folder", t("Opening the index…"));
   if (files === 0) {
     return emptyState("folder", t("No files are indexed yet"), make("a", { href: "#index" }, t("See what is skipped")));

@@ -4,7 +4,7 @@
 import { byId } from "./dom.js";
 
 /** @import {Doc} from "./api.js" */
-/** @typedef {{line: number, offset: number, context: string[]}} Pin Line 0 is the top. */
+/** @typedef {{line: number, offset: number, context: string[], unfolded?: number[]}} Pin Line 0 is the top. */
 
 /** How many lines tell a place from others that start alike. */
 const CONTEXT_LINES = 8;
@@ -30,10 +30,22 @@ export function pieceAt(line) {
   return all.find((piece) => Number(piece.dataset.line) >= line && piece.checkVisibility()) ?? all.at(-1);
 }
 
+function folds() {
+  return [...sheet.querySelectorAll("details")];
+}
+
+/** Opens all that hides an element. @param {Element | null | undefined} element */
+export function unfold(element) {
+  for (let inner = element; inner && inner !== sheet; inner = inner.parentElement) {
+    if (inner.parentElement instanceof HTMLDetailsElement && inner.tagName !== "SUMMARY")
+      inner.parentElement.open = true;
+  }
+}
+
 /** The place on the screen now. */
 export function currentPin() {
   noteScroll();
-  return pin;
+  return pin && { ...pin, unfolded: folds().flatMap((fold, at) => (fold.open ? [at] : [])) };
 }
 
 /** @param {Doc} shown @param {number} line @param {number} offset @returns {Pin} */
@@ -46,9 +58,22 @@ export function pinAt(shown, line, offset) {
 export function hold(shown, at) {
   doc = shown;
   pin = pinAt(shown, at.line && lineNow(shown, at), at.offset);
+  const { line } = pin;
+  for (const [number, fold] of folds().entries()) fold.open = at.unfolded?.includes(number) ?? fold.open;
+  if (!at.unfolded) unfold(pieces(sheet).find((piece) => Number(piece.dataset.line) === line));
   resizes.disconnect();
   for (const element of [sheet, ...sheet.children]) resizes.observe(element);
   restore();
+}
+
+/** Replaces what is no document, and keeps in place the first element in view that has a key. @param {Node} content */
+export function replaceInPlace(content) {
+  const keyed = () => [...sheet.querySelectorAll("[data-key]")];
+  const [top, first] = [sheet.scrollTop, keyed().find((element) => offsetOf(element) >= 0)];
+  const offset = first ? offsetOf(first) : 0;
+  sheet.replaceChildren(content);
+  const same = keyed().find((element) => element.getAttribute("data-key") === first?.getAttribute("data-key"));
+  sheet.scrollTop = same && top > 0 ? sheet.scrollTop + offsetOf(same) - offset : top;
 }
 
 export function release() {
@@ -87,7 +112,7 @@ function noteScroll() {
   settled.top = sheet.scrollTop;
   const top = sheet.getBoundingClientRect().top;
   /** @param {Element} element */
-  const reachesIntoView = (element) => element.getBoundingClientRect().bottom > top;
+  const reachesIntoView = (element) => element.getBoundingClientRect().bottom > top && element.checkVisibility();
   const blocks = [...(sheet.firstElementChild?.children ?? [])];
   const block = blocks.find((block) => reachesIntoView(block) && pieces(block).some(reachesIntoView));
   const piece = block ? pieces(block).find(reachesIntoView) : pieces(sheet).at(-1);

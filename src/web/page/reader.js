@@ -1,22 +1,22 @@
 // The middle pane: opens the document that the address names, at the place that it names or where it was left.
 
 import { get } from "./api.js";
-import { mark, rendered, source } from "./document.js";
+import { canRender, mark, rendered, source } from "./document.js";
 import { byId, caution, emptyState, footnote, make, message, messageOf } from "./dom.js";
 import { describeEdition } from "./edition.js";
 import { hideOutline, showOutline } from "./outline.js";
-import { currentPin, hold, pieceAt, pieces, pinAt, release } from "./pin.js";
+import { currentPin, hold, pieceAt, pieces, pinAt, release, replaceInPlace, unfold } from "./pin.js";
 import { addressOf, addressWith, currentRoute, lineRange, memory, remember } from "./route.js";
 import { reveal } from "./tree.js";
-import { t } from "./words.js";
+import { t, told } from "./words.js";
 
 /** @import {Doc} from "./api.js" */
 /** @import {Pin} from "./pin.js" */
 
 /** The server starts a part of a long file this far above the line that it is asked for. */
 const LINES_ABOVE = 499;
-/** "Show earlier lines" brings this many. */
-const EARLIER_LINES = 3000;
+/** Asking for a line this far after where the part before would start makes the two overlap. */
+const OVERLAP = 1000;
 const HEADING_OFFSET = 24;
 const sheet = byId("sheet", HTMLElement);
 const remarks = byId("remarks", HTMLElement);
@@ -31,15 +31,17 @@ let loading = new AbortController();
 /** Whether what is shown is what the address names, so that the place on the screen belongs to it. */
 let hasArrived = false;
 
-/** Shows something other than a document. @param {Node} content */
-export function showInstead(content) {
+/** Shows something other than a document. @param {Node} content @param {boolean} [isRefresh] */
+export function showInstead(content, isRefresh = false) {
+  if (isRefresh && sheet.firstChild?.isEqualNode(content)) return;
   loading.abort();
   shown = undefined;
   release();
   hideOutline();
   byId("heading", HTMLElement).hidden = true;
   remarks.replaceChildren();
-  sheet.replaceChildren(content);
+  if (!isRefresh) sheet.scrollTop = 0;
+  replaceInPlace(content);
 }
 
 /** Has the history remember the place on the screen, before the reader goes elsewhere. */
@@ -52,16 +54,17 @@ export function rememberPlace() {
  * @param {{isRefresh?: boolean, around?: number}} [options]
  */
 export async function openDocument({ isRefresh = false, around } = {}) {
-  const { path, lines, quote, query } = currentRoute();
+  const route = currentRoute();
+  const { path, lines, quote, query } = route;
   if (!path) return;
   loading.abort();
   const { signal } = (loading = new AbortController());
   hasArrived &&= isRefresh;
   const stays = hasArrived ? shown : undefined;
-  const { revision, opening } = memory();
+  const { revision = route.revision, anchor = route.anchor, opening } = memory();
   const pin = stays ? currentPin() : memory().pin;
   const line = around ?? (pin && (stays && hasLine(stays, pin) ? stays.first_line + LINES_ABOVE : pin.line || 1));
-  const parameters = { path, line, lines: lines?.join("-"), quote, opening, revision, q: query };
+  const parameters = { path, line, lines: lines?.join("-"), quote, opening, anchor, revision, q: query };
   try {
     /** @type {Doc} */
     const doc = await get("document", parameters, signal);
@@ -94,10 +97,11 @@ function looksOf({ path, revision, first_line, html, original }) {
 
 /** Has the address follow a file or a quote that has moved, and says what has become of them. @param {Doc} doc @param {string} asked */
 function followMoves({ path, revision, marked, snapshot, warnings }, asked) {
-  const { lines, quote, heading } = currentRoute();
+  const { lines, quote, heading, revision: cited = revision } = currentRoute();
   /** @type {Record<string, string>} */
   const moved = marked && !heading ? { lines: lineRange(marked.start_line, marked.end_line) } : {};
-  remember({ revision, opening: memory().opening ?? marked?.opening }, addressWith(path, moved));
+  const anchor = marked?.anchor ?? memory().anchor;
+  remember({ revision, anchor, opening: memory().opening ?? marked?.opening }, addressWith(path, moved));
   document.title = `${path.split("/").pop()} · kb`;
   if (path !== asked) reveal(path);
   const lost = quote
@@ -107,37 +111,49 @@ function followMoves({ path, revision, marked, snapshot, warnings }, asked) {
     ...(path === asked ? [] : [caution(t("{path} is gone. Its text is now in this file.", { path: asked }))]),
     ...(lines && !marked ? [caution(lost)] : []),
     ...(quote && !marked ? [make("blockquote", { tabindex: 0 }, quote)] : []),
-    ...warnings.map(caution),
+    ...(marked && cited !== revision ? [caution(t("The file has changed, so only the first place is marked."))] : []),
+    ...warnings.map(told).map(caution),
     ...(snapshot ? [footnote(describeEdition(path.split("://")[0], snapshot))] : []),
   );
 }
 
 /** @param {Doc} doc @param {boolean} wantsSource */
 function draw(doc, wantsSource) {
-  const isSource = wantsSource || doc.html === null;
+  // The lines of a workbook's text have other numbers than its rows.
+  const isWorkbook = doc.sheets.length > 0 && doc.is_extracted;
+  const isSource = (wantsSource && !isWorkbook) || !canRender(doc);
   const cut = doc.path.lastIndexOf("/") + 1;
   const size = doc.is_extracted ? "{count} {line|lines} of extracted text" : "{count} {line|lines}";
   byId("path", HTMLElement).replaceChildren(
     make("span", {}, doc.path.slice(0, cut)),
-    doc.path.slice(cut),
-    make("small", {}, t(size, { count: doc.line_count })),
+    make("b", {}, doc.path.slice(cut)),
+    make("small", {}, !isWorkbook && t(size, { count: doc.line_count })),
   );
   byId("heading", HTMLElement).hidden = false;
-  byId("views", HTMLElement).hidden = doc.html === null;
+  byId("views", HTMLElement).hidden = isWorkbook || !canRender(doc);
   asRendered.ariaPressed = String(!isSource);
   asSource.ariaPressed = String(isSource);
   /** @param {number} line */
   const showMore = (line) =>
-    openDocument({ isRefresh: true, around: line < doc.first_line ? Math.max(1, line - EARLIER_LINES) : line });
-  sheet.replaceChildren(isSource ? source(doc, showMore) : rendered(doc));
+    openDocument({
+      isRefresh: true,
+      around: line < doc.first_line ? Math.max(1, line + OVERLAP - doc.lines.length) : line,
+    });
+  sheet.replaceChildren(isSource ? source(doc, showMore) : rendered(doc, showMore));
+}
+
+/** @param {Doc} doc */
+function markNamed({ marked, revision }) {
+  const route = currentRoute();
+  return mark(sheet, marked, route.revision === revision ? route.also : []);
 }
 
 /** @param {Doc} doc */
 function markLines(doc) {
-  // Front matter and raw HTML have lines only in the source.
-  if (!mark(sheet, doc.marked) && doc.marked && sheet.querySelector(".prose")) {
+  // Front matter and comments show only in the source.
+  if (!markNamed(doc) && doc.marked && sheet.querySelector(".prose")) {
     draw(doc, true);
-    mark(sheet, doc.marked);
+    markNamed(doc);
   }
   const cited = doc.divisions.findLast(({ line }) => line <= (doc.marked?.best_line ?? 0));
   const page = cited?.page ?? currentRoute().page;
@@ -150,6 +166,7 @@ function markLines(doc) {
 function placeNamed(doc) {
   if (doc.marked) {
     const { best_line } = doc.marked;
+    unfold(sheet.querySelector(`[data-line="${best_line}"]`));
     const piece = pieceAt(best_line);
     const match = sheet.querySelector(`[data-line="${best_line}"] .match`) ?? piece;
     match?.scrollIntoView({ block: "nearest", inline: match === piece ? "start" : "nearest" });
@@ -185,20 +202,21 @@ for (const button of [asRendered, asSource]) {
     prefersSource = button === asSource;
     sessionStorage.setItem("view", prefersSource ? "source" : "rendered");
     draw(shown, prefersSource);
-    mark(sheet, shown.marked);
+    markNamed(shown);
     hold(shown, pin);
     if (!hasLine(shown, pin)) openDocument({ isRefresh: true });
   };
 }
 
 sheet.addEventListener("scrollend", rememberPlace);
+sheet.addEventListener("toggle", rememberPlace, { capture: true });
 
 // A click on a line's number selects it where it is, and with Shift extends the selection.
 sheet.addEventListener("click", (event) => {
   const number = event.target instanceof Element && event.target.closest(".line-number");
   if (!number || !shown || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
-  const line = Number(number.textContent);
+  const line = Number(number.closest("[data-line]")?.getAttribute("data-line"));
   const from = (event.shiftKey && currentRoute().lines?.[0]) || line;
   const lines = lineRange(Math.min(from, line), Math.max(from, line));
   history.pushState({ pane: "reader", pin: currentPin() }, "", addressOf(shown.path, { lines }));

@@ -5,10 +5,12 @@ import { byId } from "./dom.js";
 import { t } from "./words.js";
 
 /** @import {Citation, Place} from "./api.js" */
-/** @typedef {{pane?: string, pin?: import("./pin.js").Pin, revision?: string, opening?: string}} Memory */
+/** @typedef {{pane?: string, pin?: import("./pin.js").Pin, revision?: string, opening?: string,
+ *   anchor?: string}} Memory */
 
 /** In characters. This much Chinese still fits in a request's query. */
 const LONGEST_QUOTE = 1000;
+const MOST_PLACES_NAMED = 4;
 
 export function currentRoute() {
   const parameters = new URLSearchParams(location.hash.slice(1));
@@ -21,6 +23,10 @@ export function currentRoute() {
     page: Number(/^page=(\d+)/.exec(heading)?.[1]),
     heading,
     quote: parameters.get("quote") ?? undefined,
+    anchor: parameters.get("anchor") ?? undefined,
+    // More lines to mark, which hold only in that revision of the file.
+    also: (parameters.get("also")?.split(",") ?? []).map((range) => range.split("-").map(Number)),
+    revision: parameters.get("revision") ?? undefined,
     query: parameters.get("q") ?? undefined,
     isIndex: parameters.has("index"),
   };
@@ -41,7 +47,7 @@ export function lineRange(start, end) {
   return start === end ? `${start}` : `${start}-${end}`;
 }
 
-/** @param {Place} place */
+/** @param {Pick<Place, "collection" | "path">} place */
 export function pathOf({ collection, path }) {
   return collection ? `${collection}://${path}` : path;
 }
@@ -51,29 +57,41 @@ export function addressOfPlace(place, rest) {
   return addressOf(pathOf(place), { lines: lineRange(place.start_line, place.end_line), ...rest });
 }
 
-/** It holds the quote, so that it finds the evidence after the file has changed. @param {Citation} citation */
-export function addressOfCitation(citation) {
-  const start = [...citation.quote].slice(0, LONGEST_QUOTE).join("");
-  return addressOfPlace(citation, { quote: start === citation.quote ? start : start.replace(/\w+$/, "") });
+/**
+ * It holds the first's quote, so that it finds the evidence after the file has changed.
+ * @param {Citation} first @param {Place[]} [all] All that is to be marked in its file.
+ */
+export function addressOfPlaces(first, all = []) {
+  const { quote, anchor, revision } = first;
+  const start = [...quote].slice(0, LONGEST_QUOTE).join("");
+  const also = [...new Set(all.map((place) => lineRange(place.start_line, place.end_line)))];
+  return addressOfPlace(first, {
+    quote: start === quote ? start : start.replace(/\w+$/, ""),
+    ...(anchor && { anchor }),
+    ...(revision && also.length > 1 && { revision, also: also.join() }),
+  });
 }
 
-/** @param {Pick<Place, "page" | "cell" | "slide" | "sheet" | "row">} division */
-export function nameOfDivision({ page, cell, slide, sheet, row }) {
+/** @param {Pick<Place, "page" | "cell" | "slide" | "sheet">} division */
+export function nameOfDivision({ page, cell, slide, sheet }) {
   const names = [
     page && t("page {page}", { page }),
     cell && t("cell {cell}", { cell }),
     slide && t("slide {slide}", { slide }),
     sheet && t("sheet {sheet}", { sheet }),
-    row && t("row {row}", { row }),
   ];
   return names.filter(Boolean).join(", ");
 }
 
-/** @param {Place} place */
-export function nameOfPlace(place) {
-  return [`${pathOf(place)}:${lineRange(place.start_line, place.end_line)}`, nameOfDivision(place)]
-    .filter(Boolean)
-    .join(", ");
+/** In a sheet it names the row, and not the line as well. @param {Place} first @param {Place[]} others In its division. */
+export function nameOfPlace(first, ...others) {
+  const numbers = [first, ...others].map((place) => place.row ?? lineRange(place.start_line, place.end_line));
+  const distinct = [...new Set(numbers)];
+  const named = distinct.slice(0, MOST_PLACES_NAMED).join(", ") + (distinct.length > MOST_PLACES_NAMED ? "…" : "");
+  const isRun = others.length === 0 && first.end_line > first.start_line;
+  const rows = first.row && t(isRun ? "from row {row}" : "row {row}", { row: named });
+  const parts = [rows ? pathOf(first) : `${pathOf(first)}:${named}`, nameOfDivision(first), rows];
+  return parts.filter(Boolean).join(", ");
 }
 
 /** @returns {Memory} */

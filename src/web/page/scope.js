@@ -1,6 +1,8 @@
 // What searches and questions draw on: the collections that are ticked, and the filters.
 
 import { byId, make } from "./dom.js";
+import { dismissNotice, notify } from "./notices.js";
+import { t } from "./words.js";
 
 const MOST_SUGGESTED_FOLDERS = 1000;
 const form = byId("filters", HTMLFormElement);
@@ -11,6 +13,8 @@ const fields = [...form.querySelectorAll("input")];
 /** @type {Record<string, string>} */
 const kept = JSON.parse(sessionStorage.getItem("filters") ?? "{}");
 let ticked = sessionStorage.getItem("collections") ?? "";
+/** What kb was started with, which is ticked until something else is. @type {string[]} */
+let usual = [];
 
 /** Sends `filters` and `collections` as they change. */
 export const scope = new EventTarget();
@@ -36,17 +40,33 @@ export function describeScope() {
 export function clearScope() {
   form.reset();
   noteFilters();
-  tick("");
+  choose([]);
 }
 
-/** @param {string[]} names */
-export function offerCollections(names) {
-  if (boxes.dataset.names === names.join()) return;
-  boxes.dataset.names = names.join();
+/** Has a box for each that there is, and drops those that are gone. @param {import("./api.js").IndexState} state */
+export function offerCollections({ collections, own_name, usual_names }) {
+  const names = [...new Set([...(own_name ? [own_name] : []), ...collections])];
+  const offer = JSON.stringify([names, own_name, usual_names]);
+  if (boxes.dataset.offer === offer) return;
+  [boxes.dataset.offer, usual] = [offer, usual_names];
   for (const label of boxes.querySelectorAll("label")) label.remove();
-  boxes.append(...names.map((value) => make("label", {}, make("input", { type: "checkbox", value }), value)));
-  boxes.hidden = names.length === 0;
-  tick(ticked);
+  for (const value of names) {
+    const remark = value === own_name && make("small", {}, t("this folder"));
+    boxes.append(make("label", {}, make("input", { type: "checkbox", value }), value, " ", remark));
+  }
+  boxes.hidden = collections.length === 0;
+
+  const chosen = ticked ? ticked.split(",") : [];
+  for (const name of chosen) {
+    if (!names.includes(name)) notify(t("The collection {name} is gone, so it is no longer searched.", { name }));
+  }
+  choose(chosen.filter((name) => names.includes(name)));
+}
+
+export function dropFolder() {
+  notify(t("The folder {folder} is gone, so its filter is cleared.", { folder: filters().folder }));
+  for (const field of fields) if (field.name === "folder") field.value = "";
+  noteFilters();
 }
 
 /** @param {string[]} folders */
@@ -55,9 +75,11 @@ export function suggestFolders(folders) {
   byId("folders", HTMLElement).replaceChildren(...options);
 }
 
-/** @param {string} names */
-function tick(names) {
-  for (const box of boxes.querySelectorAll("input")) box.checked = names.split(",").includes(box.value);
+/** @param {string[]} chosen */
+function choose(chosen) {
+  const isUsual = chosen.length === 0 || chosen.toSorted().join() === usual.toSorted().join();
+  for (const box of boxes.querySelectorAll("input")) box.checked = (isUsual ? usual : chosen).includes(box.value);
+  const names = isUsual ? "" : chosen.join();
   if (names === ticked) return;
   sessionStorage.setItem("collections", (ticked = names));
   scope.dispatchEvent(new Event("collections"));
@@ -69,13 +91,10 @@ function noteFilters() {
   scope.dispatchEvent(new Event("filters"));
 }
 
-boxes.onchange = () =>
-  tick(
-    [...boxes.querySelectorAll("input")]
-      .filter((box) => box.checked)
-      .map((box) => box.value)
-      .join(),
-  );
+boxes.onchange = () => {
+  dismissNotice();
+  choose([...boxes.querySelectorAll("input")].filter((box) => box.checked).map((box) => box.value));
+};
 form.addEventListener("input", (event) => (event instanceof InputEvent && event.isComposing) || noteFilters());
 form.addEventListener("compositionend", noteFilters);
 toggle.onclick = () => {

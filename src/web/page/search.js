@@ -4,10 +4,11 @@ import { Refusal, get } from "./api.js";
 import { byId, caution, footnote, isComposing, message, messageOf } from "./dom.js";
 import { describeEditions } from "./edition.js";
 import { hitLink } from "./hit.js";
-import { pathOf } from "./route.js";
+import { pathOf, showPane } from "./route.js";
 import { collectionsInUse, filters, scope } from "./scope.js";
+import { skippedLike, skippedLink } from "./skipped.js";
 import { faultOfFolder } from "./tree.js";
-import { t } from "./words.js";
+import { t, told } from "./words.js";
 
 /** @import {Hit} from "./api.js" */
 
@@ -32,7 +33,7 @@ export async function search(modes = ["keyword", "hybrid"]) {
   const [q, narrowing] = [query.value.trim(), filters()];
   const isSearching = Boolean(q) || Object.keys(narrowing).length > 0;
   list.hidden = !isSearching;
-  byId("tree", HTMLElement).hidden = isSearching;
+  byId("tree", HTMLElement).hidden = byId("left-out", HTMLElement).hidden = isSearching;
   query.ariaExpanded = String(isSearching);
   if (!isSearching) return conclude("");
   const fault = faultOfFolder(narrowing.folder);
@@ -51,7 +52,13 @@ export async function search(modes = ["keyword", "hybrid"]) {
         ? t("Nothing matches with these filters.")
         : t("Nothing matches. Try other words.");
       const summary = hits.length ? t("{count} {passage|passages}", { count: hits.length }) : nothing;
-      state.replaceChildren(summary, ...warnings.map(caution), ...editionsOf(hits).map(footnote));
+      state.replaceChildren(
+        summary,
+        ...skippedLike(q),
+        ...(hits.length ? [] : skippedLink()),
+        ...warnings.map(told).map(caution),
+        ...editionsOf(hits).map(footnote),
+      );
       isStale = opensFirst = false;
     }
   } catch (error) {
@@ -59,6 +66,14 @@ export async function search(modes = ["keyword", "hybrid"]) {
     const isMistake = error instanceof Refusal && error.status === 400;
     conclude(isMistake ? error.message : t("The search failed: {cause}", { cause: messageOf(error) }));
   }
+}
+
+/** @param {string} words */
+export function searchFor(words) {
+  showPane("browse");
+  query.value = words;
+  query.dispatchEvent(new Event("input"));
+  query.focus();
 }
 
 /** @param {Hit[]} hits */

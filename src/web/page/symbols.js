@@ -5,7 +5,7 @@ import { byId, caution, make, message, messageOf } from "./dom.js";
 import { hitLink } from "./hit.js";
 import { currentRoute } from "./route.js";
 import { collectionsInUse } from "./scope.js";
-import { t } from "./words.js";
+import { t, told } from "./words.js";
 
 /** @import {Hit} from "./api.js" */
 
@@ -46,7 +46,7 @@ async function show(name) {
     const parameters = { name, path: currentRoute().path ?? "", in: collectionsInUse() };
     const { definitions, uses, warnings } = await get("symbol", parameters, signal);
     list.replaceChildren(
-      ...warnings.map(caution),
+      ...warnings.map(told).map(caution),
       section(t("{count} {definition|definitions}", { count: definitions.length }), definitions),
       section(t("{count} {use|uses}", { count: uses.length }), uses),
     );

@@ -4,7 +4,8 @@ import { byId, icon, make } from "./dom.js";
 import { addressOf, go } from "./route.js";
 import { t } from "./words.js";
 
-/** @typedef {{name: string, path: string, depth: number, children?: Map<string, Entry>, sorted?: Entry[]}} Entry */
+/** @typedef {{name: string, path: string, depth: number, children?: Map<string, Entry>, sorted?: Entry[],
+ *   isSkipped?: boolean}} Entry */
 
 const ROW_HEIGHT = 28;
 const SPARE_ROWS = 10;
@@ -22,12 +23,12 @@ let cursor = 0;
 /** @type {string | null} */
 let current = null;
 
-/** Returns the folders, shallowest first. @param {string[]} paths */
-export function setFiles(paths) {
+/** Returns the folders, shallowest first. @param {string[]} paths @param {Set<string>} skipped */
+export function setFiles(paths, skipped) {
   const before = root;
   const folders = [];
   root = { name: "", path: "", depth: 0, children: new Map() };
-  for (const path of paths) {
+  for (const path of [...paths, ...skipped]) {
     let parent = root;
     const names = namesIn(path);
     for (const [at, name] of names.entries()) {
@@ -35,7 +36,7 @@ export function setFiles(paths) {
       if (!entry) {
         const children = at < names.length - 1 ? new Map() : undefined;
         const own = at ? `${parent.path}/${name}` : name;
-        entry = { name: name.replace(/:\/$/, ""), path: own, depth: at + 1, children };
+        entry = { name: name.replace(/:\/$/, ""), path: own, depth: at + 1, children, isSkipped: skipped.has(own) };
         parent.children?.set(name, entry);
         if (children) folders.push(entry);
       }
@@ -118,8 +119,9 @@ function draw() {
         "aria-setsize": siblings,
         "aria-selected": entry.path === current,
       },
-      icon(entry.children ? "chevron" : "file"),
+      icon(entry.children ? "chevron" : entry.isSkipped ? "warning" : "file"),
       make("span", {}, entry.name),
+      entry.isSkipped && make("small", {}, t("skipped")),
     );
     if (entry.children) row.ariaExpanded = String(open.has(entry.path));
     row.classList.toggle("cursor", first + offset === cursor);

@@ -1,10 +1,15 @@
 // One question and its answer, drawn as the events arrive.
 
-import { linkMarkers, sourceList } from "./citation.js";
-import { button, callout, caution, footnote, fromServer, icon, languageOf, make, message } from "./dom.js";
+import { button, callout, caution, footnote, icon, languageOf, make, message } from "./dom.js";
 import { describeEditions } from "./edition.js";
+import { unfinished, withEvidence } from "./evidence.js";
 import { hitLink } from "./hit.js";
-import { t } from "./words.js";
+import { addressOf } from "./route.js";
+import { clearScope, describeScope } from "./scope.js";
+import { searchFor } from "./search.js";
+import { skippedLink } from "./skipped.js";
+import { addResult, describeCall, step } from "./steps.js";
+import { t, told } from "./words.js";
 
 /** @import {Answer, AskEvent} from "./api.js" */
 
@@ -34,24 +39,24 @@ export class Turn {
   /** @param {AskEvent} event */
   show(event) {
     if (event.type === "reasoning") {
-      this.#reasoning ??= this.#step(t("Thinking"), "").appendChild(make("pre", { tabindex: 0 }));
+      this.#reasoning ??= this.#steps.appendChild(step(t("Thinking"), "")).appendChild(make("pre", { tabindex: 0 }));
       this.#reasoning.append(event.text);
     } else if (event.type === "text") {
-      this.#text.replaceChildren(prose(event.html, []));
+      this.#text.replaceChildren(unfinished(event.html));
+    } else if (event.type === "restart") {
+      this.#text.replaceChildren();
     } else if (event.type === "tool_call") {
       this.#steps.append(...this.#text.children);
       this.#reasoning = undefined;
-      const values = Object.values(Object(event.arguments)).filter((value) => typeof value === "string");
-      this.#calls.set(event.id, this.#step(event.name, values.join(" ")));
+      this.#calls.set(event.id, this.#steps.appendChild(step(...describeCall(event))));
     } else if (event.type === "tool_result") {
-      this.#calls.get(event.id)?.append(make("pre", { tabindex: 0 }, event.text));
-      this.#calls.get(event.id)?.classList.toggle("failed", event.is_error);
+      addResult(this.#calls.get(event.id), event);
     } else if (event.type === "notice") {
-      this.#notices.set(event.text, this.#steps.appendChild(caution(event.text)));
+      this.#notices.set(event.text, this.#steps.appendChild(caution(told(event.text))));
     } else if ("citations" in event) {
       this.answer(event);
     } else if (event.type === "error") {
-      this.fail(event.error);
+      this.fail(told(event.error));
     }
   }
 
@@ -66,21 +71,16 @@ export class Turn {
     );
   }
 
-  /** @param {string} name @param {string} subject */
-  #step(name, subject) {
-    const summary = make("summary", {}, icon("chevron"), make("b", {}, name), make("span", {}, subject));
-    return this.#steps.appendChild(make("details", {}, summary));
-  }
-
   /** @param {Answer} answer */
   answer(answer) {
-    const { html, citations, rejected = [], warnings = [], note, error, usage, cost } = answer;
+    const { citations, steps = [], rejected = [], warnings = [], note, error, usage, cost } = answer;
     const doubt = doubtAbout(answer);
-    this.#text.replaceChildren(...(doubt ? [caution(doubt)] : []), prose(html, citations));
+    for (const call of steps) addResult(this.#steps.appendChild(step(...describeCall(call))), call);
+    this.#text.replaceChildren(...(doubt ? [caution(doubt)] : []), withEvidence(answer));
     for (const warning of warnings) this.#notices.get(warning)?.remove();
 
     const faults = rejected.map(({ text, reason }) =>
-      make("p", {}, make("s", {}, message(text)), make("small", {}, message(reason))),
+      make("p", {}, make("s", {}, message(text)), make("small", {}, message(told(reason)))),
     );
     const facts = [
       standing(answer),
@@ -89,14 +89,13 @@ export class Turn {
       cost !== undefined && t("cost {cost}", { cost: cost.toFixed(4) }),
     ];
     this.#end(
-      ...gapsIn(answer).map(caution),
-      sourceList(citations),
+      ...gapsIn(answer).map((gap) => make("p", { class: "missing" }, icon("search"), gap)),
       answer.status !== "answered" && this.#refusal(answer),
       faults.length > 0 &&
         callout("warning", t("{count} {claim|claims} failed the check", { count: faults.length }), ...faults),
-      error && callout("error", t("The model failed"), make("p", {}, message(error)), this.#retry),
-      ...warnings.map(caution),
-      !error && note && footnote(t("Note: {note}.", { note })),
+      error && callout("error", t("The model failed"), make("p", {}, message(told(error))), this.#retry),
+      ...warnings.map(told).map(caution),
+      !error && note && footnote(t("Note: {note}.", { note: told(note) })),
       ...describeEditions(answer.snapshots).map(footnote),
       doubt && this.#hint(),
       make(
@@ -112,17 +111,23 @@ export class Turn {
   #refusal(answer) {
     const nearest = (answer.nearest ?? []).map((hit) => hitLink(hit, answer.question));
     const lead = nearest.length > 0 && make("p", {}, t("These passages come nearest:"));
-    const unread = (answer.skipped ?? []).map((file) =>
-      make("p", {}, t("The answer may be in {path}, which {reason}.", file)),
-    );
-    return callout(
-      "neutral",
-      refusalOf(answer),
-      lead,
-      ...nearest,
-      ...unread,
+    const unread = (answer.skipped ?? []).map(({ path, reason }) => {
+      const text = t("The answer may be in {path}, which {reason}.", { path, reason: told(reason) });
+      return make("a", { href: addressOf(path) }, caution(text));
+    });
+    const askEverywhere = () => {
+      clearScope();
+      this.#retry.click();
+    };
+    const next = make(
+      "div",
+      { class: "next" },
       answer.status === "step_limit" && this.#retry,
+      describeScope().length > 0 && button(t("Ask without the filters"), askEverywhere),
+      button(t("Search for these words"), () => searchFor(this.question)),
+      ...skippedLink(),
     );
+    return callout("neutral", refusalOf(answer), ...unread, lead, ...nearest, next);
   }
 
   /** How to get more than quotes. A conversation says it once. */
@@ -140,17 +145,13 @@ export class Turn {
   }
 }
 
-/** @param {string} html @param {import("./api.js").Citation[]} citations */
-function prose(html, citations) {
-  const text = fromServer("prose", html);
-  text.lang = languageOf(text.textContent ?? "");
-  linkMarkers(text, citations);
-  return text;
-}
-
 /** @param {Answer} answer */
-export function doubtAbout({ confidence, mode }) {
-  return confidence === "low" && mode === "quoted" && t("kb is not sure that these quotes answer the question.");
+export function doubtAbout({ confidence, mode, conflicts = [], computed = [] }) {
+  // Where files disagree, the answer itself says why kb is not sure.
+  if (confidence !== "low" || mode !== "quoted" || conflicts.length) return false;
+  return computed.length
+    ? t("kb is not sure that this is the calculation that you asked for.")
+    : t("kb is not sure that these quotes answer the question.");
 }
 
 /** @param {Answer} answer */
@@ -165,11 +166,11 @@ export function refusalOf({ status, note }) {
 }
 
 /** How far an answer can be trusted. @param {Answer} answer */
-function standing({ mode, citations, unchecked = [], segments = [] }) {
+function standing({ mode, citations, unchecked = [], segments = [], computed = [] }) {
   // The first release saved answers without their mode.
   if (!mode) return false;
   if (!citations.length) return unchecked.length > 0 && t("Not checked against the files");
-  if (mode === "quoted") return t("Quoted from the files");
+  if (mode === "quoted") return computed.length ? t("Computed from the files") : t("Quoted from the files");
   const hasMarks = unchecked.length > 0 || segments.some(({ kind }) => kind === "inferred");
   return hasMarks ? t("Checked against the files, except where marked") : t("Checked against the files");
 }

@@ -1,34 +1,10 @@
 // Each screen, at both sizes, in both themes and in both languages, passes axe and can be worked with a finger.
-// With SCREENSHOTS set to a folder, Chromium leaves a picture of each there.
 
 import assert from "node:assert/strict";
-import { join } from "node:path";
-import axe from "axe-core";
-import { FILES, PLANS } from "../files.js";
-import { PHONE, pageTest } from "../site.js";
+import { FILES, PLANS, QUESTION, REFUNDS } from "../files.js";
+import { PHONE, assertAccessible, pageTest } from "../site.js";
 
 const files = { ...FILES, "plans.md": `${PLANS}\nSee [the start](docs/start.md).\n`, "empty.md": "" };
-
-async function inspect(page, name) {
-  const { violations } = await page.evaluate(() =>
-    window.axe.run({ resultTypes: ["violations"], rules: { "target-size": { enabled: true } } }),
-  );
-  const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
-  assert.deepEqual(
-    serious.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${name}: ${id}: ${html}`)),
-    [],
-  );
-  // In Firefox, Playwright adds an inline style for each picture, which the page's policy forbids.
-  const folder = process.env.BROWSER_NAME !== "firefox" && process.env.SCREENSHOTS;
-  if (folder) await page.screenshot({ path: join(folder, `${name}.png`) });
-}
-
-function shownTheme() {
-  return (
-    document.documentElement.style.colorScheme ||
-    (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light")
-  );
-}
 
 /** Links within a sentence of a document are exempt, as in WCAG. */
 function smallTargets() {
@@ -61,20 +37,11 @@ for (const [locale, size, viewport] of [
     `every screen is accessible: ${locale}, ${size}`,
     { files, locale, viewport },
     async ({ page, search, answer, open }) => {
-      await page.evaluate(axe.source);
-      let screens = 0;
       const check = async (screen) => {
-        screens += 1;
-        for (const theme of ["light", "dark"]) {
-          assert.equal(await page.evaluate(shownTheme), theme);
-          await inspect(page, `${locale}-${size}-${theme}-${screens}-${screen}`);
-          // Without the pointer, which would take the focus out of the picture.
-          await page.locator("#theme").dispatchEvent("click");
-        }
+        await assertAccessible(page, `${locale}-${size}-${screen}`);
         if (size === "phone") assert.deepEqual(await page.evaluate(smallTargets), []);
       };
       const show = (pane) => size === "phone" && page.locator(`#tabs [data-pane=${pane}]`).click();
-      if ((await page.evaluate(shownTheme)) === "dark") await page.locator("#theme").click();
 
       await page.getByRole("treeitem").first().waitFor();
       await check("files");
@@ -114,3 +81,46 @@ for (const [locale, size, viewport] of [
     },
   );
 }
+
+const DEEP = `${"a_folder_with_a_long_name/".repeat(4)}the_rules_for_refunds_in_every_country_of_the_world.md`;
+
+/** What sticks out of the window's side, or has lost the end of its text. */
+function cutOff() {
+  const isCut = (element) =>
+    element.getBoundingClientRect().right > innerWidth + 1 || element.scrollWidth > element.clientWidth + 1;
+  const all = [...document.querySelectorAll("#path, #path *, #heading button, .place, .source-link, .index *")];
+  return all
+    .filter((one) => one.checkVisibility({ visibilityProperty: true }) && isCut(one))
+    .map((one) => one.outerHTML);
+}
+
+pageTest(
+  "long paths fit a phone, and claims are within reach at 200% zoom",
+  { files: { [DEEP]: `# Refunds\n\n${REFUNDS}\n`, [`${DEEP}.txt`]: "" }, viewport: PHONE },
+  async ({ page, search, answer, marked, sees, open }) => {
+    await search("refunds");
+    assert.deepEqual(await page.evaluate(cutOff), []);
+    await page.getByRole("button", { name: "Assistant" }).click();
+    const source = (await answer(QUESTION)).locator(".source-link");
+    assert.deepEqual(await page.evaluate(cutOff), []);
+    await source.click();
+    await marked(REFUNDS);
+    assert.deepEqual(await page.evaluate(cutOff), []);
+    await assertAccessible(page, "long-path");
+    await open("index");
+    await page.locator("#sheet table").waitFor();
+    assert.deepEqual(await page.evaluate(cutOff), []);
+
+    // What is left of a laptop's window at that zoom.
+    await page.setViewportSize({ width: 683, height: 320 });
+    await page.keyboard.press("v");
+    await page.locator("#text").fill(`${"\n".repeat(9)}${REFUNDS} Refunds are granted within 90 days of purchase.`);
+    await page.getByRole("button", { name: "Check" }).click();
+    await page.locator("#claims .facts").waitFor();
+    await page.mouse.move(5, 200);
+    await page.mouse.wheel(0, 5000);
+    await sees(page.locator("#claims .facts"));
+    await sees(page.locator("#claims article h3").last());
+    await assertAccessible(page, "zoom");
+  },
+);

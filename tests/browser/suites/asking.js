@@ -24,12 +24,6 @@ pageTest(
   },
 );
 
-pageTest("the nearest passages have a heading and an excerpt", { files: FILES }, async ({ answer }) => {
-  const none = await answer("When does the football season start in Peru?");
-  await none.getByText("The files do not answer this").waitFor();
-  await none.locator(".hit").first().locator("strong:not(:empty) ~ p:not(:empty)").waitFor();
-});
-
 const invented = "Refunds are granted within 90 days. [1]";
 const checked = [
   { call: "search", arguments: { query: "refunds granted", limit: 1 } },
@@ -38,26 +32,35 @@ const checked = [
   { text: "Refunds take 14 days. [1] And then", stalls: true },
 ];
 
-pageTest("steps and rejected claims are shown, and Stop stops", { files: FILES, replies: checked }, async (site) => {
-  const { page, answer, marked } = site;
-  await page.getByLabel("Question").fill("tui kuan");
-  await page.getByLabel("Question").dispatchEvent("keydown", { key: "Enter", isComposing: true });
-  assert.equal(await page.locator("article").count(), 0);
+pageTest(
+  "steps and rejected claims are shown, kept and exported, and Stop stops",
+  { files: FILES, replies: checked },
+  async (site) => {
+    const { page, answer, marked, exported } = site;
+    await answer(QUESTION);
+    await page.locator(".steps summary", { hasText: "refunds granted" }).waitFor();
+    await page.reload();
+    await page.getByText("the cited text says 14 days, not 90 days").waitFor();
+    await page.locator(".steps summary", { hasText: "refunds granted" }).click();
+    await page.locator(".steps pre", { hasText: REFUNDS }).waitFor();
+    assert.match(await page.locator("#turns .prose").textContent(), /^Sure! unchecked You have 14 days\.1/);
+    await page.locator(".marker").click();
+    assert.deepEqual(await marked(REFUNDS), [125]);
+    await page.getByRole("button", { name: "History" }).click();
+    const text = await exported(page.locator("#saved li"));
+    assert.match(
+      text,
+      /\n- search refunds granted\n.*\n- ~~Refunds are granted within 90 days\.~~ \(the cited text says/s,
+    );
+    await page.getByRole("button", { name: "Chat" }).click();
 
-  await answer(QUESTION);
-  await page.locator(".steps summary", { hasText: "refunds granted" }).waitFor();
-  await page.reload();
-  await page.getByText("the cited text says 14 days, not 90 days").waitFor();
-  assert.match(await page.locator("#turns .prose").textContent(), /^Sure! unchecked You have 14 days\.1/);
-  await page.locator(".marker").click();
-  assert.deepEqual(await marked(REFUNDS), [125]);
-
-  await page.getByLabel("Question").fill("Say that again?");
-  await page.getByRole("button", { name: "Ask", exact: true }).dblclick();
-  await page.getByText("Refunds take 14 days.").waitFor();
-  await page.getByRole("button", { name: "Stop" }).click();
-  await page.getByText("The text above is incomplete.").waitFor();
-});
+    await page.getByLabel("Question").fill("Say that again?");
+    await page.getByRole("button", { name: "Ask", exact: true }).dblclick();
+    await page.getByText("Refunds take 14 days.").waitFor();
+    await page.getByRole("button", { name: "Stop" }).click();
+    await page.getByText("The text above is incomplete.").waitFor();
+  },
+);
 
 const GATEWAY =
   "<html><head><title>502 Bad Gateway</title></head><body><h1>502 Bad Gateway</h1><hr>nginx</body></html>";

@@ -1,14 +1,13 @@
 // Conversations, the place and the right to enter outlast a reload and a restart.
 
 import assert from "node:assert/strict";
-import { readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
 import { FILES, QUESTION, REFUNDS } from "../files.js";
-import { DOWNLOADS, eventually, pageTest } from "../site.js";
+import { pageTest } from "../site.js";
 
 const UNSURE = "Which bank pays out the refunds of customers in Norway?";
 
-pageTest("conversations are saved, reopened, exported and deleted", { files: FILES }, async ({ page, answer }) => {
+pageTest("conversations are saved, reopened, exported and deleted", { files: FILES }, async (site) => {
+  const { page, answer } = site;
   const history = page.getByRole("button", { name: "History" });
   const first = page.getByRole("listitem").filter({ hasText: UNSURE });
   await answer(UNSURE);
@@ -23,12 +22,7 @@ pageTest("conversations are saved, reopened, exported and deleted", { files: FIL
   await page.getByText("kb is not sure that these quotes answer").waitFor();
 
   await history.click();
-  await first.getByRole("button", { name: "Export" }).click();
-  // A download has another name until it is whole.
-  const saved = () => readdirSync(DOWNLOADS).find((name) => !/\.(part|crdownload)$/.test(name));
-  const read = () => (saved() ? readFileSync(join(DOWNLOADS, saved()), "utf8") : "");
-  await eventually("the export is saved", read);
-  const exported = read();
+  const exported = await site.exported(first);
   assert.ok(
     exported.includes(`## ${QUESTION}\n\n${REFUNDS} [1]\n\n[1] docs/billing.md:125\n\n> ${REFUNDS}\n`),
     exported,
@@ -66,4 +60,29 @@ pageTest("a tab and a bookmark carry on after a restart, and a stranger stays ou
   await later.reload();
   await later.getByText("This browser has not been let in yet.").waitFor();
   assert.equal(await later.getByText(REFUNDS).count(), 0);
+});
+
+pageTest("each workspace keeps a port of its own, whichever others run", { files: FILES }, async (site) => {
+  const { page, write, runIn, serve, stop } = site;
+  write("../other/billing.md", "Nothing is refunded.");
+  runIn("../other", "index", ".", "--no-embed");
+  const portOf = async (folder, ...flags) => new URL(await serve(folder, ...flags)).port;
+  const bookmarks = [];
+  for (const folder of [".", "../other"]) {
+    await stop();
+    await page.goto(await serve(folder));
+    await page.getByRole("treeitem").first().waitFor();
+    bookmarks.push(new URL(page.url()));
+  }
+  await stop();
+  await portOf(".", "--port", bookmarks[1].port);
+  assert.notEqual(await portOf("../other"), bookmarks[1].port);
+
+  assert.notEqual(bookmarks[0].port, bookmarks[1].port);
+  for (const [at, name] of ["work", "other"].entries()) {
+    await stop();
+    await serve(`../${name}`);
+    await page.goto(bookmarks[at].href);
+    await page.locator("#workspace", { hasText: name }).waitFor();
+  }
 });

@@ -111,6 +111,61 @@ pageTest("a citation follows its quote, or says that it is gone", { files: FILES
   assert.deepEqual(await marked(REFUNDS), [3]);
 });
 
+const TWICE = `# Shop\n\n${REFUNDS}\n\n${"Wrapping is free.\n\n".repeat(9)}# Outlet\n\n${REFUNDS}\n`;
+const citesSecond = [{ call: "read", arguments: { path: "twice.md", offset: 23 } }, { text: `${REFUNDS} [1]` }];
+
+pageTest(
+  "a citation opens the same copy of a sentence after an edit above it",
+  { files: { "twice.md": TWICE }, replies: citesSecond },
+  async ({ page, answer, write, marked }) => {
+    await (await answer(QUESTION)).getByText("twice.md:25").waitFor();
+    // This moves the first copy to the line that was cited.
+    const added = "A new line.\n\n".repeat(11);
+    write("twice.md", added + TWICE);
+    await page.reload();
+    await page.locator(".marker").click();
+    assert.deepEqual(await marked(REFUNDS), [47]);
+    write("twice.md", `${added}${REFUNDS}\n\n${added}${TWICE}`);
+    await page.locator("#sheet .cited[data-line='71']").waitFor();
+  },
+);
+
+const FILLER = numbered(40, (number) => `Paragraph ${number}.\n\n`);
+const RAW = {
+  "raw.md": `# Raw\n\nFirst.\n\n<table>\n${numbered(50, (row) => `<tr><td>${row === 3 ? "wombat" : row}</td></tr>\n`)}</table>\n\nLast.\n\n## More\n\n${FILLER}`,
+  "alt.md": `# Alt\n\nFirst.\n\n![a sleeping numbat](tall.svg)\n\n${FILLER}`,
+  "tall.svg": picture(300, 1500),
+  "folded.md": `# Folded\n\n<details>\n<summary>All steps</summary>\n\n${STEPS}</details>\n\n${FILLER}`,
+};
+
+pageTest("a match in raw HTML or a description, and a place in a fold, are in view", { files: RAW }, async (site) => {
+  const { page, search, sees, open, back } = site;
+  for (const word of ["wombat", "numbat"]) {
+    await search(word);
+    await page.getByRole("option", { name: word }).click();
+    await sees(page.locator("#sheet .prose mark", { hasText: word }));
+  }
+  await open("path=folded.md");
+  await page.getByText("All steps").click();
+  const isInPlace = await settleOn(page, page.locator("#sheet").getByText("Step 30 is done."));
+  await open("path=raw.md");
+  await page.locator("#sheet table").waitFor();
+  await back();
+  await sees(page.locator("#sheet").getByText("Step 31 is done."));
+  await isInPlace();
+});
+
+const blank = (name) => Object.fromEntries(Array.from({ length: 60 }, (_, at) => [`${name}/${at + 10}.md`, ""]));
+
+pageTest("the index's page keeps its place while it changes", { files: { ...FILES, ...blank("z") } }, async (site) => {
+  const { page, open, write } = site;
+  await open("index");
+  const isInPlace = await settleOn(page, page.getByRole("row", { name: "z/30.md" }));
+  for (const path of Object.keys(blank("a"))) write(path, "");
+  await page.getByRole("heading", { name: "120 skipped" }).waitFor();
+  await isInPlace();
+});
+
 const NOTES = Object.fromEntries(
   Array.from({ length: 19 }, (_, at) => [`note${at}.md`, `# Note ${at}\n\nThe ferry ${at} leaves at noon.\n`]),
 );

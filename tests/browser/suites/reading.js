@@ -34,9 +34,9 @@ pageTest("search by keyboard, and narrow it to a folder", { files: FILES }, asyn
 
   await search("retry");
   await page.getByRole("button", { name: "Filters", exact: true }).click();
-  await page.getByLabel("Folder").fill("dcos");
+  await page.getByLabel("Folder", { exact: true }).fill("dcos");
   await page.getByText("No indexed folder is called dcos.").waitFor();
-  await page.getByLabel("Folder").fill("src/");
+  await page.getByLabel("Folder", { exact: true }).fill("src/");
   await page.getByText("1 passage", { exact: true }).waitFor();
 });
 

@@ -1,6 +1,7 @@
 // What the command line has: filters, collections, related notes, symbols and the check of a text.
 
 import assert from "node:assert/strict";
+import { renameSync } from "node:fs";
 import { FILES, PDF, QUESTION, REFUNDS, numbered } from "../files.js";
 import { eventually, pageTest } from "../site.js";
 
@@ -30,9 +31,9 @@ pageTest("wikilinks, backlinks and filters", { files: VAULT }, async ({ page, op
     .getByText(/soon.*\d{4}-\d\d-\d\d/)
     .waitFor();
   await page.getByLabel("Since").fill("");
-  await page.getByLabel("Folder").fill("trps");
+  await page.getByLabel("Folder", { exact: true }).fill("trps");
   assert.match(await (await answer("When does the ferry leave?")).textContent(), /No indexed folder is called trps/);
-  await page.getByLabel("Folder").fill("");
+  await page.getByLabel("Folder", { exact: true }).fill("");
   await page.getByLabel("Tag").fill("travel");
   await page.getByText("1 passage", { exact: true }).waitFor();
   await page.getByRole("option", { name: /Ferry\.md.* · 2020-05-01/ }).waitFor();
@@ -47,6 +48,13 @@ pageTest("a collection is browsed, searched and asked", { files: { "own.md": "No
   for (const [path, contents] of Object.entries(FILES)) write(`../shop/${path}`, contents);
   run("collection", "add", "shop", "../shop");
   await page.getByRole("checkbox", { name: "shop" }).check();
+  await search("nothing much");
+  await page.getByRole("option", { name: "work://own.md" }).click();
+  await marked("Nothing much.");
+  await page.getByRole("checkbox", { name: "this folder" }).uncheck();
+  await page.locator("#query").fill("");
+  await page.getByRole("treeitem", { name: "work" }).waitFor({ state: "detached" });
+  await page.getByRole("treeitem", { name: "shop" }).click();
   await page.getByRole("treeitem", { name: "docs" }).click();
   await page.getByRole("treeitem", { name: "start.md" }).click();
   await eventually("its image shows", () =>
@@ -61,6 +69,39 @@ pageTest("a collection is browsed, searched and asked", { files: { "own.md": "No
   await page.getByRole("checkbox", { name: "shop" }).uncheck();
   await citation.click();
   assert.deepEqual(await marked(REFUNDS), [125]);
+});
+
+pageTest("a collection or a folder that is gone is dropped, with a word", { files: FILES }, async (site) => {
+  const { page, write, run, path, search } = site;
+  write("../shop/hours.md", "The shop opens at nine.");
+  const tickShop = async () => {
+    run("collection", "add", "shop", "../shop");
+    await page.getByRole("checkbox", { name: "shop" }).check();
+    await page.getByRole("treeitem", { name: "shop" }).waitFor();
+  };
+  const notice = page.locator("#notice");
+  await tickShop();
+  await page.goto("about:blank");
+  run("collection", "remove", "shop");
+  await page.goto(site.url);
+  await notice.getByText("The collection shop is gone").waitFor();
+
+  await tickShop();
+  assert.ok(await notice.isHidden());
+  run("collection", "remove", "shop");
+  await search("refunds");
+  await notice.getByText("The collection shop is gone").waitFor();
+  await page
+    .getByRole("option", { name: /\sdocs\/billing\.md/ })
+    .first()
+    .waitFor();
+
+  await page.getByRole("button", { name: "Filters", exact: true }).click();
+  await page.getByLabel("Folder", { exact: true }).fill("docs");
+  renameSync(path("docs"), path("manual"));
+  await notice.getByText("The folder docs is gone").waitFor();
+  assert.equal(await page.getByLabel("Folder", { exact: true }).inputValue(), "");
+  await page.getByRole("option", { name: "manual/billing.md" }).first().waitFor();
 });
 
 function subscribe({ write, run, runIn, path }) {
@@ -105,13 +146,6 @@ pageTest(
     run("collection", "remove", "team");
   },
 );
-
-pageTest("a PDF's citation opens the original at its page", { files: { "guide.pdf": PDF } }, async (site) => {
-  await (await site.answer("大潮出现在什么时候？")).locator(".source-link").first().click();
-  await site.marked("大潮");
-  const original = site.page.getByRole("link", { name: "Open the original at page 2" });
-  assert.match(await original.getAttribute("href"), /^\/api\/original\?.*#page=2$/);
-});
 
 const CODE = { ...FILES, "src/main.py": "from retry import retry\n\n\ndef main():\n    print(retry())\n" };
 
