@@ -6,10 +6,9 @@
 
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStdin, Command, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::process::{ChildStdin, ChildStdout, Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
@@ -18,7 +17,8 @@ use serde::de::DeserializeOwned;
 /// The hidden subcommand under which the `kb` program works on its standard input.
 pub const EXTRACT_COMMAND: &str = "__extract";
 const HEADER: &str = "\0kb request ";
-/// Children that have nothing to do are ended this often.
+const WATCH_INTERVAL: Duration = Duration::from_millis(500);
+/// A child that has had nothing to do for this long is ended.
 const IDLE_TIME: Duration = Duration::from_secs(3);
 /// A child that has worked for this long is not used again, so each request has nearly all of the child's limits.
 const WORKING_LIFE: Duration = Duration::from_secs(2);
@@ -88,11 +88,11 @@ pub fn serve_isolated<T: Serialize>(limits: Limits, mut work: impl FnMut(&[u8]) 
 pub fn isolated<T: DeserializeOwned>(job: &str, input: &[u8], limits: Limits) -> Option<Result<T, Cutoff>> {
     let program = PROGRAM.get()?;
     let used = {
-        let mut idle = idle();
+        let mut idle = lock(&IDLE);
         idle.iter().position(|worker| worker.job == job).map(|at| idle.swap_remove(at))
     };
     Some(match used.map(|worker| worker.ask(input, limits)) {
-        // Earlier requests may be why a used child has died, so only a new one can blame the input.
+        // A used child may have died of idleness or of earlier requests, so only a new one can blame the input.
         None | Some(Err(Cutoff::Crash)) => {
             Worker::start(program, job).map_err(Cutoff::Io).and_then(|worker| worker.ask(input, limits))
         }
@@ -100,17 +100,19 @@ pub fn isolated<T: DeserializeOwned>(job: &str, input: &[u8], limits: Limits) ->
     })
 }
 
-fn idle() -> MutexGuard<'static, Vec<Worker>> {
-    IDLE.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// A child process. It ends when this is dropped, or when the end of its parent closes its input.
+/// A child process. It ends when this is dropped, when its deadline passes, or when its parent's end closes its input.
 struct Worker {
     job: String,
-    child: Child,
-    requests: ChildStdin,
-    replies: Receiver<Vec<u8>>,
+    requests: BufWriter<ChildStdin>,
+    replies: BufReader<ChildStdout>,
     worked: Duration,
+    deadline: Arc<Mutex<Instant>>,
+    /// Dropping it wakes the watchdog.
+    _leash: Sender<()>,
 }
 
 impl Worker {
@@ -127,50 +129,41 @@ impl Worker {
         let mut child = command.spawn()?;
         let pipes = child.stdin.take().zip(child.stdout.take());
         let (requests, output) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
-        let (sender, replies) = mpsc::channel();
-        let worker = Self { job: job.to_owned(), child, requests, replies, worked: Duration::ZERO };
+        let (deadline, (_leash, held)) = (Arc::new(Mutex::new(Instant::now() + IDLE_TIME)), mpsc::channel());
+        let watched = deadline.clone();
         std::thread::Builder::new().spawn(move || {
-            BufReader::new(output).split(0).map_while(Result::ok).try_for_each(|reply| sender.send(reply))
+            while held.recv_timeout(WATCH_INTERVAL) == Err(RecvTimeoutError::Timeout)
+                && Instant::now() < *lock(&watched)
+            {}
+            let _ = child.kill();
+            child.wait()
         })?;
-        Ok(worker)
+        let (requests, replies) = (BufWriter::new(requests), BufReader::new(output));
+        Ok(Self { job: job.to_owned(), requests, replies, worked: Duration::ZERO, deadline, _leash })
     }
 
     fn ask<T: DeserializeOwned>(mut self, input: &[u8], limits: Limits) -> Result<T, Cutoff> {
         let start = Instant::now();
-        // The child reads all of a request before it starts on it, so only the reply can be late.
-        for bytes in [format!("{HEADER}{}\n", input.len()).as_bytes(), input] {
-            self.requests.write_all(bytes).map_err(|_| Cutoff::Crash)?;
-        }
-        let output = self.replies.recv_timeout(limits.time).map_err(|error| match error {
-            RecvTimeoutError::Timeout => Cutoff::Time,
-            RecvTimeoutError::Disconnected => Cutoff::Crash,
-        })?;
-        let last_line = output.rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
-        let reply = serde_json::from_slice(last_line).map_err(|_| Cutoff::Crash)?;
+        *lock(&self.deadline) = start + limits.time;
+        let reply = self.exchange(input);
+        let reply =
+            reply.map_err(|_| if start.elapsed() < limits.time { Cutoff::Crash } else { Cutoff::Time })?;
         self.worked += start.elapsed();
         if self.worked < WORKING_LIFE {
-            self.rest();
+            *lock(&self.deadline) = Instant::now() + IDLE_TIME;
+            lock(&IDLE).push(self);
         }
         Ok(reply)
     }
 
-    fn rest(self) {
-        static IS_SWEEP_DUE: AtomicBool = AtomicBool::new(false);
-        idle().push(self);
-        if !IS_SWEEP_DUE.swap(true, Ordering::SeqCst) {
-            let sweeper = std::thread::Builder::new().spawn(|| {
-                std::thread::sleep(IDLE_TIME);
-                IS_SWEEP_DUE.store(false, Ordering::SeqCst);
-                idle().clear();
-            });
-            IS_SWEEP_DUE.fetch_and(sweeper.is_ok(), Ordering::SeqCst);
-        }
-    }
-}
-
-impl Drop for Worker {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+    /// A child that died closes its pipes, and shows as output that is no reply.
+    fn exchange<T: DeserializeOwned>(&mut self, input: &[u8]) -> io::Result<T> {
+        writeln!(self.requests, "{HEADER}{}", input.len())?;
+        self.requests.write_all(input)?;
+        self.requests.flush()?;
+        let mut output = Vec::new();
+        self.replies.read_until(0, &mut output)?;
+        let output = output.strip_suffix(b"\0").ok_or(io::ErrorKind::UnexpectedEof)?;
+        Ok(serde_json::from_slice(output.rsplit(|&byte| byte == b'\n').next().unwrap_or_default())?)
     }
 }
