@@ -35,6 +35,15 @@ pub struct Citation {
     /// The row of a spreadsheet that it starts in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub row: Option<usize>,
+    /// Which message of a mailbox it is in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<usize>,
+    /// The name of the attachment that it is in. A page, slide or sheet is then the attachment's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attachment: Option<String>,
+    /// When it starts in a transcript, as in `00:01:23`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<String>,
     /// When it was written, as in `2026-03-01`, if its document, its file's name or git says so.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub date: Option<String>,
@@ -54,7 +63,7 @@ impl Citation {
     pub(super) fn at(id: usize, location: Location, title: &str, quote: &str) -> Self {
         let Location { path, start_line, end_line, division } = location;
         let (title, quote) = (title.to_owned(), quote.to_owned());
-        let Division { page, cell, slide, sheet, row } = division;
+        let Division { page, cell, slide, sheet, row, message, attachment, time } = division;
         let (collection, path) = split_address(&path);
         let (collection, path) = (collection.map(str::to_owned), path.to_owned());
         Self {
@@ -69,6 +78,9 @@ impl Citation {
             slide,
             sheet,
             row,
+            message,
+            attachment,
+            time,
             date: None,
             title,
             quote,
@@ -82,6 +94,9 @@ impl Citation {
             slide: self.slide,
             sheet: self.sheet.clone(),
             row: self.row,
+            message: self.message,
+            attachment: self.attachment.clone(),
+            time: self.time.clone(),
         };
         let path = address(self.collection.as_deref(), &self.path);
         Location { path, start_line: self.start_line, end_line: self.end_line, division }

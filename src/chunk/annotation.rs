@@ -27,6 +27,8 @@ pub enum Annotation {
     Link(String),
     /// The `Note#Heading` of `[[Note#Heading|label]]`.
     Wikilink(String),
+    /// A message starts here. It was sent on this day, counted from 1970.
+    Message(Option<i32>),
 }
 
 /// Where a link leads, before the file has been looked for.
@@ -79,6 +81,7 @@ impl Annotation {
             Self::Tag(tag) => format!("tag:{}", folded(tag).trim_matches(['#', '/'])),
             Self::Alias(alias) => format!("alias:{}", folded(alias)),
             Self::Property(key, value) => format!("property:{}={}", folded(key), folded(value)),
+            Self::Message(day) => format!("message:{}", day.map(|day| day.to_string()).unwrap_or_default()),
             _ => Self::link_term(&self.target().map(|target| target.path).unwrap_or_default()),
         }
     }

@@ -33,7 +33,7 @@ pub enum BlockKind {
     Code,
     /// One key of the front matter, with its value.
     Field,
-    /// An HTML comment, which can be found but is no part of what the document says.
+    /// An HTML comment or an earlier message that mail quotes, which can be found but is no part of what the document says.
     Comment,
 }
 

@@ -1,8 +1,10 @@
 //! Code divides between the nodes of its syntax tree, as high in the tree as their size allows.
 
 use std::ops::{ControlFlow, Range};
+use std::sync::LazyLock;
 
-use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
+use regex::Regex;
+use tree_sitter::{Node, ParseOptions, ParseState, Parser, Point, Tree};
 
 use super::block::Structure;
 use super::definitions::{Definition, DefinitionKind, Placed, definitions};
@@ -10,6 +12,7 @@ use super::pack::{Cut, pack, size, tidy};
 use super::tags::tags;
 use super::{CODE_TOKENS, Names, Piece, TITLE_SEPARATOR};
 use crate::source::Language;
+use crate::text::count_newlines;
 
 /// Larger files are generated, and their trees take forty times their size in memory.
 const LARGEST_PARSED: usize = 2 << 20;
@@ -27,6 +30,16 @@ pub fn divide(text: &str, language: Language) -> (Structure, Vec<Piece>) {
     let defined = definitions(&tags, text);
     let mut cuts = Vec::new();
     find_cuts(tree.root_node(), text, &tags.preambles, 0, &mut cuts);
+    if language == Language::Component {
+        // Its markup and styles share no chunk with its code.
+        let edges = tree.included_ranges().into_iter().flat_map(|script| {
+            let after = text[script.end_byte..].find('\n').map_or(text.len(), |at| script.end_byte + at + 1);
+            [script.start_byte - script.start_point.column, after]
+        });
+        cuts.extend(edges.map(|offset| Cut { offset, is_firm: true }));
+        cuts.sort_by_key(|cut| (cut.offset, !cut.is_firm));
+        cuts.dedup_by_key(|cut| cut.offset);
+    }
     // A definition that needs several chunks shares none with its neighbours.
     for large in defined.iter().filter(|placed| is_too_large(text, placed.range.clone())) {
         let next = cuts.partition_point(|cut| cut.offset < large.range.end);
@@ -78,6 +91,10 @@ pub fn parse(text: &str, language: Language) -> Option<Tree> {
     let grammar = language.grammar().filter(|_| text.len() <= LARGEST_PARSED)?;
     let mut parser = Parser::new();
     parser.set_language(&grammar).ok()?;
+    if language == Language::Component {
+        // No ranges at all would stand for the whole text.
+        parser.set_included_ranges(Some(&scripts(text)).filter(|scripts| !scripts.is_empty())?).ok()?;
+    }
     let mut reports_left = text.len() / BYTES_PER_PROGRESS_REPORT + 100;
     let mut progress = |_: &ParseState| {
         reports_left = reports_left.saturating_sub(1);
@@ -85,6 +102,28 @@ pub fn parse(text: &str, language: Language) -> Option<Tree> {
     };
     let mut read = |offset: usize, _| text.as_bytes().get(offset..).unwrap_or_default();
     parser.parse_with_options(&mut read, None, Some(ParseOptions::new().progress_callback(&mut progress)))
+}
+
+/// What stands in the `<script>` elements of a component.
+fn scripts(text: &str) -> Vec<tree_sitter::Range> {
+    static SCRIPT: LazyLock<Regex> = LazyLock::new(|| {
+        // An attribute may hold a `>`, as in `generic="T extends Map<K, V>"`.
+        Regex::new(r#"(?s)<!--.*?-->|<script(?:\s(?:[^>"']|"[^"]*"|'[^']*')*?)?(?:/>|>(.*?)</script)"#)
+            .expect("the pattern is valid")
+    });
+    let (mut row, mut counted_to) = (0, 0);
+    let mut point = |offset: usize| {
+        row += count_newlines(&text[counted_to..offset]);
+        counted_to = offset;
+        Point { row, column: offset - text[..offset].rfind('\n').map_or(0, |at| at + 1) }
+    };
+    let range = |code: regex::Match| tree_sitter::Range {
+        start_byte: code.start(),
+        end_byte: code.end(),
+        start_point: point(code.start()),
+        end_point: point(code.end()),
+    };
+    SCRIPT.captures_iter(text).filter_map(|script| script.get(1)).map(range).collect()
 }
 
 impl Language {
@@ -104,7 +143,7 @@ impl Language {
             Self::Shell => tree_sitter_bash::LANGUAGE,
             Self::Swift => tree_sitter_swift::LANGUAGE,
             Self::Tsx => tree_sitter_typescript::LANGUAGE_TSX,
-            Self::TypeScript => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
+            Self::TypeScript | Self::Component => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
             Self::Other => return None,
         };
         Some(grammar.into())

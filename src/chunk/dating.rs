@@ -21,7 +21,9 @@ const DATE_KEYS: &[&str] = &[
 
 /// The date in the front matter, or else in the file's name, which may start in its folders: `2026/03/01.md`.
 pub fn file_date(path: &str, chunks: &[Chunk]) -> Option<NaiveDate> {
-    let annotations = chunks.first().map_or(&[][..], |first| &first.annotations);
+    // A mailbox does not have the date of its first message.
+    let first = chunks.first().filter(|first| first.division.message.is_none());
+    let annotations = first.map_or(&[][..], |first| &first.annotations);
     let properties = annotations.iter().filter_map(|(_, annotation)| match annotation {
         Annotation::Property(key, value) => Some((&**key, &**value)),
         _ => None,

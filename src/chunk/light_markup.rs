@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use pulldown_cmark::HeadingLevel;
 
+use super::annotation::Annotation;
 use super::block::{Block, BlockKind, Structure, bullet};
 use super::light_table::{self, Table};
 use super::markup::Outline;
@@ -67,7 +68,10 @@ pub fn parse(text: &str, syntax: MarkupSyntax) -> (Structure, Outline) {
         let before = open.take();
         at += match element {
             Element::Heading { level, title, length } => {
-                add(BlockKind::Heading, span(0..length));
+                match syntax == MarkupSyntax::Org && is_org_statement(&lines[at..]) {
+                    true => add(BlockKind::Paragraph, place(title)),
+                    false => add(BlockKind::Heading, span(0..length)),
+                }
                 visible.show(place(title));
                 outline
                     .headings
@@ -119,6 +123,10 @@ pub fn parse(text: &str, syntax: MarkupSyntax) -> (Structure, Outline) {
                 1
             }
         };
+    }
+    if syntax == MarkupSyntax::Org {
+        let tags = lines.iter().flat_map(|line| org_tags(line));
+        structure.annotations = tags.map(|tag| (place(tag).start, Annotation::Tag(tag.to_owned()))).collect();
     }
     (Structure { visible: Some(visible.finish()), ..structure }, outline)
 }
@@ -255,6 +263,36 @@ fn org<'a>(lines: &[&'a str]) -> Element<'a> {
         _ if has("# ") => Element::Verbatim { kind: BlockKind::Comment, body: 0..1, length: 1 },
         _ => Element::Text(line.strip_prefix("#+").unwrap_or(line)),
     }
+}
+
+/// In an outline, a heading may be all that an entry says: it is a task, or has nothing but dates and drawers under it.
+fn is_org_statement(lines: &[&str]) -> bool {
+    let Some(Element::Heading { level, title, .. }) = prefixed_heading(lines[0], '*') else { return false };
+    let is_task = |word| matches!(word, "TODO" | "NEXT" | "WAITING" | "DONE" | "CANCELLED" | "CANCELED");
+    let is_metadata = |line: &str| {
+        line.is_empty()
+            || [":", "DEADLINE:", "SCHEDULED:", "CLOSED:", "CLOCK:", "<"]
+                .iter()
+                .any(|start| line.starts_with(start))
+    };
+    let next = lines[1..].iter().find(|line| !is_metadata(line.trim_start()));
+    let ends_it = |line: &&str| matches!(prefixed_heading(line, '*'), Some(Element::Heading { level: next, .. }) if next <= level);
+    title.split(' ').next().is_some_and(is_task) || next.is_none_or(ends_it)
+}
+
+/// The `:home:urgent:` that ends a heading, or that `#+FILETAGS:` gives.
+fn org_tags(line: &str) -> impl Iterator<Item = &str> {
+    let is_for_file = line.get(..11).is_some_and(|start| start.eq_ignore_ascii_case("#+filetags:"));
+    let tags = match line.rsplit_once([' ', '\t']) {
+        _ if is_for_file => &line[11..],
+        Some((_, last))
+            if prefixed_heading(line, '*').is_some() && last.starts_with(':') && last.ends_with(':') =>
+        {
+            last
+        }
+        _ => "",
+    };
+    tags.split([':', ' ']).filter(|tag| !tag.is_empty())
 }
 
 /// `== Title` or `** Title`.

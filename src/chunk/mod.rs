@@ -5,6 +5,7 @@ mod block;
 mod code;
 pub mod dating;
 mod definitions;
+mod enclosed;
 mod excerpt;
 mod extent;
 mod front_matter;
@@ -21,11 +22,13 @@ mod relations;
 mod sheet;
 mod spans;
 mod tags;
+mod transcript;
 mod visible;
 
 use std::borrow::Cow;
 use std::ops::Range;
 
+use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
 pub use annotation::{Annotation, note_name, note_path};
@@ -41,7 +44,7 @@ pub use relations::{Reference, Relations, relations};
 
 use crate::location::Location;
 use crate::masking::masked;
-use crate::source::{Division, Document, FileType};
+use crate::source::{Division, Document, FileType, time_of};
 use crate::text::{
     base64, count_newlines, digest, lines_with_ranges, normalize, single_spaced, split_identifiers,
 };
@@ -99,6 +102,9 @@ pub struct Chunk {
     /// Its tags and links, each with its offset. A document's first chunk also has those of the front matter.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub annotations: Vec<(usize, Annotation)>,
+    /// The day on which its message was sent, counted from 1970.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sent: Option<i32>,
 }
 
 fn is_zero(number: &usize) -> bool {
@@ -112,6 +118,12 @@ impl Chunk {
             FileType::Code(_) | FileType::Data(_) => Structure::of_code(text),
             FileType::Delimited | FileType::Xlsx => sheet::parse(text, location),
             FileType::Markup(syntax) => light_markup::parse(text, syntax).0,
+            FileType::Transcript => transcript::parse(text).0,
+            file_type if file_type.is_mail() || location.division.message.is_some() => {
+                let mut structure = markup::parse(text, &Default::default()).0;
+                enclosed::set_quotes_aside(&mut structure, text);
+                structure
+            }
             file_type if file_type.reads_as_markdown() => markup::parse(text, &front_matter(text)).0,
             _ => Structure::of_plain_text(text),
         };
@@ -149,13 +161,21 @@ impl Chunk {
             .division
             .row
             .map(|row| row + count_newlines(self.masked().get(..range.start).unwrap_or_default()));
+        let time = self.division.time.as_ref().map(|first| {
+            let line_start = self.text[..range.start].rfind('\n').map_or(0, |at| at + 1);
+            time_of(&self.text[line_start..]).unwrap_or(first).to_owned()
+        });
         let end_line = start_line + count_newlines(&self.text[range]);
         Location {
             path: path.to_owned(),
             start_line,
             end_line,
-            division: Division { row, ..self.division.clone() },
+            division: Division { row, time, ..self.division.clone() },
         }
+    }
+
+    pub fn sent_on(&self) -> Option<NaiveDate> {
+        self.sent.and_then(NaiveDate::from_epoch_days)
     }
 
     /// The text that is searched.
@@ -193,6 +213,9 @@ impl Chunk {
 }
 
 pub fn chunks(document: &Document) -> Vec<Chunk> {
+    if !document.enclosed.is_empty() {
+        return enclosed::chunks(document, 1..=usize::MAX);
+    }
     let (structure, pieces) = divide(document);
     let mut chunks = place(document, &structure, pieces);
     if let Some(first) = chunks.first_mut() {
@@ -203,17 +226,31 @@ pub fn chunks(document: &Document) -> Vec<Chunk> {
 
 /// The document's chunks, cut down to these lines. A row still has its header.
 pub fn chunks_within(document: &Document, start_line: usize, end_line: usize) -> Vec<Chunk> {
-    let text = &document.text;
+    if !document.enclosed.is_empty() {
+        return enclosed::chunks(document, start_line..=end_line);
+    }
+    let (structure, pieces) = divide(document);
+    place(document, &structure, cut_down(&document.text, pieces, start_line, end_line))
+}
+
+/// The chunks of the message, attachment or card that has a line. In any other document, all of them.
+pub fn chunks_around(document: &Document, line: usize) -> Vec<Chunk> {
+    match document.enclosures().iter().find(|enclosure| line <= enclosure.end_line) {
+        Some(enclosure) => chunks_within(document, enclosure.start_line, enclosure.end_line),
+        None => chunks(document),
+    }
+}
+
+fn cut_down(text: &str, pieces: Vec<Piece>, start_line: usize, end_line: usize) -> Vec<Piece> {
     let mut lines =
         lines_with_ranges(text).map(|(range, _)| range).take(end_line).skip(start_line.saturating_sub(1));
     let Some(first) = lines.next() else { return Vec::new() };
     let (start, end) = (first.start, lines.last().unwrap_or(first).end);
-    let (structure, pieces) = divide(document);
     let cut_down = |(range, names): Piece| {
         let range = Some(range.start.max(start)..range.end.min(end)).filter(|range| !range.is_empty())?;
         Some((pack::tidy(text, range)?, names))
     };
-    place(document, &structure, pieces.into_iter().filter_map(cut_down).collect())
+    pieces.into_iter().filter_map(cut_down).collect()
 }
 
 /// A chunk that has its names but not yet its text and place.
@@ -242,15 +279,16 @@ fn divide(document: &Document) -> (Structure, Vec<Piece>) {
 
 fn divide_by_type(document: &Document) -> (Structure, Vec<Piece>) {
     let Document { text, file_type, division_starts, .. } = document;
+    let by_outline = |(structure, outline)| {
+        let pieces = markdown::pieces(text, &[], &Default::default(), &structure, &outline);
+        (structure, pieces)
+    };
     match *file_type {
         FileType::Code(language) => code::divide(text, language),
         FileType::Data(syntax) => (Structure::of_code(text), key_path::pieces(text, syntax)),
         FileType::Delimited | FileType::Xlsx => sheet::divide(document),
-        FileType::Markup(syntax) => {
-            let (structure, outline) = light_markup::parse(text, syntax);
-            let pieces = markdown::pieces(text, &[], &Default::default(), &structure, &outline);
-            (structure, pieces)
-        }
+        FileType::Markup(syntax) => by_outline(light_markup::parse(text, syntax)),
+        FileType::Transcript => by_outline(transcript::parse(text)),
         _ if file_type.reads_as_markdown() => {
             let front = front_matter(text);
             let (structure, outline) = markup::parse(text, &front);

@@ -3,8 +3,8 @@
 use super::definitions::{Definition, DefinitionKind};
 use super::extent::Lines;
 use super::visible::without_markup;
-use super::{code, front_matter, key_path, light_markup, markup, title_part};
-use crate::source::{Document, FileType};
+use super::{code, enclosed, front_matter, key_path, light_markup, markup, title_part};
+use crate::source::{Document, Enclosure, FileType, Label};
 
 /// In reading order, each after those that enclose it.
 pub fn outline(document: &Document) -> Vec<Definition> {
@@ -15,6 +15,13 @@ pub fn outline(document: &Document) -> Vec<Definition> {
         FileType::Xlsx => {
             let sheets = document.sheets().into_iter().zip(&document.division_starts);
             return sections(text, sheets.map(|((name, _), &start)| (0, start, name.to_owned())));
+        }
+        file_type if file_type.is_mail() => {
+            let heading = |one: Enclosure| {
+                let level = usize::from(!matches!(one.label, Label::Message(_)));
+                (level, one.range.start, enclosed::name(one.label).to_owned())
+            };
+            return sections(text, document.enclosures().into_iter().map(heading));
         }
         FileType::Markup(syntax) => light_markup::parse(text, syntax),
         file_type if file_type.reads_as_markdown() => markup::parse(text, &front_matter(text)),

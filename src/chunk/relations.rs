@@ -170,7 +170,7 @@ fn sources(language: Language) -> &'static [&'static str] {
         Language::Shell => &[include_str!("tags/relations/shell.scm")],
         Language::Swift => &[include_str!("tags/relations/swift.scm")],
         Language::Tsx => &[JAVASCRIPT, JSX, TYPESCRIPT],
-        Language::TypeScript => &[JAVASCRIPT, TYPESCRIPT],
+        Language::TypeScript | Language::Component => &[JAVASCRIPT, TYPESCRIPT],
         Language::Other => &[],
     }
 }

@@ -129,7 +129,7 @@ fn sources(language: Language) -> &'static [&'static str] {
         Language::Rust => &[include_str!("tags/rust.scm"), tree_sitter_rust::TAGS_QUERY],
         Language::Shell => &[include_str!("tags/shell.scm")],
         Language::Swift => &[include_str!("tags/swift.scm")],
-        Language::Tsx | Language::TypeScript => &[
+        Language::Tsx | Language::TypeScript | Language::Component => &[
             include_str!("tags/typescript.scm"),
             JAVASCRIPT,
             tree_sitter_typescript::TAGS_QUERY,

@@ -6,6 +6,7 @@ use std::ops::Range;
 use anyhow::Result;
 use rayon::prelude::*;
 
+use super::allowed::Allowed;
 use super::keyword::KeywordScores;
 use super::meaning::{Cosines, Meaning};
 use super::signals::{Signals, TextSignals};
@@ -32,7 +33,7 @@ pub fn gather(
     snapshot: &Snapshot,
     query: &mut Query,
     meaning: Option<&Meaning>,
-    allowed: &[bool],
+    allowed: &Allowed,
     options: &SearchOptions,
     purpose: Purpose,
 ) -> Result<Vec<Ranked>> {
@@ -51,7 +52,7 @@ pub fn gather(
 
     let mut ids = Vec::new();
     if options.mode != Mode::Vector {
-        let is_allowed = |&id: &ChunkId| allowed[file_of(id)];
+        let is_allowed = |&id: &ChunkId| allowed.has(snapshot, id);
         ids =
             best(snapshot, keywords.contenders(count).filter(is_allowed), count, |id| keywords.of_chunk(id));
         // The best chunk of each of the best files, so that one long file cannot fill the list.
@@ -61,7 +62,12 @@ pub fn gather(
         ids.extend(best(snapshot, definers, count / 2, |id| definition(id) + keywords.of_chunk(id)));
         let holders = holders.keys().copied().filter(is_allowed);
         ids.extend(best(snapshot, holders, count / 2, |id| identifier(id) + keywords.of_chunk(id)));
-        ids.extend(best(snapshot, openings(snapshot, &named_files), count / 2, file_name));
+        ids.extend(best(
+            snapshot,
+            openings(snapshot, &named_files).into_iter().filter(is_allowed),
+            count / 2,
+            file_name,
+        ));
     }
     let mut cosines = Cosines::default();
     if let Some((meaning, (near, known))) = meaning.zip(near) {
@@ -140,9 +146,9 @@ fn phrase_holders(
     snapshot: &Snapshot,
     query: &Query,
     keywords: &KeywordScores,
-    allowed: &[bool],
+    allowed: &Allowed,
 ) -> Result<Vec<ChunkId>> {
-    let ids = snapshot.ids().filter(|&id| allowed[snapshot.file(id)]);
+    let ids = snapshot.ids().filter(|&id| allowed.has(snapshot, id));
     let (likely, others): (Vec<_>, Vec<_>) = ids.partition(|&id| keywords.of_chunk(id) > 0.0);
     let holders = phrase::holders(snapshot, &query.phrases, &likely)?;
     if holders.is_empty() { phrase::holders(snapshot, &query.phrases, &others) } else { Ok(holders) }

@@ -1,8 +1,9 @@
-//! What a file's tags, date and front matter must be.
+//! What the tags, date and properties of a file or a message must be.
 
 use anyhow::{Context, Result, ensure};
 use chrono::NaiveDate;
 
+use super::allowed::{Allowed, Items};
 use crate::calendar::Period;
 use crate::chunk::Annotation;
 use crate::store::{Field, Snapshot};
@@ -21,7 +22,7 @@ pub struct Conditions {
     /// Only files dated then or earlier
     #[arg(long, value_name = "WHEN")]
     pub until: Option<String>,
-    /// Only notes with this in their front matter, such as status=done
+    /// Only notes with this in their front matter, such as status=done, or mail with it in its header
     #[arg(long = "where", value_name = "KEY=VALUE")]
     pub properties: Vec<String>,
 }
@@ -108,21 +109,24 @@ impl Requirements {
         self.terms.is_empty() && self.period.is_none()
     }
 
-    /// Takes the files that fail out of `allowed`, and says which condition left none, if one did.
-    pub fn narrow(&self, snapshot: &Snapshot, allowed: &mut [bool]) -> Result<Option<String>> {
-        let mut tests = Vec::new();
+    /// Takes what fails out of `allowed`, and says which condition left nothing, if one did.
+    pub fn narrow(&self, snapshot: &Snapshot, allowed: &mut Allowed) -> Result<Option<String>> {
+        if self.is_empty() {
+            return Ok(None);
+        }
+        let (items, mut tests) = (Items::of(snapshot)?, Vec::new());
         for (description, term) in &self.terms {
-            let mut passes = vec![false; allowed.len()];
-            snapshot.for_each_posting(Field::Symbol, term, |posting| passes[posting.file] = true)?;
+            let mut passes = vec![false; items.count()];
+            snapshot
+                .for_each_posting(Field::Symbol, term, |posting| passes[items.holding(posting.id)] = true)?;
             tests.push((description.clone(), passes));
         }
         if let Some(period) = self.period {
-            let passes = snapshot.catalog.files.iter().map(|file| period.contains(file.date()));
+            let passes =
+                (0..items.count()).map(|item| items.date(item).is_some_and(|day| period.contains(day)));
             tests.push((format!("is dated {period}"), passes.collect()));
         }
-        for (_, passes) in &tests {
-            allowed.iter_mut().zip(passes).for_each(|(is_allowed, passes)| *is_allowed &= passes);
-        }
+        tests.iter().for_each(|(_, passes)| allowed.keep(&items, passes));
         let unmet = tests.iter().find(|(_, passes)| !passes.contains(&true));
         Ok(unmet.map(|(description, _)| format!("no indexed file {description}")))
     }

@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::SearchOptions;
+use super::allowed::Allowed;
 use super::conditions::Requirements;
 use crate::collection::View;
 use crate::confined::resolve;
@@ -80,8 +81,12 @@ impl Filter {
 
     /// Which files pass, by position in the catalog; and a warning, if one part of the filter fits no file at all.
     pub fn passing(&self, snapshot: &Snapshot) -> Result<(Vec<bool>, Option<String>)> {
-        let mut passing: Vec<_> =
-            snapshot.catalog.files.iter().map(|file| self.matches(&file.path)).collect();
+        self.allowed(snapshot).map(|(allowed, warning)| (allowed.into_files(), warning))
+    }
+
+    fn allowed(&self, snapshot: &Snapshot) -> Result<(Allowed, Option<String>)> {
+        let mut passing =
+            Allowed::files(snapshot.catalog.files.iter().map(|file| self.matches(&file.path)).collect());
         let warning = if !self.patterns.is_empty() && !passing.contains(&true) {
             let given: Vec<_> = self.patterns.iter().map(|pattern| &*pattern.given).collect();
             Some(format!("no indexed file matches {}; globs match paths as kb shows them", given.join(" ")))
@@ -97,15 +102,17 @@ impl Filter {
         &self,
         view: &View,
         stale: &HashSet<(String, u64)>,
-    ) -> Result<(Vec<bool>, Option<String>)> {
+    ) -> Result<(Allowed, Option<String>)> {
         let is_stale = |file: &FileEntry| {
             stale.iter().any(|(path, digest)| file.digest == *digest && file.path == *path)
         };
-        let (passing, warning) = self.passing(&view.snapshot)?;
+        let (mut allowed, warning) = self.allowed(&view.snapshot)?;
         // An edited file may still have its passages, but not the tags and date that are indexed.
         let is_usable = |at: usize| !view.outdated[at] || (self.requirements.is_empty() && view.doubts(at));
-        let files = view.snapshot.catalog.files.iter().zip(passing).enumerate();
-        Ok((files.map(|(at, (file, passes))| passes && is_usable(at) && !is_stale(file)).collect(), warning))
+        for (at, file) in view.snapshot.catalog.files.iter().enumerate() {
+            allowed[at] = allowed[at] && is_usable(at) && !is_stale(file);
+        }
+        Ok((allowed, warning))
     }
 }
 

@@ -32,6 +32,15 @@ pub struct Hit {
     /// The row of a spreadsheet that it starts in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub row: Option<usize>,
+    /// Which message of a mailbox it is in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<usize>,
+    /// The name of the attachment that it is in. A page, slide or sheet is then the attachment's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attachment: Option<String>,
+    /// When it starts in a transcript, as in `00:01:23`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<String>,
     /// The enclosing headings or definitions, or else the file's name.
     pub title: String,
     /// The file's own text, from the first line named to the last.
@@ -56,7 +65,7 @@ impl Hit {
     /// Some of a file's text, with no score and no snippet yet.
     pub(crate) fn at(location: &Location, title: &str, text: String) -> Self {
         let (collection, path) = split_address(&location.path);
-        let Division { page, cell, slide, sheet, row } = location.division.clone();
+        let Division { page, cell, slide, sheet, row, message, attachment, time } = location.division.clone();
         Self {
             collection: collection.map(str::to_owned),
             path: path.to_owned(),
@@ -67,6 +76,9 @@ impl Hit {
             slide,
             sheet,
             row,
+            message,
+            attachment,
+            time,
             title: if title.is_empty() { path.rsplit('/').next().unwrap_or_default() } else { title }
                 .to_owned(),
             text,
@@ -85,6 +97,9 @@ impl Hit {
             slide: self.slide,
             sheet: self.sheet.clone(),
             row: self.row,
+            message: self.message,
+            attachment: self.attachment.clone(),
+            time: self.time.clone(),
         };
         let path = address(self.collection.as_deref(), &self.path);
         Location { path, start_line: self.start_line, end_line: self.end_line, division }
@@ -99,7 +114,7 @@ impl Found {
     pub fn hit(&self, ranked: &Ranked, explains: bool) -> Hit {
         let front_matter = self.front_matters.get(&ranked.path).map_or(&[][..], Vec::as_slice);
         let snippet = snippet::pick(&self.query, &ranked.chunk, front_matter);
-        let date = self.dates.get(&ranked.path).map(ToString::to_string);
+        let date = self.dates.get(&ranked.path).map(|&day| ranked.chunk.sent_on().unwrap_or(day).to_string());
         Hit { snippet, date, snapshot: self.editions.of(&ranked.path), ..ranked.to_hit(explains) }
     }
 }

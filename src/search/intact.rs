@@ -29,7 +29,7 @@ pub(super) fn keep_intact(corpus: &Corpus, view: &View, hits: &mut Vec<Ranked>) 
 enum File {
     AsIndexed,
     /// With the chunks that no hit has taken.
-    Changed(Document, Vec<Chunk>),
+    Changed(Box<Document>, Vec<Chunk>),
     Unreadable,
 }
 
@@ -42,7 +42,7 @@ impl File {
         corpus.suspect();
         let Ok(document) = corpus.read_document(&hit.path) else { return Self::Unreadable };
         let chunks = chunk::chunks(&document);
-        Self::Changed(document, chunks)
+        Self::Changed(Box::new(document), chunks)
     }
 }
 

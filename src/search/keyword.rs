@@ -6,6 +6,7 @@
 use anyhow::Result;
 
 use super::Query;
+use super::allowed::Allowed;
 use crate::store::{ChunkId, Field, Posting, Snapshot};
 use crate::text::Form;
 use crate::text::variants::{self, Kinship, Variant};
@@ -58,7 +59,7 @@ impl KeywordScores {
 }
 
 /// Scores every chunk and file, and tells the query how rare its terms are.
-pub fn score(snapshot: &Snapshot, query: &mut Query, allowed: &[bool]) -> Result<KeywordScores> {
+pub fn score(snapshot: &Snapshot, query: &mut Query, allowed: &Allowed) -> Result<KeywordScores> {
     let mut scores = bm25(snapshot, query, allowed)?;
     scores.leaders = leaders(snapshot, &scores, allowed);
     let (mut best_chunk, mut best_file) = (f32::MIN_POSITIVE, f32::MIN_POSITIVE);
@@ -72,17 +73,16 @@ pub fn score(snapshot: &Snapshot, query: &mut Query, allowed: &[bool]) -> Result
 }
 
 /// Of equal chunks the first in the file leads, since ids depend on the index's history.
-fn leaders(snapshot: &Snapshot, scores: &KeywordScores, allowed: &[bool]) -> Vec<ChunkId> {
+fn leaders(snapshot: &Snapshot, scores: &KeywordScores, allowed: &Allowed) -> Vec<ChunkId> {
     let mut leaders: Vec<(f32, Option<ChunkId>)> = vec![(f32::MIN_POSITIVE, None); allowed.len()];
-    for id in snapshot.ids() {
+    for id in snapshot.ids().filter(|&id| allowed.has(snapshot, id)) {
         let (score, (best, leader)) = (scores.of_chunk(id), &mut leaders[snapshot.file(id)]);
         let comes_before = |leader| snapshot.start_line(id) < snapshot.start_line(leader);
         if score > *best || (score == *best && leader.is_none_or(comes_before)) {
             (*best, *leader) = (score, Some(id));
         }
     }
-    let of_allowed = leaders.into_iter().zip(allowed).filter(|(_, is_allowed)| **is_allowed);
-    of_allowed.filter_map(|((_, leader), _)| leader).collect()
+    leaders.into_iter().filter_map(|(_, leader)| leader).collect()
 }
 
 /// Not yet scaled, and without leaders.

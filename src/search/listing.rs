@@ -1,34 +1,40 @@
-//! The hits of a filter without a query: the files that pass it, newest first.
+//! The hits of a filter without a query: the files and messages that pass it, newest first.
 
 use std::cmp::Reverse;
 
 use anyhow::Result;
 
+use super::allowed::{Allowed, Items};
 use super::{Purpose, Ranked, Signals};
 use crate::chunk::BlockKind;
 use crate::store::{ChunkId, Snapshot};
 
-/// The opening of each file. An answer also gets what follows the openings, as far as there is room.
-pub fn list(snapshot: &Snapshot, allowed: &[bool], limit: usize, purpose: Purpose) -> Result<Vec<Ranked>> {
-    let entries = &snapshot.catalog.files;
-    let mut files: Vec<_> =
-        (0..entries.len()).filter(|&file| allowed[file] && entries[file].chunks > 0).collect();
-    files.sort_by_cached_key(|&file| Reverse(entries[file].date()));
-    files.truncate(limit);
+/// The opening of each, and a remark if they are not all that pass. An answer also gets what follows the openings,
+/// as far as there is room.
+pub fn list(
+    snapshot: &Snapshot,
+    allowed: &Allowed,
+    limit: usize,
+    purpose: Purpose,
+) -> Result<(Vec<Ranked>, Option<String>)> {
+    let items = Items::of(snapshot)?;
+    let mut listed: Vec<_> = items.among(allowed).collect();
+    let count = listed.len();
+    let noun = match listed.iter().filter(|&&item| items.is_message(item)).count() {
+        0 => "files",
+        messages if messages == count => "messages",
+        _ => "files and messages",
+    };
+    let shortfall = (count > limit).then(|| format!("these are the newest {limit} of {count} {noun}"));
+    listed.sort_by_cached_key(|&item| Reverse(items.date(item)));
+    listed.truncate(limit);
     let depth = if purpose == Purpose::Browsing { 1 } else { limit };
     let mut hits = Vec::new();
-    for ids in snapshot.ids_of_files(&files) {
+    for ids in items.chunks(&listed) {
         hits.extend(opening(snapshot, &ids, depth)?.into_iter().enumerate());
     }
     hits.sort_by_key(|(depth, _)| *depth);
-    Ok(hits.into_iter().map(|(_, hit)| hit).take(limit).collect())
-}
-
-/// Says so, if the list is not all that passes.
-pub fn shortfall(snapshot: &Snapshot, allowed: &[bool], limit: usize) -> Option<String> {
-    let count =
-        snapshot.catalog.files.iter().zip(allowed).filter(|(file, is)| **is && file.chunks > 0).count();
-    (count > limit).then(|| format!("these are the newest {limit} of {count} files"))
+    Ok((hits.into_iter().map(|(_, hit)| hit).take(limit).collect(), shortfall))
 }
 
 /// The first `count` of a file's chunks, without its front matter unless that is all.

@@ -6,6 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Result, ensure};
 use rustc_hash::FxHashMap;
 
+use super::allowed::Allowed;
 use super::{Context, Mode, Query};
 use crate::collection::{Corpus, VectorSpace, View};
 use crate::models::{Embedder, Identity, ModelName};
@@ -185,12 +186,12 @@ impl Meaning {
     pub fn nearest(
         &self,
         snapshot: &Snapshot,
-        allowed: &[bool],
+        allowed: &Allowed,
         count: usize,
     ) -> Result<(Vec<ChunkId>, Cosines)> {
         let mut cosines = Cosines::default();
         for (space, query) in &self.spaces {
-            let mut allowed = allowed.to_vec();
+            let mut allowed = allowed.clone();
             allowed[..space.files.start].fill(false);
             allowed[space.files.end..].fill(false);
             for table in &space.tables {
@@ -231,20 +232,19 @@ fn nearest_in(
     table: &Vectors,
     query: &[f32],
     snapshot: &Snapshot,
-    allowed: &[bool],
+    allowed: &Allowed,
     count: usize,
 ) -> Result<Vec<(ChunkId, f32)>> {
     let of_chunks = |cosines: HashMap<u64, f32>| {
         let ids = |(key, cosine)| snapshot.ids_with_vector_key(key).map(move |id| (id, cosine));
-        cosines.into_iter().flat_map(ids).filter(|&(id, _)| allowed[snapshot.file(id)]).collect::<Vec<_>>()
+        cosines.into_iter().flat_map(ids).filter(|&(id, _)| allowed.has(snapshot, id)).collect::<Vec<_>>()
     };
-    let files = snapshot.catalog.files.iter().zip(allowed).filter(|(_, is_allowed)| **is_allowed);
+    let ids = || snapshot.ids().filter(|&id| allowed.has(snapshot, id));
     if table.is_exhaustive() {
         return table.nearest(query, count, 1).map(of_chunks);
-    } else if files.map(|(file, _)| file.chunks).sum::<usize>() <= MOST_COMPARED_DIRECTLY {
-        let ids = snapshot.ids().filter(|&id| allowed[snapshot.file(id)]);
+    } else if ids().nth(MOST_COMPARED_DIRECTLY).is_none() {
         return table
-            .compare(query, &ids.map(|id| snapshot.vector_key(id)).collect::<HashSet<_>>())
+            .compare(query, &ids().map(|id| snapshot.vector_key(id)).collect::<HashSet<_>>())
             .map(of_chunks);
     }
     let mut found = Vec::new();

@@ -4,6 +4,7 @@
 //! candidates. Every candidate is then measured by every signal, the signals are fused, the best few are
 //! reranked, and repeats of a file give way to other files.
 
+mod allowed;
 mod candidates;
 mod centrality;
 mod conditions;
@@ -240,8 +241,9 @@ impl Search<'_> {
 
         let (snapshot, mut reranker) = (&*view.snapshot.clone(), None);
         let mut ranked = if query.is_empty() {
-            remarks.extend(listing::shortfall(snapshot, &allowed, options.limit));
-            listing::list(snapshot, &allowed, options.limit, purpose)?
+            let (hits, shortfall) = listing::list(snapshot, &allowed, options.limit, purpose)?;
+            remarks.extend(shortfall);
+            hits
         } else {
             let mut gather = |meaning: Option<&_>| {
                 candidates::gather(snapshot, &mut query, meaning, &allowed, options, purpose)

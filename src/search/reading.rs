@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::allowed::{Allowed, Items};
 use super::when::Dated;
 use super::{Mode, Purpose, Query, SearchOptions, spelling};
 use crate::calendar::Period;
@@ -10,8 +11,7 @@ use crate::store::Snapshot;
 
 pub struct Reading {
     pub query: Query,
-    /// By position in the catalog.
-    pub allowed: Vec<bool>,
+    pub allowed: Allowed,
     /// What a date in the query has narrowed the files to.
     pub period: Option<Period>,
     /// Each way in which this differs from what was typed, for the user to see.
@@ -23,7 +23,7 @@ impl Reading {
         corpus: &Corpus,
         snapshot: &Snapshot,
         query: &Query,
-        allowed: Vec<bool>,
+        allowed: Allowed,
         options: &SearchOptions,
         purpose: Purpose,
     ) -> Result<Self> {
@@ -40,11 +40,11 @@ impl Reading {
             return Ok(reading);
         };
         let (subject, respellings) = respelled(corpus, snapshot, query.about(&dated.subject), options.mode)?;
-        let (Dated { period, words, .. }, files) = (&dated, &snapshot.catalog.files);
-        if dated.is_filter(snapshot, &subject, &reading.allowed)? {
-            for (file, is_allowed) in files.iter().zip(&mut reading.allowed) {
-                *is_allowed &= period.contains(file.date());
-            }
+        let (Dated { period, words, .. }, items) = (&dated, Items::of(snapshot)?);
+        if dated.is_filter(snapshot, &items, &subject, &reading.allowed)? {
+            let passes =
+                (0..items.count()).map(|item| items.date(item).is_some_and(|day| period.contains(day)));
+            reading.allowed.keep(&items, &Vec::from_iter(passes));
             reading.remarks = vec![format!("taking \"{words}\" to mean files dated {period}")];
             reading.remarks.extend(respellings);
             (reading.query, reading.period) = (subject, Some(*period));
@@ -52,7 +52,7 @@ impl Reading {
             if !respellings.is_empty() {
                 (reading.query, reading.remarks) = respelled(corpus, snapshot, reading.query, options.mode)?;
             }
-            reading.remarks.extend(dated.why_only_words(snapshot, &subject));
+            reading.remarks.extend(dated.why_only_words(&items, &subject));
         }
         Ok(reading)
     }

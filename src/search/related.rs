@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use anyhow::{Context, Result};
 use serde::Serialize;
 
+use super::allowed::Allowed;
 use super::meaning::Meaning;
 use super::{Hit, LinkResolver, Ranked, link_terms, listing};
 use crate::chunk::{Annotation, Chunk, TITLE_SEPARATOR};
@@ -166,7 +167,7 @@ fn similar(view: &mut View, file: usize, ids: &[ChunkId]) -> Result<Vec<Ranked>>
     let snapshot = &view.snapshot;
     let others: Vec<_> =
         view.outdated.iter().enumerate().map(|(at, is_outdated)| at != file && !is_outdated).collect();
-    let (near, cosines) = meaning.nearest(snapshot, &others, NEAREST_CHUNKS)?;
+    let (near, cosines) = meaning.nearest(snapshot, &Allowed::files(others), NEAREST_CHUNKS)?;
     let mut near: Vec<_> = near.into_iter().filter_map(|id| Some((cosines.of(id)?, id))).collect();
     near.retain(|(cosine, _)| meaning.closeness(*cosine) >= LEAST_CLOSENESS);
     let place = |id| (snapshot.file(id), snapshot.start_line(id));

@@ -9,6 +9,7 @@ use anyhow::Result;
 use chrono::NaiveDate;
 use regex::Regex;
 
+use super::allowed::{Allowed, Items};
 use super::phrase::{self, Phrase, quoted_spans};
 use super::{Query, keyword};
 use crate::calendar::{Period, mention_in};
@@ -103,26 +104,31 @@ impl Dated {
         })
     }
 
-    pub fn is_filter(&self, snapshot: &Snapshot, subject: &Query, allowed: &[bool]) -> Result<bool> {
-        let files = || snapshot.catalog.files.iter().zip(allowed);
-        let stated = || files().map(|(file, is_allowed)| file.stated_date().filter(|_| *is_allowed));
-        let keeps_dated_notes = stated().any(|date| date.is_some());
+    pub fn is_filter(
+        &self,
+        snapshot: &Snapshot,
+        items: &Items,
+        subject: &Query,
+        allowed: &Allowed,
+    ) -> Result<bool> {
+        let keeps_dated_notes = items.among(allowed).any(|item| items.stated_date(item).is_some());
         if self.asks_for_writing || (self.asks_for_past && (keeps_dated_notes || subject.is_empty())) {
             return Ok(true);
         }
-        let within: Vec<_> =
-            stated().map(|date| date.is_some_and(|date| self.period.contains(date))).collect();
+        let is_within = |item| items.stated_date(item).is_some_and(|date| self.period.contains(date));
+        let mut within = allowed.clone();
+        within.keep(items, &Vec::from_iter((0..items.count()).map(is_within)));
         Ok(within.contains(&true)
             && (subject.terms.is_empty() || fits_a_note(snapshot, subject.clone(), &within)?)
             && (self.is_relative || !self.is_spelled_outside(snapshot, &within, allowed)?))
     }
 
     /// Says why the date is no filter, if the user may have meant it for one.
-    pub fn why_only_words(&self, snapshot: &Snapshot, subject: &Query) -> Option<String> {
+    pub fn why_only_words(&self, items: &Items, subject: &Query) -> Option<String> {
         let Self { period, words, .. } = self;
         if !self.is_relative {
             None
-        } else if snapshot.catalog.files.iter().any(|file| file.stated_date().is_some()) {
+        } else if (0..items.count()).any(|item| items.stated_date(item).is_some()) {
             Some(format!("no note dated {period} fits, so \"{words}\" is searched for as words"))
         } else {
             (self.asks_for_past || subject.is_empty()).then(|| {
@@ -135,15 +141,15 @@ impl Dated {
     }
 
     /// Whether a file of another time has these very words, as a changelog has "March 2020".
-    fn is_spelled_outside(&self, snapshot: &Snapshot, within: &[bool], allowed: &[bool]) -> Result<bool> {
+    fn is_spelled_outside(&self, snapshot: &Snapshot, within: &Allowed, allowed: &Allowed) -> Result<bool> {
         let scores = keyword::score(snapshot, &mut Query::parse(&self.words)?, allowed)?;
-        let is_outside = |file: usize| allowed[file] && !within[file];
-        let ids = snapshot.ids().filter(|&id| scores.of_chunk(id) > 0.0 && is_outside(snapshot.file(id)));
+        let is_outside = |id| allowed.has(snapshot, id) && !within.has(snapshot, id);
+        let ids = snapshot.ids().filter(|&id| scores.of_chunk(id) > 0.0 && is_outside(id));
         Ok(!phrase::holders(snapshot, Phrase::new(&self.words).as_slice(), &Vec::from_iter(ids))?.is_empty())
     }
 }
 
-fn fits_a_note(snapshot: &Snapshot, mut subject: Query, notes: &[bool]) -> Result<bool> {
+fn fits_a_note(snapshot: &Snapshot, mut subject: Query, notes: &Allowed) -> Result<bool> {
     let scores = keyword::score(snapshot, &mut subject, notes)?;
     let best = scores.leaders.iter().max_by(|&&a, &&b| scores.of_chunk(a).total_cmp(&scores.of_chunk(b)));
     let Some(&best) = best else { return Ok(false) };

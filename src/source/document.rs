@@ -7,7 +7,10 @@ use std::ops::Range;
 use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 
-use super::{Dialect, FileType, Reason, Skip, cache, formats, unsupported};
+use super::formats::Extraction;
+use super::{
+    Dialect, Enclosed, Enclosure, FileType, Label, Reason, Skip, cache, formats, time_of, unsupported,
+};
 use crate::masking::private_key;
 use crate::text::{base64, count_newlines, counted, digest, printable};
 use crate::workspace::Workspace;
@@ -17,8 +20,14 @@ const MB: u64 = 1 << 20;
 pub(super) const LARGEST_TEXT: u64 = 32 * MB;
 /// The formats that need a parser carry pictures beside their text.
 pub(super) const LARGEST_CONTAINER: u64 = 256 * MB;
+/// A mailbox is mostly attachments. All of it is in memory while it is read.
+const LARGEST_MAILBOX: u64 = 2048 * MB;
+/// About 150,000 messages.
+const LARGEST_MAILBOX_TEXT: u64 = 256 * MB;
+/// A warning names this many of the things that a file is indexed without.
+const MOST_LOSSES_NAMED: usize = 3;
 /// How much of a file is looked at to call it binary, as in git.
-const HEAD: u64 = 8 << 10;
+pub(super) const HEAD: u64 = 8 << 10;
 /// Code that people write averages under 50 characters a line.
 const MINIFIED_LINE: usize = 1000;
 /// Tools write comments and attributes above a key.
@@ -44,6 +53,10 @@ pub struct Document {
     pub unread_pages: Vec<usize>,
     /// Where private keys stood. The text is blank there, and so not the file's own.
     pub withheld: Vec<Range<usize>>,
+    /// The messages, attachments or cards that it consists of.
+    pub enclosed: Vec<Enclosed>,
+    /// What else of the file could not be read, such as an attachment, as words that follow "without".
+    pub unread: Vec<String>,
 }
 
 /// A cell's offset and the number behind its text. A cell that only repeats a merged one has none of its own.
@@ -61,12 +74,29 @@ pub struct Division {
     /// The first, where there are several.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub row: Option<usize>,
+    /// Of a mailbox.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attachment: Option<String>,
+    /// In a transcript, as in `00:01:23`. The first, where there are several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<String>,
 }
 
 impl Division {
     /// Whether text that starts here can run on to `later`, and still be cited rightly.
     pub fn runs_on_to(&self, later: &Self) -> bool {
-        self.row.is_some() == later.row.is_some() && *self == Self { row: self.row, ..later.clone() }
+        self.row.is_some() == later.row.is_some()
+            && *self == Self { row: self.row, time: self.time.clone(), ..later.clone() }
+    }
+
+    /// Makes a place in an enclosure one in the `whole` file.
+    pub fn place_in(&mut self, whole: FileType, label: &Label, message: usize) {
+        self.message = (whole == FileType::Mailbox).then_some(message);
+        if let Label::Attachment(name) = label {
+            self.attachment = Some(name.clone());
+        }
     }
 
     /// ` (page 3)`, ` (sheet Costs, row 7)`, or nothing.
@@ -74,7 +104,10 @@ impl Division {
         let numbers = [("page", self.page), ("cell", self.cell), ("slide", self.slide), ("row", self.row)];
         let numbers = numbers.into_iter().filter_map(|(name, number)| Some(format!("{name} {}", number?)));
         let sheet = self.sheet.iter().map(|sheet| format!("sheet {}", printable(sheet)));
-        let parts: Vec<_> = sheet.chain(numbers).collect();
+        let message = self.message.iter().map(|number| format!("message {number}"));
+        let attachment = self.attachment.iter().map(|name| format!("attachment {}", printable(name)));
+        let time = self.time.iter().map(|time| format!("at {}", printable(time)));
+        let parts: Vec<_> = message.chain(attachment).chain(sheet).chain(numbers).chain(time).collect();
         if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
     }
 }
@@ -92,6 +125,8 @@ impl Document {
             misfit_encoding: None,
             unread_pages: Vec::new(),
             withheld: Vec::new(),
+            enclosed: Vec::new(),
+            unread: Vec::new(),
         }
     }
 
@@ -108,23 +143,40 @@ impl Document {
             let parts = counted(self.unread_pages.len(), part);
             format!("{path} is indexed without {parts} that cannot be parsed, from {part} {first}")
         });
-        misfit.into_iter().chain(unread).collect()
+        let named = self.unread.iter().take(MOST_LOSSES_NAMED).map(|loss| printable(loss).into_owned());
+        let more = self.unread.len().checked_sub(MOST_LOSSES_NAMED).filter(|&more| more > 0);
+        let others = named.chain(more.map(|more| counted(more, "more such part")));
+        let others = others.map(|loss| format!("{path} is indexed without {loss}"));
+        misfit.into_iter().chain(unread).chain(others).collect()
     }
 
     pub fn division_at(&self, offset: usize) -> Division {
-        let number = self.division_starts.partition_point(|&start| start <= offset);
-        let sheet =
-            number.checked_sub(1).filter(|_| self.file_type == FileType::Xlsx).map(|at| self.sheet(at));
+        let part = self.division_starts.partition_point(|&start| start <= offset).checked_sub(1);
+        let enclosed = part.and_then(|part| self.enclosed_at(part));
+        let (file_type, first) = enclosed.map_or((self.file_type, 0), |one| (one.file_type, one.parts.start));
+        let part = part.filter(|&part| part >= first);
+        let number = |name| part.filter(|_| file_type.part_name() == Some(name)).map(|part| part - first + 1);
+        let sheet = part.filter(|_| file_type == FileType::Xlsx).map(|at| self.sheet(at));
         let rows_before = |end: usize| self.row_starts.partition_point(|&start| start < end);
+        let start = enclosed.map_or(0, |one| self.range_of_parts(&one.parts).start);
         let row = rows_before(offset + 1)
-            .saturating_sub(sheet.as_ref().map_or(0, |(_, rows)| rows_before(rows.start)));
-        Division {
-            page: (self.file_type == FileType::Pdf).then_some(number),
-            cell: (self.file_type == FileType::Notebook).then_some(number),
-            slide: (self.file_type == FileType::Pptx).then_some(number),
+            .saturating_sub(rows_before(sheet.as_ref().map_or(start, |(_, rows)| rows.start)));
+        let line = || self.text.get(self.text.get(..offset)?.rfind('\n').map_or(0, |at| at + 1)..);
+        let mut division = Division {
+            page: number("page"),
+            cell: number("cell"),
+            slide: number("slide"),
             sheet: sheet.map(|(name, _)| name.to_owned()),
             row: (row > 0).then_some(row),
-        }
+            time: (file_type == FileType::Transcript)
+                .then(line)
+                .flatten()
+                .and_then(time_of)
+                .map(str::to_owned),
+            ..Division::default()
+        };
+        enclosed.inspect(|one| division.place_in(self.file_type, &one.label, one.message));
+        division
     }
 
     /// The name of each sheet, and where its rows are. A CSV file is one sheet without a name.
@@ -149,14 +201,20 @@ impl Document {
 
     pub fn find_rows(&self) -> Vec<usize> {
         let records = |(_, rows)| Dialect::of(&self.text, self.file_type).records(&self.text, rows);
-        self.sheets().into_iter().flat_map(records).map(|record| record.range.start).collect()
+        let mut rows: Vec<_> =
+            self.sheets().into_iter().flat_map(records).map(|record| record.range.start).collect();
+        let is_table = |one: &&Enclosure| matches!(one.file_type, FileType::Xlsx | FileType::Delimited);
+        for table in self.enclosures().iter().filter(is_table) {
+            rows.extend(self.open(table).find_rows().iter().map(|row| table.range.start + row));
+        }
+        rows
     }
 }
 
 /// Reads the file at a path as kb shows it.
 pub fn read_document(workspace: &Workspace, path: &str) -> Result<Document, Skip> {
-    let (file_type, encoding) = (FileType::of(path), workspace.settings().encodings.of(path));
-    let bytes = read_bytes(workspace, path)?;
+    let encoding = workspace.settings().encodings.of(path);
+    let (file_type, bytes) = read_bytes(workspace, path)?;
     let digest = digest(&[encoding.name().as_bytes(), &bytes]);
     let mut document = Document { digest, ..Document::of_text(file_type, String::new()) };
     let extract =
@@ -171,10 +229,13 @@ pub fn read_document(workspace: &Workspace, path: &str) -> Result<Document, Skip
         with_plain_line_ends(text.into_owned())
     };
     match file_type {
-        _ if file_type.is_binary() => document.add_parts(extract(&bytes)?),
-        FileType::Html | FileType::Notebook => {
-            let extraction = extract(decoded().as_bytes())?;
-            document.add_parts(extraction);
+        FileType::Mail | FileType::Mailbox => {
+            document.add_parts(extract(&formats::normalized_mail(&bytes, encoding))?)
+        }
+        _ if file_type.is_binary() || file_type.is_mail() => document.add_parts(extract(&bytes)?),
+        _ if file_type.is_extracted() => {
+            let parts = extract(decoded().as_bytes())?;
+            document.add_parts(parts);
         }
         _ => document.text = decoded(),
     }
@@ -186,17 +247,18 @@ pub fn read_document(workspace: &Workspace, path: &str) -> Result<Document, Skip
 
 /// What [`Document::digest`] would be now, without parsing the file.
 pub fn content_digest(workspace: &Workspace, path: &str) -> Result<u64, Skip> {
-    Ok(digest(&[workspace.settings().encodings.of(path).name().as_bytes(), &read_bytes(workspace, path)?]))
+    Ok(digest(&[workspace.settings().encodings.of(path).name().as_bytes(), &read_bytes(workspace, path)?.1]))
 }
 
 impl Document {
-    fn add_parts(&mut self, extraction: formats::Extraction) {
-        let mut numbers = extraction.numbers.into_iter();
-        for (part, number) in extraction.parts.into_iter().zip(1..) {
+    fn add_parts(&mut self, Extraction { parts, numbers, enclosed, losses }: Extraction) {
+        let mut numbers = numbers.into_iter();
+        (self.enclosed, self.unread) = (enclosed, losses);
+        for (part, number) in parts.into_iter().zip(1..) {
             let start = self.text.len();
             self.numbers.extend(numbers.next().into_iter().flatten().map(|(at, value)| (start + at, value)));
             self.unread_pages.extend(part.is_none().then_some(number));
-            if self.file_type.part_name().is_some() {
+            if self.file_type.part_name().is_some() || !self.enclosed.is_empty() {
                 self.division_starts.push(self.text.len());
             }
             self.text += with_plain_line_ends(part.unwrap_or_default()).replace('\0', "").trim();
@@ -206,8 +268,8 @@ impl Document {
     }
 }
 
-fn read_bytes(workspace: &Workspace, path: &str) -> Result<Vec<u8>, Skip> {
-    let (file_type, absolute) = (FileType::of(path), workspace.absolute(path));
+fn read_bytes(workspace: &Workspace, path: &str) -> Result<(FileType, Vec<u8>), Skip> {
+    let absolute = workspace.absolute(path);
     let metadata = absolute.metadata()?;
     if !metadata.is_file() {
         // Opening a pipe would wait for its writer.
@@ -216,28 +278,33 @@ fn read_bytes(workspace: &Workspace, path: &str) -> Result<Vec<u8>, Skip> {
     let mut file = File::open(absolute)?;
     let mut bytes = Vec::new();
     (&mut file).take(HEAD).read_to_end(&mut bytes)?;
-    if bytes.starts_with(unsupported::RTF_SIGNATURE) {
-        return Err(unsupported::rtf());
-    }
-    if !file_type.is_binary() && is_binary(&bytes, workspace.settings().encodings.of(path)) {
+    let file_type = FileType::of_content(path, &bytes);
+    if !file_type.is_binary()
+        && !file_type.is_mail()
+        && is_binary(&bytes, workspace.settings().encodings.of(path))
+    {
         return Err(unsupported::binary(path));
     }
-    let limit = if file_type.is_extracted() { LARGEST_CONTAINER } else { LARGEST_TEXT };
+    let limit = match file_type {
+        FileType::Mailbox => LARGEST_MAILBOX,
+        _ if file_type.is_extracted() => LARGEST_CONTAINER,
+        _ => LARGEST_TEXT,
+    };
     if metadata.len() > limit {
         let size = metadata.len().div_ceil(MB);
         return Err(Reason::TooLarge.because(format!("is {size} MB, over the limit of {} MB", limit / MB)));
     }
     bytes.try_reserve_exact(metadata.len().saturating_sub(HEAD) as usize).map_err(std::io::Error::from)?;
     file.take(limit).read_to_end(&mut bytes)?;
-    Ok(bytes)
+    Ok((file_type, bytes))
 }
 
-fn is_binary(head: &[u8], encoding: &'static Encoding) -> bool {
+pub(super) fn is_binary(head: &[u8], encoding: &'static Encoding) -> bool {
     head.contains(&0) && encoding.decode(head).0.contains('\0')
 }
 
 /// Among line feeds, a lone carriage return is a progress bar's, and tools do not count it as a line.
-fn with_plain_line_ends(text: String) -> String {
+pub(super) fn with_plain_line_ends(text: String) -> String {
     match (text.contains('\r'), text.contains('\n')) {
         (false, _) => text,
         (true, true) => text.replace("\r\n", "\n").replace('\r', " "),
@@ -245,11 +312,15 @@ fn with_plain_line_ends(text: String) -> String {
     }
 }
 
+pub(super) fn largest_text(file_type: FileType) -> u64 {
+    if file_type == FileType::Mailbox { LARGEST_MAILBOX_TEXT } else { LARGEST_TEXT }
+}
+
 pub(super) fn too_much_text() -> Skip {
     Reason::TooLarge.because(format!("holds over {} MB of text", LARGEST_TEXT / MB))
 }
 
-fn check_text(text: &str, file_type: FileType) -> Result<(), Skip> {
+pub(super) fn check_text(text: &str, file_type: FileType) -> Result<(), Skip> {
     let first_line =
         text.trim_start().lines().next().ok_or_else(|| Reason::Empty.because("holds no text"))?;
     let opens_key = |line: &str| line.starts_with("-----BEGIN") && line.contains("PRIVATE KEY");
@@ -260,8 +331,10 @@ fn check_text(text: &str, file_type: FileType) -> Result<(), Skip> {
     if is_key || is_cloud_account {
         return Err(Reason::Secret.because("holds a private key"));
     }
-    if text.len() as u64 > LARGEST_TEXT {
-        return Err(too_much_text());
+    if text.len() as u64 > largest_text(file_type) {
+        return Err(
+            Reason::TooLarge.because(format!("holds over {} MB of text", largest_text(file_type) / MB))
+        );
     }
     let is_dense = |bytes: usize| bytes / (count_newlines(text.trim_end()) + 1) > MINIFIED_LINE;
     let encoded = || base64::runs(text).iter().map(Range::len).sum::<usize>();

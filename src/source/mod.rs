@@ -2,6 +2,8 @@
 
 pub mod cache;
 mod document;
+mod enclosure;
+mod envelope;
 mod file_type;
 mod formats;
 mod portable;
@@ -14,8 +16,10 @@ mod unsupported;
 mod web_page;
 
 pub use document::{Division, Document, content_digest, read_document};
+pub use enclosure::{Enclosed, Enclosure, Label};
+pub use envelope::{Correspondent, Envelope};
 pub use file_type::{DataSyntax, FileType, Language, MarkupSyntax, may_be_code};
-pub use formats::{EXTRACT_COMMAND, isolate_parsers_with, serve_extraction};
+pub use formats::{EXTRACT_COMMAND, isolate_parsers_with, serve_extraction, time_of};
 pub use records::{Cell, Dialect, Record};
 pub use role::{Role, stem};
 pub use rules::{Rules, exclude_file, is_ignore_file, is_secret, top_of_rules, why_excluded};

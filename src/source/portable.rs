@@ -6,8 +6,8 @@ use std::ops::Range;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::document::{LARGEST_TEXT, StoredNumber};
-use super::{Document, FileType};
+use super::document::{StoredNumber, largest_text};
+use super::{Document, Enclosed, FileType};
 use crate::masking::{Credentials, MASK, credentials_in, with_masks};
 use crate::text::digest;
 
@@ -22,11 +22,17 @@ pub struct Portable<'a> {
     withheld: Vec<Range<usize>>,
     #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
     numbers: Cow<'a, [StoredNumber]>,
+    /// Absent in older snapshots, where the file's name alone says it.
+    #[serde(default)]
+    file_type: Option<FileType>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    enclosed: Vec<Enclosed>,
 }
 
 impl Document {
     /// Masks its credentials, and returns them. Its digest then tells nothing of them either.
     pub fn mask(&mut self, path: &str) -> Credentials {
+        self.enclosed.iter_mut().for_each(|enclosed| enclosed.label.mask());
         let (secrets, mut masked) = (credentials_in(&self.text), Credentials::default());
         if secrets.is_empty() {
             return masked;
@@ -62,28 +68,35 @@ impl Document {
             row_starts: self.row_starts.clone(),
             withheld: self.withheld.clone(),
             numbers: Cow::Borrowed(&self.numbers),
+            file_type: Some(self.file_type),
+            enclosed: self.enclosed.clone(),
         }
     }
 
     /// Refuses offsets that do not fit the text, since they are somebody else's.
     pub fn from_portable(portable: Portable, path: &str, digest: u64) -> Result<Self> {
-        let Portable { text, division_starts, row_starts, withheld, numbers } = portable;
-        ensure!(text.len() as u64 <= LARGEST_TEXT, "its text is longer than any that kb reads");
+        let Portable { text, division_starts, row_starts, withheld, numbers, file_type, enclosed } = portable;
+        let file_type = file_type.unwrap_or_else(|| FileType::of(path));
+        ensure!(text.len() as u64 <= largest_text(file_type), "its text is longer than any that kb reads");
         let fit =
             |offsets: &[usize]| offsets.is_sorted() && offsets.iter().all(|&at| text.is_char_boundary(at));
         let withheld_fit = withheld.iter().all(|range| fit(&[range.start, range.end]));
         let numbers_fit = fit(&Vec::from_iter(numbers.iter().map(|(start, _)| *start)));
+        let edges = enclosed.iter().flat_map(|one| [one.parts.start, one.parts.end]);
+        let enclosed_fit = edges.chain([division_starts.len()]).is_sorted();
         ensure!(
-            fit(&division_starts) && fit(&row_starts) && withheld_fit && numbers_fit,
+            fit(&division_starts) && fit(&row_starts) && withheld_fit && numbers_fit && enclosed_fit,
             "its text is damaged"
         );
+        let text = Self::of_text(file_type, text.into_owned());
         Ok(Self {
             division_starts,
             row_starts,
             numbers: numbers.into_owned(),
             digest,
             withheld,
-            ..Self::of_text(FileType::of(path), text.into_owned())
+            enclosed,
+            ..text
         })
     }
 }

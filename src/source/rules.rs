@@ -177,6 +177,8 @@ impl Rules {
         let git = chain().take(in_repository).flat_map(|files| &files.git);
         if let Match::Ignore(rule) = first_match(git, path, is_folder) {
             Some(self.ignored_by(rule))
+        } else if is_folder && is_maildir_subfolder(path) {
+            None
         } else {
             built_in_exclusion(name, is_folder)
         }
@@ -218,6 +220,14 @@ impl Rules {
             rule.original().replace(r"\{", "{").replace(r"\}", "}")
         ))
     }
+}
+
+/// A Maildir keeps its folders under names such as `.Sent`, which hide nothing.
+fn is_maildir_subfolder(folder: &Path) -> bool {
+    let is_maildir = |folder: &Path| ["cur", "new"].iter().all(|name| folder.join(name).is_dir());
+    folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+        && is_maildir(folder)
+        && folder.parent().is_some_and(is_maildir)
 }
 
 fn built_in_exclusion(name: &str, is_folder: bool) -> Option<Skip> {

@@ -3,30 +3,19 @@
 use super::file_type::extension;
 use super::{FileType, Reason, Skip};
 
-/// RTF is ASCII, but more of it is control words than text.
-pub const RTF_SIGNATURE: &[u8] = b"{\\rtf";
-
-pub fn rtf() -> Skip {
-    Reason::Unsupported.because("is an RTF file; save it as DOCX")
-}
-
-/// For a file whose bytes are not text. The name alone would not do, since `notes.doc` may be plain.
+/// For a file whose bytes are not text. The name alone would not do, since `graph.dot` may be plain.
 pub fn binary(path: &str) -> Skip {
     let document = |name, format| Reason::Unsupported.because(format!("is {name}; save it as {format}"));
     Reason::Binary.because(match &*extension(path) {
-        "doc" | "dot" => return document("an old Word file", "DOCX"),
         "xls" | "xlt" => return document("an old Excel file", "XLSX"),
         "xlsb" => return document("a binary Excel workbook", "XLSX"),
-        "ppt" | "pps" => return document("an old PowerPoint file", "PPTX"),
-        "docm" | "dotx" => return document("a Word template or a document with macros", "DOCX"),
-        "odt" => return document("an OpenDocument text", "DOCX"),
         "ods" => return document("an OpenDocument spreadsheet", "XLSX"),
-        "odp" => return document("an OpenDocument presentation", "PPTX"),
+        "dot" => return document("an old Word template", "DOCX"),
+        "pst" | "ost" => return document("an Outlook data file", "mbox, or its messages as MSG"),
         "pages" => return document("a Pages document", "DOCX"),
         "numbers" => return document("a Numbers spreadsheet", "XLSX"),
         "wps" => return document("a WPS or Works document", "DOCX"),
         "one" => return document("a OneNote section", "DOCX"),
-        "msg" => return document("an Outlook message", "HTML"),
         "mobi" | "azw" | "azw3" => return document("a Kindle book", "EPUB"),
         "djvu" | "xps" => return document("a DjVu or XPS document", "PDF"),
         "parquet" => return document("a Parquet table", "CSV"),

@@ -1,5 +1,6 @@
 //! One commit of the keyword index, which later commits do not disturb.
 
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::sync::{Arc, OnceLock};
 
@@ -214,6 +215,22 @@ impl Snapshot {
             ControlFlow::Continue(())
         })
         .map(drop)
+    }
+
+    /// Some of these may be only in deleted chunks.
+    pub fn terms_starting_with(&self, field: Field, prefix: &str) -> Result<BTreeSet<String>> {
+        let read = || {
+            let mut found = BTreeSet::new();
+            for segment in &self.segments {
+                let index = segment.reader.inverted_index(field.id())?;
+                let mut terms = index.terms().range().ge(prefix).into_stream()?;
+                while terms.advance() && terms.key().starts_with(prefix.as_bytes()) {
+                    found.insert(String::from_utf8_lossy(terms.key()).into_owned());
+                }
+            }
+            Ok(found)
+        };
+        guarded(read).map_err(diagnosed)
     }
 
     fn visit_postings(

@@ -121,7 +121,7 @@ fn queries(language: Language) -> &'static [&'static str] {
         Language::Swift => &[tree_sitter_swift::HIGHLIGHTS_QUERY],
         Language::Tsx => &[JAVASCRIPT, JSX, TYPESCRIPT],
         Language::TypeScript => &[JAVASCRIPT, TYPESCRIPT],
-        Language::Other => &[],
+        Language::Component | Language::Other => &[],
     }
 }
 

@@ -155,7 +155,8 @@ impl Project {
     #[track_caller]
     pub fn assert_in_place(&self, place: &Value, field: &str) {
         let (path, text) = (place["path"].as_str().unwrap(), place[field].as_str().unwrap());
-        let is_extracted = [".pdf", ".docx", ".html", ".ipynb"].iter().any(|ending| path.ends_with(ending));
+        let extracted = ".pdf .docx .html .ipynb .rtf .eml .mbox .vtt .srt .canvas";
+        let is_extracted = extracted.split(' ').any(|ending| path.ends_with(ending));
         // Other encodings have tests of their own.
         let Some(file) =
             String::from_utf8(std::fs::read(self.path(path)).unwrap()).ok().filter(|_| !is_extracted)

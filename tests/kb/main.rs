@@ -21,6 +21,7 @@ mod harness;
 mod indexing;
 mod layers;
 mod looking;
+mod mail;
 mod manual;
 mod masking;
 mod mcp;

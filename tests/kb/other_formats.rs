@@ -1,4 +1,4 @@
-//! Decks, books, light markup and data files, and what kb says of the files that it does not read.
+//! Decks, books, older documents, transcripts, light markup and data files, and what kb says of the files that it does not read.
 
 use std::io::{Cursor, Write};
 
@@ -20,7 +20,12 @@ fn cite(project: &Project, path: &str, question: &str, words: &str) -> Value {
     citation.clone()
 }
 
-fn zipped(files: &[(&str, &str)]) -> Vec<u8> {
+/// All that kb has extracted from a file.
+pub fn text_of(project: &Project, path: &str) -> String {
+    project.run(&["read", "--json", path]).succeeded().json()["text"].as_str().unwrap().to_owned()
+}
+
+pub fn zipped(files: &[(&str, &str)]) -> Vec<u8> {
     let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (path, text) in files {
         archive.start_file(*path, zip::write::SimpleFileOptions::default()).unwrap();
@@ -134,10 +139,10 @@ fn embedded_base64_is_not_indexed_but_a_list_of_digests_is() {
     let mail = format!("The chart is attached.\n\n{encoded}\nRegards, Ann");
     let values = format!("logo: {}\nreplicas: 3", encoded.replace('\n', ""));
     let project =
-        Project::indexed_by_keyword(&[("mail.eml", &mail), ("sums.txt", &digests), ("values.yaml", &values)]);
+        Project::indexed_by_keyword(&[("mail.txt", &mail), ("sums.txt", &digests), ("values.yaml", &values)]);
     assert_eq!(project.find("replicas"), ["values.yaml"]);
     assert!(project.find("zebra").is_empty());
-    assert_eq!([project.find("chart"), project.find("regards")], [["mail.eml"]; 2]);
+    assert_eq!([project.find("chart"), project.find("regards")], [["mail.txt"]; 2]);
     assert_eq!(project.find(&blake3::hash(&[4]).to_string())[0], "sums.txt");
 }
 
@@ -166,9 +171,11 @@ fn a_text_format_is_read_though_it_is_cut_short_and_skipped_if_it_is_encrypted_o
 
 #[test]
 fn a_file_that_is_not_read_is_called_by_its_name_and_costs_no_other() {
-    let project = Project::new(&[("plain.doc", "alpha"), ("letter.rtf", r"{\rtf1\ansi alpha}")]);
+    let project = Project::new(&[("plain.doc", "alpha"), ("cut.rtf", r"{\rtf1\ansi alpha")]);
     let compound = b"\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1\0\0";
-    ["old.doc", "locked.xlsx", "locked.pptx"].iter().for_each(|path| project.write(path, compound));
+    ["cut.doc", "old.wps", "locked.xlsx", "locked.pptx"]
+        .iter()
+        .for_each(|path| project.write(path, compound));
     project.write("locked.epub", book("text/the%20end.xhtml"));
     project.write("cut.xlsx", &fixture("openpyxl.xlsx")[..3000]);
     project.write("cut.pptx", &fixture("python-pptx.pptx")[..3000]);
@@ -186,11 +193,12 @@ fn a_file_that_is_not_read_is_called_by_its_name_and_costs_no_other() {
     project.write("streamed.xlsx", &huge);
 
     let run = project.run(&["index", "--no-embed", "--json"]).succeeded();
-    assert_eq!(run.json()["skipped"], json!({"broken": 3, "encrypted": 4, "too_large": 4, "unsupported": 2}));
+    assert_eq!(run.json()["skipped"], json!({"broken": 5, "encrypted": 4, "too_large": 4, "unsupported": 1}));
     assert_eq!(project.find("alpha"), ["plain.doc"]);
     for (path, why) in [
-        ("old.doc", "is an old Word file; save it as DOCX"),
-        ("letter.rtf", "is an RTF file"),
+        ("old.wps", "is a WPS or Works document; save it as DOCX"),
+        ("cut.doc", "cannot be read as DOC"),
+        ("cut.rtf", "cannot be read as RTF"),
         ("locked.xlsx", "save it as XLSX without a password"),
         ("locked.epub", "DRM"),
         ("password.epub", "is encrypted; save it as EPUB without a password"),
@@ -199,5 +207,137 @@ fn a_file_that_is_not_read_is_called_by_its_name_and_costs_no_other() {
     ] {
         let told = project.run(&["status", path]).stdout;
         assert!(told.contains(why), "{told}");
+    }
+}
+
+#[test]
+fn a_document_reads_alike_as_doc_odt_and_rtf() {
+    let project = Project::new(&[]);
+    let paths = ["lease.doc", "lease.odt", "lease.rtf"];
+    paths.iter().for_each(|path| project.write(path, fixture(path)));
+    project.run(&["index", "--no-embed"]).succeeded();
+    for path in paths {
+        let text = text_of(&project, path).split_whitespace().collect::<Vec<_>>().join(" ");
+        let table = "| Floor | Room | Keys | | --- | --- | --- | | Ground | Hall | 2 | | Ground | Shed | 1 | | Total | Total | 3 |";
+        let mut expected = vec!["# Rent", "~~900~~ 700 € for 40 m^2 in Zürich.", "押金为两个月租金。", table];
+        expected.extend(match path {
+            "lease.doc" => ["# Notes Heating is extra.", "takes three months.", "- No pets."],
+            _ => ["[note 1] Heating is extra.", "takes ~~two~~ three months.", "- (a) No pets."],
+        });
+        expected.iter().for_each(|part| assert!(text.contains(part), "{path} lacks {part}: {text}"));
+        assert!(!text.contains("Unseen"), "{path}: {text}");
+    }
+}
+
+#[test]
+fn rtf_is_read_in_its_code_pages_whatever_it_is_named() {
+    let fonts = r"{\rtf1\ansi\ansicpg1251{\fonttbl{\f0 Arial;}{\f1\fcharset134 SimSun;}}\f0 ";
+    let rest = r" {\f1\'b3\'b1\'cf\'ab}\par 10\super 6\nosupersub  tonnes\par}";
+    let project = Project::new(&[]);
+    project.write("letter.doc", [fonts.as_bytes(), b"\xCF\xEE\xF0\xF2", rest.as_bytes()].concat());
+    project.run(&["index", "--no-embed"]).succeeded();
+    assert_eq!(text_of(&project, "letter.doc"), "Порт 潮汐\n\n10^6 tonnes");
+}
+
+#[test]
+fn older_decks_are_cited_by_slide_with_their_notes() {
+    let project = Project::new(&[]);
+    ["review.odp", "review.ppt"].iter().for_each(|path| project.write(path, fixture(path)));
+    let told = project.run(&["index", "--no-embed"]).succeeded().stderr;
+    assert!(told.contains("review.ppt is indexed without the rows and columns of a table"), "{told}");
+    assert!(text_of(&project, "review.odp").contains("| North | Birch | ~~70~~ 55 |"));
+    for path in ["review.odp", "review.ppt"] {
+        let hit = |query| project.search(query, &["--mode", "keyword", "-g", path]).swap_remove(0);
+        assert_eq!(
+            json!([hit("November")["slide"], hit("November")["title"]]),
+            json!([2, "Dredging > Notes"])
+        );
+        assert!(hit("silt")["text"].as_str().unwrap().contains("10^6 tonnes"), "{path}");
+        assert_eq!(hit("birch")["slide"], 3);
+    }
+}
+
+#[test]
+fn an_opendocument_slide_is_read_as_it_is_seen() {
+    let shape = |y, text| {
+        format!("<frame x='1cm' y='{y}' width='9cm' height='1cm'><text-box><p>{text}</p></text-box></frame>")
+    };
+    let content = format!(
+        "<document-content><automatic-styles><style name='off'><drawing-page-properties visibility='hidden'/></style>\
+         </automatic-styles><body><presentation><page style-name='off'>{}<g>{}</g></page></presentation></body></document-content>",
+        shape("2in", "Then sail."),
+        shape("3cm", "First rig.")
+    );
+    let project = Project::new(&[]);
+    project.write("a.odp", zipped(&[("content.xml", &content)]));
+    project.run(&["index", "--no-embed"]).succeeded();
+    assert_eq!(text_of(&project, "a.odp"), "# Untitled slide (hidden slide)\n\nFirst rig.\n\nThen sail.");
+}
+
+#[test]
+fn a_transcript_is_its_speakers_whole_sentences_cited_by_time() {
+    let vtt = "WEBVTT\n\nNOTE made by a machine\n\nintro\n00:58.000 --> 01:01.000 align:start\n<v Ada Byron>Hello all. The launch\n\n\
+        01:01.000 --> 01:04.000\n<v Ada Byron>moves to <i>9 June</i>. Q&amp;A follows.</v>\n\n01:04.500 --> 01:06.000\n\
+        <v Bob>The venue holds\n\n01:06.000 --> 01:08.000\n<v Bob>The venue holds\n80 people.\n";
+    let srt = "1\r\n01:00:01,000 --> 01:00:02,000\r\nAda: We need\r\n\r\n2\r\n01:00:02,000 --> 01:00:03,000\r\n\
+        12\r\nboats.\r\n- Why?\r\n\r\n3\r\n01:00:30,000 --> 01:00:31,000\r\n{\\an8}Later\r\n";
+    let project = Project::indexed(&[("call.vtt", vtt), ("film.srt", srt)]);
+    assert_eq!(
+        text_of(&project, "call.vtt"),
+        "[00:00:58] Ada Byron: Hello all.\n[00:00:58] Ada Byron: The launch moves to 9 June.\n\
+         [00:01:01] Ada Byron: Q&A follows.\n\n[00:01:04] Bob: The venue holds 80 people."
+    );
+    assert_eq!(
+        text_of(&project, "film.srt"),
+        "[01:00:01] Ada: We need 12 boats.\n\n[01:00:02] Why?\n\n[01:00:30] Later"
+    );
+    let citation = cite(&project, "*.vtt", "How many people does the venue hold?", "80 people");
+    assert_eq!(
+        json!([citation["time"], citation["quote"]]),
+        json!(["00:01:04", "Bob: The venue holds 80 people."])
+    );
+}
+
+#[test]
+fn a_canvas_is_its_cards_under_their_groups() {
+    let card = |id, kind, key: &str, value, y| json!({"id": id, "type": kind, key: value, "x": 0, "y": y, "width": 90, "height": 90});
+    let nodes = [
+        card("a", "text", "text", "# Venue\nIt holds 120 guests.", 0),
+        card("b", "text", "text", "The band plays until midnight.", 200),
+        card("c", "group", "label", "Evening", 200),
+        card("d", "file", "file", "menu.md", 400),
+    ];
+    let canvas = json!({"nodes": nodes, "edges": [{"fromNode": "a", "toNode": "d", "label": "caters"}]});
+    let project = Project::indexed_by_keyword(&[("Plan.canvas", &canvas.to_string()), ("menu.md", "Soup.")]);
+    let hit = |query| project.search(query, &["--mode", "keyword"]).swap_remove(0);
+    assert_eq!([&hit("guests")["title"], &hit("midnight")["title"]], ["Venue", "Evening"]);
+    assert_eq!(hit("caters")["text"], "- Venue → caters → menu.md");
+    assert_eq!(project.run(&["related", "--json", "menu.md"]).json()["links_here"][0]["path"], "Plan.canvas");
+}
+
+#[test]
+fn an_org_entry_that_is_only_a_heading_answers() {
+    let org = "* Errands\n** TODO Renew the passport before 12 June :admin:\n** The chimney sweep comes on Friday\n* Ideas\nNone.\n";
+    let project = Project::indexed(&[("todo.org", org), ("other.org", "* Passport\nIt is blue.\n")]);
+    cite(&project, "*.org", "By when must I renew the passport?", "12 June");
+    cite(&project, "*.org", "When does the chimney sweep come?", "Friday");
+    assert_eq!(project.search("", &["--tag", "admin"]).len(), 1);
+}
+
+#[test]
+fn the_scripts_of_a_component_are_code() {
+    let vue = "<template>\n  <p>function decoy() {}</p>\n</template>\n<!-- <script>function old() {}</script> -->\n\
+        <script setup lang=\"ts\" generic=\"T extends Map<K, V>\">\nfunction emptyBasket(): void {\n  format(0)\n}\n</script>\n";
+    let svelte = "<script module>export const total = () => 1</script>\n<script>\nfunction refill() {}\n</script>\n<b>{total()}</b>";
+    let project = Project::indexed_by_keyword(&[
+        ("Cart.vue", vue),
+        ("Jar.svelte", svelte),
+        ("Bare.vue", "<b>class Ghost {}</b>"),
+    ]);
+    for (name, line) in
+        [("emptyBasket", 6), ("total", 1), ("refill", 3), ("decoy", 0), ("old", 0), ("Ghost", 0)]
+    {
+        let found = project.run(&["symbol", "--json", name]).json();
+        assert_eq!(found["definitions"][0]["start_line"].as_u64().unwrap_or(0), line, "{found}");
     }
 }

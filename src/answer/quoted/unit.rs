@@ -40,7 +40,11 @@ impl Page {
     pub fn around(corpus: &Corpus, path: &str, chunk: &Chunk) -> Option<Self> {
         let document = corpus.read_document(path).ok()?;
         let is_there = chunk.locate(path, 0..chunk.text.len()).lines_in(&document.text).contains(&chunk.text);
-        is_there.then(|| Self { path: path.to_owned(), chunks: chunk::chunks(&document), document })
+        is_there.then(|| Self {
+            path: path.to_owned(),
+            chunks: chunk::chunks_around(&document, chunk.start_line),
+            document,
+        })
     }
 
     fn excerpts(&self) -> impl Iterator<Item = (usize, Excerpt<'_>)> {

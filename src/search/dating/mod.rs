@@ -10,13 +10,16 @@ use crate::chunk::dating::{date_in_folders, date_in_name, date_in_properties};
 use crate::chunk::{Chunk, front_matter};
 use crate::collection::Corpus;
 use crate::location::split_address;
-use crate::source::Document;
+use crate::source::{Document, FileType};
 use crate::text::normalize;
 use dateline::Datelines;
 
 /// The date of a passage, which is the one in force at its last line. It parses the file and may run git, so it is
 /// for a few files at a time.
 pub fn stated_date(corpus: &Corpus, path: &str, chunk: &Chunk) -> Option<NaiveDate> {
+    if FileType::of(path).is_mail() || chunk.sent.is_some() {
+        return chunk.sent_on();
+    }
     let document = corpus.read_document(path).ok()?;
     written_date(split_address(path).1, &document, chunk.end_line)
         .or_else(|| commit::last_commit_date(&corpus.file_on_disk(path)?))
@@ -41,7 +44,6 @@ fn written_date(path: &str, document: &Document, line: usize) -> Option<NaiveDat
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::source::FileType;
 
     #[test]
     fn a_passage_has_the_date_that_its_document_gives_it() {
@@ -62,7 +64,7 @@ mod tests {
             ("a.md", &*format!("{LOG}Date: 2026-03-01\n\nHERE"), "2026-03-01"),
             ("a.md", &*format!("{LOG}Date: 2026-03-01\n\n## Ideas\n\nHERE"), ""),
             ("a.txt", "2026-01-05\nOld.\n\n2026-03-01\nHERE\n\n2026-04-01\nLater.", "2026-03-01"),
-            ("a.eml", "From: Ada\nDate: Sun, 1 Mar 2026 09:30:00 +0000\n\nHERE", "2026-03-01"),
+            ("a.txt", "From: Ada\nDate: Sun, 1 Mar 2026 09:30:00 +0000\n\nHERE", "2026-03-01"),
             (
                 "a.md",
                 "This amends the Agreement dated January 5, 2025, and is effective as of March 1, 2026.\n\nHERE",

@@ -1,29 +1,40 @@
 //! The text of formats that need a parser.
 
+mod canvas;
 mod docx;
 mod epub;
 mod equation;
 mod html;
 mod isolation;
+mod mail;
 mod marks;
 mod notebook;
+mod odf;
+mod old_office;
 mod package;
 mod pdf;
 mod pptx;
+mod prose;
+mod rtf;
 mod table;
+mod transcript;
 mod workbook;
 mod xml;
 
 pub(super) use html::declared_encoding;
 pub use isolation::{Cutoff, EXTRACT_COMMAND, Limits, isolate_parsers_with, isolated, serve_isolated};
+pub(super) use mail::{is_mbox, normalized as normalized_mail};
+pub use transcript::time_of;
 
 use std::time::Duration;
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::document::StoredNumber;
-use super::{FileType, Reason, Skip};
+use super::{Enclosed, FileType, Label, Reason, Skip, document, unsupported};
+
+/// Opens the container of Office's old formats, in which it also wraps an encrypted file.
+pub(super) const COMPOUND_FILE: &[u8] = b"\xD0\xCF\x11\xE0";
 
 /// For one file. A book of a thousand pages takes about a tenth of this time.
 const LIMITS: Limits = Limits { time: Duration::from_secs(60), memory: 2 << 30 };
@@ -32,12 +43,15 @@ const LIMITS: Limits = Limits { time: Duration::from_secs(60), memory: 2 << 30 }
 /// parsed has none.
 pub(super) type Parts = Vec<Option<String>>;
 
-/// All that a parser makes of a file.
+/// What a parser makes of a file.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Extraction {
     pub parts: Parts,
-    /// Those of each sheet of a workbook, by their offsets in it.
+    /// Those of each sheet of a workbook, by their offsets in it. The last parts may have no entry.
     pub numbers: Vec<Vec<StoredNumber>>,
+    pub enclosed: Vec<Enclosed>,
+    /// What else could not be read, as words that follow "without".
+    pub losses: Vec<String>,
 }
 
 impl From<Parts> for Extraction {
@@ -46,25 +60,54 @@ impl From<Parts> for Extraction {
     }
 }
 
-pub(super) fn extract(file_type: FileType, bytes: &[u8]) -> Result<Extraction, Skip> {
-    if bytes.is_empty() {
-        return Err(Reason::Empty.because("holds no text"));
+impl From<String> for Extraction {
+    fn from(text: String) -> Self {
+        vec![Some(text)].into()
     }
-    let format = match file_type {
-        FileType::Pdf => "pdf",
-        FileType::Docx => "docx",
-        FileType::Xlsx => "xlsx",
-        FileType::Pptx => "pptx",
-        FileType::Epub => "epub",
-        FileType::Notebook => "notebook",
-        _ => "html",
-    };
-    in_child(format, bytes).unwrap_or_else(|| parse(format, bytes))
 }
 
-/// What the parser of a format makes of the bytes, if there is a program to run it in.
-fn in_child<T: DeserializeOwned>(format: &str, bytes: &[u8]) -> Option<Result<T, Skip>> {
-    Some(isolated(format, bytes, LIMITS)?.unwrap_or_else(|cutoff| {
+impl Extraction {
+    /// Adds a document that stays one of its own. What that one encloses in turn runs together.
+    fn enclose(&mut self, label: Label, file_type: FileType, inner: Self) {
+        let message = self.messages() + usize::from(matches!(label, Label::Message(_)));
+        let parts = self.parts.len()..self.parts.len() + inner.parts.len();
+        self.append(Self { enclosed: Vec::new(), ..inner });
+        self.enclosed.push(Enclosed { label, file_type, parts, message });
+    }
+
+    fn append(&mut self, mut other: Self) {
+        let (parts, messages) = (self.parts.len(), self.messages());
+        for enclosed in &mut other.enclosed {
+            enclosed.parts = parts + enclosed.parts.start..parts + enclosed.parts.end;
+            enclosed.message += messages;
+        }
+        if !other.numbers.is_empty() {
+            self.numbers.resize(parts, Vec::new());
+            self.numbers.append(&mut other.numbers);
+        }
+        self.parts.append(&mut other.parts);
+        self.enclosed.append(&mut other.enclosed);
+        self.losses.append(&mut other.losses);
+    }
+
+    fn messages(&self) -> usize {
+        self.enclosed.last().map_or(0, |last| last.message)
+    }
+}
+
+pub(super) fn extract(file_type: FileType, bytes: &[u8]) -> Result<Extraction, Skip> {
+    match file_type {
+        _ if bytes.is_empty() => Err(Reason::Empty.because("holds no text")),
+        FileType::Mailbox => mail::mailbox(bytes),
+        FileType::Mail | FileType::Outlook => mail::message(bytes),
+        _ => run(format_of(file_type), bytes),
+    }
+}
+
+/// Parses in a child process, if there is a program to start.
+fn run(format: &str, bytes: &[u8]) -> Result<Extraction, Skip> {
+    let Some(reply) = isolated(format, bytes, LIMITS) else { return parse(format, bytes) };
+    reply.unwrap_or_else(|cutoff| {
         Err(match cutoff {
             Cutoff::Time => Reason::Broken.because(format!("took over {} s to read", LIMITS.time.as_secs())),
             Cutoff::Crash => broken(
@@ -73,25 +116,79 @@ fn in_child<T: DeserializeOwned>(format: &str, bytes: &[u8]) -> Option<Result<T,
             ),
             Cutoff::Io(error) => error.into(),
         })
-    }))
+    })
 }
 
-/// The child's side of [`in_child`].
+/// The child's side of [`run`].
 pub fn serve_extraction(format: &str) -> anyhow::Result<()> {
     serve_isolated(LIMITS, |bytes| parse(format, bytes))
 }
 
+fn format_of(file_type: FileType) -> &'static str {
+    match file_type {
+        FileType::Pdf => "pdf",
+        FileType::Docx => "docx",
+        FileType::Xlsx => "xlsx",
+        FileType::Pptx => "pptx",
+        FileType::Epub => "epub",
+        FileType::Notebook => "notebook",
+        FileType::Doc => "doc",
+        FileType::Odt => "odt",
+        FileType::Rtf => "rtf",
+        FileType::Ppt => "ppt",
+        FileType::Odp => "odp",
+        FileType::Transcript => "transcript",
+        FileType::Canvas => "canvas",
+        _ => "html",
+    }
+}
+
 fn parse(format: &str, bytes: &[u8]) -> Result<Extraction, Skip> {
-    let parts = || match format {
-        "pdf" => pdf::pages(bytes),
-        "docx" => docx::markdown(bytes).map(|text| vec![Some(text)]),
-        "pptx" => pptx::slides(bytes),
-        "epub" => epub::chapters(bytes),
-        "notebook" => notebook::cells(&String::from_utf8_lossy(bytes)),
-        _ => html::markdown(&String::from_utf8_lossy(bytes)).map(|text| vec![Some(text)]),
+    let text = || String::from_utf8_lossy(bytes);
+    let parse = || match format {
+        "pdf" => pdf::pages(bytes).map(Extraction::from),
+        "docx" => docx::markdown(bytes).map(Extraction::from),
+        "xlsx" => workbook::sheets(bytes),
+        "pptx" => pptx::slides(bytes).map(Extraction::from),
+        "epub" => epub::chapters(bytes).map(Extraction::from),
+        "notebook" => notebook::cells(&text()).map(Extraction::from),
+        "doc" => old_office::document(bytes),
+        "odt" => odf::document(bytes).map(Extraction::from),
+        "rtf" => rtf::markdown(bytes).map(Extraction::from),
+        "ppt" => old_office::slides(bytes),
+        "odp" => odf::slides(bytes).map(Extraction::from),
+        "transcript" => transcript::sentences_of(&text()),
+        "canvas" => canvas::cards(&text()),
+        mail::WHOLE | mail::BODY_ALONE => mail::parse(bytes, format == mail::WHOLE),
+        _ => html::markdown(&text()).map(Extraction::from),
     };
-    let parse = || if format == "xlsx" { workbook::sheets(bytes) } else { parts().map(Extraction::from) };
     std::panic::catch_unwind(parse).unwrap_or_else(|_| Err(broken(format, "its parser gave up")))
+}
+
+/// Reads a file that was found inside another, in the process that reads that one.
+fn parse_enclosed(file_type: FileType, name: &str, bytes: &[u8]) -> Result<Extraction, Skip> {
+    let mut file = if file_type.is_binary() {
+        parse(format_of(file_type), bytes)?
+    } else if document::is_binary(&bytes[..bytes.len().min(document::HEAD as usize)], encoding_rs::UTF_8) {
+        return Err(unsupported::binary(name));
+    } else {
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+        let text = document::with_plain_line_ends(text.into_owned());
+        document::check_text(&text, file_type)?;
+        let is_malformed = is_malformed || text.contains(char::REPLACEMENT_CHARACTER);
+        let mut file = match file_type.is_extracted() {
+            true => parse(format_of(file_type), text.as_bytes())?,
+            false => text.into(),
+        };
+        file.losses.extend(is_malformed.then(|| "some characters that are not UTF-8".to_owned()));
+        file
+    };
+    let part = file_type.part_name().unwrap_or("part");
+    for (text, number) in file.parts.iter_mut().zip(1..).filter(|(text, _)| text.is_none()) {
+        file.losses.push(format!("{part} {number}, which cannot be parsed"));
+        *text = Some(String::new());
+    }
+    Ok(file)
 }
 
 fn broken(format: &str, cause: impl std::fmt::Display) -> Skip {

@@ -8,14 +8,12 @@ use anyhow::Result;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use super::broken;
 use super::xml::{self, Element};
+use super::{COMPOUND_FILE, broken};
 use crate::source::{Reason, Skip};
 
 /// A sheet of a million cells unpacks to about 40 MB.
 const LARGEST_UNPACKED: u64 = 256 << 20;
-/// Office wraps an encrypted file in its older container, which starts with these bytes.
-const COMPOUND_FILE: &[u8] = b"\xD0\xCF\x11\xE0";
 
 pub type Package<'a> = ZipArchive<Cursor<&'a [u8]>>;
 

@@ -3,7 +3,7 @@
 //! A slide becomes Markdown by way of HTML, whose reader keeps merged cells, struck text and
 //! superscripts. The parser's own Markdown drops them from tables and titles.
 
-mod order;
+pub(super) mod order;
 
 use std::io::Cursor;
 
@@ -91,7 +91,7 @@ fn sections(boxes: &[TextBox], title: &str) -> String {
                 headings.clear();
             }
         }
-        html += &one.html;
+        html += &one.markup;
     }
     html
 }
@@ -131,12 +131,18 @@ impl Reader<'_> {
                 }
                 Shape::GraphicFrame(graphic) => {
                     let html = graphic_html(&graphic.content);
-                    boxes.push(TextBox { frame, line: None, length: html.len(), is_bold: false, html });
+                    boxes.push(TextBox {
+                        frame,
+                        line: None,
+                        length: html.len(),
+                        is_bold: false,
+                        markup: html,
+                    });
                 }
                 _ => {}
             }
         }
-        boxes.retain(|one| !one.html.is_empty());
+        boxes.retain(|one| !one.markup.is_empty());
         boxes
     }
 
@@ -177,7 +183,7 @@ fn text_box(body: &TextBody, frame: Frame) -> TextBox {
     let is_plain = |only: &&TextParagraph| matches!(only.bullet, None | Some(BulletStyle::None));
     TextBox {
         frame,
-        html: blocks(body),
+        markup: blocks(body),
         length: runs.clone().map(|run| run.text.len()).sum(),
         is_bold: runs.clone().all(|run| run.bold == Some(true)),
         line: paragraphs

@@ -59,7 +59,10 @@ fn split_captions(rows: &[Vec<Cell>]) -> (&[Vec<Cell>], &[Vec<Cell>]) {
 fn header_and_body(rows: &[Vec<Cell>]) -> Option<(Vec<String>, Vec<Vec<String>>)> {
     let is_header = |row: &&Vec<Cell>| row.iter().all(|cell| cell.is_header || cell.markdown.is_empty());
     let marked = rows.iter().take_while(is_header).count();
-    if rows.is_empty() || (marked == 0 && rows.iter().flatten().any(holds_blocks)) {
+    // Mail makes its margins of empty cells.
+    let is_one_column =
+        rows.iter().all(|row| row.iter().filter(|cell| !cell.markdown.trim().is_empty()).count() <= 1);
+    if rows.is_empty() || (marked == 0 && (is_one_column || rows.iter().flatten().any(holds_blocks))) {
         return None;
     }
     let mut grid = unmerged(rows);

@@ -14,6 +14,8 @@ pub struct Element {
     attributes: Vec<(String, String)>,
     pub children: Vec<Element>,
     pub text: String,
+    /// Where it stands within its parent's text.
+    pub position: usize,
 }
 
 impl Element {
@@ -29,7 +31,8 @@ impl Element {
                         ancestors.len() < DEEPEST_NESTING,
                         "it nests elements deeper than {DEEPEST_NESTING}"
                     );
-                    ancestors.push(std::mem::replace(&mut open, Self::opened_by(&tag)?));
+                    let child = Self { position: open.text.len(), ..Self::opened_by(&tag)? };
+                    ancestors.push(std::mem::replace(&mut open, child));
                 }
                 Event::End(_) => {
                     open.children.shrink_to_fit();

@@ -23,7 +23,8 @@ pub struct Frame {
 
 pub struct TextBox {
     pub frame: Frame,
-    pub html: String,
+    /// All of it, as HTML or Markdown.
+    pub markup: String,
     /// Its inline HTML, if it is a single paragraph.
     pub line: Option<String>,
     /// In bytes, of its plain text.

@@ -1,0 +1,151 @@
+//! Word and PowerPoint files in the binary formats of before 2007.
+
+use std::io::Cursor;
+
+use office_oxide::doc::DocError;
+use office_oxide::ir::{Element, InlineContent, List, Section, Table, VerticalAlign, inline_to_text};
+use office_oxide::ppt::PptError;
+use office_oxide::{Document, DocumentFormat, OfficeError};
+
+use super::marks::{self, Marks, Script};
+use super::prose::{self, Prose, Runs};
+use super::table::{self, Cell};
+use super::{Extraction, broken};
+use crate::source::{Reason, Skip};
+
+pub fn document(bytes: &[u8]) -> Result<Extraction, Skip> {
+    let file = open("DOC", DocumentFormat::Doc, bytes)?;
+    let is_complete =
+        file.as_doc().ok_or_else(|| broken("DOC", "it holds no Word document"))?.text_complete();
+    let sections = file.to_ir().sections;
+    let margins = sections.iter().flat_map(|section| {
+        let Section { header, first_page_header, even_page_header, .. } = section;
+        let Section { footer, first_page_footer, even_page_footer, .. } = section;
+        [header, first_page_header, even_page_header, footer, first_page_footer, even_page_footer]
+    });
+    let margins = margins.flatten().map(|margin| markdown(&margin.content)).collect();
+    let body = markdown(sections.iter().flat_map(|section| &section.elements));
+    Ok(extraction(vec![prose::with_margins(margins, &body)], is_complete))
+}
+
+pub fn slides(bytes: &[u8]) -> Result<Extraction, Skip> {
+    let file = open("PPT", DocumentFormat::Ppt, bytes)?;
+    let deck = file.as_ppt().ok_or_else(|| broken("PPT", "it holds no presentation"))?;
+    let slide = |slide: &Section| {
+        let (titles, content): (Vec<_>, Vec<_>) =
+            slide.elements.iter().partition(|element| matches!(element, Element::Heading(_)));
+        let title = titles.into_iter().filter_map(|title| match title {
+            Element::Heading(heading) => Some(marks::markdown(&runs(&heading.content)) + " "),
+            _ => None,
+        });
+        let notes = markdown(slide.speaker_notes.iter().flatten());
+        prose::slide(&String::from_iter(title), slide.hidden, &markdown(content), &notes)
+    };
+    // A last section has the text of the master, which repeats on every slide.
+    let slides = file.to_ir().sections.iter().take(deck.slides.len()).map(slide).collect();
+    let mut extraction = extraction(slides, deck.text_complete());
+    if count_tables(bytes) > deck.slides.iter().map(|slide| slide.tables.len()).sum() {
+        extraction.losses.push(
+            "the rows and columns of a table that has merged cells, or only one row or column".to_owned(),
+        );
+    }
+    Ok(extraction)
+}
+
+/// The parser gives the cells of a table that is no plain grid as loose paragraphs, and does not say so. In the file,
+/// a table is a group of shapes whose third set of options, record F122, opens with the property 039F.
+fn count_tables(bytes: &[u8]) -> usize {
+    bytes.windows(9).filter(|record| matches!(record, [0x22, 0xF1, _, _, _, _, 0x9F, 0x03, 0x01])).count()
+}
+
+fn open(name: &str, format: DocumentFormat, bytes: &[u8]) -> Result<Document, Skip> {
+    Document::from_reader(Cursor::new(bytes.to_vec()), format).map_err(|error| match error {
+        OfficeError::Doc(DocError::Encrypted) | OfficeError::Ppt(PptError::Encrypted) => {
+            Reason::Encrypted.because("is encrypted; save it without a password")
+        }
+        error => broken(name, error),
+    })
+}
+
+fn extraction(parts: Vec<String>, is_complete: bool) -> Extraction {
+    let losses = Vec::from_iter((!is_complete).then(|| "some of its text, which is damaged".to_owned()));
+    Extraction { losses, ..Vec::from_iter(parts.into_iter().map(Some)).into() }
+}
+
+fn markdown<'a>(elements: impl IntoIterator<Item = &'a Element>) -> String {
+    let (mut prose, mut notes) = (Prose::default(), Vec::new());
+    for element in elements {
+        match element {
+            Element::Heading(heading) if is_title(&inline_to_text(&heading.content)) => {
+                prose.heading(heading.level.into(), &runs(&heading.content))
+            }
+            Element::Heading(heading) => prose.paragraph(&runs(&heading.content)),
+            Element::Paragraph(paragraph) => match paragraph.placeholder_role.as_deref() {
+                // These repeat on every slide.
+                Some("dt" | "ftr" | "sldNum") => {}
+                _ => prose.paragraph(&runs(&paragraph.content)),
+            },
+            Element::List(list) => add_list(&mut prose, list, 0),
+            Element::Table(table) => prose.block(&table_markdown(table)),
+            Element::TextBox(text_box) => prose.block(&markdown(&text_box.content)),
+            Element::Endnote(note) if note.marker.as_deref() == Some("comment") => {
+                prose.comment(&markdown(&note.content))
+            }
+            Element::Footnote(note) | Element::Endnote(note) => notes.push(markdown(&note.content)),
+            _ => {}
+        }
+    }
+    // The parser does not say where a note's mark stood.
+    let heading = if notes.is_empty() { "" } else { "# Notes\n\n" };
+    prose.finish() + heading + &notes.concat()
+}
+
+/// The parser also takes a short first line, and any line without small letters, for a heading. kb quotes no
+/// heading, so one that states a value is better off as a paragraph.
+fn is_title(heading: &str) -> bool {
+    let unnumbered = heading.trim_start_matches(|c: char| !c.is_alphabetic());
+    let has_figure = unnumbered.contains(|c: char| c.is_ascii_digit());
+    let is_guess = !heading.contains(char::is_lowercase) || heading.contains([':', '：']);
+    !(unnumbered.is_empty() || heading.ends_with('。') || (has_figure && is_guess))
+}
+
+/// The parser starts a list's numbers again after each paragraph between its items. No number is better than those.
+fn add_list(prose: &mut Prose, list: &List, level: usize) {
+    for item in &list.items {
+        for element in &item.content {
+            if let Element::Paragraph(paragraph) = element {
+                prose.item(level, "", &runs(&paragraph.content));
+            }
+        }
+        item.nested.iter().for_each(|nested| add_list(prose, nested, level + 1));
+    }
+}
+
+fn table_markdown(table: &Table) -> String {
+    let rows = table.rows.iter().map(|row| {
+        let cells = row.cells.iter().map(|cell| Cell {
+            markdown: markdown(&cell.content).trim().to_owned(),
+            columns: cell.col_span as usize,
+            rows: cell.row_span as usize,
+            is_header: row.repeat_as_header,
+        });
+        cells.collect()
+    });
+    table::from_cells(&rows.collect::<Vec<_>>())
+}
+
+fn runs(content: &[InlineContent]) -> Runs {
+    let run = |content: &InlineContent| match content {
+        InlineContent::Text(span) => {
+            let script = match span.vertical_align {
+                Some(VerticalAlign::Superscript) => Script::Super,
+                Some(VerticalAlign::Subscript) => Script::Sub,
+                _ => Script::Baseline,
+            };
+            Some((Marks { is_struck: span.strikethrough, script }, span.text.clone()))
+        }
+        InlineContent::LineBreak => Some((Marks::default(), "\n".to_owned())),
+        _ => None,
+    };
+    content.iter().filter_map(run).collect()
+}
