@@ -26,9 +26,9 @@ impl Bearings {
             let Location { path, start_line, .. } = citation.location();
             let entry = view.as_ref().and_then(|view| view.snapshot.catalog.get(&path));
             bearings.revisions.extend(entry.map(|entry| (path.clone(), revision(entry.digest))));
-            // Parsing a PDF or a workbook would hold up the answer, and nobody edits above a sentence there.
+            // Parsing a PDF, a workbook or a mailbox would hold up the answer, and nobody edits above a sentence there.
             let file_type = FileType::of(&path);
-            if !file_type.is_binary() || file_type == FileType::Docx {
+            if !(file_type.is_binary() || file_type.is_mail()) || file_type == FileType::Docx {
                 let read = |path: &String| kb.corpus().read_document(path).ok().map(|document| document.text);
                 let text = texts.entry(path).or_insert_with_key(read).as_deref();
                 let anchor = text.and_then(|text| Anchor::of(text, &citation.quote, start_line));

@@ -1,5 +1,7 @@
 //! One indexed file, as the page shows it.
 
+use std::ops::Range;
+
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -9,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::anchor::{self, Anchor};
 use super::bearings::revision;
+use super::enclosures::enclosures;
 use super::links::Links;
 use super::markdown::Markdown;
 use super::marks::Named;
@@ -29,8 +32,6 @@ const LINES_PER_PART: usize = 4000;
 const ROWS_PER_PART: usize = 1500;
 /// How many lines stand above the one that was asked for, in a file that comes in parts.
 const LINES_ABOVE: usize = 500;
-/// Longer Markdown is shown as its source, in parts.
-const LONGEST_RENDERED: usize = 1 << 20;
 
 #[derive(Deserialize)]
 pub struct Wanted {
@@ -65,26 +66,26 @@ pub async fn document(State(site): Shared, parameters: Parameters<Wanted>) -> Re
         let query = wanted.q.as_deref().and_then(|text| Query::parse(text).ok());
         let marked = wanted.named().and_then(|named| named.mark(text, query.as_ref()));
         let line = wanted.line.or(marked.as_ref().map(|marked| marked.best_line)).unwrap_or(1);
-        let lines = highlight::lines(text, file_type);
-        let length = if document.row_starts.is_empty() { LINES_PER_PART } else { ROWS_PER_PART };
-        let skipped = line.saturating_sub(LINES_ABOVE).min(lines.len().saturating_sub(length));
-        let part = &lines[skipped..lines.len().min(skipped + length)];
-        let whole = Markdown { text, first_line: 1, file_type };
-        let rendered = (file_type.reads_as_markdown() && text.len() <= LONGEST_RENDERED)
-            .then(|| markdown::document(whole, &view, Links::new(&site, &kb, &view, &path)));
-        let (html, outline) = rendered.flatten().unzip();
+        let line_count = text.lines().count();
+        let length = if document.sheets().is_empty() { LINES_PER_PART } else { ROWS_PER_PART };
+        let first_line = 1 + line.saturating_sub(LINES_ABOVE).min(line_count.saturating_sub(length));
+        let (part, links) = (first_line..first_line + length, Links::new(&site, &kb, &view, &path));
+        let (html, outline) =
+            markdown::document(Markdown { text, first_line: 1, file_type }, &view, &links).unzip();
         Ok(Json(json!({
             "path": path,
             "revision": revision(document.digest),
             "is_code": file_type.is_code(),
             "is_extracted": file_type.is_extracted(),
-            "line_count": lines.len(),
-            "first_line": skipped + 1,
-            "lines": part,
+            "line_count": line_count,
+            "first_line": first_line,
+            "lines": lines_as_html(&document, &part),
             "html": html,
-            "sheets": sheet::sheets(&document, &(skipped + 1..skipped + 1 + part.len())),
+            "sheets": sheet::sheets(&document, 1, &part),
+            "enclosures": enclosures(&document, &part, &view, &links),
+            "scans": [],
             "outline": outline.unwrap_or_default(),
-            "divisions": divisions(&document),
+            "divisions": divisions(&document, &part),
             "marked": marked,
             "original": home_of(&kb, &path).and_then(|_| PDF.address(&site, &path)),
             "snapshot": view.editions().of(&path),
@@ -140,14 +141,29 @@ impl Wanted {
     }
 }
 
-fn divisions(document: &Document) -> Vec<Value> {
+/// Only code has to be read from its start, and a mailbox may have millions of lines.
+fn lines_as_html(Document { text, file_type, .. }: &Document, lines: &Range<usize>) -> Vec<String> {
+    match file_type.is_code() {
+        true => {
+            highlight::lines(text, *file_type).into_iter().skip(lines.start - 1).take(lines.len()).collect()
+        }
+        false => text.lines().skip(lines.start - 1).take(lines.len()).map(highlight::escape).collect(),
+    }
+}
+
+/// Of a mailbox, only those among the lines.
+fn divisions(document: &Document, lines: &Range<usize>) -> Vec<Value> {
     let text = &document.text;
     let starts = document.division_starts.iter().scan((0, 1), |(counted, line), &start| {
         let start = start.min(text.len());
         (*line, *counted) = (*line + count_newlines(&text[*counted..start]), start);
         Some((*line, document.division_at(start)))
     });
-    starts.filter(|(_, division)| *division != Division::default()).map(labelled).collect()
+    let is_shown = |line: &usize| document.enclosed.is_empty() || lines.contains(line);
+    starts
+        .filter(|(line, division)| is_shown(line) && *division != Division::default())
+        .map(labelled)
+        .collect()
 }
 
 /// The division's first line, beside those of its fields that it has.

@@ -21,6 +21,8 @@ use crate::search::LinkResolver;
 use crate::source::FileType;
 use crate::text::{count_newlines, lines_with_ranges};
 
+/// Longer Markdown is shown as its source, in parts.
+const LONGEST: usize = 1 << 20;
 /// Parsing HTML takes time by the square of its depth. Browsers stop nesting here too.
 const DEEPEST: usize = 512;
 const OFTEN_UNCLOSED: [&str; 12] = ["a", "br", "col", "dd", "dt", "hr", "img", "li", "p", "td", "th", "tr"];
@@ -62,9 +64,12 @@ pub struct Markdown<'a> {
     pub file_type: FileType,
 }
 
-/// Nothing, if the document is nested too deeply to render.
-pub fn document(markdown: Markdown, view: &View, links: Links) -> Option<(String, Vec<Heading>)> {
-    let (html, outline) = render(markdown, view, &links);
+/// Nothing, for text that is no Markdown, or is too long or nested too deeply to render.
+pub fn document(markdown: Markdown, view: &View, links: &Links) -> Option<(String, Vec<Heading>)> {
+    if !markdown.file_type.reads_as_markdown() || markdown.text.len() > LONGEST {
+        return None;
+    }
+    let ((html, outline), links) = (render(markdown, view, links), links.clone());
     let mut sanitiser = sanitiser();
     for tag in maths::TAGS {
         sanitiser.add_tags([tag]).add_tag_attributes(tag, maths::ATTRIBUTES);
@@ -263,7 +268,7 @@ pub fn to_html(events: Vec<Event>) -> String {
     CELL_STYLE.replace_all(&html, r#"<$1 align="$2""#).into_owned()
 }
 
-fn on_line(line: usize, html: &str) -> String {
+pub fn on_line(line: usize, html: &str) -> String {
     format!("<span data-line=\"{line}\">{html}</span>")
 }
 

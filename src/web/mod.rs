@@ -7,6 +7,7 @@ mod assistant;
 mod bearings;
 mod conversations;
 mod document;
+mod enclosures;
 mod files;
 mod guard;
 mod highlight;

@@ -7,6 +7,7 @@ use regex::Regex;
 use serde::Serialize;
 
 use super::highlight::escape;
+use crate::chunk::grids;
 use crate::source::{Dialect, Document, Record};
 use crate::text::count_newlines;
 
@@ -30,21 +31,24 @@ struct Row {
 }
 
 /// The rows that have some of these lines and are not empty, below the header that the first of them is under.
-pub fn sheets(document: &Document, lines: &Range<usize>) -> Vec<Sheet> {
+pub fn sheets(document: &Document, first_line: usize, lines: &Range<usize>) -> Vec<Sheet> {
     let (text, sheets) = (&document.text, document.sheets());
     if sheets.is_empty() {
         return Vec::new();
     }
     let dialect = Dialect::of(text, document.file_type);
-    let (mut counted, mut line) = (0, 1);
+    let headers: Vec<_> = grids(document).into_iter().filter_map(|grid| grid.header_range).collect();
+    let (mut counted, mut line) = (0, first_line);
     let mut shown = Vec::new();
     for (name, range) in sheets {
-        let (mut rows, mut header_above, top) = (Vec::new(), None, range.start);
+        let (mut rows, mut header_above) = (Vec::new(), None);
         for record in dialect.records(text, range) {
             line += count_newlines(&text[counted..record.range.start]);
             counted = record.range.start;
             let (start_line, end_line) = (line, line + count_newlines(&text[record.range.clone()]));
-            let is_header = record.range.start == top;
+            let is_header = headers
+                .iter()
+                .any(|header| header.start <= record.range.end && record.range.start < header.end);
             let row = || {
                 let number = document.division_at(record.range.start).row;
                 Row { number, start_line, end_line, is_header, cells: cells(document, &record) }

@@ -5,7 +5,8 @@ import { noteTemplates, t, told } from "./words.js";
 /**
  * @typedef {Record<string, import("./words.js").Template>} Messages
  * @typedef {{path: string, collection?: string | null, start_line: number, end_line: number, page?: number,
- *   cell?: number, slide?: number, sheet?: string, row?: number}} Place
+ *   cell?: number, slide?: number, sheet?: string, row?: number, message?: number, attachment?: string,
+ *   time?: string, recognised?: boolean}} Place
  * @typedef {{number: number, time: string, commit?: string}} Edition
  * @typedef {Place & {title: string, text: string, snippet?: string[], date?: string, snapshot?: Edition}} Hit
  * @typedef {Place & {id: number, quote: string, title?: string, date?: string, anchor?: string,
@@ -28,12 +29,19 @@ import { noteTemplates, t, told } from "./words.js";
  * @typedef {Cited & {text: string, status: "supported" | "unchecked" | "unsupported" | "contradicted",
  *   reason: string}} Claim
  * @typedef {{level: number, text: string, slug: string, line: number}} Heading
- * @typedef {{line: number, page?: number, cell?: number, slide?: number, sheet?: string}} Division
+ * @typedef {Omit<Place, "path" | "start_line" | "end_line"> & {line: number}} Division
  * @typedef {{number: number, start_line: number, end_line: number, is_header: boolean, cells: string[]}} Row
+ * @typedef {{name: string, rows: Row[]}} Sheet
+ * @typedef {{name: string, address: string}} Correspondent
+ * @typedef {Record<"from" | "to" | "cc" | "bcc", Correspondent[]> & {subject: string, date: string | null,
+ *   attachments: string[]}} Envelope
+ * @typedef {{label: "history" | "forwarded" | {message?: Envelope, attachment?: string, card?: string},
+ *   start_line: number, body_line: number, html: string, sheets: Sheet[]}} Enclosure
+ * @typedef {{line: number, picture: string, regions: number[][]}} Scan
  * @typedef {{start_line: number, end_line: number, opening: string, anchor: string | null, words: string[],
  *   best_line: number}} Marked
  * @typedef {{path: string, revision: string, is_code: boolean, is_extracted: boolean, line_count: number,
- *   first_line: number, lines: string[], html: string | null, sheets: {name: string, rows: Row[]}[],
+ *   first_line: number, lines: string[], html: string | null, sheets: Sheet[], enclosures: Enclosure[], scans: Scan[],
  *   outline: Heading[], divisions: Division[], marked: Marked | null, original: string | null,
  *   snapshot: Edition | null, warnings: string[]}} Doc
  * @typedef {{task: string, done: number, total: number}} Progress

@@ -119,6 +119,21 @@ export const CHINESE = {
   "{count} {use|uses}": "{count} 处使用",
   "{path} is gone. Its text is now in this file.": "{path} 已不存在，它的内容现在在此文件中。",
 
+  // Mail and scans
+  Attachments: "附件",
+  Bcc: "密送",
+  Cc: "抄送",
+  Date: "日期",
+  "Earlier messages": "之前的邮件",
+  Forwarded: "转发的邮件",
+  From: "发件人",
+  "message {message}": "第 {message} 封邮件",
+  "No subject": "无主题",
+  "recognised text": "识别出的文字",
+  "Recognised text, which may have slips": "识别出的文字，可能有误",
+  "The scanned page": "扫描页",
+  To: "收件人",
+
   // Asking
   "A language model can write the answer: start kb with `--llm`.": "启动 kb 时加上 `--llm`，可以由语言模型撰写回答。",
   "Answers are your files' own sentences. For written answers, start kb with `--llm`.":

@@ -1,8 +1,10 @@
 // A document as elements: rendered, or as numbered lines, with the lines and words that were looked for marked.
 
 import { button, fromServer, languageOf, make } from "./dom.js";
+import { enclosures } from "./mail.js";
 import { pieces, unfold } from "./pin.js";
 import { addressOf, nameOfDivision } from "./route.js";
+import { figure } from "./scan.js";
 import { tables } from "./sheet.js";
 import { t } from "./words.js";
 
@@ -11,14 +13,16 @@ import { t } from "./words.js";
 /** Is given the first line beyond those shown. @typedef {(line: number) => void} ShowMore */
 
 /** Whether it has another look than its lines. @param {Doc} doc */
-export function canRender({ html, sheets }) {
-  return html !== null || sheets.length > 0;
+export function canRender(doc) {
+  return doc.html !== null || doc.sheets.length > 0 || doc.enclosures.length > 0;
 }
 
 /** @param {Doc} doc @param {ShowMore} showMore */
 export function rendered(doc, showMore) {
-  if (doc.sheets.length) return asPart(doc, make("div", { class: "sheets" }, ...tables(doc)), showMore);
-  const content = inLanguage(doc, fromServer("prose", doc.html ?? ""));
+  if (doc.sheets.length) return asPart(doc, make("div", { class: "sheets" }, ...tables(doc, doc.sheets)), showMore);
+  const content = doc.enclosures.length
+    ? asPart(doc, make("div", { class: "prose mail" }, ...enclosures(doc)), showMore)
+    : inLanguage(doc, fromServer("prose", doc.html ?? ""));
   for (const link of content.querySelectorAll("a[href]:not([href^='#'])")) link.setAttribute("target", "_blank");
   for (const image of content.querySelectorAll("img")) {
     const attributes = { class: "unloaded", title: t("Only images on this machine are shown") };
@@ -26,10 +30,13 @@ export function rendered(doc, showMore) {
     else if (!image.hasAttribute("alt")) image.alt = t("image");
   }
   const all = pieces(content);
-  for (const division of doc.divisions) {
-    const piece = all.find((piece) => Number(piece.dataset.line) >= division.line);
-    piece?.closest(".prose > *")?.before(divider(doc, division));
+  /** @param {number} line */
+  const blockAt = (line) => all.find((piece) => Number(piece.dataset.line) >= line)?.closest(".body > *, .prose > *");
+  // A message, an attachment and a sheet have headings of their own.
+  for (const { line, page, cell, slide } of doc.divisions) {
+    if (page || cell || slide) blockAt(line)?.before(divider(doc, { line, page, cell, slide }));
   }
+  for (const scan of doc.scans) blockAt(scan.line)?.before(figure(scan));
   return content;
 }
 

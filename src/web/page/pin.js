@@ -27,7 +27,10 @@ export function pieces(within) {
 /** The first that shows of the pieces from a line on, or else the last of all. @param {number} line */
 export function pieceAt(line) {
   const all = pieces(sheet);
-  return all.find((piece) => Number(piece.dataset.line) >= line && piece.checkVisibility()) ?? all.at(-1);
+  return (
+    all.find((piece) => Number(piece.dataset.endLine ?? piece.dataset.line) >= line && piece.checkVisibility()) ??
+    all.at(-1)
+  );
 }
 
 function folds() {

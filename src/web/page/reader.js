@@ -7,6 +7,7 @@ import { describeEdition } from "./edition.js";
 import { hideOutline, showOutline } from "./outline.js";
 import { currentPin, hold, pieceAt, pieces, pinAt, release, replaceInPlace, unfold } from "./pin.js";
 import { addressOf, addressWith, currentRoute, lineRange, memory, remember } from "./route.js";
+import { boxMarkedLines } from "./scan.js";
 import { reveal } from "./tree.js";
 import { t, told } from "./words.js";
 
@@ -91,8 +92,8 @@ function hasLine({ first_line, lines }, { line }) {
 }
 
 /** The HTML changes without the file where an image does. @param {Doc} doc */
-function looksOf({ path, revision, first_line, html, original }) {
-  return [path, revision, first_line, html, original].join("\n");
+function looksOf({ path, revision, first_line, html, original, scans }) {
+  return [path, revision, first_line, html, original, scans[0]?.picture].join("\n");
 }
 
 /** Has the address follow a file or a quote that has moved, and says what has become of them. @param {Doc} doc @param {string} asked */
@@ -143,9 +144,10 @@ function draw(doc, wantsSource) {
 }
 
 /** @param {Doc} doc */
-function markNamed({ marked, revision }) {
+function markNamed(doc) {
   const route = currentRoute();
-  return mark(sheet, marked, route.revision === revision ? route.also : []);
+  boxMarkedLines(sheet, doc);
+  return mark(sheet, doc.marked, route.revision === doc.revision ? route.also : []);
 }
 
 /** @param {Doc} doc */
@@ -168,7 +170,7 @@ function placeNamed(doc) {
     const { best_line } = doc.marked;
     unfold(sheet.querySelector(`[data-line="${best_line}"]`));
     const piece = pieceAt(best_line);
-    const match = sheet.querySelector(`[data-line="${best_line}"] .match`) ?? piece;
+    const match = sheet.querySelector(`.region, [data-line="${best_line}"] .match`) ?? piece;
     match?.scrollIntoView({ block: "nearest", inline: match === piece ? "start" : "nearest" });
     return pinAt(doc, best_line, sheet.clientHeight / 3 - distance(piece, match));
   }

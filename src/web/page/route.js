@@ -72,13 +72,17 @@ export function addressOfPlaces(first, all = []) {
   });
 }
 
-/** @param {Pick<Place, "page" | "cell" | "slide" | "sheet">} division */
-export function nameOfDivision({ page, cell, slide, sheet }) {
+/** @param {Partial<Place>} division */
+export function nameOfDivision({ message, attachment, page, cell, slide, sheet, time, recognised }) {
   const names = [
+    message && t("message {message}", { message }),
+    attachment,
     page && t("page {page}", { page }),
     cell && t("cell {cell}", { cell }),
     slide && t("slide {slide}", { slide }),
     sheet && t("sheet {sheet}", { sheet }),
+    time,
+    recognised && t("recognised text"),
   ];
   return names.filter(Boolean).join(", ");
 }

@@ -3,15 +3,15 @@
 import { fromServer, make } from "./dom.js";
 import { addressOf } from "./route.js";
 
-/** @import {Doc, Row} from "./api.js" */
+/** @import {Doc, Row, Sheet} from "./api.js" */
 
 const FIGURE = /^\P{L}*\d\P{L}*$/u;
 
-/** @param {Doc} doc */
-export function tables({ path, sheets, divisions }) {
+/** @param {Doc} doc @param {Sheet[]} sheets */
+export function tables({ path, divisions }, sheets) {
   return sheets.flatMap(({ name, rows }) => {
     const width = Math.max(...rows.map((row) => row.cells.length));
-    const line = divisions.find((division) => division.sheet === name)?.line;
+    const line = divisions.findLast((division) => division.sheet === name && division.line <= rows[0].start_line)?.line;
     const title = name ? [make("h2", line ? { "data-line": line } : {}, make("span", {}, name))] : [];
     return [...title, make("table", {}, make("tbody", {}, ...rows.map((row) => tableRow(path, row, width))))];
   });

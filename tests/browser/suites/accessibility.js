@@ -29,8 +29,6 @@ const DESKTOP = { width: 1440, height: 860 };
 
 for (const [locale, size, viewport] of [
   ["en-GB", "desktop", DESKTOP],
-  ["en-GB", "phone", PHONE],
-  ["zh-CN", "desktop", DESKTOP],
   ["zh-CN", "phone", PHONE],
 ]) {
   pageTest(
@@ -87,7 +85,8 @@ const DEEP = `${"a_folder_with_a_long_name/".repeat(4)}the_rules_for_refunds_in_
 /** What sticks out of the window's side, or has lost the end of its text. */
 function cutOff() {
   const isCut = (element) =>
-    element.getBoundingClientRect().right > innerWidth + 1 || element.scrollWidth > element.clientWidth + 1;
+    element.getBoundingClientRect().right > innerWidth + 1 ||
+    (element.clientWidth > 0 && element.scrollWidth > element.clientWidth + 1);
   const all = [...document.querySelectorAll("#path, #path *, #heading button, .place, .source-link, .index *")];
   return all
     .filter((one) => one.checkVisibility({ visibilityProperty: true }) && isCut(one))

@@ -28,7 +28,67 @@ pageTest("a hit in a sheet opens a table at the row's own number", { files: SHEE
   await page.getByRole("option", { name: "quokka" }).click();
   await sees(page.locator("#sheet mark", { hasText: "quokka" }));
   assert.deepEqual(await cellsOf("quokka"), ["2502", "item 2500", "quokka"]);
+  await sees(page.getByRole("columnheader", { name: "Note" }));
 });
+
+const MAIL = `From ada@example.com Mon Mar  2 09:00:00 2026
+From: Ada Byron <ada@example.com>
+To: Tom <tom@example.com>
+Subject: The <b>ferry</b>
+Date: Mon, 2 Mar 2026 12:00:00 +0000
+Content-Type: multipart/mixed; boundary=cut
+
+--cut
+Content-Type: text/plain
+
+> Which pier is it?
+The ferry leaves from the walrus pier.
+
+On Sunday, March 1, 2026, Tom <tom@example.com> wrote:
+> Shall we take the pelican boat?
+--cut
+Content-Type: text/csv
+Content-Disposition: attachment; filename=fares.csv
+
+Passenger,Fare
+Adult,12
+Ostrich,7
+--cut--
+
+From tom@example.com Tue Mar  3 09:00:00 2026
+From: tom@example.com
+Subject: Lunch
+Content-Type: text/html
+
+<p>Bring <b>sandwiches</b>.</p>
+`;
+
+pageTest(
+  "mail shows as messages, with their history and attachments",
+  { files: { "inbox.mbox": MAIL } },
+  async (site) => {
+    const { page, search, sees } = site;
+    const find = async (word) => {
+      await search(word);
+      await page.getByRole("option", { name: word }).first().click();
+      await sees(page.locator("#sheet .mail mark", { hasText: word }));
+    };
+    await find("walrus");
+    assert.deepEqual(await page.locator("#sheet header h1").allTextContents(), ["The <b>ferry</b>", "Lunch"]);
+    const header = await page.locator("#sheet header dl").first().textContent();
+    assert.match(
+      header,
+      /^FromAda Byron <ada@example.com>ToTom <tom@example.com>DateMarch \d, 2026.*Attachmentsfares.csv$/,
+    );
+    await page.locator("#sheet blockquote", { hasText: "Which pier is it?" }).waitFor();
+    await page.locator("#sheet strong", { hasText: "sandwiches" }).waitFor();
+    assert.ok(await page.locator("#sheet").getByText("pelican").isHidden());
+    await assertAccessible(page, "mail");
+    await find("pelican");
+    await find("Ostrich");
+    assert.deepEqual(await page.locator("#sheet tr").last().locator("> *").allTextContents(), ["3", "Ostrich", "7"]);
+  },
+);
 
 const NOTE = `# Notes
 
