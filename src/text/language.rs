@@ -6,7 +6,7 @@ use frostem::Algorithm;
 use rustc_hash::FxHashMap;
 use whichlang::Lang;
 
-use super::is_stop_word;
+use super::stop_words::ENGLISH;
 
 pub type Language = Algorithm;
 
@@ -39,9 +39,9 @@ const FEWEST_WORDS: usize = 2;
 /// In bytes. No function word is longer.
 const LONGEST_FUNCTION_WORD: usize = 7;
 
-/// For each word, the positions in [`FUNCTION_WORDS`] of those that have it.
+/// For each word, the positions in [`FUNCTION_WORDS`] of those that have it. An English word has none.
 static LANGUAGES_OF_WORD: LazyLock<FxHashMap<&str, Vec<usize>>> = LazyLock::new(|| {
-    let mut languages = FxHashMap::<_, Vec<_>>::default();
+    let mut languages: FxHashMap<_, _> = ENGLISH.split(' ').map(|word| (word, Vec::new())).collect();
     for (at, (_, words)) in FUNCTION_WORDS.iter().enumerate() {
         words.split(' ').for_each(|word| languages.entry(word).or_default().push(at));
     }
@@ -76,8 +76,9 @@ fn detect(text: &str) -> Detected {
         .filter(|word| (2..=LONGEST_FUNCTION_WORD).contains(&word.len()));
     for word in words {
         match LANGUAGES_OF_WORD.get(word) {
+            Some(languages) if languages.is_empty() => english += 1,
             Some(languages) => languages.iter().for_each(|&at| counts[at] += 1),
-            None => english += usize::from(is_stop_word(word)),
+            None => continue,
         }
         if english >= ENOUGH_WORDS && counts.iter().all(|&count| count < FEWEST_WORDS) {
             return Detected::English;

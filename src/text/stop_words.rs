@@ -1,8 +1,6 @@
 //! Words that shape a question without saying what it is about. Only queries drop them.
 
-use std::sync::LazyLock;
-
-const ENGLISH: &str = "a about am an and any are as at be been being but by can could did do does for from had \
+pub(super) const ENGLISH: &str = "a about am an and any are as at be been being but by can could did do does for from had \
     has have he her his how i if in into is it its many me much my of on or our she should so some than that the \
     their them then there these they this those to us was we were what when where which who whom whose why will \
     with would you your";
@@ -62,8 +60,7 @@ pub fn is_chatter(term: &str) -> bool {
 }
 
 pub fn is_stop_word(word: &str) -> bool {
-    static WORDS: LazyLock<Vec<&str>> = LazyLock::new(|| ENGLISH.split(' ').collect());
-    WORDS.iter().any(|stop| stop.eq_ignore_ascii_case(word))
+    ENGLISH.split(' ').any(|stop| stop.eq_ignore_ascii_case(word))
 }
 
 pub fn without_chinese_question_words(text: &str) -> String {

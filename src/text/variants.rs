@@ -74,13 +74,13 @@ impl Variants {
         language: Option<Language>,
         mut emit: impl FnMut(&str, Range<usize>),
     ) {
-        if language.is_none() && text.is_ascii() && !text.contains('\'') {
+        if language.is_none() && !may_be_respelled(text) {
             return;
         }
         let known = self.0.entry(language).or_default();
         for span in words(text) {
             let word = &text[span.clone()];
-            if language.is_none() && word.bytes().all(|byte| byte.is_ascii_alphabetic()) {
+            if language.is_none() && !may_be_respelled(word) {
                 continue;
             }
             if !known.contains_key(word) {
@@ -89,6 +89,15 @@ impl Variants {
             known[word].iter().for_each(|term| emit(term, span.clone()));
         }
     }
+}
+
+/// Most English is ruled out here, at once: its apostrophes come before a letter or two, as in "it's" and "we've".
+fn may_be_respelled(text: &str) -> bool {
+    let opens_word =
+        |rest: &str| rest.bytes().take_while(u8::is_ascii_alphabetic).nth(STEMMED_LENGTH.start - 1).is_some();
+    let is_elision =
+        |(at, _): (usize, _)| text[..at].ends_with(char::is_alphabetic) && opens_word(&text[at + 1..]);
+    !text.is_ascii() || text.match_indices('\'').any(is_elision)
 }
 
 /// All that a word of a query could be, in any language.
