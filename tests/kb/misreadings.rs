@@ -40,14 +40,15 @@ fn docx(body: &str, parts: &[(&str, &str)]) -> Vec<u8> {
 }
 
 /// In Courier, whose letters are 0.6 em wide. The first page has the form's `field`. The font `/L` has "ffi" and
-/// "ff" for `!` and `"`, mapped as macOS maps them, and Arabic's sin, lam-alef and mim for `1`, `2` and `3`.
+/// "ff" for `!` and `"`, mapped as macOS maps them, and Arabic's sin, lam-alef and mim for `1`, `2` and `3`. It does not say
+/// what `#` is.
 fn pdf(pages: &[String], field: Option<Dictionary>) -> Vec<u8> {
     let mut document = Document::with_version("1.5");
     let tree = document.new_object_id();
     let font =
         document.add_object(dictionary! {"Type" => "Font", "Subtype" => "Type1", "BaseFont" => "Courier"});
     let map = "1 begincodespacerange <00> <FF> endcodespacerange \
-        5 beginbfchar <21> <0000> <22> <21B5> <31> <0633> <32> <06440627> <33> <0645> endbfchar";
+        6 beginbfchar <23> <0000> <21> <0000> <22> <21B5> <31> <0633> <32> <06440627> <33> <0645> endbfchar";
     let ligatures = dictionary! {
         "Type" => "Font", "Subtype" => "Type1", "BaseFont" => "AAAAAN+CMR10",
         "FirstChar" => 0, "Widths" => vec![Object::from(600); 128],
@@ -93,6 +94,13 @@ fn html_values_stay_under_their_headers() {
     let rows: String =
         (700..800).map(|part| format!("<tr><td>{part}<td>brass cleat, polished, with two screws")).collect();
     check(&indexed("parts.html", format!("<table>{rows}</table>")), &[("750", "| 750 | brass cleat")]);
+
+    let accounts = "<table><tr><td>Assets<td><td colspan=2>2025<td><td colspan=2>2024<td>\
+        <tr><td>Cash<td><td>€<td>1,200<td><td>€<td>(300<td>)<tr><td>Stock<td><td><td>80<td><td><td>95<td></table>";
+    check(
+        &indexed("accounts.html", accounts),
+        &[("cash", "| Assets | 2025 | 2024 | | --- | --- | --- | | Cash | €1,200 | €(300) |")],
+    );
 
     let inflated = "<tr><td colspan=999999999 rowspan=0>buoy<td>1".repeat(500);
     check(&indexed("spans.html", format!("<table>{inflated}</table>")), &[("buoy", "| buoy | 1 |")]);
@@ -411,10 +419,44 @@ fn a_header_may_take_several_lines_and_name_groups_of_columns() {
 }
 
 #[test]
+fn prose_in_columns_is_no_table_in_whatever_order_it_is_drawn() {
+    let left = [
+        "Ferries leave the quay at",
+        "dawn unless the master has",
+        "closed the bar, in which",
+        "case they wait for noon.",
+    ];
+    let middle = [
+        "Divers must carry a flag",
+        "and stay clear of the main",
+        "channel until it is dusk",
+        "or the last boat is in.",
+    ];
+    let right = [
+        "Anglers may use the north",
+        "mole from May until the",
+        "end of the herring season",
+        "but never the slipway.",
+    ];
+    let halves = |range: std::ops::Range<usize>| {
+        let top = 700 - 12 * range.start as i32;
+        [(50, left), (230, middle), (410, right)]
+            .map(|(x, column)| lines(x, top, &column[range.clone()]))
+            .concat()
+    };
+    let page = drawn(&[(50, 730, "Notices to all who use the harbour this year"), (500, 730, "A")])
+        + &halves(0..2)
+        + &halves(2..4);
+    let project = indexed("notices.pdf", pdf(&[page], None));
+    [left, middle, right].iter().for_each(|column| check(&project, &[("ferries", &column.join(" "))]));
+}
+
+#[test]
 fn ligatures_ticks_and_readers_notes_are_read() {
     let page = [
         "BT /C 10 Tf 50 700 Td (An e) Tj /L 10 Tf (!) Tj /C 10 Tf (cient ski) Tj /L 10 Tf (\") Tj ET",
         "BT /L 10 Tf 50 600 Td (321) Tj ET",
+        "BT /C 10 Tf 50 550 Td (Draught ) Tj /L 10 Tf (#) Tj /C 10 Tf (2 m) Tj ET",
         &drawn(&[(50, 500, "Insured:"), (114, 500, "Yes"), (154, 500, "No")]),
         "102 499 9 9 re S 142 499 9 9 re S 142 499 m 151 508 l S",
     ];
@@ -427,6 +469,7 @@ fn ligatures_ticks_and_readers_notes_are_read() {
         &[
             ("skiff", "An efficient skiff"),
             ("سلام", "سلام"),
+            ("draught", "Draught \u{FFFD}2 m"),
             ("insured", "☐ Yes ☒ No"),
             ("broker", "<!-- Ana: Ask the broker -->"),
         ],

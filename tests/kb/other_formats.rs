@@ -36,8 +36,11 @@ pub fn zipped(files: &[(&str, &str)]) -> Vec<u8> {
 
 /// A book whose spine names one chapter that it lacks, and whose file at `encrypted` is locked.
 fn book(encrypted: &str) -> Vec<u8> {
-    let chapter =
-        |body| format!("<?xml version='1.0'?><html><head><title/></head><body>{body}</body></html>");
+    let chapter = |body| {
+        format!(
+            "<?xml version='1.0'?><html><head><title/><link href='../OPS/a.css'/></head><body>{body}</body></html>"
+        )
+    };
     let container = "<container><rootfiles><rootfile full-path='OPS/book.opf'/></rootfiles></container>";
     let publication = "<opf:package xmlns:opf='http://www.idpf.org/2007/opf'><opf:metadata/><opf:manifest>\
         <opf:item id='b' href='../text/the%20end.xhtml'/><opf:item id='a' href='one.xhtml'/>\
@@ -51,7 +54,8 @@ fn book(encrypted: &str) -> Vec<u8> {
         ),
         ("OPS/book.opf", publication),
         ("text/the end.xhtml", &chapter("<h1>Landfall</h1><a id='p9'/><p>The voyage took 71 days.</p>")),
-        ("OPS/one.xhtml", &chapter("<h1>Departure</h1><p>We left in fog.</p>")),
+        ("OPS/one.xhtml", &chapter("<h1>Departure</h1><p>We left in <span class='was'>rain</span> fog.</p>")),
+        ("OPS/a.css", ".was { text-decoration: line-through }"),
     ])
 }
 
@@ -66,6 +70,7 @@ fn a_deck_is_cited_by_slide_and_a_book_by_chapter() {
     let note = cite(&project, "*.pptx", "When does the dredging permit expire?", "in November");
     assert_eq!(json!([note["slide"], note["title"]]), json!([2, "Dredging > Notes"]));
     assert_eq!(cite(&project, "*.pptx", "What is the fee for the Alder berth?", "Alder")["slide"], 3);
+    assert!(project.search("fog", &["--mode", "keyword"])[0]["text"].as_str().unwrap().contains("~~rain~~"));
     let sentence = cite(&project, "*.epub", "How long did the voyage take?", "71 days");
     assert_eq!(json!([sentence["title"], sentence["start_line"]]), json!(["Landfall", 7]));
 }

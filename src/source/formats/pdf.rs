@@ -29,7 +29,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use unpdf::parser::backend::{PdfBackend, RawBackend};
 
 use self::annotations::Annotations;
-use self::fonts::Ligatures;
+use self::fonts::NamedGlyphs;
 use self::layout::{Block, Plane};
 pub use self::scan::Scan;
 use self::words::Layer;
@@ -68,14 +68,13 @@ pub fn read(bytes: &[u8], scans: &BTreeMap<usize, Scan>) -> Result<Pages, Skip> 
     let document = open(bytes)?;
     let from_objects = || {
         let objects = lopdf::Document::load_mem(bytes).ok()?;
-        Some((annotations::by_page(&objects), Ligatures::named_in(&objects)))
+        Some((annotations::by_page(&objects), NamedGlyphs::of(&objects)))
     };
-    let (mut annotations, ligatures) = catch_unwind(from_objects).ok().flatten().unwrap_or_default();
+    let (mut annotations, named) = catch_unwind(from_objects).ok().flatten().unwrap_or_default();
     let (usual_size, mut scanned) = (scan::usual_size(scans.values()), Vec::new());
     let page = |(number, id): (u32, _)| {
         // A page that cannot be parsed does not cost the others.
-        let drawing =
-            catch_unwind(AssertUnwindSafe(|| content::draw(&document, &ligatures, id))).ok().flatten();
+        let drawing = catch_unwind(AssertUnwindSafe(|| content::draw(&document, &named, id))).ok().flatten();
         let scan = scans.get(&(number as usize)).filter(|scan| !scan.spans.is_empty());
         scanned.extend(drawing.as_ref().filter(|drawing| drawing.is_scan()).map(|_| number as usize));
         let mut drawing = drawing.or_else(|| scan.map(|_| Default::default()))?;

@@ -1,5 +1,8 @@
 //! Tables as Markdown, with every value under the header that it had.
 
+use std::collections::BTreeSet;
+use std::mem::take;
+
 use crate::text::single_spaced;
 
 /// A label is repeated in every row and column that it is merged over. Longer text stands once.
@@ -8,6 +11,11 @@ const LONGEST_REPEATED: usize = 400;
 const MOST_PLACES_PER_CELL: usize = 64;
 /// A cell with more bytes than this holds a page's text, and not a value.
 const LONGEST_VALUE: usize = 2000;
+/// HTML's converter escapes the dollar.
+const CURRENCY_SIGNS: [&str; 5] = ["$", r"\$", "€", "£", "¥"];
+const CLOSING_SIGNS: [&str; 3] = [")", "%", ")%"];
+/// A number among these names a column more often than it is a value.
+const YEARS: std::ops::Range<u16> = 1900..2100;
 
 /// A cell as HTML, Word and PDF have it. The places that it is merged over have no cell of their own.
 #[derive(Clone)]
@@ -41,8 +49,9 @@ pub fn from_cells(rows: &[Vec<Cell>]) -> String {
     let blocks = |rows: &[Vec<Cell>]| -> String {
         rows.iter().flatten().map(|cell| format!("{}\n\n", cell.markdown)).collect()
     };
-    blocks(captions)
-        + &header_and_body(rows).map_or_else(|| blocks(rows), |(header, body)| markdown(&header, &body))
+    let Some((mut header, mut body)) = header_and_body(rows) else { return blocks(captions) + &blocks(rows) };
+    remove_spacers(&mut header, &mut body);
+    blocks(captions) + &markdown(&header, &body)
 }
 
 /// The names that [`from_cells`] gives the columns, if any.
@@ -71,8 +80,8 @@ fn header_and_body(rows: &[Vec<Cell>]) -> Option<(Vec<String>, Vec<Vec<String>>)
         all if all == rows.len() => 1,
         marked => marked,
     };
-    if header_rows == 1 && has_second_header_row(rows, &grid) {
-        header_rows = 2;
+    if header_rows > 0 && names_grouped_columns(&grid, header_rows) {
+        header_rows += 1;
     }
     let mut body = grid.split_off(header_rows);
     body.retain(|row| row.iter().any(|cell| !cell.is_empty()));
@@ -80,12 +89,53 @@ fn header_and_body(rows: &[Vec<Cell>]) -> Option<(Vec<String>, Vec<Vec<String>>)
 }
 
 /// Under a header that names groups of columns, a row of words with no label of its own names each column.
-fn has_second_header_row(rows: &[Vec<Cell>], grid: &[Vec<String>]) -> bool {
-    let [first, second, _, ..] = grid else { return false };
-    let is_name = |cell: &String| cell.is_empty() || cell.contains(char::is_alphabetic);
-    rows[0].iter().skip(1).any(|cell| cell.columns > 1)
-        && second.first().is_some_and(|label| label.is_empty() || first.first() == Some(label))
-        && second.iter().all(is_name)
+fn names_grouped_columns(grid: &[Vec<String>], row: usize) -> bool {
+    let [groups, names, ..] = &grid[row - 1..] else { return false };
+    let parts_group = |(groups, names): (&[String], &[String])| {
+        !groups[0].is_empty()
+            && groups[0] == groups[1]
+            && names[0] != names[1]
+            && !names.contains(&String::new())
+    };
+    groups.windows(2).zip(names.windows(2)).any(parts_group)
+        && names.first().is_some_and(|label| label.is_empty() || groups.first() == Some(label))
+        && names.iter().all(|name| name.is_empty() || name.contains(char::is_alphabetic))
+}
+
+/// Financial statements line their figures up with columns that are empty, or hold only a "$" or a ")". This gives
+/// such signs back to their figures, and takes out the columns that then say nothing.
+fn remove_spacers(header: &mut Vec<String>, body: &mut [Vec<String>]) {
+    for row in body.iter_mut() {
+        for at in 1..row.len() {
+            let is_figure = |cell: &str| {
+                cell.contains(|c: char| c.is_ascii_digit()) && !cell.contains(char::is_alphabetic)
+            };
+            let has_one_name = header.get(at - 1) == header.get(at);
+            if has_one_name && CURRENCY_SIGNS.contains(&&*row[at - 1]) && is_figure(&row[at]) {
+                row[at] = take(&mut row[at - 1]) + &row[at];
+            } else if CLOSING_SIGNS.contains(&&*row[at])
+                && is_figure(&row[at - 1])
+                && (has_one_name || header.get(at).is_none_or(String::is_empty))
+            {
+                let sign = take(&mut row[at]);
+                row[at - 1] += &sign;
+            }
+        }
+    }
+    let width = body.iter().map(Vec::len).fold(header.len(), usize::max);
+    let is_spacer = |at: usize| {
+        let is_idle = |row: &Vec<String>| {
+            row.get(at).is_none_or(|cell| cell.is_empty() || row.get(at + 1) == Some(cell))
+        };
+        // A cell that is merged over two columns fills both, so some row must show the column to be empty.
+        let is_ever_empty = || body.iter().any(|row| row.get(at).is_none_or(String::is_empty));
+        is_idle(header) && body.iter().all(is_idle) && is_ever_empty()
+    };
+    let spacers: Vec<_> = (0..width).map(is_spacer).collect();
+    for row in body.iter_mut().chain([header]).filter(|_| spacers.contains(&false)) {
+        let mut spacers = spacers.iter();
+        row.retain(|_| spacers.next() == Some(&false));
+    }
 }
 
 fn holds_blocks(cell: &Cell) -> bool {
@@ -131,7 +181,20 @@ fn opens_with_names(grid: &[Vec<String>]) -> bool {
     let has_digit = |cell: &String| cell.chars().take_while(|&c| c != '^').any(|c| c.is_ascii_digit());
     let [first, rest @ ..] = grid else { return false };
     let has_numbers_below = || rest.iter().all(|row| row.iter().any(has_digit));
-    !rest.is_empty() && !first.iter().any(has_digit) && (first.len() > 2 || has_numbers_below())
+    // One year may be a row's value, and so may several if another row has as many.
+    let years = |row: &[String]| BTreeSet::from_iter(row.iter().filter(|cell| is_year(cell))).len();
+    let are_years = || {
+        first.iter().all(|cell| is_year(cell) || !has_digit(cell))
+            && years(first) > 1
+            && rest.iter().all(|row| years(row) < 2)
+    };
+    !rest.is_empty()
+        && (!first.iter().any(has_digit) || are_years())
+        && (first.len() > 2 || has_numbers_below())
+}
+
+pub fn is_year(text: &str) -> bool {
+    text.trim_matches('*').parse().is_ok_and(|year| YEARS.contains(&year))
 }
 
 /// "2024" merged over "Q1" and "Q2" names the columns "2024 Q1" and "2024 Q2".

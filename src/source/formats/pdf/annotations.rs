@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::iter::successors;
 
-use lopdf::{Dictionary, Document, Object, decode_text_string};
+use lopdf::{Dictionary, Document, Object, ObjectId, decode_text_string};
 
 use super::content::Glyph;
 use super::geometry::Point;
@@ -44,12 +44,18 @@ pub struct Annotations {
 }
 
 pub fn by_page(document: &Document) -> HashMap<u32, Annotations> {
-    let of_page = |(number, id)| {
-        let all = document.get_page_annotations(id).unwrap_or_default();
+    let sorted = |(number, id)| {
+        let all = of_page(document, id).unwrap_or_default();
         let entries = all.iter().filter_map(|widget| entry(document, widget)).collect();
         (number, Annotations { entries, notes: all.iter().filter_map(|one| note(document, one)).collect() })
     };
-    document.get_pages().into_iter().map(of_page).collect()
+    document.get_pages().into_iter().map(sorted).collect()
+}
+
+/// lopdf's own list leaves out those that are written in place.
+fn of_page(document: &Document, page: ObjectId) -> lopdf::Result<Vec<&Dictionary>> {
+    let all = document.get_dictionary(page)?.get_deref(b"Annots", document)?.as_array()?;
+    Ok(all.iter().filter_map(|one| document.dereference(one).ok()?.1.as_dict().ok()).collect())
 }
 
 /// After its author's name, if it has one.

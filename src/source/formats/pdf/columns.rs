@@ -14,6 +14,8 @@ const DEEPEST_NESTING: usize = 8;
 const MARGIN_SHARE: f32 = 0.2;
 /// The last lines of a band that has no columns may be the first of the columns below it.
 const UNSURE_LINES: usize = 2;
+/// In lines. A heading over some of the columns hides the gutters between them.
+const LONGEST_HEADING: usize = 3;
 /// Text that is drawn column by column still goes back once in this many lines, for a footnote or a figure.
 const LINES_PER_RETURN: usize = 8;
 /// A line of ragged prose fills this share of its column.
@@ -142,7 +144,13 @@ fn order(lines: Vec<Line>, depth: usize, ordered: &mut Vec<Line>) {
                 split(band, is_first).into_iter().for_each(|half| order(half, depth + 1, ordered));
             }
             None => {
-                let unsure = band.split_off(band.len().saturating_sub(UNSURE_LINES).max(1));
+                let has_more_columns = |&top: &usize| {
+                    band[top..].iter().fold(Columns::default(), |columns, line| columns.with(line)).0.len()
+                        > columns.0.len()
+                };
+                let heading = (1..=LONGEST_HEADING.min(band.len())).find(has_more_columns);
+                let unsure =
+                    band.split_off(heading.unwrap_or(band.len().saturating_sub(UNSURE_LINES).max(1)));
                 unsure.into_iter().rev().for_each(|line| lines.push_front(line));
                 ordered.extend(band);
             }
@@ -169,8 +177,23 @@ fn are_text_columns(band: &[Line], sides: &[Range<f32>], extent: Range<f32>) -> 
     match sides.iter().filter(|side| is_prose(&phrases, side) || has_table(side)).count() {
         0 => false,
         1 => is_drawn_by_column || (is_scan && is_halved),
-        _ => is_drawn_by_column || is_drawn_by_line || is_scan || !is_drawn_by_cell(&runs),
+        _ => {
+            is_drawn_by_column
+                || is_drawn_by_line
+                || is_scan
+                || !(is_drawn_by_cell(&runs) && has_rows(band, sides))
+        }
     }
+}
+
+/// Whether both sides start afresh on the same line more than once. Paragraphs side by side seldom do.
+fn has_rows(band: &[Line], sides: &[Range<f32>]) -> bool {
+    let starts = |line: &Line, side: &Range<f32>| {
+        line.phrases
+            .iter()
+            .any(|phrase| side.contains(&phrase.left) && !phrase.markdown.starts_with(char::is_lowercase))
+    };
+    band.iter().filter(|line| sides.iter().all(|side| starts(line, side))).count() > 1
 }
 
 /// Cells that wrap are prose too, but are drawn a row at a time: some runs side by side, and then the next below them.

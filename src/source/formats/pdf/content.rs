@@ -7,7 +7,7 @@ use unpdf::parser::backend::{
     get_number_from_value,
 };
 
-use super::fonts::{Fonts, Ligatures, UNITS_PER_EM, USUAL_WIDTH};
+use super::fonts::{Fonts, NamedGlyphs, UNITS_PER_EM, USUAL_WIDTH};
 use super::geometry::{Bounds, Matrix, Point, Rule};
 use super::path::Path;
 
@@ -99,11 +99,11 @@ struct Interpreter<'a> {
 }
 
 /// Nothing if most of the page cannot be decoded. A few symbols in an unknown font do not cost the rest.
-pub fn draw(document: &RawBackend, ligatures: &Ligatures, page: PageId) -> Option<Drawing> {
+pub fn draw(document: &RawBackend, named: &NamedGlyphs, page: PageId) -> Option<Drawing> {
     let content = document.page_content_with_losses(page).ok()?;
     let mut interpreter = Interpreter {
         document,
-        fonts: Fonts::new(document, ligatures),
+        fonts: Fonts::new(document, named),
         state: State {
             to_page: Matrix::IDENTITY,
             clip: document.crop_box(page).into(),
@@ -262,8 +262,8 @@ impl Interpreter<'_> {
                 continue;
             };
             let letters = self.fonts.decode(font, codes);
-            losses += usize::from(letters.is_none());
-            for letter in letters.unwrap_or_default() {
+            losses += usize::from(!codes.is_empty() && letters.iter().all(|letter| letter.text.is_empty()));
+            for letter in letters {
                 let word_spacing = if letter.takes_word_spacing { state.word_spacing } else { 0.0 };
                 let advance = sign * letter.width * state.size + state.letter_spacing + word_spacing;
                 self.drawing.glyphs.push(Glyph {

@@ -6,7 +6,7 @@
 use std::mem::take;
 use std::ops::Range;
 
-use super::layout::{Block, Paragraph, Table};
+use super::layout::{Block, Paragraph, Table, header_row};
 use super::lines::{Line, extend_cell, is_figure};
 use crate::source::formats::marks;
 use crate::source::formats::table::{self, Cell};
@@ -17,11 +17,15 @@ const MOST_BLOCKS_BETWEEN: usize = 64;
 /// Captions and footnotes are set at least this share smaller than the text.
 const SIZE_SLACK: f32 = 0.05;
 /// A shorter line without a full stop is a heading or a label. Counted in bytes, which is fair to Chinese.
-const SHORTEST_CUT_LINE: usize = 20;
+const SHORTEST_CUT_LINE: usize = 25;
 /// The last line of a paragraph that goes on reaches this share of the paragraph's width.
 const FULL_LINE_SHARE: f32 = 0.85;
 /// In bytes. Text that goes on for longer without a full stop is a list, and is cited on its own page.
 const LONGEST_REST: usize = 600;
+/// In points. The columns of one table start this near to each other from row to row.
+const SAME_BORDER: f32 = 2.0;
+/// Two lists of labels and values line up by chance.
+const FEWEST_SHARED_COLUMNS: usize = 3;
 const SENTENCE_ENDS: [char; 11] = ['.', '!', '?', ':', '…', '。', '！', '？', '：', '؟', '।'];
 
 pub fn join(pages: &mut [Vec<Block>]) {
@@ -33,6 +37,7 @@ pub fn join(pages: &mut [Vec<Block>]) {
         {
             continue_sentence(previous, page, true);
         }
+        share_headers(page);
         for top in column_tops(page) {
             let (before, after) = page.split_at_mut(top);
             continue_sentence(before, after, false);
@@ -116,6 +121,36 @@ fn ends_sentence(text: &str) -> bool {
     text.trim_end_matches([' ', '"', '”', '’', '»', ')', '）', '」', '*', '\\']).ends_with(SENTENCE_ENDS)
 }
 
+/// A shaded label across a ruled table breaks its borders. The rows below it, having no header, get that from above.
+fn share_headers(page: &mut [Block]) {
+    for at in 1..page.len() {
+        let (before, after) = page.split_at_mut(at);
+        let open = match &*before {
+            [.., Block::Table(open)] => open,
+            [.., Block::Table(open), Block::Paragraph(label)] if label.lines.len() == 1 => open,
+            _ => continue,
+        };
+        if let Block::Table(rest) = &mut after[0]
+            && rest.columns.len() >= FEWEST_SHARED_COLUMNS
+            && rest.columns.iter().all(|column| {
+                open.columns.iter().any(|above| (above.start - column.start).abs() < SAME_BORDER)
+            })
+            && table::header(&rest.rows).is_empty()
+            && let Some(names) = places(open, rest).and_then(|places| inherited_names(open, rest, &places))
+        {
+            rest.rows.insert(0, header_row(names));
+        }
+    }
+}
+
+/// The names of the columns of `open` at some places, unless `rest` has its own.
+fn inherited_names(open: &Table, rest: &Table, places: &[usize]) -> Option<Vec<String>> {
+    let names = table::header(&open.rows);
+    let names: Vec<_> = places.iter().map(|&place| names.get(place).cloned().unwrap_or_default()).collect();
+    let are_names = !names.iter().all(String::is_empty) && !names.iter().any(|name| is_figure(name));
+    (are_names && !has_own_header(rest, &names)).then_some(names)
+}
+
 /// Gives the table that opens a page the header of the one that ends the page before, if it stands in its columns.
 fn continue_table(previous: &mut [Block], page: &mut [Block]) -> Option<()> {
     // A caption or a footnote may stand between the halves, if it says "continued" or is small.
@@ -134,19 +169,13 @@ fn continue_table(previous: &mut [Block], page: &mut [Block]) -> Option<()> {
         *first = Block::Table(as_row(paragraph(first)?)?);
     }
     let Block::Table(rest) = first else { return None };
-    let (places, names) = (places(open, rest)?, table::header(&open.rows));
-    let names: Vec<_> = places.iter().map(|&place| names.get(place).cloned().unwrap_or_default()).collect();
-    if names.iter().all(String::is_empty)
-        || names.iter().any(|name| is_figure(name))
-        || has_own_header(rest, &names)
-    {
-        return Some(());
-    }
-    rest.rows.iter_mut().flatten().for_each(|cell| cell.is_header = false);
-    join_cut_row(open, rest, &places);
-    if !rest.rows.is_empty() {
-        rest.rows
-            .insert(0, names.into_iter().map(|name| Cell { is_header: true, ..Cell::plain(name) }).collect());
+    let places = places(open, rest)?;
+    if let Some(names) = inherited_names(open, rest, &places) {
+        rest.rows.iter_mut().flatten().for_each(|cell| cell.is_header = false);
+        join_cut_row(open, rest, &places);
+        if !rest.rows.is_empty() {
+            rest.rows.insert(0, header_row(names));
+        }
     }
     Some(())
 }

@@ -15,9 +15,9 @@ pub const UNITS_PER_EM: f32 = 1000.0;
 /// Word writes a character of a symbol font as its place in the font plus 0xF000.
 const SYMBOL_PLACES: std::ops::RangeInclusive<char> = '\u{F020}'..='\u{F0FF}';
 
-/// By font and code, the ligatures that fonts name. macOS maps them to nothing or to "↵", and only their names are right.
+/// By font and code, the glyphs that only their names tell. macOS maps a ligature to nothing, or to "↵".
 #[derive(Default)]
-pub struct Ligatures(HashMap<String, HashMap<u8, String>>);
+pub struct NamedGlyphs(HashMap<String, HashMap<u8, String>>);
 
 pub struct Font {
     scope: ResourceScope,
@@ -38,46 +38,50 @@ pub struct Letter {
 
 pub struct Fonts<'a> {
     document: &'a RawBackend,
-    ligatures: &'a Ligatures,
+    named: &'a NamedGlyphs,
     pub loaded: Vec<Font>,
     /// One name may mean another font inside a form.
     by_name: HashMap<(Option<ObjectId>, Vec<u8>), usize>,
 }
 
-impl Ligatures {
-    pub fn named_in(document: &Document) -> Self {
+impl NamedGlyphs {
+    pub fn of(document: &Document) -> Self {
         let of_font = |object: &Object| {
             let font = object.as_dict().ok()?;
             let encoding = font.get_deref(b"Encoding", document).ok()?.as_dict().ok()?;
-            let (mut ligatures, mut code) = (HashMap::new(), 0_i64);
+            let (mut named, mut code) = (HashMap::new(), 0_i64);
             // A code, and then the names of its glyph and of those after it.
             for item in encoding.get_deref(b"Differences", document).ok()?.as_array().ok()? {
                 match item.as_name() {
                     Ok(name) => {
-                        ligatures.extend(u8::try_from(code).ok().zip(ligature(name)));
+                        named.extend(u8::try_from(code).ok().zip(text_of_glyph(name)));
                         code = code.saturating_add(1);
                     }
                     Err(_) => code = item.as_i64().ok()?,
                 }
             }
             let name = String::from_utf8_lossy(font.get(b"BaseFont").ok()?.as_name().ok()?).into_owned();
-            (!ligatures.is_empty()).then_some((name, ligatures))
+            (!named.is_empty()).then_some((name, named))
         };
         Self(document.objects.values().filter_map(of_font).collect())
     }
 }
 
-/// The letters of a glyph with a name such as `ffi` or `T_h`.
-fn ligature(name: &[u8]) -> Option<String> {
+/// The text of a glyph with a name such as `ffi` or `T_h`.
+fn text_of_glyph(name: &[u8]) -> Option<String> {
     let name = str::from_utf8(name).ok()?;
+    // Journals' typesetters name a symbol by its place in TeX's font, where the minus is first.
+    if name == "C0" {
+        return Some("−".to_owned());
+    }
     let is_letter = |part: &str| matches!(part.as_bytes(), [letter] if letter.is_ascii_alphabetic());
     let is_joined = name.contains('_') && name.split('_').all(is_letter);
     (is_joined || ["ff", "fi", "fl", "ffi", "ffl"].contains(&name)).then(|| name.replace('_', ""))
 }
 
 impl<'a> Fonts<'a> {
-    pub fn new(document: &'a RawBackend, ligatures: &'a Ligatures) -> Self {
-        Self { document, ligatures, loaded: Vec::new(), by_name: HashMap::new() }
+    pub fn new(document: &'a RawBackend, named: &'a NamedGlyphs) -> Self {
+        Self { document, named, loaded: Vec::new(), by_name: HashMap::new() }
     }
 
     /// The font's place among those that are loaded.
@@ -96,18 +100,16 @@ impl<'a> Fonts<'a> {
         })
     }
 
-    /// The letters of a string, unless the font does not tell which they are.
-    pub fn decode(&self, font: usize, codes: &[u8]) -> Option<Vec<Letter>> {
+    /// The letters of a string. One that the font does not name has no text.
+    pub fn decode(&self, font: usize, codes: &[u8]) -> Vec<Letter> {
         let font = &self.loaded[font];
-        let mut letters = self.as_mapped(font, codes)?;
-        if let Some(ligatures) =
-            self.ligatures.0.get(&font.base_font).filter(|_| letters.len() == codes.len())
-        {
+        let mut letters = self.as_mapped(font, codes);
+        if let Some(named) = self.named.0.get(&font.base_font).filter(|_| letters.len() == codes.len()) {
             let is_doubtful = |text: &str| !text.starts_with(|c: char| c.is_ascii() || c.is_alphabetic());
             for (letter, code) in
                 letters.iter_mut().zip(codes).filter(|(letter, _)| is_doubtful(&letter.text))
             {
-                ligatures.get(code).inspect(|ligature| letter.text.clone_from(ligature));
+                named.get(code).inspect(|text| letter.text.clone_from(text));
             }
         }
         // The name is as in `ABCDEF+Wingdings-Regular` and `SymbolMT`.
@@ -119,12 +121,12 @@ impl<'a> Fonts<'a> {
             };
             letters.iter_mut().for_each(|letter| letter.text = letter.text.chars().map(known).collect());
         }
-        Some(letters)
+        letters
     }
 
-    fn as_mapped(&self, Font { scope, name, .. }: &Font, codes: &[u8]) -> Option<Vec<Letter>> {
+    fn as_mapped(&self, Font { scope, name, .. }: &Font, codes: &[u8]) -> Vec<Letter> {
         let run = self.document.decode_run(*scope, name, codes);
-        let text = run.decoded.suppressed.is_none().then_some(run.decoded.text)?;
+        let text = if run.decoded.suppressed.is_none() { run.decoded.text } else { String::new() };
         let width = |glyphs: &[GlyphAdvance]| {
             let width = |glyph: &GlyphAdvance| glyph.vertical.map_or(glyph.width, |down| -down.advance);
             glyphs.iter().map(width).sum::<f32>() / UNITS_PER_EM
@@ -137,7 +139,10 @@ impl<'a> Fonts<'a> {
         let guessed =
             |c: char, width: f32| Letter { text: c.to_string(), width, takes_word_spacing: c == ' ' };
         let count = text.chars().count();
-        Some(match (run.glyphs, run.clusters) {
+        match (run.glyphs, run.clusters) {
+            (Some(glyphs), _) if text.is_empty() => {
+                glyphs.into_iter().map(|glyph| letter(String::new(), &[glyph])).collect()
+            }
             (Some(glyphs), Some(clusters)) => clusters
                 .into_iter()
                 .filter_map(|cluster| {
@@ -154,6 +159,6 @@ impl<'a> Fonts<'a> {
             (None, _) => {
                 text.chars().map(|c| guessed(c, if is_unspaced(c) { 1.0 } else { USUAL_WIDTH })).collect()
             }
-        })
+        }
     }
 }

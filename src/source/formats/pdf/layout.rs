@@ -92,6 +92,10 @@ impl Paragraph {
     }
 }
 
+pub fn header_row(names: Vec<String>) -> Vec<Cell> {
+    names.into_iter().map(|name| Cell { is_header: true, ..Cell::plain(name) }).collect()
+}
+
 fn add_line(blocks: &mut Vec<Block>, line: Line, usual_pitch: f32) {
     let text = marks::paragraph(&line.markdown());
     let markdown = match (text.strip_prefix(BULLETS), blocks.last_mut()) {

@@ -9,14 +9,13 @@ use super::layout::Table;
 use super::seams::{NARROWEST_SEAM, Seam};
 use super::words::{PHRASE_GAP, WORD_GAP, Word};
 use crate::source::formats::marks::{self, Marks, Script};
+use crate::source::formats::table::is_year;
 use crate::text::{is_unspaced, single_spaced};
 
 /// How far apart baselines may be and still make one line.
 const BASELINE_SLACK: f32 = 0.45;
 /// In bytes, as "(viii)" and "10.12." are.
 const LONGEST_LIST_LABEL: usize = 6;
-/// A number among these names a column more often than it is a value.
-const YEARS: Range<u16> = 1900..2100;
 /// A script is set smaller than this share of its text. Small capitals are not.
 const LARGEST_SCRIPT: f32 = 0.87;
 /// From the text to its script, which may stand back over another script.
@@ -118,11 +117,10 @@ pub fn pitch(upper: &Line, lower: &Line) -> f32 {
 /// A number, perhaps with its currency or unit. A header too has years, and "(1)" or "(000)" under its names.
 pub fn is_figure(text: &str) -> bool {
     let count = |is_of_kind: fn(char) -> bool| text.chars().filter(|&c| is_of_kind(c)).count();
-    let is_year = text.parse().is_ok_and(|year| YEARS.contains(&year));
     let digits = count(char::is_numeric);
     digits > 0
         && digits >= count(char::is_alphabetic)
-        && !is_year
+        && !is_year(text)
         && !text.starts_with(|c: char| c == '(' || c.is_alphabetic())
 }
 

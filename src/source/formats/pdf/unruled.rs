@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::columns::{Columns, MOST_COLUMNS};
 use super::grid::Border;
 use super::header;
-use super::layout::Table;
+use super::layout::{Table, header_row};
 use super::lines::{Line, Phrase, extend_cell, pitch};
 use crate::source::formats::table::Cell;
 
@@ -47,6 +47,7 @@ pub fn tables(lines: &[Line], rules: &[Border]) -> Vec<(Range<usize>, Table)> {
             earlier.find(|taken| !header::may_be(&lines[(*taken).clone()])).map_or(0, |taken| taken.end);
         let header = header::lines(&body, floor);
         tables.retain(|(taken, _)| taken.end <= header.start);
+        let body = body.without(&header);
         at = body.taken().end;
         tables.push((header.start..at, body.into_table(header)));
     }
@@ -138,37 +139,58 @@ impl<'a> Candidate<'a> {
             && is_near(line, next)
             && next.has_cells()
             && next.has_figures()
-            && columns.iter().all(|under| under.len() == 1)
+            && columns.iter().all(|under| under.len() <= 1)
+            && columns[1..].iter().all(|under| !under.is_empty())
             && columns.windows(2).all(|pair| pair[0] != pair[1])
     }
 
-    fn into_table(mut self, header: Range<usize>) -> Table {
+    /// The rows under a header. A name over a group of columns joins them, or is taken for a column between them, and
+    /// may so have ended the table early. The columns are therefore found again.
+    fn without(mut self, header: &Range<usize>) -> Self {
+        let reach = |table: &Self| (table.taken().end, table.columns.0.len());
+        let again = Self::starting_at(header.end, self.lines, self.rules).filter(|_| !header.is_empty());
+        let is_better = again
+            .as_ref()
+            .is_some_and(|again| reach(again) > reach(&self) && reach(again).1 >= reach(&self).1);
+        self = again.filter(|_| is_better).unwrap_or(self);
         self.rows.retain(|row| row.end > header.end);
         self.rows.iter_mut().for_each(|row| row.start = row.start.max(header.end));
-        if header.len() > 1 {
-            self.columns = self.columns_under(&header);
+        if is_better || header.len() > 1 {
+            let rows = self.taken().filter(|at| !self.labels.contains(at));
+            self.columns = rows.fold(Columns::default(), |columns, at| columns.with(&self.lines[at]));
+            header.clone().rev().for_each(|at| self.add_empty_columns(at, at + 1 == header.end));
         }
+        self
+    }
+
+    /// A name that stands over no value has a column of its own, unless one beside it lacks a name. On a line that may
+    /// name groups, it has one only at an edge of the table.
+    fn add_empty_columns(&mut self, at: usize, is_last_line: bool) {
+        let phrases = &self.lines[at].phrases;
+        for phrase in phrases {
+            let (under, columns) = (self.columns.under(&phrase.stretch()), &self.columns);
+            let is_named = |column: usize| {
+                column >= columns.0.len()
+                    || phrases.iter().any(|other| columns.under(&other.stretch()).contains(&column))
+            };
+            let is_at_edge = under.start == 0 || under.start == columns.0.len();
+            let is_spare = is_named(under.start) && under.start.checked_sub(1).is_none_or(is_named);
+            if under.is_empty() && is_spare && (is_last_line || is_at_edge) {
+                self.columns.0.insert(under.start, phrase.stretch());
+            }
+        }
+    }
+
+    fn into_table(self, header: Range<usize>) -> Table {
         let mut rows: Vec<_> = self.rows.iter().map(|row| self.cells(row.clone())).collect();
         self.repeat_group_labels(&mut rows);
         if header.is_empty() {
             let is_bold = self.lines[self.rows[0].clone()].iter().all(Line::is_bold);
             rows[0].iter_mut().for_each(|cell| cell.is_header = is_bold);
         } else {
-            let names = header::names(&self, header);
-            rows.insert(
-                0,
-                names.into_iter().map(|name| Cell { is_header: true, ..Cell::plain(name) }).collect(),
-            );
+            rows.insert(0, header_row(header::names(&self, header)));
         }
         Table { rows, columns: self.columns.0 }
-    }
-
-    /// A name over a group of columns would join them, or be taken for a column between them.
-    fn columns_under(&self, header: &Range<usize>) -> Columns {
-        let body = (header.end..self.taken().end).filter(|at| !self.labels.contains(at));
-        let columns = body.fold(Columns::default(), |columns, at| columns.with(&self.lines[at]));
-        let widened = columns.with(&self.lines[header.end - 1]);
-        if widened.0.len() >= columns.0.len() { widened } else { columns }
     }
 
     fn cells(&self, row: Range<usize>) -> Vec<Cell> {

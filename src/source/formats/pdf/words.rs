@@ -44,6 +44,8 @@ const STRIKE_HEIGHT: Range<f32> = 0.16..0.5;
 const STRIKE_SLACK: f32 = 0.2;
 /// Fewer gaps between letters do not tell their tracking.
 const FEWEST_GAPS: usize = 3;
+/// A space is narrower, and some fonts leave that without a name too.
+const NARROWEST_SIGN: f32 = 0.4;
 /// An ellipsis has fewer dots, even between the commas of a formula.
 const SHORTEST_LEADER: usize = 7;
 
@@ -115,6 +117,7 @@ pub fn layers(Drawing { glyphs, rules, squares, .. }: Drawing) -> Vec<Layer> {
         remove_overprints(&mut letters);
         mark_strikes(&mut letters, &rules);
         remove_leaders(&mut letters);
+        mark_unknown_signs(&mut letters);
         let mut words = words(&letters);
         words.extend(check_boxes::words(&squares, upright, &rules, &words));
         Layer { words, rules }
@@ -162,6 +165,26 @@ fn mark_strikes(letters: &mut [Word], rules: &[Rule]) {
             && crossed.windows(2).all(|pair| pair[0].gap_to(pair[1]) < PHRASE_GAP)
         {
             crossed.iter_mut().for_each(|letter| letter.is_struck = true);
+        }
+    }
+}
+
+/// A glyph that its font does not name may be a minus, a "<" or a currency's sign if it opens a number. The number
+/// must then not pass for a plain one.
+fn mark_unknown_signs(letters: &mut [Word]) {
+    for at in 0..letters.len().saturating_sub(1) {
+        let touches = |left: &Word, right: &Word| {
+            left.gap_to(right).abs() < WORD_GAP && (left.y - right.y).abs() < left.size
+        };
+        let (sign, digit) = (&letters[at], &letters[at + 1]);
+        let is_within_word = at > 0 && !letters[at - 1].is_space() && touches(&letters[at - 1], sign);
+        let is_seen = sign.text.is_empty() && sign.right - sign.left > NARROWEST_SIGN * sign.size;
+        if is_seen
+            && digit.text.starts_with(|c: char| c.is_ascii_digit())
+            && touches(sign, digit)
+            && !is_within_word
+        {
+            letters[at].text.push(char::REPLACEMENT_CHARACTER);
         }
     }
 }
