@@ -44,6 +44,9 @@ pub struct Citation {
     /// When it starts in a transcript, as in `00:01:23`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub time: Option<String>,
+    /// Whether the text was read from a picture by OCR, which makes mistakes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub recognised: bool,
     /// When it was written, as in `2026-03-01`, if its document, its file's name or git says so.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub date: Option<String>,
@@ -63,7 +66,7 @@ impl Citation {
     pub(super) fn at(id: usize, location: Location, title: &str, quote: &str) -> Self {
         let Location { path, start_line, end_line, division } = location;
         let (title, quote) = (title.to_owned(), quote.to_owned());
-        let Division { page, cell, slide, sheet, row, message, attachment, time } = division;
+        let Division { page, cell, slide, sheet, row, message, attachment, time, recognised } = division;
         let (collection, path) = split_address(&path);
         let (collection, path) = (collection.map(str::to_owned), path.to_owned());
         Self {
@@ -81,6 +84,7 @@ impl Citation {
             message,
             attachment,
             time,
+            recognised,
             date: None,
             title,
             quote,
@@ -97,6 +101,7 @@ impl Citation {
             message: self.message,
             attachment: self.attachment.clone(),
             time: self.time.clone(),
+            recognised: self.recognised,
         };
         let path = address(self.collection.as_deref(), &self.path);
         Location { path, start_line: self.start_line, end_line: self.end_line, division }

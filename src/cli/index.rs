@@ -18,7 +18,7 @@ pub struct Arguments {
     /// Folders, files or web addresses to add. Without any, kb refreshes those that it has, or starts with the current folder
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Index keywords only, and skip the slower vectors that search by meaning needs
+    /// Index keywords only, and skip the slower work: vectors for search by meaning, and OCR
     #[arg(long)]
     no_embed: bool,
     /// Switch to this embedding model: english, multilingual, OWNER/NAME on Hugging Face, a folder, or server:NAME
@@ -112,12 +112,21 @@ pub fn summary(report: &IndexReport, started: Instant) -> String {
         report.reused.map(|count| format!("{} with the snapshot's vectors", counted(count, "chunk"))),
     );
     work.extend((report.embedded > 0).then(|| format!("{} embedded", counted(report.embedded, "chunk"))));
+    work.extend(
+        (report.recognised > 0).then(|| format!("{} read by OCR", counted(report.recognised, "page"))),
+    );
     let work = if work.is_empty() { "nothing changed".to_owned() } else { work.join(", ") };
     let (files, chunks) = (counted(report.files, "file"), counted(report.chunks, "chunk"));
     let mut summary =
         format!("Indexed {files} as {chunks} in {:.1} s: {work}.", started.elapsed().as_secs_f32());
     if !report.skipped.is_empty() {
         summary += &format!("\nSkipped {}. `kb status PATH` says why.", skip_counts(&report.skipped));
+    }
+    if report.incomplete > 0 {
+        summary += &format!(
+            "\nCould not read all of {}. `kb status` says what is missing.",
+            counted(report.incomplete, "file")
+        );
     }
     summary
 }

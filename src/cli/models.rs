@@ -9,7 +9,7 @@ use super::output::{one_line, print};
 use super::{Outcome, notices};
 use crate::Kb;
 use crate::collection::Collection;
-use crate::models::{ModelName, Models};
+use crate::models::{ModelName, Models, OcrFiles};
 use crate::platform::PathExt;
 use crate::search::{SearchOptions, choose_reranker};
 use crate::store::ModelChoice;
@@ -25,7 +25,7 @@ pub struct Arguments {
 enum Action {
     /// Download the runtime and models now, so that later commands need no network
     Fetch {
-        /// english, multilingual, or OWNER/NAME on Hugging Face. Without any, kb fetches every default model (2.6 GB) and those in your settings
+        /// english, multilingual, ocr, or OWNER/NAME on Hugging Face. Without any, kb fetches every default model (2.6 GB) and those in your settings
         #[arg(value_name = "NAME")]
         names: Vec<String>,
     },
@@ -42,18 +42,27 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
     match arguments.action {
         None => {}
         Some(Action::Fetch { names }) => {
+            let (ocr, others): (Vec<_>, Vec<_>) = names.iter().partition(|name| *name == "ocr");
             let named: Vec<_> =
-                names.iter().map(|name| ModelName::parse(name, ".".as_ref())).collect::<Result<_>>()?;
-            for name in if named.is_empty() { all_needed(kb)? } else { named } {
+                others.iter().map(|name| ModelName::parse(name, ".".as_ref())).collect::<Result<_>>()?;
+            for name in if names.is_empty() { all_needed(kb)? } else { named } {
                 models.cache.prepare(&name)?;
             }
             models.runtime.load()?;
+            if !ocr.is_empty() {
+                models.ocr()?;
+            } else if names.is_empty()
+                && !models.is_ocr_off()
+                && let Err(error) = models.ocr()
+            {
+                notices::warn(format!("OCR cannot run: {error:#}"));
+            }
         }
         Some(Action::Import { folder }) => {
             let folder = folder.canonical().with_context(|| format!("cannot open {}", folder.display()))?;
             let (imported, runtime) = (models.cache.import(&folder)?, models.runtime.import(&folder)?);
             ensure!(
-                !imported.is_empty() || runtime.is_some(),
+                models.import_ocr(&folder)? || !imported.is_empty() || runtime.is_some(),
                 "{} holds no model; give a copy of kb's cache, or a folder with config.json, tokenizer.json and model.safetensors",
                 folder.display()
             );
@@ -84,19 +93,18 @@ fn all_needed(kb: &Kb) -> Result<Vec<ModelName>> {
 }
 
 fn list(models: &Models) -> Result<()> {
-    let cached = models.cache.list()?;
+    let prepared =
+        models.cache.list()?.into_iter().map(|model| (model.card.role(), model.size(), model.card.name));
+    let ocr = OcrFiles::cached()
+        .map(|files| ("OCR", files.size(), "PaddleOCR's detector and recogniser".to_owned()));
+    let cached: Vec<_> = prepared.chain(ocr).collect();
     let folder = one_line(&models_folder()?.to_string_lossy());
     match cached.len() {
         0 => print(format_args!("No models in {folder}; `kb models fetch` gets them."))?,
         _ => print(format_args!("Models in {folder}:"))?,
     }
-    for model in cached {
-        print(format_args!(
-            "  {:<8}  {:>9}  {}",
-            model.card.role(),
-            DecimalBytes(model.size()).to_string(),
-            one_line(&model.card.name)
-        ))?;
+    for (role, size, name) in cached {
+        print(format_args!("  {role:<8}  {:>9}  {}", DecimalBytes(size).to_string(), one_line(&name)))?;
     }
     match models.runtime.installed() {
         Some(library) => print(format_args!("ONNX Runtime: {}", one_line(&library.to_string_lossy()))),

@@ -16,6 +16,9 @@ use crate::source::saved_web_page;
 use crate::text::counted;
 use crate::{Kb, Status};
 
+/// Beyond these, the user is told how to list them.
+const MOST_LOSSES_SHOWN: usize = 5;
+
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A file, folder or saved web address: show its chunks, or the rule that left it out
@@ -47,7 +50,7 @@ pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {
         if arguments.json {
             print_json(&overview)?;
         } else {
-            print_workspace(&overview.workspace)?;
+            print_workspace(&overview.workspace, kb.models().is_ocr_off())?;
             overview.published.iter().try_for_each(print_published)?;
             print_collections(&overview.collections)?;
         }
@@ -109,7 +112,7 @@ fn print_collections(collections: &[CollectionStatus]) -> Result<()> {
     Ok(())
 }
 
-fn print_workspace(status: &Status) -> Result<()> {
+fn print_workspace(status: &Status, is_ocr_off: bool) -> Result<()> {
     row("Workspace", &status.workspace)?;
     for (at, source) in status.sources.iter().enumerate() {
         let missing = status.missing_sources.contains(source).then_some("missing");
@@ -127,6 +130,11 @@ fn print_workspace(status: &Status) -> Result<()> {
         ""
     };
     row("Embedded", &format!("{share}% ({} of {}){advice}", status.embedded, status.chunks))?;
+    if status.waiting_for_ocr > 0 {
+        let advice =
+            if is_ocr_off { "the `ocr` setting is `none`" } else { "`kb index` reads scans and pictures" };
+        row("OCR", &format!("{} waiting; {advice}", counted(status.waiting_for_ocr, "file")))?;
+    }
     row("Model", status.model.as_deref().unwrap_or("none yet"))?;
     if status.rebuilding {
         row("Rebuild", "unfinished; `kb index` carries it on")?;
@@ -134,6 +142,12 @@ fn print_workspace(status: &Status) -> Result<()> {
     row("On disk", &format!("{} in {}", DecimalBytes(status.index_bytes), status.index_folder))?;
     if !status.skipped.is_empty() {
         row("Skipped", &format!("{}; --skipped lists them", skip_counts(&status.skipped)))?;
+    }
+    for (at, loss) in status.losses.iter().take(MOST_LOSSES_SHOWN).enumerate() {
+        row(if at == 0 { "Incomplete" } else { "" }, loss)?;
+    }
+    if let more @ 1.. = status.losses.len().saturating_sub(MOST_LOSSES_SHOWN) {
+        row("", &format!("and {more} more; `kb status FOLDER` lists all of a folder's"))?;
     }
     Ok(())
 }
@@ -157,5 +171,5 @@ fn print_file(file: &FileStatus) -> Result<()> {
             style(note).dim()
         ))?;
     }
-    Ok(())
+    file.losses.iter().try_for_each(|loss| print(one_line(loss)))
 }

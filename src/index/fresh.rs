@@ -60,6 +60,9 @@ impl Indexer {
             );
             break;
         }
+        if let Some(caveat) = self.waiting_caveat(&state.snapshot.catalog) {
+            self.add_caveat(&mut state, caveat);
+        }
         if is_first {
             self.embed_few(&mut state, None, MOST_EMBEDDED_BY_FIRST_QUERY);
         }

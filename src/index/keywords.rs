@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::{IndexReport, Indexer};
 use crate::chunk;
 use crate::source::{Reason, Scan, SourceFile, cache, content_digest, read_document};
-use crate::store::{Catalog, FileEntry, FileUpdate, Generation, Patience};
+use crate::store::{Catalog, FileEntry, FileUpdate, Generation, OcrState, Patience};
 
 /// Bounds memory, the time for which the write lock is held, and what a kill can lose.
 const BYTES_PER_COMMIT: u64 = 12 << 20;
@@ -134,6 +134,8 @@ impl Indexer {
             skip: None,
             stated: None,
             modified: file.modified,
+            losses: Vec::new(),
+            ocr: None,
         };
         let is_unchanged = |known: &&FileEntry| {
             known.chunker == chunk::VERSION
@@ -144,7 +146,14 @@ impl Indexer {
         }
         let chunks = match read_document(&self.workspace, path) {
             Ok(document) => {
-                document.losses(path).into_iter().for_each(|loss| self.notifier.warn(loss));
+                entry.losses = document.losses(path);
+                if document.waiting_pages.is_empty() {
+                    entry.ocr = (!document.recognised_pages.is_empty()).then_some(OcrState::Done);
+                    entry.losses.iter().for_each(|loss| self.notifier.warn(loss));
+                } else {
+                    // Its losses are told once OCR has had its turn.
+                    entry.ocr = Some(OcrState::Waiting);
+                }
                 entry.digest = document.digest;
                 chunk::chunks(&document)
             }
@@ -153,7 +162,9 @@ impl Indexer {
                 return None;
             }
             Err(skip) => {
-                if skip.reason.is_surprising() {
+                if skip.reason == Reason::Scanned {
+                    entry.ocr = Some(OcrState::Waiting);
+                } else if skip.reason.is_surprising() {
                     self.notifier.warn(format!("{path} {skip}"));
                 }
                 entry.skip = Some(skip);

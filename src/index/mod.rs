@@ -9,6 +9,7 @@ mod language;
 mod lent;
 mod plan;
 mod queue;
+mod recognition;
 #[cfg(test)]
 mod scale_benchmark;
 mod status;
@@ -27,6 +28,7 @@ pub use lent::LentVectors;
 pub use status::{FileStatus, Status};
 pub use watch::Watcher;
 
+use self::recognition::Recognised;
 use self::watch::Freshness;
 use crate::models::{ModelName, Models};
 use crate::notice::Notifier;
@@ -40,7 +42,7 @@ use crate::workspace::Workspace;
 pub struct IndexOptions {
     /// Folders and files to add to the sources.
     pub paths: Vec<PathBuf>,
-    /// Stop once keywords are searchable.
+    /// Stop once keywords are searchable, before vectors and OCR.
     pub no_embed: bool,
     /// `english`, `multilingual`, a hub name, a folder, or `server:NAME`.
     pub model: Option<String>,
@@ -61,6 +63,12 @@ pub struct IndexReport {
     pub removed: usize,
     /// The chunks that this run embedded.
     pub embedded: usize,
+    /// The scanned pages and pictures that it read by OCR.
+    pub recognised: usize,
+    /// The files that OCR has yet to look at.
+    pub waiting_for_ocr: usize,
+    /// The files that are indexed without something that kb cannot read.
+    pub incomplete: usize,
     /// The chunks whose vectors it took from a snapshot, if it was given one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reused: Option<usize>,
@@ -125,25 +133,39 @@ impl Indexer {
         let verified = opened.and_then(|snapshot| snapshot.verify(&self.store.wait_to_write()?));
         verified.or_else(|error| self.repair_keywords(&generation, error))?;
         retry_failures(&mut scan, &generation.snapshot()?.catalog);
+        self.mend_recognised(&mut scan, &generation.snapshot()?.catalog)?;
         let mut report = self
             .update_keywords(&generation, &scan, Patience::Endless)?
             .context("the index stayed locked")?;
 
         report.reused = lent.map(|lent| self.borrow_vectors(&plan, lent)).transpose()?;
+        let is_first_choice =
+            named.is_none() && self.store.manifest()?.current.is_some_and(|current| current.id == plan.id);
+        let embed = || match self.embed_all(&plan.id) {
+            Err(error) if is_first_choice && error.is::<embedding::NoModel>() => {
+                self.notifier.warn(format!("{error:#}"));
+                Ok(0)
+            }
+            embedded => embedded,
+        };
         if !options.no_embed {
-            let is_first_choice = named.is_none()
-                && self.store.manifest()?.current.is_some_and(|current| current.id == plan.id);
-            match self.embed_all(&plan.id) {
-                Ok(embedded) => report.embedded = embedded,
-                Err(error) if is_first_choice && error.is::<embedding::NoModel>() => {
-                    self.notifier.warn(format!("{error:#}"))
+            report.embedded = embed()?;
+            match self.recognise_all(&generation) {
+                Ok(Recognised { pages, added, files }) if files > 0 => {
+                    (report.recognised, report.added) = (pages, report.added + added);
+                    report.embedded += embed()?;
                 }
-                Err(error) => return Err(error),
+                Ok(_) => {}
+                Err(error) => self.notifier.warn(format!("OCR has stopped: {error:#}")),
             }
         }
         let plan = self.promote(&plan, !options.no_embed)?;
+        self.prune_recognised(&scan, &generation)?;
         let catalog = &generation.snapshot()?.catalog;
+        self.warn_of_waiting(catalog);
         Ok(IndexReport {
+            waiting_for_ocr: catalog.waiting().count(),
+            incomplete: catalog.indexed().filter(|file| !file.losses.is_empty()).count(),
             files: catalog.indexed().count(),
             chunks: catalog.chunk_count(),
             skipped: skip_counts(&scan, catalog),

@@ -33,6 +33,10 @@ pub struct Status {
     pub index_bytes: u64,
     /// How many files and folders are left out, by reason.
     pub skipped: BTreeMap<String, usize>,
+    /// How many scans and pictures OCR has yet to look at.
+    pub waiting_for_ocr: usize,
+    /// What kb could not read in the files that it has indexed, as sentences that name them.
+    pub losses: Vec<String>,
 }
 
 /// Whether one file or folder is indexed.
@@ -46,6 +50,8 @@ pub struct FileStatus {
     pub files: usize,
     /// For a file, its chunks in order.
     pub chunks: Vec<ChunkStatus>,
+    /// What kb could not read in those files.
+    pub losses: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -107,6 +113,8 @@ impl Indexer {
             index_folder: workspace.display(&workspace.index_folder()),
             index_bytes: self.store.bytes_on_disk(),
             skipped: skip_counts(&scan, &snapshot.catalog),
+            waiting_for_ocr: snapshot.catalog.waiting().count(),
+            losses: snapshot.catalog.indexed().flat_map(|entry| entry.losses.clone()).collect(),
             missing_sources: scan.missing_sources,
         })
     }
@@ -132,12 +140,13 @@ impl Indexer {
             absolute = given.canonical().unwrap_or(absolute);
         }
         let path = self.workspace.display(&absolute);
-        let files = state
+        let held: Vec<_> = state
             .current_files()
             .filter(|entry| {
                 entry.skip.is_none() && self.workspace.absolute(&entry.path).starts_with(&absolute)
             })
-            .count();
+            .collect();
+        let (files, losses) = (held.len(), held.iter().flat_map(|entry| entry.losses.clone()).collect());
 
         let position = snapshot.catalog.position(&path).filter(|&position| !state.outdated[position]);
         let mut chunks = Vec::new();
@@ -161,7 +170,7 @@ impl Indexer {
                 excluded => excluded,
             },
         };
-        Ok(FileStatus { path, indexed: files > 0, skip, files, chunks })
+        Ok(FileStatus { path, indexed: files > 0, skip, files, chunks, losses })
     }
 }
 

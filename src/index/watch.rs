@@ -24,6 +24,8 @@ const LOOK_AROUND: Duration = Duration::from_secs(2);
 const DOUBT_AFTER: Duration = Duration::from_secs(20);
 /// How often to try again after embedding has failed. The network may be back, or a disk have room.
 const RETRY_AFTER: Duration = Duration::from_secs(65);
+/// Each try at OCR decodes the pictures that wait, so tries that fail grow rarer.
+const LONGEST_OCR_PAUSE: Duration = Duration::from_secs(3600);
 
 /// Whether a query has to scan. It does, unless a watcher vouches that nothing has happened.
 #[derive(Default)]
@@ -98,10 +100,12 @@ impl Watcher {
             let ((wake, events), (updated, updates)) = (mpsc::channel(), mpsc::channel());
             let follower = Follower { indexer, is_running: is_running.clone() };
             let (embedder, sender) = (follower.clone(), wake.clone());
-            // Neither thread is waited for: each ends after its step, and an exit that cuts one short breaks nothing.
+            // No thread is waited for: each ends after its step, and an exit that cuts one short breaks nothing.
             std::thread::spawn(move || follower.follow_files(&sender, &events, &updated));
             if embeds {
-                std::thread::spawn(move || embedder.follow_keywords(&updates));
+                let (reader, (embedded, turns)) = (embedder.clone(), mpsc::channel());
+                std::thread::spawn(move || embedder.follow_keywords(&updates, &embedded));
+                std::thread::spawn(move || reader.follow_vectors(&turns));
             }
             wake
         };
@@ -181,7 +185,7 @@ impl Follower {
     }
 
     /// Whichever process gets the embed lock embeds for all of them.
-    fn follow_keywords(&self, updates: &Receiver<()>) {
+    fn follow_keywords(&self, updates: &Receiver<()>, embedded: &Sender<()>) {
         let (mut is_behind, mut failed) = (false, None::<Instant>);
         while self.is_running() {
             match updates.recv_timeout(LOOK_AROUND) {
@@ -201,7 +205,26 @@ impl Follower {
                 failure.iter().for_each(|failure| self.indexer.notifier.warn(failure));
                 failed = failure.is_some().then(Instant::now);
                 *self.indexer.freshness.embedding_failure() = failure;
+                let _ = embedded.send(());
             }
+        }
+    }
+
+    /// Reads scans each time that the vectors have caught up. If some are left, it pauses before it tries again.
+    fn follow_vectors(&self, turns: &Receiver<()>) {
+        let mut pause = Duration::ZERO;
+        while self.is_running() && (!pause.is_zero() || turns.recv().is_ok()) {
+            let paused = Instant::now();
+            while self.is_running() && paused.elapsed() < pause {
+                std::thread::sleep(LOOK_AROUND);
+            }
+            turns.try_iter().for_each(drop);
+            let is_stuck =
+                self.indexer.recognise_in_background(&|| self.is_running()).unwrap_or_else(|error| {
+                    self.indexer.notifier.warn(format!("OCR has stopped: {error:#}"));
+                    true
+                });
+            pause = if is_stuck { (2 * pause).clamp(RETRY_AFTER, LONGEST_OCR_PAUSE) } else { Duration::ZERO };
         }
     }
 }

@@ -16,7 +16,7 @@ use crate::workspace::models_folder;
 const DEEPEST_IMPORT: usize = 5;
 
 pub struct Cache {
-    endpoint: Option<String>,
+    pub(super) endpoint: Option<String>,
     notifier: Notifier,
 }
 

@@ -30,6 +30,12 @@ struct Listing {
     siblings: Vec<ListedFile>,
 }
 
+impl Listing {
+    fn has(&self, file: &str) -> bool {
+        self.siblings.iter().any(|listed| listed.rfilename == file)
+    }
+}
+
 #[derive(Deserialize)]
 struct ListedFile {
     rfilename: String,
@@ -53,13 +59,31 @@ pub fn shared_snapshot(name: &str) -> Option<PathBuf> {
 
 /// Downloads into a subfolder of `folder` and returns that. What an earlier try left there is not fetched again.
 pub fn download(endpoint: Option<&str>, name: &str, folder: &Path, notifier: &Notifier) -> Result<PathBuf> {
-    ensure!(
-        !is_set("HF_HUB_OFFLINE"),
-        "{name} is not in the cache, and HF_HUB_OFFLINE is set; run `kb models fetch` without it, or use `kb models import DIR`"
-    );
-    let endpoint = endpoint.unwrap_or(DEFAULT_ENDPOINT).trim_end_matches('/');
-    let client = net::client().read_timeout(STALL_TIMEOUT).build()?;
-    net::block_on(Hub { client, endpoint, name, token: token_for(endpoint), notifier }.download(folder))
+    net::block_on(Hub::new(endpoint, name, notifier)?.download(folder))
+}
+
+/// The same for some files of a repository that is no checkpoint. The first is the large one.
+pub fn download_files(
+    endpoint: Option<&str>,
+    name: &str,
+    files: &[&str],
+    purpose: &str,
+    folder: &Path,
+    notifier: &Notifier,
+) -> Result<PathBuf> {
+    let hub = Hub::new(endpoint, name, notifier)?;
+    net::block_on(async {
+        let listing = hub.listing().await?;
+        if let Some(file) = files.iter().find(|file| !listing.has(file)) {
+            return Err(hub.failed(format!("it has no {file}")));
+        }
+        hub.announce(&listing.sha, files.first().copied(), purpose).await;
+        let folder = folder.join(&listing.sha);
+        for file in files {
+            hub.fetch(&listing.sha, file, &folder).await?;
+        }
+        Ok(folder)
+    })
 }
 
 fn home() -> Option<PathBuf> {
@@ -98,8 +122,18 @@ struct Hub<'a> {
     notifier: &'a Notifier,
 }
 
-impl Hub<'_> {
-    async fn download(&self, folder: &Path) -> Result<PathBuf> {
+impl<'a> Hub<'a> {
+    fn new(endpoint: Option<&'a str>, name: &'a str, notifier: &'a Notifier) -> Result<Self> {
+        ensure!(
+            !is_set("HF_HUB_OFFLINE"),
+            "{name} is not in the cache, and HF_HUB_OFFLINE is set; run `kb models fetch` without it, or use `kb models import DIR`"
+        );
+        let endpoint = endpoint.unwrap_or(DEFAULT_ENDPOINT).trim_end_matches('/');
+        let client = net::client().read_timeout(STALL_TIMEOUT).build()?;
+        Ok(Self { client, endpoint, name, token: token_for(endpoint), notifier })
+    }
+
+    async fn listing(&self) -> Result<Listing> {
         let path =
             format!("api/models/{}/revision/{}", self.name, pinned_revision(self.name).unwrap_or("main"));
         let listing = self.accepted(self.send(|| self.get(&path).timeout(LISTING_TIMEOUT)).await?)?;
@@ -108,9 +142,16 @@ impl Hub<'_> {
             listing.sha.bytes().all(|byte| byte.is_ascii_alphanumeric()),
             self.failed("it names no revision")
         );
+        Ok(listing)
+    }
+
+    async fn download(&self, folder: &Path) -> Result<PathBuf> {
+        let listing = self.listing().await?;
         let folder = &folder.join(&listing.sha);
-        let is_listed = |file: &&str| listing.siblings.iter().any(|listed| listed.rfilename == *file);
-        self.announce(&listing.sha, [SAFETENSORS].into_iter().chain(ONNX_FILES).find(is_listed)).await;
+        let is_listed = |file: &&str| listing.has(file);
+        let purpose = pinned(self.name).map_or("as you asked for it by name", |model| model.purpose);
+        self.announce(&listing.sha, [SAFETENSORS].into_iter().chain(ONNX_FILES).find(is_listed), purpose)
+            .await;
         for file in SETTINGS_FILES.into_iter().filter(is_listed) {
             self.fetch(&listing.sha, file, folder).await?;
         }
@@ -128,7 +169,7 @@ impl Hub<'_> {
     }
 
     /// Says what the model is for, and how large it is if the hub tells.
-    async fn announce(&self, revision: &str, weights: Option<&str>) {
+    async fn announce(&self, revision: &str, weights: Option<&str>, purpose: &str) {
         let size = async {
             let address = format!("{}/{}/resolve/{revision}/{}", self.endpoint, self.name, weights?);
             let response = self.send(|| self.client.head(&address).timeout(LISTING_TIMEOUT)).await.ok()?;
@@ -136,7 +177,6 @@ impl Hub<'_> {
                 self.accepted(response).ok()?.headers().get(CONTENT_LENGTH)?.to_str().ok()?.parse().ok()?;
             Some(format!(" ({} MB)", bytes.div_ceil(1_000_000)))
         };
-        let purpose = pinned(self.name).map_or("as you asked for it by name", |model| model.purpose);
         self.notifier.info(format!(
             "downloading {}{} once, {purpose}",
             self.name,

@@ -9,6 +9,7 @@ mod entailment;
 mod hub;
 mod layers;
 mod name;
+mod ocr;
 mod onnx;
 mod pair;
 mod pool;
@@ -30,6 +31,7 @@ pub use cache::Cache;
 pub use embedder::{Batch, Embedder, Passage, Windows};
 pub use entailment::{Entailment, Inference};
 pub use name::ModelName;
+pub use ocr::{Character, Ocr, OcrFiles};
 pub use reader::Reader;
 pub use reranker::Reranker;
 pub use runtime::Runtime;
@@ -56,6 +58,8 @@ pub struct Models {
     servers: ServerSettings,
     /// The user's name for the entailment model.
     checker: Option<String>,
+    /// The user's folder of OCR models, or `none`.
+    ocr: Option<String>,
     entailers: Loaded<Entailment>,
     embedders: Loaded<Embedder>,
     rerankers: Loaded<Reranker>,
@@ -73,6 +77,7 @@ impl Models {
             notifier,
             servers: ServerSettings::new(user),
             checker: environment("KB_CHECKER").or(user.checker.clone()),
+            ocr: environment("KB_OCR").or(user.ocr.clone()),
             entailers: Loaded::default(),
             embedders: Loaded::default(),
             rerankers: Loaded::default(),

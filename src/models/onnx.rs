@@ -145,7 +145,7 @@ impl GraphWriter {
 
 /// The fields of `onnx.proto` that kb writes, under their numbers there.
 #[rustfmt::skip]
-mod proto {
+pub mod proto {
     use prost::Message;
 
     #[derive(Message)]
@@ -206,7 +206,7 @@ mod proto {
 
     #[derive(Message)]
     pub struct Value {
-        #[prost(string, tag = "1")] name: String,
+        #[prost(string, tag = "1")] pub name: String,
         #[prost(message, optional, tag = "2")] kind: Option<Kind>,
     }
 

@@ -182,6 +182,9 @@ fn read(file: &Outgoing, source: &dyn Collection) -> Result<Read> {
         digest: listed.digest,
         modified,
         chunks: chunks.len(),
+        // These name the file by its path on this machine.
+        losses: Vec::new(),
+        ocr: None,
         ..file.entry.clone()
     };
     let reworded = chunks.iter().filter(|_| listed.has_masks && listed.embedded);

@@ -41,6 +41,9 @@ pub struct Hit {
     /// When it starts in a transcript, as in `00:01:23`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub time: Option<String>,
+    /// Whether the text was read from a picture by OCR, which makes mistakes.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub recognised: bool,
     /// The enclosing headings or definitions, or else the file's name.
     pub title: String,
     /// The file's own text, from the first line named to the last.
@@ -65,7 +68,8 @@ impl Hit {
     /// Some of a file's text, with no score and no snippet yet.
     pub(crate) fn at(location: &Location, title: &str, text: String) -> Self {
         let (collection, path) = split_address(&location.path);
-        let Division { page, cell, slide, sheet, row, message, attachment, time } = location.division.clone();
+        let Division { page, cell, slide, sheet, row, message, attachment, time, recognised } =
+            location.division.clone();
         Self {
             collection: collection.map(str::to_owned),
             path: path.to_owned(),
@@ -79,6 +83,7 @@ impl Hit {
             message,
             attachment,
             time,
+            recognised,
             title: if title.is_empty() { path.rsplit('/').next().unwrap_or_default() } else { title }
                 .to_owned(),
             text,
@@ -100,6 +105,7 @@ impl Hit {
             message: self.message,
             attachment: self.attachment.clone(),
             time: self.time.clone(),
+            recognised: self.recognised,
         };
         let path = address(self.collection.as_deref(), &self.path);
         Location { path, start_line: self.start_line, end_line: self.end_line, division }

@@ -8,6 +8,7 @@ use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 
 use super::formats::Extraction;
+use super::scans;
 use super::{
     Dialect, Enclosed, Enclosure, FileType, Label, Reason, Skip, cache, formats, time_of, unsupported,
 };
@@ -57,6 +58,9 @@ pub struct Document {
     pub enclosed: Vec<Enclosed>,
     /// What else of the file could not be read, such as an attachment, as words that follow "without".
     pub unread: Vec<String>,
+    /// The numbers of the pages whose text is from OCR, and of those that wait for it.
+    pub recognised_pages: Vec<usize>,
+    pub waiting_pages: Vec<usize>,
 }
 
 /// A cell's offset and the number behind its text. A cell that only repeats a merged one has none of its own.
@@ -82,6 +86,9 @@ pub struct Division {
     /// In a transcript, as in `00:01:23`. The first, where there are several.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub time: Option<String>,
+    /// Whether the text was read from a picture by OCR, which makes mistakes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub recognised: bool,
 }
 
 impl Division {
@@ -107,7 +114,9 @@ impl Division {
         let message = self.message.iter().map(|number| format!("message {number}"));
         let attachment = self.attachment.iter().map(|name| format!("attachment {}", printable(name)));
         let time = self.time.iter().map(|time| format!("at {}", printable(time)));
-        let parts: Vec<_> = message.chain(attachment).chain(sheet).chain(numbers).chain(time).collect();
+        let recognised = self.recognised.then(|| "recognised text".to_owned());
+        let parts: Vec<_> =
+            message.chain(attachment).chain(sheet).chain(numbers).chain(time).chain(recognised).collect();
         if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
     }
 }
@@ -127,6 +136,8 @@ impl Document {
             withheld: Vec::new(),
             enclosed: Vec::new(),
             unread: Vec::new(),
+            recognised_pages: Vec::new(),
+            waiting_pages: Vec::new(),
         }
     }
 
@@ -145,7 +156,11 @@ impl Document {
         });
         let named = self.unread.iter().take(MOST_LOSSES_NAMED).map(|loss| printable(loss).into_owned());
         let more = self.unread.len().checked_sub(MOST_LOSSES_NAMED).filter(|&more| more > 0);
-        let others = named.chain(more.map(|more| counted(more, "more such part")));
+        let others = self
+            .waiting_loss()
+            .into_iter()
+            .chain(named)
+            .chain(more.map(|more| counted(more, "more such part")));
         let others = others.map(|loss| format!("{path} is indexed without {loss}"));
         misfit.into_iter().chain(unread).chain(others).collect()
     }
@@ -163,7 +178,8 @@ impl Document {
             .saturating_sub(rows_before(sheet.as_ref().map_or(start, |(_, rows)| rows.start)));
         let line = || self.text.get(self.text.get(..offset)?.rfind('\n').map_or(0, |at| at + 1)..);
         let mut division = Division {
-            page: number("page"),
+            page: number("page").filter(|_| file_type != FileType::Picture || self.division_starts.len() > 1),
+            recognised: number("page").is_some_and(|page| self.recognised_pages.contains(&page)),
             cell: number("cell"),
             slide: number("slide"),
             sheet: sheet.map(|(name, _)| name.to_owned()),
@@ -215,6 +231,9 @@ impl Document {
 pub fn read_document(workspace: &Workspace, path: &str) -> Result<Document, Skip> {
     let encoding = workspace.settings().encodings.of(path);
     let (file_type, bytes) = read_bytes(workspace, path)?;
+    if file_type.may_be_scanned() {
+        return scans::read(workspace, file_type, bytes)?.finished();
+    }
     let digest = digest(&[encoding.name().as_bytes(), &bytes]);
     let mut document = Document { digest, ..Document::of_text(file_type, String::new()) };
     let extract =
@@ -239,19 +258,27 @@ pub fn read_document(workspace: &Workspace, path: &str) -> Result<Document, Skip
         }
         _ => document.text = decoded(),
     }
-    check_text(&document.text, file_type)?;
-    document.withheld = private_key::withhold(&mut document.text);
-    document.row_starts = document.find_rows();
-    Ok(document)
+    document.finished()
 }
 
 /// What [`Document::digest`] would be now, without parsing the file.
 pub fn content_digest(workspace: &Workspace, path: &str) -> Result<u64, Skip> {
-    Ok(digest(&[workspace.settings().encodings.of(path).name().as_bytes(), &read_bytes(workspace, path)?.1]))
+    let (file_type, bytes) = read_bytes(workspace, path)?;
+    Ok(match file_type.may_be_scanned() {
+        true => scans::recognition(workspace, &bytes).digest,
+        false => digest(&[workspace.settings().encodings.of(path).name().as_bytes(), &bytes]),
+    })
 }
 
 impl Document {
-    fn add_parts(&mut self, Extraction { parts, numbers, enclosed, losses }: Extraction) {
+    fn finished(mut self) -> Result<Self, Skip> {
+        check_text(&self.text, self.file_type)?;
+        self.withheld = private_key::withhold(&mut self.text);
+        self.row_starts = self.find_rows();
+        Ok(self)
+    }
+
+    pub(super) fn add_parts(&mut self, Extraction { parts, numbers, enclosed, losses, .. }: Extraction) {
         let mut numbers = numbers.into_iter();
         (self.enclosed, self.unread) = (enclosed, losses);
         for (part, number) in parts.into_iter().zip(1..) {
@@ -268,7 +295,7 @@ impl Document {
     }
 }
 
-fn read_bytes(workspace: &Workspace, path: &str) -> Result<(FileType, Vec<u8>), Skip> {
+pub(super) fn read_bytes(workspace: &Workspace, path: &str) -> Result<(FileType, Vec<u8>), Skip> {
     let absolute = workspace.absolute(path);
     let metadata = absolute.metadata()?;
     if !metadata.is_file() {
@@ -293,6 +320,9 @@ fn read_bytes(workspace: &Workspace, path: &str) -> Result<(FileType, Vec<u8>), 
     if metadata.len() > limit {
         let size = metadata.len().div_ceil(MB);
         return Err(Reason::TooLarge.because(format!("is {size} MB, over the limit of {} MB", limit / MB)));
+    }
+    if file_type == FileType::Picture {
+        scans::admit_picture(workspace, path, &bytes, metadata.len())?;
     }
     bytes.try_reserve_exact(metadata.len().saturating_sub(HEAD) as usize).map_err(std::io::Error::from)?;
     file.take(limit).read_to_end(&mut bytes)?;

@@ -15,6 +15,7 @@ pub enum FileType {
     Delimited,
     Html,
     Pdf,
+    Picture,
     Docx,
     Xlsx,
     Pptx,
@@ -79,6 +80,7 @@ impl FileType {
             "md" | "markdown" | "mdx" | "mdc" | "mkd" | "qmd" | "rmd" => return Self::Markdown,
             "html" | "htm" | "xhtml" => return Self::Html,
             "pdf" => return Self::Pdf,
+            "png" | "jpg" | "jpeg" | "tif" | "tiff" | "webp" | "gif" | "bmp" => return Self::Picture,
             "docx" | "docm" | "dotx" => return Self::Docx,
             "xlsx" | "xlsm" => return Self::Xlsx,
             "pptx" => return Self::Pptx,
@@ -156,8 +158,12 @@ impl FileType {
     }
 
     pub fn is_binary(self) -> bool {
-        matches!(self, Self::Pdf | Self::Docx | Self::Xlsx | Self::Pptx | Self::Epub)
+        matches!(self, Self::Pdf | Self::Picture | Self::Docx | Self::Xlsx | Self::Pptx | Self::Epub)
             || matches!(self, Self::Doc | Self::Odt | Self::Rtf | Self::Ppt | Self::Odp)
+    }
+
+    pub fn may_be_scanned(self) -> bool {
+        matches!(self, Self::Pdf | Self::Picture)
     }
 
     pub fn is_mail(self) -> bool {
@@ -167,7 +173,7 @@ impl FileType {
     /// What each of its parts is called, if it has any.
     pub fn part_name(self) -> Option<&'static str> {
         match self {
-            Self::Pdf => Some("page"),
+            Self::Pdf | Self::Picture => Some("page"),
             Self::Notebook => Some("cell"),
             Self::Xlsx => Some("sheet"),
             Self::Pptx | Self::Ppt | Self::Odp => Some("slide"),
@@ -185,7 +191,10 @@ impl FileType {
         matches!(
             self,
             Self::Markdown | Self::Html | Self::Pdf | Self::Docx | Self::Pptx | Self::Epub | Self::Notebook
-        ) || matches!(self, Self::Doc | Self::Odt | Self::Rtf | Self::Ppt | Self::Odp | Self::Canvas)
+        ) || matches!(
+            self,
+            Self::Doc | Self::Odt | Self::Rtf | Self::Ppt | Self::Odp | Self::Canvas | Self::Picture
+        )
     }
 }
 

@@ -11,6 +11,7 @@ mod records;
 mod role;
 mod rules;
 mod scan;
+mod scans;
 mod skip;
 mod unsupported;
 mod web_page;
@@ -19,10 +20,15 @@ pub use document::{Division, Document, content_digest, read_document};
 pub use enclosure::{Enclosed, Enclosure, Label};
 pub use envelope::{Correspondent, Envelope};
 pub use file_type::{DataSyntax, FileType, Language, MarkupSyntax, may_be_code};
-pub use formats::{EXTRACT_COMMAND, isolate_parsers_with, serve_extraction, time_of};
+pub use formats::{
+    EXTRACT_COMMAND, Raster, ScannedPage, Span, isolate_parsers_with, serve_extraction, time_of,
+};
 pub use records::{Cell, Dialect, Record};
 pub use role::{Role, stem};
 pub use rules::{Rules, exclude_file, is_ignore_file, is_secret, top_of_rules, why_excluded};
 pub use scan::{Scan, SourceFile, scan, scan_under, stamp_of};
+pub use scans::{Ledger, Outcome, RecognisedPage, draw_page, pages_to_recognise};
+#[allow(unused_imports, reason = "the page has yet to show scans")]
+pub use scans::{facsimile, regions_of};
 pub use skip::{Reason, Skip};
 pub use web_page::{address_of, forget_web_page, save_web_page, saved_web_page};

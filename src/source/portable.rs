@@ -27,6 +27,8 @@ pub struct Portable<'a> {
     file_type: Option<FileType>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     enclosed: Vec<Enclosed>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    recognised_pages: Vec<usize>,
 }
 
 impl Document {
@@ -70,12 +72,22 @@ impl Document {
             numbers: Cow::Borrowed(&self.numbers),
             file_type: Some(self.file_type),
             enclosed: self.enclosed.clone(),
+            recognised_pages: self.recognised_pages.clone(),
         }
     }
 
     /// Refuses offsets that do not fit the text, since they are somebody else's.
     pub fn from_portable(portable: Portable, path: &str, digest: u64) -> Result<Self> {
-        let Portable { text, division_starts, row_starts, withheld, numbers, file_type, enclosed } = portable;
+        let Portable {
+            text,
+            division_starts,
+            row_starts,
+            withheld,
+            numbers,
+            file_type,
+            enclosed,
+            recognised_pages,
+        } = portable;
         let file_type = file_type.unwrap_or_else(|| FileType::of(path));
         ensure!(text.len() as u64 <= largest_text(file_type), "its text is longer than any that kb reads");
         let fit =
@@ -96,6 +108,7 @@ impl Document {
             digest,
             withheld,
             enclosed,
+            recognised_pages,
             ..text
         })
     }

@@ -23,6 +23,7 @@ pub enum Reason {
     Link,
     Special,
     Unreadable,
+    /// It waits for OCR.
     Scanned,
     Encrypted,
     Broken,

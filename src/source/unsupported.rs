@@ -20,7 +20,7 @@ pub fn binary(path: &str) -> Skip {
         "djvu" | "xps" => return document("a DjVu or XPS document", "PDF"),
         "parquet" => return document("a Parquet table", "CSV"),
         "png" | "jpg" | "jpeg" | "gif" | "webp" | "heic" | "avif" | "tif" | "tiff" | "bmp" | "ico" => {
-            "is a picture, and kb reads no text in pictures"
+            "is a picture that kb cannot read"
         }
         "mp3" | "m4a" | "wav" | "flac" | "ogg" | "mp4" | "mov" | "mkv" | "webm" | "avi" => "is a recording",
         "zip" | "tar" | "gz" | "tgz" | "bz2" | "xz" | "zst" | "7z" | "rar" => "is an archive; unpack it",

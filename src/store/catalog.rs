@@ -28,6 +28,20 @@ pub struct FileEntry {
     /// In seconds since 1970.
     #[serde(default)]
     pub modified: i64,
+    /// Warnings about what its text lacks, or may have wrong.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub losses: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ocr: Option<OcrState>,
+}
+
+/// How far OCR has come with a picture, or with a file that has scanned pages.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OcrState {
+    Waiting,
+    /// Some of its text was recognised.
+    Done,
 }
 
 impl FileEntry {
@@ -53,6 +67,10 @@ impl Catalog {
 
     pub fn indexed(&self) -> impl Iterator<Item = &FileEntry> {
         self.files.iter().filter(|file| file.skip.is_none())
+    }
+
+    pub fn waiting(&self) -> impl Iterator<Item = &FileEntry> {
+        self.files.iter().filter(|file| file.ocr == Some(OcrState::Waiting))
     }
 
     /// The files whose positions are not marked.

@@ -15,6 +15,9 @@ pub struct WriteLock(#[expect(dead_code, reason = "closing the file releases the
 /// The right to change vectors. It may be held for hours, and no query waits for it.
 pub struct EmbedLock(#[expect(dead_code, reason = "closing the file releases the lock")] File);
 
+/// The right to read scans, which may take hours too.
+pub struct OcrLock(#[expect(dead_code, reason = "closing the file releases the lock")] File);
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Patience {
     None,
@@ -35,6 +38,10 @@ impl Store {
 
     pub fn lock_for_embedding(&self, patience: Patience) -> Result<Option<EmbedLock>> {
         Ok(self.lock("embed.lock", patience)?.map(EmbedLock))
+    }
+
+    pub fn lock_for_ocr(&self, patience: Patience) -> Result<Option<OcrLock>> {
+        Ok(self.lock("ocr.lock", patience)?.map(OcrLock))
     }
 
     fn lock(&self, name: &str, patience: Patience) -> Result<Option<File>> {

@@ -7,7 +7,7 @@
 //! ```text
 //! kb-index.json       the format, and which generation answers
 //! kb-index.copy       the same, for when that is damaged
-//! *.lock              who may write keywords, and who may embed
+//! *.lock              who may write keywords, who may embed, and who may read scans
 //! wanted.json         the files to embed first
 //! generation-N/       one model's index; a rebuild fills the next one
 //!     keywords/       tantivy, and the catalog of files that its last commit names
@@ -34,10 +34,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 
-pub use catalog::{Catalog, FileEntry};
+pub use catalog::{Catalog, FileEntry, OcrState};
 pub use failure::{Damaged, expects_panics, without_advice};
 pub use generation::{Generation, KEYWORDS_FOLDER};
-pub use lock::{EmbedLock, Patience, WriteLock};
+pub use lock::{EmbedLock, OcrLock, Patience, WriteLock};
 pub use manifest::{Manifest, ModelChoice, Plan};
 pub use schema::Field;
 pub use snapshot::{ChunkId, Posting, Snapshot};

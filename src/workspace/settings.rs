@@ -13,8 +13,17 @@ use crate::glob::Globs;
 use crate::text::count_newlines;
 
 const FORMAT: i64 = 1;
-const USER_ONLY_KEYS: &[&str] =
-    &["llm", "base_url", "hub", "runtime", "embeddings_url", "embeddings_requests", "prefixes", "checker"];
+const USER_ONLY_KEYS: &[&str] = &[
+    "llm",
+    "base_url",
+    "hub",
+    "runtime",
+    "embeddings_url",
+    "embeddings_requests",
+    "prefixes",
+    "checker",
+    "ocr",
+];
 
 /// `kb.toml`.
 #[derive(Default, Deserialize)]
@@ -50,6 +59,8 @@ pub struct UserConfig {
     pub prefixes: BTreeMap<String, Prefixes>,
     /// The entailment model, or `none`. A workspace must not weaken the check of its own files.
     pub checker: Option<String>,
+    /// A folder of OCR models, or `none`.
+    pub ocr: Option<String>,
     pub llm: Option<String>,
     pub base_url: Option<String>,
     pub temperature: Option<f64>,

@@ -39,6 +39,7 @@ mod reading;
 mod relations;
 mod released;
 mod resilience;
+mod scans;
 mod scripted;
 mod searching;
 mod spreadsheets;

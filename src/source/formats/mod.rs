@@ -15,7 +15,9 @@ mod package;
 mod pdf;
 mod pptx;
 mod prose;
+pub(super) mod raster;
 mod rtf;
+pub(super) mod scanned;
 mod table;
 mod transcript;
 mod workbook;
@@ -24,13 +26,17 @@ mod xml;
 pub(super) use html::declared_encoding;
 pub use isolation::{Cutoff, EXTRACT_COMMAND, Limits, isolate_parsers_with, isolated, serve_isolated};
 pub(super) use mail::{is_mbox, normalized as normalized_mail};
+pub use pdf::{Scan as ScannedPage, Span};
+pub use raster::Raster;
 pub use transcript::time_of;
 
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::document::StoredNumber;
+use super::scans::scanned_pages;
 use super::{Enclosed, FileType, Label, Reason, Skip, document, unsupported};
 
 /// Opens the container of Office's old formats, in which it also wraps an encrypted file.
@@ -52,6 +58,14 @@ pub(super) struct Extraction {
     pub enclosed: Vec<Enclosed>,
     /// What else could not be read, as words that follow "without".
     pub losses: Vec<String>,
+    /// The numbers of the pages that are pictures of their text.
+    pub scanned: Vec<usize>,
+}
+
+impl From<pdf::Pages> for Extraction {
+    fn from(pdf::Pages { parts, scanned }: pdf::Pages) -> Self {
+        Self { parts, scanned, ..Self::default() }
+    }
 }
 
 impl From<Parts> for Extraction {
@@ -67,6 +81,12 @@ impl From<String> for Extraction {
 }
 
 impl Extraction {
+    /// The numbers of a PDF's pages that only OCR can read: scans, and those whose fonts cannot be decoded.
+    pub fn pages_for_ocr(&self) -> Vec<usize> {
+        let needs_ocr = |&number: &usize| self.parts[number - 1].is_none() || self.scanned.contains(&number);
+        (1..=self.parts.len()).filter(needs_ocr).collect()
+    }
+
     /// Adds a document that stays one of its own. What that one encloses in turn runs together.
     fn enclose(&mut self, label: Label, file_type: FileType, inner: Self) {
         let message = self.messages() + usize::from(matches!(label, Label::Message(_)));
@@ -106,8 +126,11 @@ pub(super) fn extract(file_type: FileType, bytes: &[u8]) -> Result<Extraction, S
 
 /// Parses in a child process, if there is a program to start.
 fn run(format: &str, bytes: &[u8]) -> Result<Extraction, Skip> {
-    let Some(reply) = isolated(format, bytes, LIMITS) else { return parse(format, bytes) };
-    reply.unwrap_or_else(|cutoff| {
+    in_child(format, bytes).unwrap_or_else(|| parse(format, bytes))
+}
+
+fn in_child<T: DeserializeOwned>(format: &str, bytes: &[u8]) -> Option<Result<T, Skip>> {
+    Some(isolated(format, bytes, LIMITS)?.unwrap_or_else(|cutoff| {
         Err(match cutoff {
             Cutoff::Time => Reason::Broken.because(format!("took over {} s to read", LIMITS.time.as_secs())),
             Cutoff::Crash => broken(
@@ -116,12 +139,15 @@ fn run(format: &str, bytes: &[u8]) -> Result<Extraction, Skip> {
             ),
             Cutoff::Io(error) => error.into(),
         })
-    })
+    }))
 }
 
 /// The child's side of [`run`].
 pub fn serve_extraction(format: &str) -> anyhow::Result<()> {
-    serve_isolated(LIMITS, |bytes| parse(format, bytes))
+    match format {
+        raster::JOB => serve_isolated(LIMITS, raster::serve),
+        _ => serve_isolated(LIMITS, |bytes| parse(format, bytes)),
+    }
 }
 
 fn format_of(file_type: FileType) -> &'static str {
@@ -146,7 +172,8 @@ fn format_of(file_type: FileType) -> &'static str {
 fn parse(format: &str, bytes: &[u8]) -> Result<Extraction, Skip> {
     let text = || String::from_utf8_lossy(bytes);
     let parse = || match format {
-        "pdf" => pdf::pages(bytes).map(Extraction::from),
+        "pdf" => pdf::read(bytes, &Default::default()).map(Extraction::from),
+        scanned::JOB => scanned::parse(bytes),
         "docx" => docx::markdown(bytes).map(Extraction::from),
         "xlsx" => workbook::sheets(bytes),
         "pptx" => pptx::slides(bytes).map(Extraction::from),
@@ -167,7 +194,9 @@ fn parse(format: &str, bytes: &[u8]) -> Result<Extraction, Skip> {
 
 /// Reads a file that was found inside another, in the process that reads that one.
 fn parse_enclosed(file_type: FileType, name: &str, bytes: &[u8]) -> Result<Extraction, Skip> {
-    let mut file = if file_type.is_binary() {
+    let mut file = if file_type == FileType::Picture {
+        return Err(unsupported::binary(name));
+    } else if file_type.is_binary() {
         parse(format_of(file_type), bytes)?
     } else if document::is_binary(&bytes[..bytes.len().min(document::HEAD as usize)], encoding_rs::UTF_8) {
         return Err(unsupported::binary(name));
@@ -183,6 +212,11 @@ fn parse_enclosed(file_type: FileType, name: &str, bytes: &[u8]) -> Result<Extra
         file.losses.extend(is_malformed.then(|| "some characters that are not UTF-8".to_owned()));
         file
     };
+    // OCR reads only files on the disk.
+    if !file.scanned.is_empty() && file.parts.iter().flatten().all(|text| text.trim().is_empty()) {
+        return Err(Reason::Scanned.because("is a scan; save it as a file, and kb will read it"));
+    }
+    file.losses.extend(scanned_pages(&file.scanned, "that kb does not read in an attachment"));
     let part = file_type.part_name().unwrap_or("part");
     for (text, number) in file.parts.iter_mut().zip(1..).filter(|(text, _)| text.is_none()) {
         file.losses.push(format!("{part} {number}, which cannot be parsed"));

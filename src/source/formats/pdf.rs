@@ -31,7 +31,7 @@ use unpdf::parser::backend::{PdfBackend, RawBackend};
 use self::annotations::Annotations;
 use self::fonts::NamedGlyphs;
 use self::layout::{Block, Plane};
-pub use self::scan::Scan;
+pub use self::scan::{Scan, Span};
 use self::words::Layer;
 use super::{Parts, broken, marks};
 use crate::source::{Reason, Skip};
@@ -51,14 +51,6 @@ struct Page {
     planes: Vec<Plane>,
     /// What readers have noted on it.
     notes: Vec<String>,
-}
-
-pub fn pages(bytes: &[u8]) -> Result<Parts, Skip> {
-    let Pages { parts, scanned } = read(bytes, &BTreeMap::new())?;
-    match scanned.is_empty() || parts.iter().flatten().any(|text| !text.trim().is_empty()) {
-        true => Ok(parts),
-        false => Err(Reason::Scanned.because("has no text layer, as in a scan; run OCR on it first")),
-    }
 }
 
 /// `scans` has the text that was recognised on some pages, by their numbers.
@@ -95,7 +87,6 @@ pub fn read(bytes: &[u8], scans: &BTreeMap<usize, Scan>) -> Result<Pages, Skip> 
 }
 
 /// Pictures of text, as the pages of one document.
-#[expect(dead_code, reason = "no picture is recognised yet")]
 pub fn of_scans(scans: &[Scan]) -> Parts {
     let usual_size = scan::usual_size(scans);
     markdown(

@@ -1,0 +1,143 @@
+//! Pages that are pictures of their text. Reading a document runs no model: it takes what OCR has left in the ledger,
+//! and says which pages still wait.
+
+#[allow(dead_code, reason = "the page has yet to show scans")]
+mod facsimile;
+mod ledger;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::facsimile::{facsimile, regions_of};
+use self::ledger::Recognition;
+pub use self::ledger::{Ledger, Outcome};
+use super::document::read_bytes;
+use super::formats::{self, Raster, ScannedPage, raster, scanned};
+use super::{Document, FileType, Reason, Skip, cache, unsupported};
+use crate::text::{counted, digest};
+use crate::workspace::Workspace;
+
+/// What OCR found on a page.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct RecognisedPage {
+    pub scan: ScannedPage,
+    /// In radians, by which its text is turned clockwise in the picture.
+    pub angle: f32,
+    /// The width and height of the upright page, in the units of `scan`.
+    pub size: (f32, f32),
+    pub is_partly_illegible: bool,
+}
+
+impl RecognisedPage {
+    fn has_text(&self) -> bool {
+        !self.scan.spans.is_empty()
+    }
+}
+
+/// What OCR has made of a file's contents, which may be nothing yet.
+pub(super) fn recognition(workspace: &Workspace, contents: &[u8]) -> Recognition {
+    let recognition = Ledger::open(workspace).and_then(|ledger| ledger.recognition(contents));
+    // A file without scans has the digest of any other file in UTF-8.
+    recognition
+        .unwrap_or_else(|| Recognition { digest: digest(&[b"UTF-8", contents]), pages: BTreeMap::new() })
+}
+
+/// A PDF or a picture.
+pub(super) fn read(workspace: &Workspace, file_type: FileType, bytes: Vec<u8>) -> Result<Document, Skip> {
+    let Recognition { digest, pages } = recognition(workspace, &bytes);
+    let extraction = cache::extraction(workspace, file_type, digest, || {
+        let scan = |page: &Result<RecognisedPage, _>| {
+            page.as_ref().map(|page| page.scan.clone()).unwrap_or_default()
+        };
+        let scans = pages.iter().map(|(&number, page)| (number, scan(page))).collect();
+        match file_type {
+            FileType::Picture if pages.is_empty() => Err(waiting_picture()),
+            _ if pages.is_empty() => formats::extract(file_type, &bytes),
+            _ => scanned::extract(&scans, (file_type == FileType::Pdf).then_some(bytes)),
+        }
+    })?;
+    let scanned = extraction.pages_for_ocr();
+    let mut document = Document { digest, ..Document::of_text(file_type, String::new()) };
+    document.add_parts(extraction);
+    document.account_for(scanned, &pages)?;
+    Ok(document)
+}
+
+/// Most pictures are refused before they have been read from the disk.
+pub(super) fn admit_picture(workspace: &Workspace, path: &str, head: &[u8], size: u64) -> Result<(), Skip> {
+    if !raster::is_picture(head) {
+        return Err(unsupported::binary(path));
+    }
+    Ledger::open(workspace).filter(|ledger| ledger.knows_size(size)).map(drop).ok_or_else(waiting_picture)
+}
+
+fn waiting_picture() -> Skip {
+    Reason::Scanned.because("is a picture that waits for OCR")
+}
+
+impl Document {
+    /// Notes what became of each of the `scanned` pages. If the document has no text, that says why.
+    fn account_for(
+        &mut self,
+        scanned: Vec<usize>,
+        pages: &BTreeMap<usize, Result<RecognisedPage, Skip>>,
+    ) -> Result<(), Skip> {
+        let those = |is_so: fn(&RecognisedPage) -> bool| -> Vec<usize> {
+            pages
+                .iter()
+                .filter(|(_, page)| page.as_ref().is_ok_and(is_so))
+                .map(|(&number, _)| number)
+                .collect()
+        };
+        let blank = those(|page| !page.has_text());
+        let illegible = those(|page| page.has_text() && page.is_partly_illegible);
+        self.recognised_pages = those(RecognisedPage::has_text);
+        self.waiting_pages = scanned.into_iter().filter(|number| !pages.contains_key(number)).collect();
+        let failure = pages.values().find_map(|page| page.as_ref().err());
+
+        let blank = scanned_pages(&blank, "on which OCR finds no text");
+        if self.text.trim().is_empty() {
+            return match (self.waiting_loss(), failure, blank) {
+                (Some(waiting), ..) => Err(Reason::Scanned.because(format!("has no text but {waiting}"))),
+                (_, Some(failure), _) => Err(failure.clone()),
+                (.., Some(_)) if self.file_type == FileType::Picture => {
+                    Err(Reason::Binary.because("is a picture in which kb finds no text"))
+                }
+                (.., Some(blank)) => Err(Reason::Empty.because(format!("has only {blank}"))),
+                _ => Ok(()),
+            };
+        }
+        let failed: Vec<_> =
+            pages.iter().filter(|(_, page)| page.is_err()).map(|(&number, _)| number).collect();
+        self.unread
+            .extend(failure.and_then(|failure| scanned_pages(&failed, &format!("for which it {failure}"))));
+        self.unread.extend(blank);
+        self.unread.extend(
+            scanned_pages(&illegible, "that OCR cannot read").map(|pages| format!("some lines of {pages}")),
+        );
+        Ok(())
+    }
+
+    /// The pages that wait, as words that follow "without".
+    pub(super) fn waiting_loss(&self) -> Option<String> {
+        scanned_pages(&self.waiting_pages, "waiting for OCR")
+    }
+}
+
+pub(super) fn scanned_pages(numbers: &[usize], which: &str) -> Option<String> {
+    Some(format!("{} {which}, from page {}", counted(numbers.len(), "scanned page"), numbers.first()?))
+}
+
+/// The numbers of the pages of a PDF or a picture that OCR has to look at.
+pub fn pages_to_recognise(workspace: &Workspace, path: &str) -> Result<Vec<usize>, Skip> {
+    match FileType::of(path) {
+        FileType::Picture => Ok((1..=raster::pages_of_picture(&workspace.absolute(path))?).collect()),
+        file_type => Ok(formats::extract(file_type, &read_bytes(workspace, path)?.1)?.pages_for_ocr()),
+    }
+}
+
+/// Nothing, if nothing on the page looks like text.
+pub fn draw_page(workspace: &Workspace, path: &str, page: usize) -> Result<Option<Raster>, Skip> {
+    raster::draw(&workspace.absolute(path), FileType::of(path), page)
+}
