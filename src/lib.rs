@@ -52,6 +52,7 @@ mod search;
 mod source;
 mod store;
 mod symbol;
+mod table;
 mod text;
 mod tools;
 mod web;
@@ -62,7 +63,8 @@ pub use anyhow::Error;
 
 pub use answer::{
     Answer, AnswerEvent, AnswerMode, AnswerStatus, AskOptions, Cancellation, CheckedClaim, Citation,
-    Confidence, Rejected, Segment, SegmentKind, Shape, SkippedFile, Verdict, Verification, VerifyOptions,
+    Computed, Confidence, Rejected, Segment, SegmentKind, Shape, SkippedFile, Verdict, Verification,
+    VerifyOptions,
 };
 pub use collection::Edition;
 pub use handle::Kb;
@@ -71,4 +73,5 @@ pub use llm::{LlmOptions, Usage};
 pub use notice::Notice;
 pub use phrase::Phrase;
 pub use search::{Conditions, Hit, Mode, SearchOptions};
+pub use table::Lines;
 pub use workspace::Prices;

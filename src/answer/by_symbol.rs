@@ -7,7 +7,7 @@ use super::{Answer, AnswerMode, Citation, Confidence, Request, Segment, SegmentK
 use crate::chunk::DefinitionKind;
 use crate::collection::Corpus;
 use crate::location::Location;
-use crate::search::{Filter, Hit};
+use crate::search::Hit;
 use crate::symbol::{self, Callee, Name, Question, Symbol, UseKind, Wanted};
 use crate::text::{is_unspaced, single_spaced};
 
@@ -19,10 +19,10 @@ const MOST_NAMED: usize = 100;
 
 /// Nothing, unless it is such a question and the code knows the name.
 pub fn answer(corpus: &Corpus, request: &Request) -> Result<Option<Answer>> {
-    let Request { question, options, .. } = *request;
+    let question = request.question;
     let asked = Question::parse(question).filter(|asked| Name::parse(&asked.name).is_ok());
     let Some(Question { name, wanted }) = asked else { return Ok(None) };
-    let filter = Filter::of(&corpus.workspace, &options.searching())?;
+    let filter = request.filter(corpus)?;
     let symbol = symbol::find(corpus, &name, &filter)?;
     let reader = request.reader(corpus);
     let may_show = |hit: &Hit| {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::chunk::Chunk;
 use crate::location::{Location, address, split_address};
 use crate::source::Division;
+use crate::table::QuotedRows;
 use crate::tools::Excerpt;
 
 /// The lines that bear a claim.
@@ -63,6 +64,10 @@ impl Citation {
         Self::at(id, chunk.locate(path, range.clone()), &chunk.title, &chunk.text[range])
     }
 
+    pub(crate) fn of_rows(id: usize, rows: &QuotedRows) -> Self {
+        Self::at(id, rows.location(), &rows.title, &rows.text)
+    }
+
     pub(super) fn at(id: usize, location: Location, title: &str, quote: &str) -> Self {
         let Location { path, start_line, end_line, division } = location;
         let (title, quote) = (title.to_owned(), quote.to_owned());
@@ -111,6 +116,6 @@ impl Citation {
 impl From<&Citation> for Excerpt {
     fn from(citation: &Citation) -> Self {
         let Location { path, start_line, division, .. } = citation.location();
-        Self { path, start_line, division, title: String::new(), text: citation.quote.clone() }
+        Self { path, start_line, division, text: citation.quote.clone(), ..Self::default() }
     }
 }

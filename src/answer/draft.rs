@@ -16,6 +16,7 @@ use super::conclusion::{Grounds, Ruling, is_announced, is_worded_as_verdict, wro
 use super::data::Filling;
 use super::evidence::{Evidence, Marker};
 use super::queue::{Queue, repaired_by};
+use super::table_use::{ADD_WITH_SQL, TableUse};
 use super::{Citation, Rejected, Segment, SegmentKind, Shape};
 use crate::collection::Corpus;
 
@@ -62,6 +63,7 @@ pub struct Draft<'a> {
     /// Whether the model said that the evidence does not answer.
     pub says_not_found: bool,
     pub checker: Checker<'a>,
+    pub(super) tables: TableUse<'a>,
     /// Takes the reply instead, where the answer is to be data.
     pub(super) filling: Option<Filling<'a>>,
     evidence: &'a Evidence,
@@ -105,6 +107,7 @@ impl<'a> Draft<'a> {
             missing: Vec::new(),
             says_not_found: false,
             checker: Checker::new(corpus, evidence),
+            tables: TableUse::new(evidence, latitude.is_some()),
             filling: None,
             evidence,
             is_plan: latitude.as_ref().is_some_and(|latitude| latitude.is_plan),
@@ -230,7 +233,7 @@ impl<'a> Draft<'a> {
         match checked.status {
             Verdict::Supported => {
                 self.show_introductions();
-                self.keep(&claim, SegmentKind::Stated, checked.citations);
+                self.keep_supported(&claim, checked);
             }
             Verdict::Unchecked => {
                 self.show_introductions();
@@ -342,6 +345,9 @@ impl<'a> Draft<'a> {
     fn conclude(&mut self, Candidate { claim, checked }: Candidate, ruling: Ruling) {
         let is_framing = claim.introduces() || ADMISSION.is_match(&claim.text);
         let reason = match (ruling, checked) {
+            (Ruling::Holds(SegmentKind::Computed), _) if self.tables.has_several_rows() => {
+                ADD_WITH_SQL.to_owned()
+            }
             (Ruling::Holds(kind), _) => {
                 return self.keep(&claim, if is_framing { SegmentKind::Unchecked } else { kind }, Vec::new());
             }
@@ -383,9 +389,15 @@ impl<'a> Draft<'a> {
     fn cite_or_reject(&mut self, claim: &Claim, reason: String) {
         let checked = self.checker.check(&Claim { markers: self.evidence.markers(), ..claim.clone() });
         match checked.status {
-            Verdict::Supported => self.keep(claim, SegmentKind::Stated, checked.citations),
+            Verdict::Supported => self.keep_supported(claim, checked),
             _ => self.reject(claim, reason),
         }
+    }
+
+    fn keep_supported(&mut self, claim: &Claim, checked: CheckedClaim) {
+        self.tables.note(&checked);
+        let kind = if checked.result.is_some() { SegmentKind::Computed } else { SegmentKind::Stated };
+        self.keep(claim, kind, checked.citations);
     }
 
     fn keep(&mut self, claim: &Claim, kind: SegmentKind, citations: Vec<Citation>) {

@@ -1,6 +1,7 @@
 //! The numbered passages that a model has been shown, and may therefore cite.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -8,11 +9,18 @@ use super::Citation;
 use crate::chunk::{BlockKind, Chunk, Excerpt, chunks_within};
 use crate::location::Location;
 use crate::source::Document;
+use crate::table::Computation;
 
 /// Passages count from 1, and keep their numbers as more are added.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Evidence {
     passages: Vec<Passage>,
+    /// By the number of the passage that shows each.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    results: Vec<(usize, Arc<Computation>)>,
+    /// The descriptions of the tables that the model may query.
+    #[serde(skip)]
+    pub tables: Vec<String>,
 }
 
 /// Neighbouring chunks of one file, in the file's order.
@@ -45,6 +53,19 @@ impl Evidence {
         self.passages.push(passage);
     }
 
+    /// A query's result is shown as a passage, and cited by the rows that it came from.
+    pub fn add_result(&mut self, computation: Arc<Computation>) {
+        let text = computation.rows_in_words().iter().map(|row| format!("- {row}\n")).collect::<String>();
+        let chunk = Chunk::of_text(&Location::parse(":1"), &computation.heading(), &text);
+        let path = computation.files.first().map(|(path, _)| path.clone()).unwrap_or_default();
+        self.add(Passage { path, chunks: vec![chunk] });
+        self.results.push((self.passages.len(), computation));
+    }
+
+    pub fn result(&self, passage: usize) -> Option<&Arc<Computation>> {
+        self.results.iter().find(|(number, _)| *number == passage).map(|(_, computation)| computation)
+    }
+
     pub fn passages(&self) -> &[Passage] {
         &self.passages
     }
@@ -67,14 +88,9 @@ impl Evidence {
             };
             Passage { path: path.clone(), chunks: chunks.iter().filter(is_cited).cloned().collect() }
         };
-        Self {
-            passages: self
-                .passages
-                .iter()
-                .map(narrowed)
-                .filter(|passage| !passage.chunks.is_empty())
-                .collect(),
-        }
+        let own = self.passages.iter().zip(1..).filter(|(_, number)| self.result(*number).is_none());
+        let passages = own.map(|(passage, _)| narrowed(passage)).filter(|passage| !passage.chunks.is_empty());
+        Self { passages: passages.collect(), ..Self::default() }
     }
 
     /// The sentences of a passage; none if there is no such passage.

@@ -21,6 +21,7 @@ use crate::tools::clip::shorten;
 /// for the error in counting tokens without the model's tokenizer.
 const FIRST_SHARE: f64 = 0.7;
 const REPAIR_SHARE: f64 = 0.9;
+const TABLES_SHARE: f64 = 0.35;
 /// In tokens. In less room, the tools would only crowd out the evidence that they are to add to.
 const LEAST_ROOM_TO_LOOK: usize = 2000;
 /// A model that is shown fewer of the passages than this is likely to miss some that it needs.
@@ -90,7 +91,9 @@ pub fn answer(
     let form = options.form.as_deref();
     let asked = Question::read(corpus, question, &options.history)?;
     let found = &gather::for_model(corpus, request, &asked)?;
-    if found.ranked.is_empty() {
+    let first = found.ranked.iter().map(|passage| (passage.path.clone(), passage.chunk.clone())).collect();
+    let lookups = Lookups::new(corpus, request, first)?;
+    if found.ranked.is_empty() && !lookups.has_tables() {
         let none = || Answer::none(question, AnswerMode::Generated);
         return Ok(form.map_or_else(none, |form| Filling::new(form).answer(question)).after_search(found));
     }
@@ -106,14 +109,13 @@ pub fn answer(
         }
         on_progress(progress);
     };
-    let first = found.ranked.iter().map(|passage| (passage.path.clone(), passage.chunk.clone())).collect();
     let mut rounds = Rounds {
         corpus,
         llm,
         form,
         cancel,
         question: as_put(request, &asked, found),
-        lookups: Lookups::new(corpus, request, first),
+        lookups,
         usage: Usage::default(),
         sent: 0,
     };
@@ -150,8 +152,10 @@ fn as_put(request: &Request, asked: &Question, found: &Found) -> String {
         )
     });
     // The model knows neither today's date nor a note's, and would find no "last week" in the passages.
-    let period =
-        found.period.map(|period| format!("\n(All passages are from files of that time: {period}.)"));
+    let period = found
+        .period
+        .filter(|_| !found.ranked.is_empty())
+        .map(|period| format!("\n(All passages are from files of that time: {period}.)"));
     question.to_owned() + &earlier.chain(period).collect::<String>()
 }
 
@@ -195,16 +199,25 @@ impl Rounds<'_> {
     fn round(&mut self, writer: &mut Writer, room: usize, may_look: bool) -> Result<Outcome> {
         let Self { llm, form, .. } = *self;
         let has_schema = llm.enforces_schema(self.cancel);
-        let system = form.map_or_else(|| prompt::system(has_schema, may_look), Form::instructions);
-        let tools = if may_look && !has_schema { Lookups::specs() } else { Vec::new() };
+        let system = form.map_or_else(
+            || prompt::system(has_schema, may_look, self.lookups.has_tables()),
+            Form::instructions,
+        );
+        let tools = if may_look && !has_schema { self.lookups.specs() } else { Vec::new() };
         let fixed = prompt::tokens(&system) + tools.iter().map(ToolSpec::estimate_tokens).sum::<usize>();
         let share = |share: f64| ((room as f64 * share) as usize).saturating_sub(fixed);
 
         let (question, chunks) = (self.question.clone() + &self.lookups.report(), self.lookups.chunks());
-        let evidence = prompt::pack(&question, &chunks, share(FIRST_SHARE));
+        let mut first = self.lookups.of_tables.clone();
+        // Columns are of use only to a model that can query them, and must leave room for passages.
+        let mut left = if may_look { share(TABLES_SHARE) } else { 0 };
+        first
+            .tables
+            .retain(|table| left.checked_sub(prompt::tokens(table)).inspect(|rest| left = *rest).is_some());
+        let evidence = prompt::pack(&question, &first, &chunks, share(FIRST_SHARE));
         let (shown, needed) = (evidence.chunk_count(), chunks.len().min(PASSAGES_NEEDED));
         ensure!(
-            shown > 0,
+            shown > 0 || chunks.is_empty(),
             "the window of {} has no room for a passage beside the question; raise the window, or lower --max-tokens",
             llm.name()
         );
@@ -215,7 +228,7 @@ impl Rounds<'_> {
         }
         let asked = prompt::message(&question, &evidence);
         self.sent = prompt::tokens(&asked);
-        let lists = if may_look { Lookups::names() } else { Vec::new() };
+        let lists = if may_look { self.lookups.names() } else { Vec::new() };
         let schema = has_schema.then(|| {
             form.map_or_else(|| structured::schema(&evidence, &lists), |form| form.reply_schema(&evidence))
         });

@@ -1,33 +1,38 @@
 //! The evidence for a model's answer, which grows as the model searches and reads for what it lacks.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::evidence::Passage;
+use super::computed::tables_for;
+use super::evidence::{Evidence, Passage};
 use super::prompt::Placed;
 use super::{Request, structured};
 use crate::chunk::Chunk;
 use crate::collection::Corpus;
 use crate::llm::{ToolCall, ToolSpec};
-use crate::search::Filter;
+use crate::table::{Library, Table};
 use crate::text::single_spaced;
 use crate::tools::clip::shorten;
-use crate::tools::{Lookup, READ, SEARCH};
+use crate::tools::{Lookup, READ, SEARCH, SQL};
 
 /// Each with the argument that a reply in JSON gives it.
-const TOOLS: [(&str, &str, Lookup); 2] = [("search", "query", SEARCH), ("read", "path", READ)];
+const TOOLS: [(&str, &str, Lookup); 3] =
+    [("search", "query", SEARCH), ("read", "path", READ), ("sql", "query", SQL)];
 /// A fact that the first search missed takes one round, and one that depends on that takes another.
 const MOST_ROUNDS: usize = 3;
 const MOST_CALLS_A_ROUND: usize = 5;
-const LONGEST_LOG_LINE: usize = 300;
+/// Of a call, and of what it said, in the log.
+const LONGEST_LOGGED: usize = 400;
 
 pub struct Lookups<'a> {
     corpus: &'a Corpus,
     request: &'a Request<'a>,
     /// From each search and read, best first.
     finds: Vec<Vec<Placed>>,
+    /// The tables that the question may be about, and the results of queries. They come before any passage.
+    pub of_tables: Evidence,
     /// What has been looked up, so that the model does not ask for it again.
     log: Vec<String>,
     made: HashSet<String>,
@@ -35,21 +40,45 @@ pub struct Lookups<'a> {
 }
 
 impl<'a> Lookups<'a> {
-    pub fn new(corpus: &'a Corpus, request: &'a Request<'a>, first: Vec<Placed>) -> Self {
+    pub fn new(corpus: &'a Corpus, request: &'a Request<'a>, first: Vec<Placed>) -> Result<Self> {
+        let (mut of_tables, reader) = (Evidence::default(), request.reader(corpus));
+        if request.may_look {
+            let may_read = |path: &str| reader.may_read(path);
+            let library = Library::open(corpus, &request.filter(corpus)?, Some(&may_read))?;
+            of_tables.tables =
+                tables_for(&library, request.question, &first)?.into_iter().map(Table::description).collect();
+        }
         let rounds_left = if request.may_look { MOST_ROUNDS } else { 0 };
-        Self { corpus, request, finds: vec![first], log: Vec::new(), made: HashSet::new(), rounds_left }
+        Ok(Self {
+            corpus,
+            request,
+            finds: vec![first],
+            of_tables,
+            log: Vec::new(),
+            made: HashSet::new(),
+            rounds_left,
+        })
+    }
+
+    pub fn has_tables(&self) -> bool {
+        !self.of_tables.tables.is_empty()
+    }
+
+    fn tools(&self) -> impl Iterator<Item = &'static (&'static str, &'static str, Lookup)> {
+        let has_tables = self.has_tables();
+        TOOLS.iter().filter(move |(name, ..)| *name != "sql" || has_tables)
     }
 
     pub fn may_go_on(&self) -> bool {
         self.rounds_left > 0
     }
 
-    pub fn names() -> Vec<&'static str> {
-        TOOLS.iter().map(|(name, ..)| *name).collect()
+    pub fn names(&self) -> Vec<&'static str> {
+        self.tools().map(|(name, ..)| *name).collect()
     }
 
-    pub fn specs() -> Vec<ToolSpec> {
-        TOOLS.iter().map(|(.., lookup)| (lookup.spec)()).collect()
+    pub fn specs(&self) -> Vec<ToolSpec> {
+        self.tools().map(|(.., lookup)| (lookup.spec)()).collect()
     }
 
     /// The calls that a reply in JSON asks for, unless it has begun to answer.
@@ -105,8 +134,8 @@ impl<'a> Lookups<'a> {
             let asked = format!("{} {}", call.name, call.arguments);
             if self.made.insert(asked.clone()) {
                 let outcome = self.look_up(call).unwrap_or_else(|error| format!("error: {error:#}"));
-                let line = single_spaced(&format!("- {asked} {outcome}"));
-                self.log.push(shorten(&line, LONGEST_LOG_LINE).into_owned());
+                let [asked, outcome] = [&asked, &outcome].map(|text| shorten(text, LONGEST_LOGGED));
+                self.log.push(single_spaced(&format!("- {asked} {outcome}")));
             }
         }
         self.rounds_left = if self.made.len() > made_before { self.rounds_left.saturating_sub(1) } else { 0 };
@@ -116,20 +145,26 @@ impl<'a> Lookups<'a> {
     fn look_up(&mut self, call: &ToolCall) -> Result<String> {
         let (.., lookup) = TOOLS.iter().find(|(name, ..)| *name == call.name).context("no such tool")?;
         let arguments = serde_json::from_str(&call.arguments).context("bad arguments")?;
-        let output = lookup.call(&arguments, &self.request.reader(self.corpus))?;
+        let reader = self.request.reader(self.corpus);
+        let output = lookup.call(&arguments, &reader)?;
+        if let Some(computation) = output.excerpts.first().and_then(|excerpt| excerpt.computation.clone()) {
+            self.of_tables.add_result(computation);
+            return Ok(output.text);
+        }
 
         // `read` opens more than a search goes through, and the question is put to the indexed files.
-        let (view, reader) = (self.corpus.view()?, self.request.reader(self.corpus));
-        let filter = Filter::of(&self.corpus.workspace, &self.request.options.searching())?;
-        let allowed = filter.passing(&view.snapshot)?.0;
-        let mut chunks = Vec::new();
+        let view = self.corpus.view()?;
+        let allowed = self.request.filter(self.corpus)?.passing(&view.snapshot)?.0;
+        let (mut chunks, mut documents) = (Vec::new(), HashMap::new());
         for excerpt in &output.excerpts {
             let is_allowed = view.snapshot.catalog.position(&excerpt.path).is_some_and(|at| allowed[at]);
             ensure!(
                 is_allowed && reader.may_read(&excerpt.path),
                 "it is not among the files that the question is put to"
             );
-            let document = self.corpus.read_document(&excerpt.path).ok();
+            let document = documents
+                .entry(&excerpt.path)
+                .or_insert_with(|| self.corpus.read_document(&excerpt.path).ok());
             let passage = Passage::new(&excerpt.location(), &excerpt.title, &excerpt.text, document.as_ref());
             chunks.extend(passage.chunks.into_iter().map(|chunk| (excerpt.path.clone(), chunk)));
         }

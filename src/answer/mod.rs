@@ -4,6 +4,7 @@ mod by_symbol;
 mod check;
 mod citation;
 mod claims;
+mod computed;
 mod conclusion;
 mod data;
 mod dead_end;
@@ -24,6 +25,7 @@ mod segment;
 mod sourcing;
 mod stream;
 mod structured;
+mod table_use;
 mod verify;
 mod writer;
 
@@ -33,6 +35,7 @@ use anyhow::{Result, ensure};
 
 pub use check::{CheckedClaim, Verdict};
 pub use citation::Citation;
+pub use computed::Computed;
 pub use conclusion::faults_of_reply;
 pub use data::{Form, Schema};
 pub use dead_end::SkippedFile;
@@ -54,6 +57,7 @@ use crate::source::Skip;
 
 /// What stands above quotes of low confidence.
 pub const UNSURE: &str = "kb is not sure that these quotes answer the question.";
+pub const UNSURE_OF_VALUE: &str = "kb is not sure that this is the calculation that you asked for.";
 
 /// The one way to ask. `on_progress` is given a model's segments as they pass the check. Quotes come only in the
 /// answer, also where they stand in for a model that failed.
@@ -72,7 +76,7 @@ pub fn ask(corpus: &Corpus, request: &Request, on_progress: &mut dyn FnMut(Progr
     let answer = match (by_symbol, llm) {
         (Some(answer), _) => answer,
         (None, Some(llm)) => generated::answer(corpus, llm, request, on_progress)?,
-        (None, None) => quoted::answer(corpus, request)?,
+        (None, None) => computed::answer_or_quote(corpus, request)?,
     };
     ensure!(!request.cancel.is_cancelled(), Cancelled);
     Ok(dead_end::with_leads(corpus, request, answer))

@@ -17,18 +17,21 @@ const LONGEST_REPEATED_CLAIM: usize = 300;
 /// A chunk that a model may be shown, with its file's path.
 pub type Placed = (String, Chunk);
 
-pub fn system(has_schema: bool, may_look: bool) -> String {
+pub fn system(has_schema: bool, may_look: bool, has_tables: bool) -> String {
     let (format, looking) = match has_schema {
         true => (include_str!("prompts/json.txt"), include_str!("prompts/look_in_json.txt")),
         false => (include_str!("prompts/prose.txt"), include_str!("prompts/look.txt")),
     };
-    [include_str!("prompts/system.txt"), format, if may_look { looking } else { "" }].concat()
+    let querying = if has_tables { include_str!("prompts/tables.txt") } else { "" };
+    let tools = if may_look { [looking, querying].concat() } else { String::new() };
+    [include_str!("prompts/system.txt"), format, &tools].concat()
 }
 
-/// As many of the first chunks as leave the message within `budget` tokens.
-pub fn pack(question: &str, chunks: &[Placed], budget: usize) -> Evidence {
+/// `first`, and as many of the first chunks as leave the message within `budget` tokens.
+pub fn pack(question: &str, first: &Evidence, chunks: &[Placed], budget: usize) -> Evidence {
     let mut taken = Vec::new();
-    let joined = |taken: &[&Placed]| joined(taken.iter().map(|(path, chunk)| (path.as_str(), chunk)));
+    let joined =
+        |taken: &[&Placed]| joined(first.clone(), taken.iter().map(|(path, chunk)| (path.as_str(), chunk)));
     let fits = |taken: &[&Placed]| tokens(&message(question, &joined(taken))) <= budget;
     if fits(&Vec::from_iter(chunks)) {
         return joined(&Vec::from_iter(chunks));
@@ -48,11 +51,11 @@ pub fn tokens(text: &str) -> usize {
 }
 
 pub fn merged(hits: &[&Ranked]) -> Evidence {
-    joined(hits.iter().map(|hit| (hit.path.as_str(), &hit.chunk)))
+    joined(Evidence::default(), hits.iter().map(|hit| (hit.path.as_str(), &hit.chunk)))
 }
 
 /// Neighbours become one passage, which stands where the first of them did.
-fn joined<'a>(chunks: impl Iterator<Item = (&'a str, &'a Chunk)>) -> Evidence {
+fn joined<'a>(mut evidence: Evidence, chunks: impl Iterator<Item = (&'a str, &'a Chunk)>) -> Evidence {
     let mut by_place: Vec<_> = chunks.enumerate().collect();
     by_place.sort_by_key(|(_, (path, chunk))| (*path, chunk.start_line));
     let mut runs: Vec<_> = by_place
@@ -61,7 +64,6 @@ fn joined<'a>(chunks: impl Iterator<Item = (&'a str, &'a Chunk)>) -> Evidence {
         })
         .collect();
     runs.sort_by_key(|run| run.iter().map(|&(rank, _)| rank).min());
-    let mut evidence = Evidence::default();
     for run in runs {
         let chunks = run.iter().map(|&(_, (_, chunk))| chunk.clone()).collect();
         evidence.add(Passage { path: run[0].1.0.to_owned(), chunks });
@@ -97,6 +99,9 @@ pub fn fenced(evidence: &Evidence) -> String {
             };
             body += &format!("[{}]{text}\n", sentence.marker);
         }
+    }
+    for table in &evidence.tables {
+        body += &format!("\nTable {}\n", Vec::from_iter(table.lines().map(inert)).join("\n  "));
     }
     let fence = format!("evidence-{:012x}", digest(&[body.as_bytes()]) >> 16);
     format!("<{fence}>{body}</{fence}>")

@@ -3,10 +3,12 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use anyhow::Result;
+
 use super::Form;
 use crate::collection::Corpus;
 use crate::llm::{CancellationToken, Llm, LlmOptions};
-use crate::search::{Conditions, SearchOptions};
+use crate::search::{Conditions, Filter, SearchOptions};
 use crate::tools::Reader;
 
 /// The passages that one search hands to an answer.
@@ -84,6 +86,10 @@ impl<'a> Request<'a> {
 
     pub fn until(self, cancel: &CancellationToken) -> Self {
         Self { cancel: cancel.clone(), ..self }
+    }
+
+    pub(super) fn filter(&self, corpus: &Corpus) -> Result<Filter> {
+        Filter::of(&corpus.workspace, &self.options.searching())
     }
 
     pub(super) fn reader<'b>(&'b self, corpus: &'b Corpus) -> Reader<'b> {

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::segment::{Segment, SegmentKind};
-use super::{Citation, SkippedFile};
+use super::{Citation, Computed, SkippedFile};
 use crate::collection::Edition;
 use crate::llm::Usage;
 use crate::search::{Found, Hit};
@@ -38,6 +38,8 @@ pub struct Answer {
     pub missing: Vec<String>,
     /// The ids of citations that disagree with each other, newest first.
     pub conflicts: Vec<Vec<usize>>,
+    /// What kb worked out from tables.
+    pub computed: Vec<Computed>,
     pub citations: Vec<Citation>,
     pub rejected: Vec<Rejected>,
     /// The sentences of the answer that cite nothing, such as a lead-in or an agent's report of what it did.
@@ -98,7 +100,7 @@ pub enum AnswerStatus {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum AnswerMode {
-    /// The answer is the files' own sentences.
+    /// The answer is the files' own sentences, or what kb has worked out from their tables.
     Quoted,
     /// An LLM wrote the answer, and kb checked it.
     Generated,
@@ -135,6 +137,7 @@ impl Answer {
             citations,
             rejected: Vec::new(),
             conflicts: Vec::new(),
+            computed: Vec::new(),
             error: None,
             usage: Usage::default(),
             first_token_ms: None,

@@ -2,12 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
+const MOST_MARKERS_IN_A_RUN: usize = 12;
+
 /// A quote, a sentence, a row or a block of code in an answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Segment {
     pub kind: SegmentKind,
-    /// Without markers. A model's text is Markdown; quotes and notes are plain text.
+    /// Without markers. A model's text is Markdown, and all of a quoted answer is plain text.
     pub text: String,
     /// The ids of its citations.
     pub citations: Vec<usize>,
@@ -30,7 +32,7 @@ pub enum SegmentKind {
     Note,
     /// A model's words, which its citations bear out.
     Stated,
-    /// A model's words, with a figure that kb has worked out again.
+    /// Words with a figure that kb has worked out: from a table's rows, or again after a model.
     Computed,
     /// A model's conclusion from its other sentences, which do not contradict it.
     Inferred,
@@ -77,9 +79,13 @@ impl Segment {
         Self { citations: ids.into_iter().collect(), ..self }
     }
 
-    /// As in `[1][2]`.
+    /// As in `[1][2]`, or `[1]–[30]` for the many rows of a total.
     pub(crate) fn markers(&self) -> String {
-        self.citations.iter().map(|id| format!("[{id}]")).collect()
+        let of_run = |run: &[usize]| match run {
+            [first, .., last] if run.len() > MOST_MARKERS_IN_A_RUN => format!("[{first}]–[{last}]"),
+            _ => run.iter().map(|id| format!("[{id}]")).collect(),
+        };
+        self.citations.chunk_by(|one, next| one + 1 == *next).map(of_run).collect()
     }
 
     /// As it stands in the answer's text, with its lead and its markers.

@@ -11,6 +11,7 @@ const MOST_CLAIMS: usize = 24;
 const MOST_SOURCES: usize = 4;
 const MOST_ENTRIES: usize = 3;
 const LONGEST_ENTRY: usize = 160;
+const LONGEST_QUERY: usize = 800;
 
 /// Allows only the numbers that exist. They come before the text, so the model picks its evidence first. A server
 /// that holds a model to a schema lets no tool call through, so each of the `tools` is a list of what to look up.
@@ -26,7 +27,7 @@ pub fn schema(evidence: &Evidence, tools: &[&str]) -> Value {
     let mut properties = json!({"claims": {"type": "array", "items": claim, "maxItems": MOST_CLAIMS}});
     let lists: Vec<_> = ["missing"].iter().chain(tools).copied().collect();
     for list in &lists {
-        let text = json!({"type": "string", "maxLength": LONGEST_ENTRY});
+        let text = json!({"type": "string", "maxLength": if *list == "sql" { LONGEST_QUERY } else { LONGEST_ENTRY }});
         properties[*list] = json!({"type": "array", "items": text, "maxItems": MOST_ENTRIES});
     }
     let required = [&["claims"], &lists[..]].concat();

@@ -93,6 +93,7 @@ impl<'a> Writer<'a> {
 
     /// If the answer turns out to be a quoted one, the text that was shown on the way is void.
     pub fn write(&mut self, author: &mut dyn Author, mut draft: Draft) -> Result<Outcome> {
+        self.request.question.clone_into(&mut draft.checker.question);
         draft.grounds.ask(self.request.question, author.has_acted());
         let reply = match self.stream_reply(author, &mut draft) {
             Ok(reply) => reply,
@@ -260,12 +261,14 @@ impl<'a> Writer<'a> {
     }
 
     fn written(&self, draft: Draft) -> Answer {
-        let Draft { queue, mut missing, .. } = draft;
+        let Draft { queue, mut missing, tables, .. } = draft;
         missing.retain(|part| !part.is_empty());
         missing.dedup();
         let answer =
             Answer::new(self.request.question, AnswerMode::Generated, queue.segments, queue.citations);
-        Answer { missing, ..answer }
+        let warnings = tables.caveats();
+        warnings.iter().for_each(|warning| self.corpus.notifier.warn(warning));
+        Answer { missing, warnings, computed: tables.computed(&answer.citations), ..answer }
     }
 
     /// Searches again, since the files may have changed while the model wrote.

@@ -8,8 +8,8 @@ use std::ops::Range;
 use chrono::{Datelike, Days, Months, NaiveDate};
 
 use tokens::Token::{
-    self, About, After, Ago, Before, Half, In, Last, Month, Number, Past, Possessive, Since, The, This, To,
-    Until, Weekday, Year,
+    self, About, After, Ago, Before, In, Last, Month, Number, Part, Past, Possessive, Quarter, Since, The,
+    This, To, Until, Weekday, Year,
 };
 use tokens::{Unit, tokenize};
 
@@ -29,6 +29,10 @@ pub struct Mention {
     pub span: Range<usize>,
     /// It can only count from now, as "yesterday" does. A manual may well speak of "March 2020" or "the last 7 days".
     pub is_relative: bool,
+    /// It fits every year or week, as "March" does.
+    pub recurs: bool,
+    /// Alone, `may` and the `2019` of "Windows 2019" are no dates.
+    pub is_stray: bool,
 }
 
 impl Period {
@@ -101,10 +105,15 @@ pub fn leading_day(text: &str) -> Option<(NaiveDate, &str)> {
 
 /// The period that a question is most likely set in: its first relative one, or else its first.
 pub fn mention_in(text: &str, today: NaiveDate) -> Option<Mention> {
+    let mentions = mentions_in(text, today).into_iter().filter(|mention| !mention.is_stray);
+    mentions.min_by_key(|mention| !mention.is_relative)
+}
+
+pub fn mentions_in(text: &str, today: NaiveDate) -> Vec<Mention> {
     let (tokens, spans) = tokenize(text);
     let (mut mentions, mut at) = (Vec::new(), 0);
     while at < tokens.len() {
-        let Some(Reading { mut period, length, is_relative, .. }) = read(&tokens[at..], today) else {
+        let Some(Reading { mut period, length, is_relative, recurs }) = read(&tokens[at..], today) else {
             at += 1;
             continue;
         };
@@ -132,20 +141,21 @@ pub fn mention_in(text: &str, today: NaiveDate) -> Option<Mention> {
             (preposition, end) = (Some(tokens[end]), end + 1);
         }
         end += usize::from(tokens.get(end) == Some(&Possessive));
-        // Alone, `may` and the `2019` of "Windows 2019" are no dates.
         let is_stray = length == 1 && is_english(at) && preposition.is_none();
         let is_subject = before.is_some_and(|at| tokens[at] == About);
-        if let Some(period) = bounded(period, preposition).filter(|_| !is_stray && !is_subject) {
+        if let Some(period) = bounded(period, preposition).filter(|_| !is_subject) {
             mentions.push(Mention {
                 period,
                 core,
                 span: spans[start].start..spans[end - 1].end,
                 is_relative,
+                recurs: recurs.is_some(),
+                is_stray,
             });
         }
         at = end;
     }
-    mentions.into_iter().min_by_key(|mention| !mention.is_relative)
+    mentions
 }
 
 /// From the period that `from` starts with to the one that `to` starts with, and how many tokens that one has.
@@ -199,7 +209,10 @@ fn read(tokens: &[Token], today: NaiveDate) -> Option<Reading> {
     let in_week =
         |weeks_ago, day: u32| ago(weeks_ago, Unit::Week)?.first.checked_add_days(Days::new(day.into()));
     let month = |year, month| Period::around(NaiveDate::from_ymd_opt(year, month, 1)?, Unit::Month);
-    let half = |year, first| Some(Period { last: month(year, first + 5)?.last, ..month(year, first)? });
+    let part = |year, first, months| {
+        Some(Period { last: month(year, first + months - 1)?.last, ..month(year, first)? })
+    };
+    let quarter_of = |day: NaiveDate| part(day.year(), day.quarter() * 3 - 2, 3);
     let year_of = |month, day| today.year() - i32::from((month, day) > (today.month(), today.day()));
     let day = |year, month, day, length| {
         let has_unit = tokens.get(length) == Some(&Token::Unit(Unit::Day));
@@ -225,11 +238,23 @@ fn read(tokens: &[Token], today: NaiveDate) -> Option<Reading> {
             recurring(Unit::Year, day(year_of(m, d), m, d, 2)?)
         }
         [Month(m), ..] => recurring(Unit::Year, fixed(month(year_of(m, 1), m)?, 1)?),
-        [Year(y), Half(m), ..] => fixed(half(y, m)?, 2),
-        [which @ (Last | This), Token::Unit(Unit::Year), Half(m), ..] => {
-            relative(half(year_by(which), m)?, 3)
+        [Year(y), Part(m, n), ..] | [Part(m, n), Year(y), ..] => fixed(part(y, m, n)?, 2),
+        [Part(m, n), In, Year(y), ..] | [Year(y), Possessive | The, Part(m, n), ..] => {
+            fixed(part(y, m, n)?, 3)
         }
-        [Half(m), ..] => recurring(Unit::Year, fixed(half(year_of(m, 1), m)?, 1)?),
+        [Part(m, n), In, The, Token::Unit(Unit::Year), ..] => {
+            recurring(Unit::Year, fixed(part(year_of(m, 1), m, n)?, 4)?)
+        }
+        [which @ (Last | This), Token::Unit(Unit::Year), Part(m, n), ..] => {
+            relative(part(year_by(which), m, n)?, 3)
+        }
+        [Part(m, n), In, which @ (Last | This), Token::Unit(Unit::Year), ..]
+        | [which @ (Last | This), Token::Unit(Unit::Year), The, Part(m, n), ..] => {
+            relative(part(year_by(which), m, n)?, 4)
+        }
+        [Part(m, n), ..] => recurring(Unit::Year, fixed(part(year_of(m, 1), m, n)?, 1)?),
+        [Last, Quarter, ..] => relative(quarter_of(back(today, 3, Unit::Month)?)?, 2),
+        [This, Quarter, ..] => relative(quarter_of(today)?, 2),
         [Year(y), ..] => fixed(Period::around(NaiveDate::from_yo_opt(y, 1)?, Unit::Year)?, 1),
         [Last, Token::Unit(Unit::Week), Weekday(d), ..] => relative(Period::day(in_week(1, d)?), 3),
         [This, Token::Unit(Unit::Week), Weekday(d), ..] => relative(Period::day(in_week(0, d)?), 3),
@@ -294,6 +319,11 @@ mod tests {
             ("这一周", "这一周: 2026-06-15 to 2026-06-21"),
             ("我上半年写了什么", "上半年: 2026-01-01 to 2026-06-30"),
             ("2024年下半年", "2024年下半年: 2024-07-01 to 2024-12-31"),
+            ("costs in the first quarter", "in the first quarter: 2026-01-01 to 2026-03-31"),
+            ("Q3 2025 sales", "Q3 2025: 2025-07-01 to 2025-09-30"),
+            ("in the second half of 2024", "in the second half of 2024: 2024-07-01 to 2024-12-31"),
+            ("第二季度的销售额", "第二季度的: 2026-04-01 to 2026-06-30"),
+            ("last quarter", "last quarter: 2026-01-01 to 2026-03-31"),
             ("最近半年", "最近半年: 2025-12-17 to 2026-06-17"),
             ("two weeks ago", "two weeks ago: 2026-06-01 to 2026-06-07"),
             ("ideas in November", "in November: 2025-11-01 to 2025-11-30"),

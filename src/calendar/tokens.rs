@@ -10,8 +10,11 @@ pub enum Token {
     Month(u32),
     /// From 0, for Monday.
     Weekday(u32),
-    /// Half of a year, by its first month.
-    Half(u32),
+    /// A half or a quarter of a year: its first month, and how many it has.
+    Part(u32, u32),
+    Quarter,
+    /// "First", which counts only with the word after it.
+    Ordinal(u32),
     Unit(Unit),
     Last,
     This,
@@ -51,6 +54,7 @@ const FEW: Token = Number(5);
 const MONTHS: &str = "january february march april may june july august september october november december";
 const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday";
 const NUMBERS: &str = "one two three four five six seven eight nine ten eleven twelve";
+const ORDINALS: &str = "first second third fourth";
 const CHINESE_DIGITS: &str = "一二三四五六七八九";
 
 const WORDS: &[(&str, &[Token])] = &[
@@ -68,8 +72,10 @@ const WORDS: &[(&str, &[Token])] = &[
     ("上上周", &[Number(2), WEEK, Ago]),
     ("上上个月", &[Number(2), MONTH, Ago]),
     ("半年", &[Number(6), MONTH]),
-    ("上半年", &[Token::Half(1)]),
-    ("下半年", &[Token::Half(7)]),
+    ("上半年", &[Token::Part(1, 6)]),
+    ("下半年", &[Token::Part(7, 6)]),
+    ("quarter 季度 个季度", &[Token::Quarter]),
+    ("第", &[The]),
     ("last previous 上 上一", &[Last]),
     ("this 本 这 这一", &[This]),
     ("past 最近 近 过去 过去的", &[Past]),
@@ -131,6 +137,10 @@ fn join(before: Token, word: &str) -> Option<Token> {
     match (before, word) {
         (Token::Year(_), "年") | (Number(_), "st" | "nd" | "rd" | "th") => Some(before),
         (Number(month), "月" | "月份") => Some(Token::Month(month)),
+        (Number(quarter @ 1..=4) | Token::Ordinal(quarter), "quarter" | "季度") => {
+            Some(Token::Part(quarter * 3 - 2, 3))
+        }
+        (Token::Ordinal(half @ 1..=2), "half") => Some(Token::Part(half * 6 - 5, 6)),
         _ => None,
     }
 }
@@ -144,6 +154,9 @@ fn read(text: &str) -> (usize, Vec<Token>) {
         return (digits.len(), number(digits).unwrap_or(vec![Other]));
     }
     if first.is_ascii_alphabetic() {
+        if let [b'Q' | b'q', quarter @ b'1'..=b'4'] = run(|c| c.is_ascii_alphanumeric()).as_bytes() {
+            return (2, vec![Token::Part(u32::from(quarter - b'1') * 3 + 1, 3)]);
+        }
         let word = run(|c| c.is_ascii_alphabetic());
         return (word.len(), english(&word.to_ascii_lowercase()));
     }
@@ -173,6 +186,7 @@ fn english(word: &str) -> Vec<Token> {
     let named = among(MONTHS, |name, word| name[..3] == *word)
         .map(|month: u32| Token::Month(month + 1))
         .or_else(|| among(WEEKDAYS, |_, _| false).map(Token::Weekday))
+        .or_else(|| among(ORDINALS, |_, _| false).map(|place| Token::Ordinal(place + 1)))
         .or_else(|| among(NUMBERS, |_, _| false).map(|number| Number(number + 1)));
     let listed = words().find(|(listed, _)| *listed == word);
     listed.map_or(vec![named.unwrap_or(Other)], |(_, tokens)| tokens.to_vec())

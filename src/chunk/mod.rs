@@ -9,7 +9,6 @@ mod enclosed;
 mod excerpt;
 mod extent;
 mod front_matter;
-#[allow(dead_code)]
 mod grid;
 mod key_path;
 mod light_markup;
@@ -21,6 +20,7 @@ mod pack;
 mod relations;
 mod sheet;
 mod spans;
+mod tabular;
 mod tags;
 mod transcript;
 mod visible;
@@ -36,11 +36,11 @@ pub use block::{Block, BlockKind};
 pub use definitions::{Definition, DefinitionKind, definition_terms};
 pub use excerpt::Excerpt;
 pub use front_matter::{front_matter, front_matter_or_fault};
-#[allow(unused_imports)]
-pub use grid::{Grid, GridCell, GridRow, grids};
+pub use grid::{Grid, GridCell, grids};
 pub use markup::OPTIONS as MARKDOWN_OPTIONS;
 pub use outline::outline;
 pub use relations::{Reference, Relations, relations};
+pub use tabular::{FIRST_WITH_TABULAR_TERMS, TABLE_TERM, TASK_TERM, tick};
 
 use crate::location::Location;
 use crate::masking::masked;
@@ -51,7 +51,7 @@ use crate::text::{
 use block::Structure;
 
 /// Raise this with any change to chunks or to the analyzer: older indexes then read their files again.
-pub const VERSION: u32 = 5;
+pub const VERSION: u32 = 6;
 pub const TITLE_SEPARATOR: &str = " > ";
 
 /// With its title, this much prose fits the 256 tokens that small embedders were trained on.

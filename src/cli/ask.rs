@@ -12,13 +12,17 @@ use super::llm_args::LlmArgs;
 use super::output::{link_to, one_line, print, print_json};
 use super::search::print_hits;
 use super::{Outcome, batch, extract, notices};
-use crate::answer::{Marks, Progress, Request, SkippedFile};
+use crate::answer::{Marks, Progress, Request, SkippedFile, UNSURE, UNSURE_OF_VALUE};
 use crate::llm::Llm;
+use crate::location::Location;
 use crate::text::printable;
 use crate::{
     Answer, AnswerMode, AnswerStatus, AskOptions, Citation, Conditions, Confidence, Kb, Notice, Rejected,
     Usage,
 };
+
+/// More citations than this of one table, such as the rows of a total, share a line.
+const MOST_LINES_FOR_A_TABLE: usize = 12;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -157,7 +161,9 @@ pub fn print_ending(kb: &Kb, answer: &Answer) -> Result<()> {
     match (answer.mode, answer.status) {
         (AnswerMode::Generated, AnswerStatus::Answered | AnswerStatus::StepLimit) => {
             print_missing(answer)?;
-            print_sources(kb, &answer.citations)?
+            print_sources(kb, &answer.citations)?;
+            // The model wrote it, and only it tells whether the figure is the one that was asked for.
+            answer.computed.iter().try_for_each(|one| print(style(one_line(&one.sql)).dim()))?
         }
         _ => print_answer(kb, answer)?,
     }
@@ -230,7 +236,8 @@ impl Stream {
 
 pub fn print_answer(kb: &Kb, answer: &Answer) -> Result<()> {
     if answer.confidence == Some(Confidence::Low) {
-        print(format_args!("{}\n", style(crate::answer::UNSURE).yellow()))?;
+        let unsure = if answer.computed.is_empty() { UNSURE } else { UNSURE_OF_VALUE };
+        print(format_args!("{}\n", style(unsure).yellow()))?;
     }
     if answer.status == AnswerStatus::Answered {
         print(format_args!("{}\n", printable(&answer.answer)))?;
@@ -264,7 +271,22 @@ pub fn note_llm() {
 }
 
 pub fn print_sources(kb: &Kb, citations: &[Citation]) -> Result<()> {
-    citations.iter().try_for_each(|citation| print(source_line(kb, citation)))
+    let is_same_table = |one: &Citation, next: &Citation| {
+        (&one.collection, &one.path, &one.title, &one.field)
+            == (&next.collection, &next.path, &next.title, &next.field)
+            && (one.page, one.slide, one.cell) == (next.page, next.slide, next.cell)
+    };
+    citations.chunk_by(is_same_table).try_for_each(|run| match run {
+        [first, .., last] if run.len() > MOST_LINES_FOR_A_TABLE => {
+            let (markers, title) =
+                (style(format!("[{}]–[{}]", first.id, last.id)).cyan(), style(one_line(&first.title)).dim());
+            let others =
+                Vec::from_iter(run[1..].iter().map(|citation| citation.location().lines())).join(", ");
+            let start = Location { division: Default::default(), ..first.location() };
+            print(format!("{markers} {}, {others}  {title}", link_to(kb, &start)).trim_end())
+        }
+        _ => run.iter().try_for_each(|citation| print(source_line(kb, citation))),
+    })
 }
 
 fn note_rejected(Rejected { text, reason }: &Rejected) {

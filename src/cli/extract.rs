@@ -6,12 +6,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 
-use super::output::{print, print_json};
+use super::csv_row::print_row;
+use super::output::print_json;
 use super::{Outcome, notices};
 use crate::answer::{self, Form, Request, Schema};
 use crate::llm::Llm;
 use crate::location::split_address;
-use crate::text::{counted, printable};
+use crate::text::counted;
 use crate::{Answer, AnswerStatus, AskOptions, Kb, Notice};
 
 /// kb's own columns: the first comes before the schema's, and the rest after them.
@@ -111,24 +112,4 @@ fn row(path: &str, columns: &[String], answer: &Answer) -> impl Iterator<Item = 
     let [citations, notes] =
         [citations.collect::<Vec<_>>(), notes.collect()].map(|parts| json!(parts.join("; ")));
     [json!(path)].into_iter().chain(values).chain([status, citations, notes])
-}
-
-fn print_row(cells: impl Iterator<Item = Value>) -> Result<()> {
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    writer.write_record(cells.map(|value| cell(&value)))?;
-    print(String::from_utf8(writer.into_inner()?)?.trim_end_matches('\n'))
-}
-
-/// A spreadsheet would run a text that starts like a formula, unless an apostrophe comes first.
-fn cell(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(text)
-            if text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) =>
-        {
-            format!("'{}", printable(text))
-        }
-        Value::String(text) => printable(text).into_owned(),
-        _ => printable(&value.to_string()).into_owned(),
-    }
 }

@@ -5,6 +5,7 @@ mod ask;
 mod batch;
 mod chat;
 mod collection;
+mod csv_row;
 mod eval;
 mod extract;
 mod index;
@@ -23,6 +24,7 @@ mod related;
 mod search;
 mod serve;
 mod snippet;
+mod sql;
 mod status;
 mod symbol;
 mod terminal;
@@ -37,7 +39,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::{Kb, Notice, source};
+use crate::{Kb, Notice, source, table};
 
 /// Search your docs, notes and code, and get answers cited to the line
 #[derive(Parser)]
@@ -67,6 +69,8 @@ enum Command {
     Ask(ask::Arguments),
     /// Check each claim of a text against the files
     Verify(verify::Arguments),
+    /// Run a SELECT over the tables in the files, and cite the rows that it came from
+    Sql(sql::Arguments),
     /// Find where a name is defined and used in code. It matches by name, not by type
     Symbol(symbol::SymbolArguments),
     /// List a file's definitions or headings, or a folder's files with the most used first
@@ -175,6 +179,7 @@ fn run(arguments: Arguments) -> Result<Outcome> {
         Command::Related(arguments) => related::run(&open()?, arguments),
         Command::Ask(arguments) => ask::run(&open()?, arguments),
         Command::Verify(arguments) => verify::run(&open()?, arguments),
+        Command::Sql(arguments) => sql::run(&open()?, arguments),
         Command::Symbol(arguments) => symbol::symbol(&open()?, arguments),
         Command::Outline(arguments) => symbol::outline(&open()?, arguments),
         Command::Agent(arguments) => agent::run(&open()?, arguments),
@@ -193,6 +198,9 @@ fn run(arguments: Arguments) -> Result<Outcome> {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "kb", &mut script);
             output::print(String::from_utf8_lossy(&script).trim_end()).map(|()| Outcome::Done)
+        }
+        Command::Extract { format } if format == table::ENGINE_JOB => {
+            table::serve_engine().map(|()| Outcome::Done)
         }
         Command::Extract { format } => source::serve_extraction(&format).map(|()| Outcome::Done),
     }

@@ -219,6 +219,14 @@ impl Corpus {
         }
     }
 
+    /// Calls `work` with the workspace that a file is in. A published collection has none.
+    pub fn with_workspace_of<T>(&self, path: &str, work: impl FnOnce(&Workspace) -> T) -> Option<T> {
+        match self.holder(path).ok()? {
+            Some((collection, _)) => collection.workspace().map(work),
+            None => Some(work(&self.workspace)),
+        }
+    }
+
     /// Where a file is on this machine. That of a published collection is nowhere.
     pub fn file_on_disk(&self, path: &str) -> Option<PathBuf> {
         match self.holder(path).ok()? {

@@ -70,7 +70,7 @@ impl Subagent {
     fn may_use(&self, tool: &str, effect: Effect) -> bool {
         let mut names = names_of(tool, Dialect::Claude);
         // Whoever wrote a list for another program could not have named kb's own ways to search.
-        names.extend(matches!(tool, "search" | "symbol" | "outline").then(|| "Grep".to_owned()));
+        names.extend(matches!(tool, "search" | "symbol" | "outline" | "sql").then(|| "Grep".to_owned()));
         let is_in = |list: &[String]| {
             list.iter().any(|listed| listed == "*" || names.iter().any(|name| covers(listed, name)))
         };

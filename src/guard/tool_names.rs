@@ -7,6 +7,7 @@ const TOOLS: &[(&str, &[&str], &[&str])] = &[
     ("grep", &["Grep"], &["Grep"]),
     ("symbol", &[], &[]),
     ("outline", &[], &[]),
+    ("sql", &[], &[]),
     ("glob", &["Glob"], &["Glob"]),
     ("list_dir", &["LS"], &["LS"]),
     ("write", &["Write"], &["Write"]),

@@ -37,11 +37,13 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use chrono::NaiveDate;
 
+pub use allowed::Allowed;
 #[cfg(test)]
 pub use candidates::NOMINEES;
 pub use conditions::Conditions;
 pub use filter::Filter;
 pub use hit::Hit;
+pub use keyword::score as keyword_scores;
 pub use links::{LinkResolver, link_terms};
 pub use query::{Context, Query};
 pub use related::related;

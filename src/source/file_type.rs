@@ -182,6 +182,10 @@ impl FileType {
         }
     }
 
+    pub fn is_spreadsheet(self) -> bool {
+        matches!(self, Self::Delimited | Self::Xlsx)
+    }
+
     pub fn is_code(self) -> bool {
         matches!(self, Self::Code(_) | Self::Data(_))
     }

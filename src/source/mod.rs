@@ -21,7 +21,8 @@ pub use enclosure::{Enclosed, Enclosure, Label};
 pub use envelope::{Correspondent, Envelope};
 pub use file_type::{DataSyntax, FileType, Language, MarkupSyntax, may_be_code};
 pub use formats::{
-    EXTRACT_COMMAND, Raster, ScannedPage, Span, isolate_parsers_with, serve_extraction, time_of,
+    Cutoff, EXTRACT_COMMAND, Limits, Raster, ScannedPage, Span, isolate_parsers_with, isolated,
+    serve_extraction, serve_isolated, time_of,
 };
 pub use records::{Cell, Dialect, Record};
 pub use role::{Role, stem};

@@ -70,6 +70,7 @@ impl FileUpdate {
             document.add_u64(VECTOR_KEY, chunk.vector_key());
             let terms = chunk.annotations.iter().flat_map(|(_, annotation)| annotation.terms());
             terms.for_each(|term| document.add_text(Field::Symbol.id(), term));
+            chunk.tabular_terms().for_each(|term| document.add_text(Field::Symbol.id(), term));
             document.add_bytes(CHUNK, &serde_json::to_vec(chunk).expect("a chunk is plain data"));
             document
         };

@@ -113,6 +113,7 @@ fn matches_in(corpus: &Corpus, path: &str, matcher: &RegexMatcher) -> Option<Vec
             division: document.division_at(offset),
             title: String::new(),
             text: start_within(line.trim_end(), MATCHED_LINE_TOKENS).to_owned(),
+            computation: None,
         });
         Ok(matches.len() <= MOST_MATCHES_IN_A_FILE)
     });

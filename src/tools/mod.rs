@@ -8,6 +8,7 @@ mod output;
 mod read;
 mod reader;
 mod search;
+mod sql;
 mod symbol;
 
 use anyhow::{Result, anyhow, ensure};
@@ -25,12 +26,14 @@ use crate::search::SearchOptions;
 
 pub const SEARCH: Lookup = Lookup { spec: search::spec, run: search::search };
 pub const READ: Lookup = Lookup { spec: read::spec, run: read::read };
-pub const LOOKUPS: [Lookup; 5] = [
+pub const SQL: Lookup = Lookup { spec: sql::spec, run: sql::sql };
+pub const LOOKUPS: [Lookup; 6] = [
     SEARCH,
     READ,
     Lookup { spec: grep::spec, run: grep::grep },
     Lookup { spec: symbol::symbol_spec, run: symbol::symbol },
     Lookup { spec: symbol::outline_spec, run: symbol::outline },
+    SQL,
 ];
 
 #[derive(Clone, Copy)]
@@ -42,7 +45,9 @@ pub struct Lookup {
 impl Lookup {
     pub fn call(&self, arguments: &Value, reader: &Reader) -> Result<Output> {
         let output = (self.run)(arguments, reader)?;
-        for Excerpt { path, start_line, text, .. } in &output.excerpts {
+        for Excerpt { path, start_line, text, .. } in
+            output.excerpts.iter().filter(|one| one.computation.is_none())
+        {
             reader.corpus.workspace.masker.trace(path, *start_line, text);
         }
         Ok(output)

@@ -1,7 +1,7 @@
 //! What a tool returns, and how a file's text is set out for a model.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
@@ -10,6 +10,7 @@ use crate::collection::{Corpus, Edition, View};
 use crate::location::{Location, address};
 use crate::search::Hit;
 use crate::source::Division;
+use crate::table::Computation;
 use crate::text::{count_newlines, estimate_tokens};
 
 /// Kept back for the line that says what was left out.
@@ -91,8 +92,8 @@ pub fn without_excerpts(rendered: &str) -> String {
     EXCERPT.replace_all(rendered, "").into_owned()
 }
 
-/// Some of a document's own text. Its first and last lines may be partial.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// Some of a document's own text, or the result of a query. Its first and last lines may be partial.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Excerpt {
     pub path: String,
     pub start_line: usize,
@@ -100,6 +101,9 @@ pub struct Excerpt {
     pub division: Division,
     pub title: String,
     pub text: String,
+    /// That of which the text is the result.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub computation: Option<Arc<Computation>>,
 }
 
 impl Excerpt {
@@ -124,7 +128,9 @@ impl Excerpt {
     /// Each line of the text is behind its number, so that no line can pass for the heading of another excerpt.
     fn render(&self) -> String {
         let Self { start_line, title, text, .. } = self;
-        let heading = format!("{} {title}", self.location()).replace(char::is_control, " ");
+        let heading =
+            if self.computation.is_some() { title.clone() } else { format!("{} {title}", self.location()) };
+        let heading = heading.replace(char::is_control, " ");
         let lines = text.split('\n').zip(*start_line..).map(|(line, number)| format!("{number}|{line}\n"));
         format!("{}\n{}", heading.trim_end(), lines.collect::<String>())
     }

@@ -87,7 +87,7 @@ pub fn read(arguments: &Value, reader: &Reader) -> Result<Output> {
             Some(excerpt) => excerpt.text += &format!("\n{line}"),
             None => {
                 let (path, text) = (path.clone(), line.to_owned());
-                excerpts.push(Excerpt { path, start_line: number, division, title: String::new(), text });
+                excerpts.push(Excerpt { path, start_line: number, division, text, ..Excerpt::default() });
             }
         }
     }

@@ -70,7 +70,14 @@ pub fn search(arguments: &Value, reader: &Reader) -> Result<Output> {
     let mut is_cut = hits.len() == limit && limit < wanted;
     for (left, hit) in (1..=hits.len()).rev().zip(hits) {
         let Location { path, division, .. } = hit.location();
-        let whole = Excerpt { path, start_line: hit.start_line, division, title: hit.title, text: hit.text };
+        let whole = Excerpt {
+            path,
+            start_line: hit.start_line,
+            division,
+            title: hit.title,
+            text: hit.text,
+            computation: None,
+        };
         // Its front matter may be what matched, and gets a small part of its room.
         let front_matter = hit.snippet.into_iter().filter(|line| line.number < whole.start_line);
         let mut parts: Vec<_> = front_matter

@@ -101,6 +101,7 @@ fn excerpt(hit: &Hit, start_line: usize, title: String, text: &str) -> Excerpt {
         division: location.division,
         title,
         text: text.trim_end().to_owned(),
+        computation: None,
     }
 }
 

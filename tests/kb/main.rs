@@ -44,6 +44,7 @@ mod scripted;
 mod searching;
 mod spreadsheets;
 mod streaming;
+mod tables;
 #[cfg(unix)]
 mod terminal;
 mod verify;

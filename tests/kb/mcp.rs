@@ -60,7 +60,7 @@ fn every_tool_answers_from_a_cold_start() {
     let tools = listed["result"]["tools"].as_array().unwrap();
     assert_eq!(
         tools.iter().map(|tool| &tool["name"]).collect::<Vec<_>>(),
-        ["search", "read", "grep", "symbol", "outline", "ask", "verify", "status"]
+        ["search", "read", "grep", "symbol", "outline", "sql", "ask", "verify", "status"]
     );
     assert!(tools.iter().all(|tool| tool["annotations"]["readOnlyHint"] == true));
     let mut parameters = tools.iter().flat_map(|tool| tool["inputSchema"]["properties"].as_object().unwrap());

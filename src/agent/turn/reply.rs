@@ -19,6 +19,10 @@ impl Turn<'_> {
     pub(super) fn step(&mut self, writer: &mut Writer) -> Result<Outcome> {
         let (mut evidence, mut documents) = (Evidence::default(), HashMap::new());
         for excerpt in self.conversation.excerpts() {
+            if let Some(computation) = &excerpt.computation {
+                evidence.add_result(computation.clone());
+                continue;
+            }
             // Only rows and fences read differently out of their place, and reading a document again takes time.
             let needs_place = match FileType::of(&excerpt.path) {
                 FileType::Delimited | FileType::Xlsx => true,

@@ -7,6 +7,7 @@ mod disagreement;
 mod judge;
 mod literals;
 mod premise;
+mod result;
 mod selection;
 mod wording;
 
@@ -58,6 +59,9 @@ pub struct CheckedClaim {
     /// Where it starts, if it is from a file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<usize>,
+    /// The number of the passage that bears it, if that is the result of a query.
+    #[serde(skip)]
+    pub(crate) result: Option<usize>,
 }
 
 impl CheckedClaim {
@@ -67,11 +71,13 @@ impl CheckedClaim {
         reason: impl Into<String>,
         citations: Vec<Citation>,
     ) -> Self {
-        Self { text: text.to_owned(), status, reason: reason.into(), citations, line: None }
+        Self { text: text.to_owned(), status, reason: reason.into(), citations, line: None, result: None }
     }
 }
 
 pub struct Checker<'a> {
+    /// A claim about a query's result may repeat its words.
+    pub question: String,
     corpus: &'a Corpus,
     evidence: &'a Evidence,
     caveats: Vec<String>,
@@ -85,7 +91,7 @@ impl<'a> Checker<'a> {
 
     pub fn new(corpus: &'a Corpus, evidence: &'a Evidence) -> Self {
         let (caveats, analyzer, passages, documents) = Default::default();
-        Self { corpus, evidence, caveats, analyzer, passages, documents }
+        Self { question: String::new(), corpus, evidence, caveats, analyzer, passages, documents }
     }
 
     /// Why the check was weaker than it can be, for some claim so far. The notifier has had each.
@@ -103,6 +109,44 @@ impl<'a> Checker<'a> {
     /// Judges a claim by the whole of each passage that it cites, since models often miss by a sentence.
     /// Its citations are not yet numbered.
     pub fn check(&mut self, claim: &Claim) -> CheckedClaim {
+        let (results, markers): (Vec<Marker>, _) =
+            claim.markers.iter().partition(|marker| self.evidence.result(marker.passage).is_some());
+        let by_results = results.iter().filter_map(|marker| self.check_result(claim, marker.passage));
+        match by_results.min_by_key(|checked| checked.status) {
+            None => self.check_against_passages(claim),
+            Some(checked) if checked.status == Verdict::Supported || markers.is_empty() => checked,
+            Some(checked) => Some(self.check_against_passages(&Claim { markers, ..claim.clone() }))
+                .filter(|by_text| by_text.status == Verdict::Supported)
+                .unwrap_or(checked),
+        }
+    }
+
+    fn check_result(&mut self, claim: &Claim, passage: usize) -> Option<CheckedClaim> {
+        let computation = self.evidence.result(passage)?;
+        let changed =
+            computation.files.iter().find(|(path, digest)| !self.corpus.is_unchanged(path, *digest));
+        let fault = match changed {
+            Some((path, _)) => Some(format!("{path} has changed since the query ran")),
+            None => {
+                let question = self.question.clone();
+                let is_in_table = |text: &str| {
+                    computation
+                        .files
+                        .iter()
+                        .any(|(path, _)| self.document(path).is_some_and(|file| file.text.contains(text)))
+                };
+                result::fault(&claim.plain_text(), computation, &question, is_in_table)
+            }
+        };
+        if let Some(reason) = fault {
+            return Some(CheckedClaim::new(&claim.text, Verdict::Unsupported, reason, Vec::new()));
+        }
+        let citations = computation.quotes.iter().map(|rows| Citation::of_rows(0, rows)).collect();
+        let checked = CheckedClaim::new(&claim.text, Verdict::Supported, "the query gave it", citations);
+        Some(CheckedClaim { result: Some(passage), ..checked })
+    }
+
+    fn check_against_passages(&mut self, claim: &Claim) -> CheckedClaim {
         let unsupported =
             |reason: &str| CheckedClaim::new(&claim.text, Verdict::Unsupported, reason, Vec::new());
         let passages = match self.passages(&claim.markers) {

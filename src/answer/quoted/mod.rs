@@ -25,9 +25,8 @@ use super::question::{Part, Question};
 use super::{Answer, AnswerMode, AnswerStatus, AskOptions, Confidence, Request};
 use crate::collection::Corpus;
 
-pub fn answer(corpus: &Corpus, request: &Request) -> Result<Answer> {
-    let question = Question::read(corpus, request.question, &request.options.history)?;
-    let answer = answer_parts(corpus, request, &question)?;
+pub fn answer(corpus: &Corpus, request: &Request, question: &Question) -> Result<Answer> {
+    let answer = answer_parts(corpus, request, question)?;
     // A new question on other things would be answered with what the earlier one found.
     let stands_alone = question.whole.context.as_ref().is_some_and(|context| !context.is_needed);
     if stands_alone
@@ -36,7 +35,8 @@ pub fn answer(corpus: &Corpus, request: &Request) -> Result<Answer> {
         && answer.confidence == Some(Confidence::Low)
     {
         let options = &AskOptions { history: Vec::new(), ..request.options.clone() };
-        let alone = self::answer(corpus, &Request { options, ..request.clone() })?;
+        let alone = Question::read(corpus, request.question, &[])?;
+        let alone = answer_parts(corpus, &Request { options, ..request.clone() }, &alone)?;
         if alone.status == AnswerStatus::NotFound {
             return Ok(alone);
         }

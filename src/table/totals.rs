@@ -1,0 +1,109 @@
+//! Which rows only add up others? Counted again, they would double a sum.
+
+use arrow_array::Array;
+
+use super::Column;
+
+const LABELS: [&str; 16] = [
+    "total",
+    "totals",
+    "subtotal",
+    "sub-total",
+    "sub total",
+    "grand total",
+    "sum",
+    "summe",
+    "gesamt",
+    "totaal",
+    "合计",
+    "总计",
+    "小计",
+    "共计",
+    "汇总",
+    "总和",
+];
+/// These close a table as a total does, but within it they may be anything.
+const LAST_LABELS: [&str; 4] = ["average", "mean", "平均", "平均值"];
+/// The parts of a printed total are rounded, so it may be this share off their sum.
+const ROUNDING: f64 = 0.002;
+const LONGEST_LABEL: usize = 60;
+
+/// Whether a cell says "Total" and nothing more.
+pub fn is_label(cell: &str) -> bool {
+    is_among(&LABELS, cell)
+}
+
+fn is_among(labels: &[&str], cell: &str) -> bool {
+    let cell = cell.trim_end_matches([':', '：', ' ']);
+    labels.iter().any(|label| label.eq_ignore_ascii_case(cell))
+}
+
+/// "Total travel" and "Priya Total" may be totals, and "Total Recall" a film.
+fn has_label(cell: &str) -> bool {
+    let words = || cell.split([' ', '(', ':']).filter(|word| !word.is_empty());
+    let is_chinese = |label: &&str| !label.is_ascii() && (cell.starts_with(label) || cell.ends_with(label));
+    cell.len() <= LONGEST_LABEL
+        && (words().next().into_iter().chain(words().next_back()).any(is_label)
+            || (!cell.is_ascii() && LABELS.iter().any(is_chinese)))
+}
+
+/// For each row, whether it is a total. A label or the arithmetic alone may be chance, so it takes two signs.
+pub fn find(columns: &[Column], length: usize) -> Vec<bool> {
+    let numbers: Vec<_> = columns.iter().filter_map(Column::numbers).collect();
+    let described: Vec<_> = columns.iter().filter(|column| !column.kind.is_numeric()).collect();
+    let value = |column: usize, row: usize| numbers[column].is_valid(row).then(|| numbers[column].value(row));
+    let (mut is_total, mut whole, mut part) =
+        (vec![false; length], Sums::of(numbers.len()), Sums::of(numbers.len()));
+    let rest: Vec<f64> = numbers.iter().map(|column| column.iter().skip(1).flatten().sum()).collect();
+    let rest = Sums { values: rest, rows: length.saturating_sub(1) };
+    for row in 0..length {
+        let words = || {
+            let cells = columns.iter().filter(|column| !column.kind.is_numeric() || column.is_unread(row));
+            cells.filter(|column| column.written.is_valid(row)).map(|column| column.texts().value(row))
+        };
+        let adds_up = |slack: f64, least_rows: usize| {
+            [&part, &whole].into_iter().chain((row == 0).then_some(&rest)).any(|sums| {
+                let is_sum = |(at, sum): (usize, &f64)| {
+                    value(at, row)
+                        .is_some_and(|value| value != 0.0 && (value - sum).abs() <= sum.abs() * slack)
+                };
+                sums.rows >= least_rows && sums.values.iter().enumerate().any(is_sum)
+            })
+        };
+        // A row of data would have a date, a person or a category too.
+        let is_bare = || described.len() > 1 && words().count() == 1;
+        let is_at_end = row + 1 == length || (row > 0 && is_total[row - 1]);
+        is_total[row] = if words().any(is_label) {
+            adds_up(ROUNDING, 1) || is_bare() || (is_at_end && words().all(is_label))
+        } else if words().any(has_label) {
+            adds_up(ROUNDING, 2) || (words().count() == 1 && adds_up(ROUNDING, 1))
+        } else if words().next().is_none() {
+            !described.is_empty() && adds_up(f64::from(f32::EPSILON), 2)
+        } else {
+            is_at_end && words().all(|cell| is_among(&LAST_LABELS, cell))
+        };
+        if is_total[row] {
+            part = Sums::of(numbers.len());
+        } else {
+            [&mut whole, &mut part].into_iter().for_each(|sums| sums.add(|at| value(at, row)));
+        }
+    }
+    is_total
+}
+
+/// Of each column of numbers, over some rows.
+struct Sums {
+    values: Vec<f64>,
+    rows: usize,
+}
+
+impl Sums {
+    fn of(columns: usize) -> Self {
+        Self { values: vec![0.0; columns], rows: 0 }
+    }
+
+    fn add(&mut self, value: impl Fn(usize) -> Option<f64>) {
+        self.values.iter_mut().enumerate().for_each(|(at, sum)| *sum += value(at).unwrap_or(0.0));
+        self.rows += 1;
+    }
+}
