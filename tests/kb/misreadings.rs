@@ -477,6 +477,35 @@ fn ligatures_ticks_and_readers_notes_are_read() {
 }
 
 #[test]
+fn words_whose_font_does_not_name_their_letters_are_reported() {
+    let page = |glyphs| {
+        lines(50, 700, &["Tides are listed", "in the almanac"])
+            + &format!("BT /L 10 Tf 50 600 Td ({glyphs}) Tj ET")
+    };
+    let project = Project::new(&[]);
+    project.write("tides.pdf", pdf(&[page("#"), page("#####")], None));
+    let run = project.run(&["index", "--no-embed"]).succeeded();
+    assert!(run.stderr.contains("tides.pdf is indexed without some words of 1 page, from page 2"), "{run:?}");
+}
+
+#[test]
+fn ruled_rows_under_a_shaded_label_keep_their_header() {
+    let boxed = |top: i32, cells: &[&[&str]]| {
+        let row = |at: i32| {
+            (0..3).map(move |column| format!("{} {} 70 14 re S\n", 47 + 70 * column, top - 4 - 14 * at))
+        };
+        rows(top, cells) + &(0..cells.len() as i32).flat_map(row).collect::<String>()
+    };
+    let page = boxed(700, &[&["Boat", "Port", "Crew"], &["Petrel", "Oban", "4"]])
+        + &drawn(&[(50, 668, "Laid up")])
+        + &boxed(650, &[&["Tern", "Wick", "2"], &["Skua", "Leith", "3"]]);
+    check(
+        &indexed("fleet.pdf", pdf(&[page], None)),
+        &[("tern", "Laid up | Boat | Port | Crew | | --- | --- | --- | | Tern |")],
+    );
+}
+
+#[test]
 fn readings_stay_out_of_japanese_words() {
     let ruby = "<ruby>灯<rp>(</rp><rt>とう</rt><rp>)</rp>台<rt>だい</rt></ruby>は白い。";
     check(&indexed("light.html", ruby), &[("灯台", "灯台は白い。")]);

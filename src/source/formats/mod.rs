@@ -63,8 +63,8 @@ pub(super) struct Extraction {
 }
 
 impl From<pdf::Pages> for Extraction {
-    fn from(pdf::Pages { parts, scanned }: pdf::Pages) -> Self {
-        Self { parts, scanned, ..Self::default() }
+    fn from(pdf::Pages { parts, scanned, losses }: pdf::Pages) -> Self {
+        Self { parts, scanned, losses, ..Self::default() }
     }
 }
 

@@ -35,6 +35,7 @@ pub use self::scan::{Scan, Span};
 use self::words::Layer;
 use super::{Parts, broken, marks};
 use crate::source::{Reason, Skip};
+use crate::text::counted;
 
 const SIGNATURE: &[u8] = b"%PDF-";
 /// Viewers look this far for the signature, since mailers and scripts put their own lines before it.
@@ -44,6 +45,8 @@ pub struct Pages {
     pub parts: Parts,
     /// The numbers, from 1, of the pages that are pictures of their text.
     pub scanned: Vec<usize>,
+    /// What the other pages lack, as words that follow "without".
+    pub losses: Vec<String>,
 }
 
 struct Page {
@@ -63,13 +66,14 @@ pub fn read(bytes: &[u8], scans: &BTreeMap<usize, Scan>) -> Result<Pages, Skip> 
         Some((annotations::by_page(&objects), NamedGlyphs::of(&objects)))
     };
     let (mut annotations, named) = catch_unwind(from_objects).ok().flatten().unwrap_or_default();
-    let (usual_size, mut scanned) = (scan::usual_size(scans.values()), Vec::new());
+    let (usual_size, mut scanned, mut gapped) = (scan::usual_size(scans.values()), Vec::new(), Vec::new());
     let page = |(number, id): (u32, _)| {
         // A page that cannot be parsed does not cost the others.
         let drawing = catch_unwind(AssertUnwindSafe(|| content::draw(&document, &named, id))).ok().flatten();
         let scan = scans.get(&(number as usize)).filter(|scan| !scan.spans.is_empty());
         scanned.extend(drawing.as_ref().filter(|drawing| drawing.is_scan()).map(|_| number as usize));
         let mut drawing = drawing.or_else(|| scan.map(|_| Default::default()))?;
+        gapped.extend((scan.is_none() && drawing.has_unnamed_words()).then_some(number));
         let Annotations { entries, notes } = annotations.remove(&number).unwrap_or_default();
         drawing.glyphs.extend(entries);
         let mut layers = words::layers(drawing);
@@ -83,7 +87,13 @@ pub fn read(bytes: &[u8], scans: &BTreeMap<usize, Scan>) -> Result<Pages, Skip> 
     if parts.is_empty() || (is_blank && parts.contains(&None)) {
         return Err(broken("PDF", "none of its pages can be parsed"));
     }
-    Ok(Pages { parts, scanned })
+    let loss = |first| {
+        format!(
+            "some words of {}, from page {first}, whose fonts do not name their letters",
+            counted(gapped.len(), "page")
+        )
+    };
+    Ok(Pages { parts, scanned, losses: gapped.first().map(loss).into_iter().collect() })
 }
 
 /// Pictures of text, as the pages of one document.

@@ -10,6 +10,7 @@ use unpdf::parser::backend::{
 use super::fonts::{Fonts, NamedGlyphs, UNITS_PER_EM, USUAL_WIDTH};
 use super::geometry::{Bounds, Matrix, Point, Rule};
 use super::path::Path;
+use super::words::WORD_GAP;
 
 /// Forms that paint forms.
 const DEEPEST_FORM: usize = 16;
@@ -19,6 +20,8 @@ const LEAST_SCANNED_SHARE: f32 = 0.5;
 const LONGEST_STAMP: usize = 200;
 /// A line of letters that are drawn as outlines has this many curves.
 const FEWEST_CURVES_IN_TEXT: usize = 200;
+/// Fewer glyphs in a row are a bullet, an icon or a symbol in a formula.
+const SHORTEST_UNNAMED_WORD: usize = 4;
 /// The rendering mode of text that is not painted, which is how OCR is laid over a scan.
 const INVISIBLE: f32 = 3.0;
 /// In ems: the middle of a small letter, above its baseline.
@@ -56,6 +59,21 @@ pub struct Drawing {
 }
 
 impl Drawing {
+    /// Whether some text is seen but cannot be read, since its font does not say which letters its glyphs are.
+    pub fn has_unnamed_words(&self) -> bool {
+        let is_word = |glyphs: &[Glyph]| {
+            glyphs.iter().all(|glyph| glyph.text.is_empty() && glyph.width > 0.0)
+                && glyphs.windows(2).all(|pair| {
+                    let step = Point {
+                        x: pair[1].origin.x - pair[0].origin.x,
+                        y: pair[1].origin.y - pair[0].origin.y,
+                    };
+                    step.length() < pair[0].width + WORD_GAP * pair[0].size
+                })
+        };
+        self.glyphs.windows(SHORTEST_UNNAMED_WORD).any(is_word)
+    }
+
     /// Whether the page shows its text as a picture or as outlines, and has at most a stamp as glyphs.
     pub fn is_scan(&self) -> bool {
         match self.glyphs.iter().filter(|glyph| !glyph.text.trim().is_empty()).count() {

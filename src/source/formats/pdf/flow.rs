@@ -22,8 +22,8 @@ const SHORTEST_CUT_LINE: usize = 25;
 const FULL_LINE_SHARE: f32 = 0.85;
 /// In bytes. Text that goes on for longer without a full stop is a list, and is cited on its own page.
 const LONGEST_REST: usize = 600;
-/// In points. The columns of one table start this near to each other from row to row.
-const SAME_BORDER: f32 = 2.0;
+/// In points. A column's border is in one place from row to row, but for the thickness of its line.
+const SAME_BORDER: f32 = 4.0;
 /// Two lists of labels and values line up by chance.
 const FEWEST_SHARED_COLUMNS: usize = 3;
 const SENTENCE_ENDS: [char; 11] = ['.', '!', '?', ':', '…', '。', '！', '？', '：', '؟', '।'];

@@ -124,7 +124,8 @@ fn is_number(text: &str) -> bool {
 /// Nothing where the boxes are a frame, a chart or a form, or where a box itself holds columns.
 fn table(lattice: &Lattice, mut cells: Vec<Filled>) -> Option<Phrase> {
     let starts = BTreeSet::from_iter(cells.iter().map(|cell| cell.area.columns.start));
-    let columns = starts.into_iter().map(|start| lattice.xs[start]..lattice.xs[start + 1]).collect();
+    let edges: Vec<_> = starts.into_iter().chain([lattice.xs.len() - 1]).map(|at| lattice.xs[at]).collect();
+    let columns = edges.windows(2).map(|pair| pair[0]..pair[1]).collect();
     let (height, width) =
         (close_up(&mut cells, |area| &mut area.rows), close_up(&mut cells, |area| &mut area.columns));
     let parted = |cell: &Filled| cell.lines.iter().filter(|line| line.has_cells()).count();
