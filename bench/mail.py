@@ -19,7 +19,7 @@ import subprocess
 import tempfile
 import time
 from dataclasses import dataclass
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 from email.message import EmailMessage
 from email.utils import format_datetime
 from pathlib import Path
@@ -62,7 +62,7 @@ def letters(count: int, chance: random.Random) -> list[Letter]:
                 sender=chance.choice(people),
                 recipient=chance.choice(people),
                 subject="Re: " + earlier.subject.removeprefix("Re: ") if earlier else words(2, 7),
-                date=datetime(2020, 1, 1, tzinfo=timezone.utc) + timedelta(hours=2 * number),
+                date=datetime(2020, 1, 1, tzinfo=UTC) + timedelta(hours=2 * number),
                 paragraphs=[paragraph() for _ in range(chance.randint(1, 7))],
                 quoted=earlier.paragraphs if earlier else [],
                 attachment=paragraph() if chance.random() < 0.05 else "",

@@ -220,7 +220,8 @@ fn a_document_reads_alike_as_doc_odt_and_rtf() {
     let project = Project::new(&[]);
     let paths = ["lease.doc", "lease.odt", "lease.rtf"];
     paths.iter().for_each(|path| project.write(path, fixture(path)));
-    project.run(&["index", "--no-embed"]).succeeded();
+    let told = project.run(&["index", "--no-embed"]).succeeded().stderr;
+    assert!(told.contains("lease.doc is indexed without any numbers that its lists have"), "{told}");
     for path in paths {
         let text = text_of(&project, path).split_whitespace().collect::<Vec<_>>().join(" ");
         let table = "| Floor | Room | Keys | | --- | --- | --- | | Ground | Hall | 2 | | Ground | Shed | 1 | | Total | Total | 3 |";
@@ -236,11 +237,11 @@ fn a_document_reads_alike_as_doc_odt_and_rtf() {
 
 #[test]
 fn rtf_is_read_in_its_code_pages_whatever_it_is_named() {
-    let fonts = r"{\rtf1\ansi\ansicpg1251{\fonttbl{\f0 Arial;}{\f1\fcharset134 SimSun;}}\f0 ";
-    let rest = r" {\f1\'b3\'b1\'cf\'ab}\par 10\super 6\nosupersub  tonnes\par}";
+    let fonts = r"{\rtf1\ansi\ansicpg1251{  \fonttbl{\f0 Arial;}{\f1\fcharset134 SimSun;}}\f0 ";
+    let rest = r" {\f1\'b3\'b1\'cf\'ab}\par 10\super 6\nosupersub  tonnes{\*\annotation Sure?}\par}";
     let project = Project::new(&[]);
     project.write("letter.doc", [fonts.as_bytes(), b"\xCF\xEE\xF0\xF2", rest.as_bytes()].concat());
-    project.run(&["index", "--no-embed"]).succeeded();
+    assert!(project.run(&["index", "--no-embed"]).succeeded().stderr.contains("without its comments"));
     assert_eq!(text_of(&project, "letter.doc"), "Порт 潮汐\n\n10^6 tonnes");
 }
 

@@ -181,7 +181,7 @@ fn parse(format: &str, bytes: &[u8]) -> Result<Extraction, Skip> {
         "notebook" => notebook::cells(&text()).map(Extraction::from),
         "doc" => old_office::document(bytes),
         "odt" => odf::document(bytes).map(Extraction::from),
-        "rtf" => rtf::markdown(bytes).map(Extraction::from),
+        "rtf" => rtf::document(bytes),
         "ppt" => old_office::slides(bytes),
         "odp" => odf::slides(bytes).map(Extraction::from),
         "transcript" => transcript::sentences_of(&text()),

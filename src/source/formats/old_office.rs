@@ -12,6 +12,7 @@ use super::prose::{self, Prose, Runs};
 use super::table::{self, Cell};
 use super::{Extraction, broken};
 use crate::source::{Reason, Skip};
+use crate::text::counted;
 
 pub fn document(bytes: &[u8]) -> Result<Extraction, Skip> {
     let file = open("DOC", DocumentFormat::Doc, bytes)?;
@@ -25,7 +26,12 @@ pub fn document(bytes: &[u8]) -> Result<Extraction, Skip> {
     });
     let margins = margins.flatten().map(|margin| markdown(&margin.content)).collect();
     let body = markdown(sections.iter().flat_map(|section| &section.elements));
-    Ok(extraction(vec![prose::with_margins(margins, &body)], is_complete))
+    let mut extraction = extraction(vec![prose::with_margins(margins, &body)], &sections, is_complete);
+    let mut elements = sections.iter().flat_map(|section| &section.elements);
+    if elements.any(|element| matches!(element, Element::List(_))) {
+        extraction.losses.push("any numbers that its lists have; save it as DOCX to keep them".to_owned());
+    }
+    Ok(extraction)
 }
 
 pub fn slides(bytes: &[u8]) -> Result<Extraction, Skip> {
@@ -41,9 +47,10 @@ pub fn slides(bytes: &[u8]) -> Result<Extraction, Skip> {
         let notes = markdown(slide.speaker_notes.iter().flatten());
         prose::slide(&String::from_iter(title), slide.hidden, &markdown(content), &notes)
     };
+    let sections = file.to_ir().sections;
     // A last section has the text of the master, which repeats on every slide.
-    let slides = file.to_ir().sections.iter().take(deck.slides.len()).map(slide).collect();
-    let mut extraction = extraction(slides, deck.text_complete());
+    let slides = sections.iter().take(deck.slides.len()).map(slide).collect();
+    let mut extraction = extraction(slides, &sections, deck.text_complete());
     if count_tables(bytes) > deck.slides.iter().map(|slide| slide.tables.len()).sum() {
         extraction.losses.push(
             "the rows and columns of a table that has merged cells, or only one row or column".to_owned(),
@@ -67,8 +74,12 @@ fn open(name: &str, format: DocumentFormat, bytes: &[u8]) -> Result<Document, Sk
     })
 }
 
-fn extraction(parts: Vec<String>, is_complete: bool) -> Extraction {
-    let losses = Vec::from_iter((!is_complete).then(|| "some of its text, which is damaged".to_owned()));
+fn extraction(parts: Vec<String>, sections: &[Section], is_complete: bool) -> Extraction {
+    let mut losses = Vec::from_iter((!is_complete).then(|| "some of its text, which is damaged".to_owned()));
+    // The parser puts a picture with no data where another program's object stands.
+    let is_object = |element: &&Element| matches!(element, Element::Image(image) if image.data.is_none());
+    let objects = sections.iter().flat_map(|section| &section.elements).filter(is_object).count();
+    losses.extend((objects > 0).then(|| counted(objects, "embedded object")));
     Extraction { losses, ..Vec::from_iter(parts.into_iter().map(Some)).into() }
 }
 
@@ -109,7 +120,8 @@ fn is_title(heading: &str) -> bool {
     !(unnumbered.is_empty() || heading.ends_with('。') || (has_figure && is_guess))
 }
 
-/// The parser starts a list's numbers again after each paragraph between its items. No number is better than those.
+/// The parser cannot tell numbers from bullets, and starts a list again after each paragraph between its items. No
+/// number is better than a wrong one.
 fn add_list(prose: &mut Prose, list: &List, level: usize) {
     for item in &list.items {
         for element in &item.content {

@@ -9,10 +9,10 @@ use std::mem::take;
 
 use rtf_parser_tt::{ControlWord, Lexer, Parser, Part, Property, StyleBlock, Token};
 
-use super::broken;
 use super::marks::{Marks, Script};
 use super::prose::{self, Prose, Runs};
 use super::table::{self, Cell};
+use super::{Extraction, broken};
 use crate::source::Skip;
 
 /// Stands on both sides of a mark's number. Unicode keeps it for a program's own use.
@@ -47,6 +47,18 @@ struct Place {
     right: i32,
     joins_above: bool,
     joins_left: bool,
+}
+
+pub fn document(bytes: &[u8]) -> Result<Extraction, Skip> {
+    // The parser passes over the groups that these words open.
+    let unread = [
+        (r"\*\annotation", "its comments"),
+        (r"\*\moMath", "its equations"),
+        (r"\*\objdata", "its embedded objects"),
+    ];
+    let source = String::from_utf8_lossy(bytes);
+    let losses = unread.iter().filter(|(word, _)| source.contains(word)).map(|(_, loss)| (*loss).to_owned());
+    Ok(Extraction { losses: losses.collect(), ..markdown(bytes)?.into() })
 }
 
 pub fn markdown(bytes: &[u8]) -> Result<String, Skip> {
@@ -107,6 +119,22 @@ fn marked(all: Vec<Token<'_>>) -> (Vec<Token<'_>>, Vec<(usize, End)>) {
     let mut headings = HashMap::new();
     let off = |word| Token::ControlSymbol((word, Property::Off));
     for mut token in all {
+        // In a file that is indented for people, the parser would not know these groups, and read them as text.
+        let opens_table = matches!(
+            token,
+            Token::IgnorableDestination
+                | Token::ControlSymbol((
+                    ControlWord::FontTable
+                        | ControlWord::ColorTable
+                        | ControlWord::StyleSheet
+                        | ControlWord::Info,
+                    _
+                ))
+        );
+        tokens.pop_if(|last| {
+            opens_table
+                && matches!(last, Token::PlainText(text) if !text.is_empty() && text.trim().is_empty())
+        });
         let mut end = None;
         match token {
             Token::OpeningBracket => outer_styles.push(style),
