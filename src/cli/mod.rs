@@ -39,7 +39,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::{Kb, Notice, source, table};
+use crate::{Kb, Notice, platform, source, table};
 
 /// Search your docs, notes and code, and get answers cited to the line
 #[derive(Parser)]
@@ -153,17 +153,14 @@ pub fn main() -> ! {
     };
     let _ = std::io::stdout().flush();
     // An ordinary exit would run ONNX Runtime's destructors under a thread that is still using it.
-    // SAFETY: `_exit` has no preconditions, and all that must last is on the disk already.
-    unsafe { libc::_exit(status) }
+    platform::exit_at_once(status)
 }
 
 fn run(arguments: Arguments) -> Result<Outcome> {
     if let Some(folder) = &arguments.folder {
         std::env::set_current_dir(folder).with_context(|| format!("cannot enter {}", folder.display()))?;
     }
-    // This name still leads to the running program after an upgrade has replaced its file.
-    let program = Some(PathBuf::from("/proc/self/exe")).filter(|_| cfg!(target_os = "linux"));
-    if let Some(program) = program.or_else(|| std::env::current_exe().ok()) {
+    if let Some(program) = platform::this_program() {
         source::isolate_parsers_with(program);
     }
     ensure!(

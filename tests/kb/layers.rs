@@ -113,6 +113,21 @@ fn the_table_names_every_module_and_each_imports_only_those_before_it() {
 }
 
 #[test]
+fn only_platform_knows_which_system_it_is_on() {
+    let system =
+        r"cfg(!|_attr)?\(.*\b(unix|windows|target_(os|family|env))\b|cfg_select!|\bos::(unix|windows|fd)\b";
+    // On Windows, the standard library's canonical paths are in a form that no other path starts with.
+    let own_to_one =
+        Regex::new(&format!(r"{system}|\b(libc|windows_sys)::|signal::unix|canonicalize\(")).unwrap();
+    let source = Path::new(ROOT).join("src");
+    let (inside, outside): (Vec<_>, Vec<_>) = (crate::harness::files_under(&source).into_iter())
+        .filter(|file| file.extension().is_some_and(|extension| extension == "rs"))
+        .filter(|file| own_to_one.is_match(&std::fs::read_to_string(file).unwrap()))
+        .partition(|file| file.starts_with(source.join("platform")));
+    assert!(!inside.is_empty() && outside.is_empty(), "these must leave that to `platform`: {outside:#?}");
+}
+
+#[test]
 fn the_files_of_extensions_import_in_no_circle() {
     let files = IMPORTS.keys().map(String::as_str);
     let mut left: BTreeSet<_> = files.filter(|file| top_level_of(file) == Some("extensions")).collect();

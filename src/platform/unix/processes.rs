@@ -5,6 +5,7 @@ use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::Duration;
 
 /// What the system tries at the end of a command's name.
 pub const PROGRAM_EXTENSIONS: &[&str] = &[];
@@ -45,6 +46,10 @@ impl Drop for Group {
     }
 }
 
+pub fn shield_from_interrupts(command: &mut Command) {
+    command.process_group(0);
+}
+
 /// A command line for bash, or for sh where there is no bash.
 pub fn shell(command_line: &str) -> io::Result<Command> {
     let paths = std::env::var_os("PATH").unwrap_or_default();
@@ -64,6 +69,27 @@ pub fn find_program(name: PathBuf, _folder: &Path, _paths: Option<&OsStr>) -> Pa
 /// The signal that killed it, if one did.
 pub fn fatal_signal(status: ExitStatus) -> Option<i32> {
     status.signal()
+}
+
+/// Has the system end this process, and quietly, when it takes more.
+pub fn limit_this_process(memory: u64, processor_time: Duration) {
+    for (resource, limit) in
+        [(libc::RLIMIT_DATA, memory), (libc::RLIMIT_CPU, processor_time.as_secs()), (libc::RLIMIT_CORE, 0)]
+    {
+        // SAFETY: the pointer is to a live `rlimit`. A failure means that a lower limit is in force.
+        unsafe { libc::setrlimit(resource, &libc::rlimit { rlim_cur: limit, rlim_max: limit }) };
+    }
+}
+
+/// Runs no library's destructors, and flushes nothing.
+pub fn exit_at_once(status: i32) -> ! {
+    // SAFETY: `_exit` has no preconditions.
+    unsafe { libc::_exit(status) }
+}
+
+/// On Linux, this still leads to the running program after an upgrade has replaced its file.
+pub fn this_program() -> Option<PathBuf> {
+    if cfg!(target_os = "linux") { Some("/proc/self/exe".into()) } else { std::env::current_exe().ok() }
 }
 
 /// The places in a Python environment for the library of one version of a package, in that package's `folder`.

@@ -14,6 +14,8 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::platform;
+
 /// The hidden subcommand under which the `kb` program works on its standard input.
 pub const EXTRACT_COMMAND: &str = "__extract";
 const HEADER: &str = "\0kb request ";
@@ -49,16 +51,8 @@ pub fn isolate_parsers_with(program: PathBuf) {
 
 /// The child's side: replies to each request on the standard input.
 pub fn serve_isolated<T: Serialize>(limits: Limits, mut work: impl FnMut(&[u8]) -> T) -> anyhow::Result<()> {
-    #[cfg(unix)]
     // The limit on time also ends a child whose parent was killed.
-    for (resource, limit) in [
-        (libc::RLIMIT_DATA, limits.memory),
-        (libc::RLIMIT_CPU, 2 * (limits.time + WORKING_LIFE).as_secs()),
-        (libc::RLIMIT_CORE, 0),
-    ] {
-        // SAFETY: the pointer is to a live `rlimit`. A failure means that a lower limit is in force.
-        unsafe { libc::setrlimit(resource, &libc::rlimit { rlim_cur: limit, rlim_max: limit }) };
-    }
+    platform::limit_this_process(limits.memory, 2 * (limits.time + WORKING_LIFE));
     let (mut input, mut output) = (io::stdin().lock(), BufWriter::new(io::stdout()));
     loop {
         let mut bytes = Vec::new();
@@ -124,8 +118,7 @@ impl Worker {
             .stdout(Stdio::piped())
             .stderr(Stdio::null());
         // Ctrl-C must not reach the child, or its file would be recorded as broken.
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        platform::shield_from_interrupts(&mut command);
         let mut child = command.spawn()?;
         let pipes = child.stdin.take().zip(child.stdout.take());
         let (requests, output) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
