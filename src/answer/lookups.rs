@@ -46,7 +46,7 @@ impl<'a> Lookups<'a> {
             let may_read = |path: &str| reader.may_read(path);
             let library = Library::open(corpus, &request.filter(corpus)?, Some(&may_read))?;
             of_tables.tables =
-                tables_for(&library, request.question, &first)?.into_iter().map(Table::description).collect();
+                tables_for(&library, request, &first)?.into_iter().map(Table::description).collect();
         }
         let rounds_left = if request.may_look { MOST_ROUNDS } else { 0 };
         Ok(Self {

@@ -1,5 +1,6 @@
 //! A column has one type, which its cells decide together: one `13/04/2026` tells how to read `03/04/2026`.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ use super::date::Day;
 use super::number::{Figure, currency, is_code};
 use super::{key, totals};
 use crate::chunk::Grid;
+use crate::text::single_spaced;
 
 /// What people write for "nothing here". It is no value, and no fault either.
 const BLANKS: [&str; 9] = ["", "-", "–", "—", "--", "n/a", "N/A", "NA", "/"];
@@ -54,6 +56,11 @@ pub struct Column {
     pub written: ArrayRef,
 }
 
+/// Nobody types the space that does not break, which Excel and the web put in names.
+fn with_plain_spaces(cell: &str) -> Cow<'_, str> {
+    if cell.is_ascii() { cell.into() } else { single_spaced(cell).into() }
+}
+
 fn no_values() -> ArrayRef {
     Arc::new(StringArray::new_null(0))
 }
@@ -85,7 +92,7 @@ impl std::fmt::Display for Kind {
 impl Column {
     pub(super) fn of_text<'a>(name: &str, cells: impl Iterator<Item = &'a str>) -> Self {
         let written: StringArray =
-            cells.map(|cell| Some(cell).filter(|cell| !BLANKS.contains(cell))).collect();
+            cells.map(|cell| (!BLANKS.contains(&cell)).then(|| with_plain_spaces(cell))).collect();
         let written: ArrayRef = Arc::new(written);
         Self { name: name.to_owned(), kind: Kind::Text, values: written.clone(), written }
     }

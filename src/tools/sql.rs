@@ -50,6 +50,9 @@ pub fn sql(arguments: &Value, reader: &Reader) -> Result<Output> {
     );
     output.snapshots = library.snapshots(&computation.files);
     output.text += &warnings(&computation.caveats);
+    if computation.used == 0 {
+        output.text += "(no row fits; text is compared exactly, unless by ILIKE)\n";
+    }
     room = room.saturating_sub(estimate_tokens(&(computation.heading() + &output.text)));
     let lines = computation.rows_in_words();
     let fitting = lines.iter().take_while(|line| {

@@ -134,13 +134,19 @@ pub fn answer_or_quote(corpus: &Corpus, request: &Request) -> Result<Answer> {
 }
 
 /// The tables that a model should know of: those that fit the question best, and those that its first passages are from.
-pub fn tables_for<'a>(library: &'a Library, question: &str, passages: &[Placed]) -> Result<Vec<&'a Table>> {
-    let mut analyzer = Analyzer::default();
-    let asked = Asked::new(question, chrono::Local::now().date_naive(), &mut analyzer);
+pub fn tables_for<'a>(
+    library: &'a Library,
+    request: &Request,
+    passages: &[Placed],
+) -> Result<Vec<&'a Table>> {
+    let (mut analyzer, is_narrowed) = (Analyzer::default(), request.options.searching().has_filter());
+    let asked = Asked::new(request.question, chrono::Local::now().date_naive(), &mut analyzer);
     let mut fitting = Vec::new();
-    for table in candidates(library, &asked, &mut analyzer)? {
+    let tables = candidates(library, &asked, &mut analyzer)?;
+    let is_only = tables.len() == 1 && is_narrowed;
+    for table in tables {
         let reading = Reading::of(&asked, &Columns::of(table, &mut analyzer), &mut analyzer);
-        fitting.extend((reading.fit > reading.unbound.len()).then_some((reading.fit, table)));
+        fitting.extend((is_only || reading.fit > reading.unbound.len()).then_some((reading.fit, table)));
     }
     fitting.sort_by_key(|(fit, _)| std::cmp::Reverse(*fit));
     let quoted =

@@ -49,6 +49,8 @@ pub enum Doubt {
     NoRows,
     /// The last place of a ranking is shared.
     Tie,
+    /// OCR may have misread a digit.
+    Recognised,
 }
 
 pub struct Parser<'a> {

@@ -272,6 +272,11 @@ impl<'a> Wording<'a> {
             Doubt::Tie => {
                 say!(self, "Another row ties for the last of these places.", "另有一行与最后一名并列。")
             }
+            Doubt::Recognised => say!(
+                self,
+                "The rows were read from a scan, so a digit may be wrong.",
+                "这些行识别自扫描件，数字可能有误。"
+            ),
             Doubt::NoRows => say!(self, "No row fits.", "没有符合条件的行。"),
         }
     }

@@ -72,6 +72,8 @@ impl<'a> Working<'a> {
         let is_torn = is_price_list || others.iter().any(differs);
         working.doubts.extend(is_torn.then_some(Doubt::Readings));
         working.doubts.extend((used == 0 && measure.is_some()).then_some(Doubt::NoRows));
+        let is_recognised = working.computation.quotes.iter().any(|rows| rows.division.recognised);
+        working.doubts.extend(is_recognised.then_some(Doubt::Recognised));
         working.doubts.extend(working.unread());
         working.doubts.dedup();
         Some(working)
