@@ -44,15 +44,20 @@ pub fn for_model(corpus: &Corpus, request: &Request, question: &Question) -> Res
         for part in &question.parts {
             lists.push(search(corpus, request, &part.query)?.ranked);
         }
-        let mut all: Vec<_> = lists.into_iter().flat_map(|list| list.into_iter().enumerate()).collect();
-        all.sort_by_key(|&(rank, _)| rank);
-        for (_, passage) in all {
+        for passage in by_rank(lists) {
             if found.ranked.len() < most && !found.ranked.iter().any(|known| known.is_same(&passage)) {
                 found.ranked.push(passage);
             }
         }
     }
     Ok(found)
+}
+
+/// The first of every list, then the second of every list, and so on.
+pub fn by_rank<T>(lists: impl IntoIterator<Item = impl IntoIterator<Item = T>>) -> impl Iterator<Item = T> {
+    let mut all: Vec<_> = lists.into_iter().flat_map(|list| list.into_iter().enumerate()).collect();
+    all.sort_by_key(|&(rank, _)| rank);
+    all.into_iter().map(|(_, item)| item)
 }
 
 fn search_with(corpus: &Corpus, request: &Request, query: Query, options: &SearchOptions) -> Result<Found> {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::computed::tables_for;
 use super::evidence::{Evidence, Passage};
 use super::prompt::Placed;
-use super::{Request, structured};
+use super::{Request, gather, structured};
 use crate::chunk::Chunk;
 use crate::collection::Corpus;
 use crate::llm::{ToolCall, ToolSpec};
@@ -98,10 +98,8 @@ impl<'a> Lookups<'a> {
 
     /// The best of each search come before the second best of any, so that a small window has some of all.
     pub fn chunks(&self) -> Vec<Placed> {
-        let mut all: Vec<_> = self.finds.iter().rev().flat_map(|finds| finds.iter().enumerate()).collect();
-        all.sort_by_key(|&(rank, _)| rank);
         let mut chunks: Vec<Placed> = Vec::new();
-        for (_, (path, chunk)) in all {
+        for (path, chunk) in gather::by_rank(self.finds.iter().rev()) {
             let holds = |outer: &Placed, (path, inner): (&String, &Chunk)| {
                 outer.0 == *path
                     && (outer.1.start_line..=outer.1.end_line).contains(&inner.start_line)

@@ -11,6 +11,7 @@ mod packing;
 mod rows;
 mod sql;
 mod totals;
+mod typing;
 
 use std::ops::Range;
 
@@ -49,7 +50,7 @@ impl Table {
             for row in grid.rows.iter_mut().filter(|_| !secrets.is_empty()) {
                 mask(&mut row.cells, document, &row.range, secrets);
             }
-            let columns = column::of_grid(&grid);
+            let columns = typing::columns_of(&grid);
             let is_total = totals::find(&columns, grid.rows.len());
             let kept: BooleanArray = is_total.iter().map(|is_total| Some(!is_total)).collect();
             let ranges = grid.rows.iter().zip(&is_total).filter(|(_, is_total)| !**is_total);

@@ -3,6 +3,7 @@
 //! A wrong total looks just like a right one. So kb is sure only where every word of the question has found its place
 //! in the table, and where a word that would choose rows has not, it quotes rows instead.
 
+mod asked;
 mod binding;
 mod columns;
 mod conditions;
@@ -10,6 +11,7 @@ mod layout;
 mod lexicon;
 mod operations;
 mod plan;
+mod ranking;
 mod reading;
 mod wording;
 mod working;
@@ -19,7 +21,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use self::binding::Asked;
+use self::asked::Asked;
 use self::columns::Columns;
 use self::layout::Layout;
 use self::lexicon::{Cue, PURPOSES, TASK};

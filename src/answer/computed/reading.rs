@@ -1,7 +1,8 @@
 //! What could a question mean, put to one table? Every way to read it is a plan. kb is sure only if each word has
 //! found its place, and all the plans give the same answer.
 
-use super::binding::{Asked, Evidence, Phrase, Role};
+use super::asked::Asked;
+use super::binding::{Evidence, Phrase, Role};
 use super::columns::Columns;
 use super::conditions::Choices;
 use super::lexicon::{Cue, is_relation};

@@ -4,7 +4,7 @@ use anyhow::Result;
 use datafusion::logical_expr::Operator;
 use serde_json::Value;
 
-use super::binding::Asked;
+use super::asked::Asked;
 use super::columns::Columns;
 use super::plan::{Group, Operation, Plan, Statistic, Test};
 use super::reading::{Doubt, Reading};

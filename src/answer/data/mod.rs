@@ -54,11 +54,11 @@ impl Form {
                 lists.push(search::search_for(corpus, query, &searching, Purpose::Evidence)?.ranked);
             }
         }
-        let mut all: Vec<_> = lists.into_iter().flat_map(|list| list.into_iter().enumerate()).collect();
-        all.sort_by_key(|&(rank, _)| rank);
+
         // The same path may be in another collection too.
-        all.retain(|(_, passage)| options.file.as_ref().is_none_or(|file| passage.path == *file));
-        for (_, passage) in all {
+        for passage in super::gather::by_rank(lists)
+            .filter(|one| options.file.as_ref().is_none_or(|file| one.path == *file))
+        {
             if !found.ranked.iter().any(|known| known.path == passage.path && known.chunk == passage.chunk) {
                 found.ranked.push(passage);
             }
