@@ -63,5 +63,13 @@ pub fn of(documents: impl Iterator<Item = (String, Document, bool)>) -> Option<T
     ];
     let mut rows = rows.finish(None);
     rows.header = Some(rows.quote(Some(0..1).filter(|_| !tasks.is_empty())?, ""));
-    Some(Table { name: NAME.to_owned(), sheet: None, label: String::new(), columns, rows, totals: 0 })
+    Some(Table {
+        name: NAME.to_owned(),
+        sheet: None,
+        label: String::new(),
+        columns,
+        rows,
+        totals: 0,
+        may_end_in_total: false,
+    })
 }

@@ -7,8 +7,8 @@ use regex::Regex;
 
 use crate::text::normalize;
 
-/// As in Excel, `29` is 2029 and `30` is 1930.
-const LAST_SHORT_YEAR: i32 = 29;
+/// `49` is 2049, and `50` is 1950. Contracts run past 2029, where Excel turns back.
+const LAST_SHORT_YEAR: i32 = 49;
 
 /// What a cell says under each order of day and month. `03/04/2026` is two different days.
 #[derive(Clone, Copy, Debug, PartialEq)]

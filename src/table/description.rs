@@ -14,6 +14,7 @@ impl Table {
     pub fn description(&self) -> String {
         let mut facts = vec![self.origin(), self.title(), counted(self.rows.count(), "row")];
         facts.extend((self.totals > 0).then(|| format!("without {}", counted(self.totals, "total row"))));
+        facts.extend(self.may_end_in_total.then(|| "the last of which may be a total".to_owned()));
         facts.retain(|fact| !fact.is_empty());
         let columns = self.columns.iter().map(|column| {
             let caveat = column.caveat().map(|caveat| format!(" ({caveat})")).unwrap_or_default();

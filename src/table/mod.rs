@@ -24,9 +24,10 @@ pub use self::naming::key;
 pub use self::number::{currency, written_number};
 pub use self::rows::{Lines, QuotedRows, Rows};
 pub use self::sql::{Computation, ENGINE_JOB, POSITION, serve_engine, text_of, written_key};
+use self::totals::Verdict;
 use crate::chunk::{self, Grid, GridCell, TITLE_SEPARATOR};
 use crate::masking::MASK;
-use crate::source::Document;
+use crate::source::{Document, FileType};
 
 /// A document's rows, with typed columns and the place of each row.
 #[derive(Serialize, Deserialize)]
@@ -40,6 +41,8 @@ pub struct Table {
     pub rows: Rows,
     /// How many rows only add up others. They are not among its rows.
     pub totals: usize,
+    /// Its last row is called a total, and is counted since it does not look like one.
+    pub may_end_in_total: bool,
 }
 
 impl Table {
@@ -50,8 +53,11 @@ impl Table {
             for row in grid.rows.iter_mut().filter(|_| !secrets.is_empty()) {
                 mask(&mut row.cells, document, &row.range, secrets);
             }
-            let columns = typing::columns_of(&grid);
-            let is_total = totals::find(&columns, grid.rows.len());
+            let has_semicolons = document.file_type == FileType::Delimited
+                && grid.rows.iter().all(|row| document.text[row.range.clone()].contains(';'));
+            let columns = typing::columns_of(&grid, has_semicolons);
+            let verdicts = totals::find(&columns, grid.rows.len());
+            let is_total: Vec<_> = verdicts.iter().map(|verdict| *verdict == Verdict::Total).collect();
             let kept: BooleanArray = is_total.iter().map(|is_total| Some(!is_total)).collect();
             let ranges = grid.rows.iter().zip(&is_total).filter(|(_, is_total)| !**is_total);
             let mut rows = rows::Builder::default();
@@ -62,6 +68,7 @@ impl Table {
                 columns: naming::distinct(columns.into_iter().map(|one| one.filtered(&kept)).collect()),
                 rows: rows.finish(Some(QuotedRows::of(path, document, head, &mut line_counter))),
                 totals: kept.false_count(),
+                may_end_in_total: verdicts.last() == Some(&Verdict::Doubtful),
                 sheet: grid.sheet,
                 label: grid.label,
             }

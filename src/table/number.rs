@@ -6,15 +6,15 @@ use crate::text::normalize;
 const CURRENCIES: [&str; 6] = [
     "$ USD US$ 美元 dollar dollars",
     "€ EUR 欧元 euro euros",
-    "£ GBP 英镑",
-    "¥ CNY RMB CN¥ 元 人民币",
+    "£ GBP 英镑 pounds",
+    "¥ CNY RMB CN¥ 元 块 人民币 yuan",
     "JPY JP¥ 日元 円",
     "₹ INR Rs Rs.",
 ];
 const OTHER_CURRENCIES: &str = "CHF CAD AUD NZD HKD SGD TWD KRW SEK NOK DKK PLN CZK HUF RUB TRY BRL MXN ZAR AED ILS THB \
     A$ C$ CA$ NZ$ HK$ S$ NT$ R$ kr kr. zł Kč ₩ ₽ ₺ ₪ ฿ 港币 港元";
 /// Those that a word starts with come first.
-const SCALES: [(&str, f64); 12] = [
+const SCALES: [(&str, f64); 13] = [
     ("thousand", 1e3),
     ("million", 1e6),
     ("billion", 1e9),
@@ -27,6 +27,7 @@ const SCALES: [(&str, f64); 12] = [
     ("万亿", 1e12),
     ("万", 1e4),
     ("亿", 1e8),
+    ("千", 1e3),
 ];
 /// In characters. A longer word after a number makes a phrase of it.
 const LONGEST_UNIT: usize = 8;
@@ -48,8 +49,14 @@ impl Figure {
     pub fn read(cell: &str) -> Option<Self> {
         let cell = normalize(cell);
         let cell = without_remark(&cell);
+        // Accounts write zero as a dash after the currency.
+        if let Some(currency) = cell.strip_suffix('-').and_then(|sign| currency(sign.trim_end())) {
+            return Some(Self { currency: Some(currency), ..Self::of("0", 1.0)? });
+        }
         let start = cell.find(|c: char| c.is_ascii_digit())?;
-        let start = start - usize::from(matches!(&cell[..start], "." | "-." | "$."));
+        let is_fraction =
+            cell[..start].strip_suffix('.').is_some_and(|before| !before.ends_with(char::is_alphabetic));
+        let start = start - usize::from(is_fraction);
         let is_numeral = |c: char| c.is_ascii_digit() || ".,'’ ".contains(c);
         let end = cell[start..].find(|c| !is_numeral(c)).map_or(cell.len(), |length| start + length);
         let numeral = cell[start..end].trim_end_matches(|c: char| !c.is_ascii_digit());
@@ -67,12 +74,16 @@ impl Figure {
         let is_sign = |c: char| "+-−– ".contains(c) || (is_bracketed && "()".contains(c));
         let (before, after) = (before.trim_matches(is_sign), after.trim_matches(is_sign));
         let scale = SCALES.iter().find_map(|&(word, scale)| {
-            let rest =
-                after.strip_prefix(word).filter(|rest| !rest.starts_with(|c: char| c.is_ascii_alphabetic()));
+            // 千克 and 千米 are units.
+            let rest = after
+                .strip_prefix(word)
+                .filter(|rest| !rest.starts_with(|c: char| c.is_ascii_alphabetic() || "克米瓦".contains(c)));
             rest.filter(|_| currency(after).is_none()).map(|rest| (scale, rest.trim_start()))
         });
-        let millions = (after == "m" && !before.is_empty()).then_some((1e6, ""));
-        let (scale, after) = scale.or(millions).unwrap_or((1.0, after));
+        // Without a currency, these are metres and bytes.
+        let of_money =
+            [("m", 1e6), ("B", 1e9)].into_iter().find(|(letter, _)| after == *letter && !before.is_empty());
+        let (scale, after) = scale.or(of_money.map(|(_, scale)| (scale, ""))).unwrap_or((1.0, after));
         let mut figure = Self::of(numeral, if is_negative { -scale } else { scale })?;
         match (currency(before), currency(after)) {
             (None, _) if !before.is_empty() => return None,
@@ -102,7 +113,7 @@ impl Figure {
 /// Whether a cell of digits is a code, which arithmetic would spoil: `00417`.
 pub fn is_code(cell: &str) -> bool {
     cell.bytes().all(|byte| byte.is_ascii_digit())
-        && (cell.len() > MOST_DIGITS || (cell.len() > 1 && cell.starts_with('0')))
+        && (cell.len() > MOST_DIGITS || (cell.len() > 2 && cell.starts_with('0')))
 }
 
 /// The currency that a sign, a code or a word stands for, as kb writes it.
@@ -182,6 +193,10 @@ mod tests {
             ("4.25%", Some(4.25), None, None, "%"),
             ("12,34,567", Some(1234567.0), None, None, ""),
             ("1.5E+03", Some(1500.0), None, None, ""),
+            ("€.50", Some(0.5), None, Some("€"), ""),
+            ("$ -", Some(0.0), Some(0.0), Some("$"), ""),
+            ("3千", Some(3000.0), Some(3000.0), None, ""),
+            ("3千克", Some(3.0), Some(3.0), None, "千克"),
             (".625", Some(0.625), None, None, ""),
             ("2nd", Some(2.0), Some(2.0), None, ""),
         ] {

@@ -14,6 +14,7 @@ use crate::chunk::Grid;
 
 const YES: [&str; 10] = ["yes", "y", "true", "x", "✓", "✔", "✅", "☑", "是", "√"];
 const NO: [&str; 9] = ["no", "n", "false", "✗", "✘", "❌", "☐", "否", "×"];
+const CURRENCY_NAMES: [&str; 6] = ["currency", "currency_code", "ccy", "币种", "货币", "währung"];
 /// Columns with these words are in the currency that another column gives.
 const MONEY_WORDS: &str =
     "amount price total cost value fee balance paid net gross tax salary revenue 额 价 费 款";
@@ -69,16 +70,17 @@ impl Column {
         // `3A`, `4B` and `12C` are names.
         let (unit, count) =
             units.iter().max_by_key(|(_, count)| **count).map_or(("", 0), |(unit, n)| (unit, *n));
-        let bare = if unit.is_empty() { 0 } else { units.get("").copied().unwrap_or(0) };
-        if stored.iter().all(Option::is_none)
-            && 2 * (count + bare) <= self.written.len() - self.written.null_count()
-        {
+
+        if stored.iter().all(Option::is_none) && 2 * count <= self.written.len() - self.written.null_count() {
             return None;
         }
         let readings = figures.iter().zip(stored).map(|(figure, stored)| match (figure, stored) {
             (Some(figure), Some(share)) if figure.unit == "%" => [Some(share * 100.0); 2],
             (_, Some(number)) => [Some(*number); 2],
-            (Some(figure), None) if [unit, ""].contains(&singular(&figure.unit)) => figure.readings(),
+            // A bare number among `2.5B` and `40 CR` is not in their unit.
+            (Some(figure), None) if singular(&figure.unit) == unit || figure.readings() == [Some(0.0); 2] => {
+                figure.readings()
+            }
             _ => [None; 2],
         });
         // English and Chinese group with commas, and the writers who do not put their currency last.
@@ -87,7 +89,9 @@ impl Column {
             let has_point = self.texts().value(row).contains('.');
             let is_english = match figure.currency {
                 Some("$" | "£" | "¥") => true,
-                currency => !has_point && (currency.is_none() || !figure.is_currency_last),
+                currency => {
+                    !has_point && !habits.has_semicolons && (currency.is_none() || !figure.is_currency_last)
+                }
             };
             is_english.then_some(0)
         };
@@ -100,8 +104,8 @@ impl Column {
         };
 
         let in_cells = || figures.iter().map(|figure| figure.as_ref()?.currency);
-        let in_name = || self.name.split(|c| " ()（）[],/".contains(c)).find_map(currency);
-        let kind = match in_cells().flatten().next().or_else(in_name) {
+
+        let kind = match in_cells().flatten().next().or_else(|| currency_in_name(self)) {
             Some(first) if in_cells().flatten().all(|other| other == first) => {
                 Kind::Money(Some(first.to_owned()))
             }
@@ -147,13 +151,16 @@ impl Figure {
 struct Habits {
     numbers: Option<usize>,
     dates: Option<usize>,
+    /// A spreadsheet parts cells with them where the comma is the decimal mark.
+    has_semicolons: bool,
 }
 
 impl Habits {
-    fn of(columns: &[Column]) -> Self {
+    fn of(columns: &[Column], has_semicolons: bool) -> Self {
         let cells = || columns.iter().flat_map(|column| column.texts().iter().flatten().take(SAMPLED_CELLS));
         let only = |shown: [bool; 2]| (shown[0] != shown[1]).then_some(usize::from(shown[1]));
         Self {
+            has_semicolons,
             numbers: only(conventions_shown(cells().filter_map(|text| Some(Figure::read(text)?.readings())))),
             dates: only(conventions_shown(cells().filter_map(|text| Some(Day::read(text)?.readings())))),
         }
@@ -193,13 +200,13 @@ fn singular(unit: &str) -> &str {
 }
 
 /// A grid's own columns, then one for its rows' sections and one for their currencies, where it needs them.
-pub(super) fn columns_of(grid: &Grid) -> Vec<Column> {
+pub(super) fn columns_of(grid: &Grid, has_semicolons: bool) -> Vec<Column> {
     let cells = |at: usize| grid.rows.iter().map(move |row| row.cells.get(at));
     let as_text = |(at, name): (usize, &String)| {
         Column::of_text(name, cells(at).map(|cell| cell.map_or("", |cell| &cell.text)))
     };
     let untyped: Vec<_> = grid.header.iter().enumerate().map(as_text).collect();
-    let (habits, mut columns, mut in_cells) = (Habits::of(&untyped), Vec::new(), None);
+    let (habits, mut columns, mut in_cells) = (Habits::of(&untyped, has_semicolons), Vec::new(), None);
     for (at, column) in untyped.into_iter().enumerate() {
         let stored: Vec<_> = cells(at).map(|cell| cell?.number).collect();
         let (mut column, currencies) = column.typed(&stored, habits);
@@ -234,25 +241,46 @@ fn agree(one: &StringArray, other: &StringArray) -> bool {
     one.iter().zip(other).all(|(one, other)| one.is_none() || one == other)
 }
 
-/// A column of currencies makes money of the numbers beside it, and of those that are named as money.
+/// A column of currencies makes money of the numbers that are named as money, or else of those beside it. It knows
+/// better than a `$` in their cells.
 fn apply_currency_column(columns: &mut [Column]) {
+    fn currencies_in(column: &Column) -> impl Iterator<Item = &str> {
+        column.texts().iter().flatten().filter(|text| !totals::is_label(text))
+    }
     let is_currencies = |column: &Column| {
-        let mut cells = column.texts().iter().flatten().filter(|text| !totals::is_label(text)).peekable();
-        cells.peek().is_some() && cells.all(|text| currency(text).is_some())
+        let is_named = CURRENCY_NAMES.contains(&&*column.key());
+        column.kind == Kind::Text
+            && currencies_in(column).next().is_some()
+            && (is_named || currencies_in(column).all(|text| currency(text).is_some()))
     };
     let Some(at) = columns.iter().position(is_currencies) else { return };
-    let mut named = columns[at].texts().iter().flatten().filter_map(currency);
-    let only = named.next().filter(|first| named.all(|other| other == *first)).map(str::to_owned);
+    let spelled = |text: &str| {
+        currency(text).or(currency(&text.to_uppercase())).map_or_else(|| text.to_uppercase(), str::to_owned)
+    };
+    let mut named = currencies_in(&columns[at]).map(spelled);
+    let only = named.next().filter(|first| named.all(|other| other == *first));
+    drop(named);
     if only.is_none() {
         columns[at].kind = Kind::Currency;
     }
-    let is_bare = |column: &Column| column.kind == Kind::Number(String::new());
-    let is_named =
-        |column: &Column| is_bare(column) && MONEY_WORDS.split(' ').any(|word| column.key().contains(word));
+    // "Amount (USD)" has been converted.
+    let is_open = |column: &Column| {
+        (column.kind == Kind::Number(String::new()) || matches!(column.kind, Kind::Money(_)))
+            && currency_in_name(column).is_none()
+    };
+    let is_named = |column: &Column| {
+        is_open(column)
+            && (column.kind != Kind::Number(String::new())
+                || MONEY_WORDS.split(' ').any(|word| column.key().contains(word)))
+    };
     let has_named = columns.iter().any(is_named);
     for (place, column) in columns.iter_mut().enumerate() {
-        if is_named(column) || (!has_named && is_bare(column) && place.abs_diff(at) == 1) {
+        if is_named(column) || (!has_named && is_open(column) && place.abs_diff(at) == 1) {
             column.kind = Kind::Money(only.clone());
         }
     }
+}
+
+fn currency_in_name(column: &Column) -> Option<&'static str> {
+    column.name.split(|c| " ()（）[],/".contains(c)).find_map(currency)
 }

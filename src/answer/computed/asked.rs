@@ -18,7 +18,13 @@ impl Asked {
     pub fn new(question: &str, today: NaiveDate, analyzer: &mut Analyzer) -> Self {
         let text = lexicon::reworded(question);
         let words = lexicon::words(&text, analyzer);
-        Self { cues: lexicon::cues(&words), words, text, today }
+        let mut cues = lexicon::cues(&words);
+        // In "over 5 and under 9", "and under" starts a comparison, and ends none.
+        let is_figure = |at: usize| {
+            words.get(at).is_some_and(|word| word.lower.starts_with(|c: char| c.is_ascii_digit()))
+        };
+        cues.retain(|(place, cue)| !(matches!(cue, Cue::OrBeyond(_)) && is_figure(place.end)));
+        Self { cues, words, text, today }
     }
 
     pub fn has(&self, is_wanted: impl Fn(Cue) -> bool) -> bool {

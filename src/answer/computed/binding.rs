@@ -43,6 +43,8 @@ pub struct Cells {
     pub texts: BTreeSet<String>,
     /// How they write the phrase, where it is only a part of them.
     pub parts: BTreeSet<String>,
+    /// Whether other cells have the phrase and more, as "Paid in full" has "Paid".
+    pub has_longer: bool,
 }
 
 pub struct Phrase {
@@ -54,6 +56,8 @@ pub struct Phrase {
     pub lead: Option<Cue>,
     /// Whether no word at all parts it from the phrase before.
     pub is_attached: bool,
+    /// The "and" or the "or" between them.
+    pub conjunction: Option<Cue>,
     pub evidence: Evidence,
 }
 
@@ -107,6 +111,7 @@ impl Asked {
         }
 
         let (mut phrases, mut lead, mut is_attached) = (Vec::<Phrase>::new(), None, false);
+        let mut conjunction = None;
         for (place, evidence, role) in chosen.into_values() {
             let (cue, text) = (self.cue_at(&place), self.text_of(&place));
             let is_hyphenated = self.text[..self.words[place.start].span.start].ends_with('-');
@@ -114,6 +119,8 @@ impl Asked {
                 is_attached && evidence == Evidence::None && (is_hyphenated || text.starts_with(is_unspaced));
             match (cue.filter(|cue| evidence == Evidence::Cue && cue.only_joins()), phrases.last_mut()) {
                 (Some(joiner), _) => {
+                    conjunction =
+                        Some(joiner).filter(|one| matches!(one, Cue::And | Cue::Or)).or(conjunction);
                     (lead, is_attached) = (Some(joiner).filter(|one| *one != Cue::Filler).or(lead), false)
                 }
                 (None, Some(last)) if is_rest_of_unknown && last.evidence == Evidence::None => {
@@ -125,6 +132,7 @@ impl Asked {
                         role,
                         cue,
                         lead: lead.take(),
+                        conjunction: conjunction.take(),
                         is_attached,
                         evidence,
                     });
@@ -276,6 +284,12 @@ impl Binder<'_> {
                     || (columns.contains_key(column) && cells.texts.iter().any(is_listed))
                 {
                     columns.insert(*column, cells.clone());
+                } else if let Some(whole) = columns.get_mut(column) {
+                    let is_denied = |text: &str| {
+                        lexicon::cues(&lexicon::words(text, analyzer)).iter().any(|(_, cue)| *cue == Cue::Not)
+                    };
+                    whole.has_longer =
+                        !cells.texts.difference(&whole.texts).map(String::as_str).all(is_denied);
                 }
             }
             self.candidates.push((start..end, evidence, Role::Values(columns.into_values().collect())));
@@ -303,12 +317,17 @@ impl Binder<'_> {
         let Asked { text, today, .. } = self.asked;
         let Some((first, last)) = self.columns.time_span() else { return };
         let end_of_year = NaiveDate::from_ymd_opt(last.year(), 12, 31).unwrap_or(last);
+        // "January and March" are two months, unless something lies between them.
+        let is_range = text.to_lowercase().contains("between") || text.contains("之间");
+        let text =
+            &if is_range { text.clone() } else { text.replace(" and ", "  +  ").replace('和', "、") };
         let readings = [last, end_of_year, *today].map(|day| mentions_in(text, day));
         for Mention { period, span, core, recurs, is_stray, .. } in &readings[2] {
             let is_covered = |period: &Period| period.first <= last && first <= period.last;
             let in_table = readings[..2].iter().flatten().filter(|other| *recurs && other.span == *span);
             let period = in_table.map(|other| other.period).find(is_covered).unwrap_or(*period);
-            let (place, words) = (self.asked.words_within(span), &text[core.clone()]);
+            let start = text[..span.start].strip_suffix('第').map_or(span.start, str::len);
+            let (place, words) = (self.asked.words_within(&(start..span.end)), &text[core.clone()]);
             let start = self.asked.words_within(core).start;
             let is_compared =
                 self.asked.cues.iter().any(|(at, cue)| at.end == start && matches!(cue, Cue::Compare(_)));
@@ -316,8 +335,8 @@ impl Binder<'_> {
                 && (is_compared || text[..core.start].ends_with(['$', '€', '£', '¥']));
             if !is_amount && !(*is_stray && (!is_covered(&period) || words == "may")) {
                 // The same month of the year before is in the table too.
-                let recurs =
-                    *recurs && period.last.with_year(period.last.year() - 1).is_some_and(|day| first <= day);
+                let end = if period.last == NaiveDate::MAX { period.first } else { period.last };
+                let recurs = *recurs && end.with_year(end.year() - 1).is_some_and(|day| first <= day);
                 self.candidates.push((place, Evidence::Period, Role::Period(period, recurs)));
             }
         }

@@ -4,7 +4,7 @@ use chrono::Datelike;
 use datafusion::logical_expr::Operator;
 
 use super::binding::{Cells, Evidence, Phrase, Role};
-use super::lexicon::{self, Cue, DROPPED, QUANTITY, SETTLED};
+use super::lexicon::{self, Cue, DROPPED, QUANTITY, SCALED, SETTLED};
 use super::plan::{Condition, Test};
 use super::reading::{Doubt, Parser};
 use crate::answer::quantity::{Dimension, Quantity};
@@ -31,6 +31,13 @@ impl Parser<'_> {
             let ways = match (role.clone(), *cue) {
                 (Role::Values(cells), _) => self.values(at, cells),
                 (Role::Figure(figure), _) => self.comparison(at, &figure),
+                (Role::Cue, Some(Cue::Aside)) if !self.conditions.is_empty() => {
+                    self.conditions.last_mut().into_iter().flatten().for_each(|last| last.is_negated = true);
+                    self.is_used[at] = true;
+                    continue;
+                }
+                // "By March" may be in March, or up to its end.
+                (Role::Period(..), _) if self.phrases[at].lead == Some(Cue::By) => continue,
                 (Role::Period(period, recurs), _) => {
                     self.doubts.extend(recurs.then(|| Doubt::Year(self.phrases[at].text.clone())));
                     let is_years =
@@ -78,22 +85,43 @@ impl Parser<'_> {
             }
             _ => false,
         };
-        let follows = self.phrases[at].lead == Some(Cue::And) || matches!(test, Test::Among(_));
-        let earlier = self.conditions.iter().rposition(|known| {
-            known[0].tests.iter().any(|(own, test)| own == column && is_alternative(test))
-        });
-        let is_negated = self.take_negation(at);
-        match earlier.filter(|_| follows && is_alternative(test) && !is_negated) {
-            Some(earlier) => self.conditions[earlier]
-                .iter_mut()
-                .zip(ways)
-                .for_each(|(known, more)| known.tests.extend(more)),
+        // It stands before the comparison or the column, where the condition starts with one.
+        let joined =
+            (at.saturating_sub(2)..=at).rev().take_while(|&own| own == at || !self.starts_condition(own));
+        let conjunction = joined.filter_map(|own| self.phrases[own].conjunction).next();
+        let earlier = self
+            .conditions
+            .iter()
+            .rposition(|known| known[0].tests.iter().any(|(own, test)| own == column && is_alternative(test)))
+            .filter(|_| is_alternative(test));
+        let (is_negated, count) = (self.take_negation(at), self.conditions.len());
+        let joins = match (earlier.filter(|_| !is_negated), conjunction) {
+            // "Priya on hotels and Tom on taxis" is not both people on both, nor "the first half of March" two periods.
+            (Some(earlier), _)
+                if earlier + 1 < count || (conjunction.is_none() && matches!(test, Test::During(_))) =>
+            {
+                self.is_used[at] = false;
+                return;
+            }
+            (Some(_), _) => true,
+            (None, Some(Cue::Or)) if count > 0 => {
+                self.doubts.extend((count > 1 || is_negated).then_some(Doubt::Readings));
+                !is_negated
+            }
+            _ => false,
+        };
+        match self.conditions.last_mut().filter(|_| joins) {
+            Some(last) => last.iter_mut().zip(ways).for_each(|(known, more)| known.tests.extend(more)),
             None => {
                 let choices: Choices =
                     ways.into_iter().map(|tests| Condition { tests, is_negated }).collect();
                 self.conditions.extend(Some(choices).filter(|choices| !self.conditions.contains(choices)));
             }
         }
+    }
+
+    fn starts_condition(&self, at: usize) -> bool {
+        matches!(self.phrases[at].role, Role::Values(_) | Role::Period(..) | Role::Figure(_))
     }
 
     /// A "not" reaches over a verb or a comparison: "did not pay over $5".
@@ -130,7 +158,8 @@ impl Parser<'_> {
             let is_loose = has_namesakes || cells[0].texts.iter().any(is_long);
             self.doubts.extend(is_loose.then(|| Doubt::PartOfCells(text.clone())));
         }
-        let tests = cells.into_iter().map(|Cells { column, texts, parts }| {
+        self.doubts.extend(cells[0].has_longer.then(|| Doubt::Longer(text.clone())));
+        let tests = cells.into_iter().map(|Cells { column, texts, parts, .. }| {
             let is_listed = parts.is_empty() || (texts.len() <= MOST_LISTED && !is_checklist);
             (
                 column,
@@ -174,7 +203,7 @@ impl Parser<'_> {
             self.phrases.get(at + 1).filter(|next| matches!(next.lead, Some(Cue::And | Cue::Preposition)));
         let upper = upper
             .and_then(|next| if let Role::Figure(upper) = &next.role { Some(upper.value) } else { None });
-        let upper = upper.filter(|upper| *upper > figure.value && self.cue_before(at).is_none());
+        let upper = upper.filter(|_| self.cue_before(at).is_none());
         let end = at + usize::from(upper.is_some());
         let is_unit = self.phrases.get(end + 1).is_some_and(|next| next.lead.is_none())
             && !self.numbers_at(end + 1).is_empty();
@@ -189,7 +218,7 @@ impl Parser<'_> {
             .and_then(|cue| if let Cue::Compare(operator) = cue { Some((at - 1, operator)) } else { None });
         let comparator = before.or(beyond);
         let test = match (upper, comparator) {
-            (Some(upper), _) => Test::Between(figure.value, upper),
+            (Some(upper), _) => Test::Between(figure.value.min(upper), figure.value.max(upper)),
             (None, comparator) => {
                 Test::Compare(comparator.map_or(Operator::Eq, |(_, operator)| operator), figure.value)
             }
@@ -218,7 +247,10 @@ impl Parser<'_> {
                 _ => self.columns.is_money(column),
             });
         }
-        if !columns.is_empty() {
+        if let Some(&column) = columns.first() {
+            let is_scaled =
+                SCALED.is_in(&self.columns.names[column], self.analyzer) && self.columns.is_money(column);
+            self.doubts.extend(is_scaled.then_some(Doubt::Scale(column)));
             // In "total amount over $5", the column is both compared and added up.
             let is_only_compared = |at: &usize| !self.cue_before(*at).is_some_and(|cue| cue.calculates());
             let used =
@@ -256,11 +288,14 @@ impl Parser<'_> {
                 let words = lexicon::words(status, analyzer);
                 let is_denied =
                     lexicon::cues(&words).iter().any(|(_, cue)| matches!(cue, Cue::Not | Cue::Open));
-                // "Paid" is a status, where "Paid the plumber" is a note.
-                let is_one =
-                    is_status && !is_denied && status.split(' ').count() == 1 && !status.starts_with('待');
+                let is_one = is_status && !is_denied && !status.starts_with('待');
                 is_one && (SETTLED.is_in(&words, analyzer) || (!is_done && DROPPED.is_in(&words, analyzer)))
             });
+            // "Paid" is a status, where "Paid the plumber" is a note, and "Partly paid" neither done nor open.
+            let longer = statuses.iter().copied().find(|status| status.contains(' '));
+            statuses.retain(|status| !status.contains(' '));
+            self.doubts
+                .extend(longer.and(statuses.first()).map(|status| Doubt::Longer((*status).to_owned())));
             if !statuses.is_empty() {
                 let test = Test::Among(statuses.into_iter().map(str::to_owned).collect());
                 return Some(Condition { tests: vec![(at, test)], is_negated: !is_done });

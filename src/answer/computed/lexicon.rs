@@ -32,6 +32,9 @@ pub enum Cue {
     When,
     Where,
     Not,
+    /// The same, after what it leaves out.
+    Aside,
+
     Compare(Operator),
     /// The same, after its figure.
     OrBeyond(Operator),
@@ -48,6 +51,7 @@ pub enum Cue {
     Year,
     /// The rest only join other words.
     And,
+    Or,
     By,
     Preposition,
     Be,
@@ -107,6 +111,7 @@ const CUES: &[(Cue, &str)] = &[
     (Compare(Operator::Eq), "exactly,equal to,equals,=,等于"),
     (OrBeyond(Operator::GtEq), "or more,or above,or higher,or over,and above,and over,以上,及以上"),
     (OrBeyond(Operator::LtEq), "or less,or fewer,or below,or lower,or under,and under,以下,及以下,以内"),
+    (Cue::Aside, "以外,之外"),
     (Cue::Distinct, "different,distinct,unique,不同,种"),
     (Cue::Single, "single,individual,单笔,单次,一笔,那笔,哪笔"),
     (
@@ -125,7 +130,8 @@ const CUES: &[(Cue, &str)] = &[
     (Cue::Month, "month,months,月,月份"),
     (Cue::Quarter, "quarter,quarters,季度"),
     (Cue::Year, "year,years,年,年份"),
-    (Cue::And, "and,or,和,与,及,或,还是,到,至"),
+    (Cue::And, "and,和,与,及,且,并且,而且,到,至"),
+    (Cue::Or, "or,或,或者,还是"),
     (Cue::By, "by"),
     (
         Cue::Preposition,
@@ -142,7 +148,7 @@ const CUES: &[(Cue, &str)] = &[
     (
         Cue::Filler,
         "的,了,过,有,被,这,那,份,排,我,我们,们,个,位,名,家,项,张,条,笔,得,吗,呢,吧,啊,请,请问,还,都,已,已经,所有,全部,目前,现在,\
-        上,中,里,之间,以外,之外,一下,分别,需要,表,表格,数据,帮,统计,计算,算,查",
+        上,中,里,之间,一下,分别,需要,表,表格,数据,帮,统计,计算,算,查",
     ),
 ];
 
@@ -212,6 +218,8 @@ pub const RATE: Concept = concept(
     "",
     "price,rate,per,%,percent,ratio,average,avg,mean,age,score,rating,limit,max,maximum,min,minimum,default,balance,价,率,年龄,平均,余额,上限",
 );
+/// Columns that count in more than ones.
+pub const SCALED: Concept = concept("", "thousand,million,billion,000,k,m,bn,万,亿,千");
 /// Columns that number the rows. Their smallest is their best.
 pub const SERIAL: Concept = concept(
     "",
@@ -295,7 +303,7 @@ fn places<'a>(
 
 impl Cue {
     pub fn only_joins(self) -> bool {
-        matches!(self, Self::And | Self::By | Self::Preposition | Self::Be | Self::Filler)
+        matches!(self, Self::And | Self::Or | Self::By | Self::Preposition | Self::Be | Self::Filler)
     }
 
     /// Whether it asks for a value that no single cell need hold.

@@ -76,13 +76,27 @@ impl Parser<'_> {
             let (is_each, groups) = (at > 0 && self.phrases[at - 1].is(Cue::Each), self.groups_at(at));
             if (is_each || self.phrases[at].lead == Some(Cue::By)) && !groups.is_empty() {
                 // "The average per month" may be one mean of the months' totals.
-                let is_rate = is_each && self.has(Cue::Mean) && !matches!(groups[0], Group::Cells(_));
+                let is_rate = is_each
+                    && self.has(Cue::Mean)
+                    && (!matches!(groups[0], Group::Cells(_)) || self.cue_before(at - 1) == Some(Cue::Mean));
                 self.doubts.extend(is_rate.then_some(Doubt::Readings));
                 self.is_used[at - usize::from(is_each)..=at].fill(true);
                 return groups;
             }
         }
-        Vec::new()
+        // "Priya and Tom each".
+        let offered = self.offered().filter(|_| self.take(Cue::Each).is_some());
+        Vec::from_iter(offered)
+    }
+
+    /// The column of which the question names several cells.
+    pub fn offered(&self) -> Option<Group> {
+        let mut tests = self.conditions.iter().filter(|ways| !ways[0].is_negated).map(|ways| &ways[0].tests);
+        let is_choice = |tests: &&Vec<(usize, Test)>| {
+            tests.len() > 1
+                && tests.iter().all(|(column, test)| *column == tests[0].0 && matches!(test, Test::Among(_)))
+        };
+        tests.find(is_choice).map(|tests| Group::Cells(tests[0].0))
     }
 
     /// The columns of numbers that the question speaks of. A name wins over a hint, and the one `near` a cue over others.
@@ -96,7 +110,15 @@ impl Parser<'_> {
             let is_asked_for = near.is_some() && self.cue_before(at) == Some(Cue::Which);
             let is_hint = matches!(role, Role::Columns { is_named: false, .. });
             // In "total wins", a column called Total is not what is meant.
-            (is_asked_for, *cue == Some(Cue::Total), is_hint, near.map(|near| near.abs_diff(at)), *evidence)
+            let is_counted = self.cue_before(at) == Some(Cue::HowMany) && self.phrases[at].is_attached;
+            (
+                is_asked_for,
+                *cue == Some(Cue::Total),
+                !is_counted,
+                is_hint,
+                near.map(|near| near.abs_diff(at)),
+                *evidence,
+            )
         });
         let Some(&first) = mentions.first() else {
             let compared = self.conditions.iter().flat_map(|ways| &ways[0].tests);
@@ -245,10 +267,9 @@ impl Parser<'_> {
             tests().any(|tests| matches!(&tests[..], [(own, Test::Among(texts))] if *own == column && texts.len() == 1))
         };
         targets.retain(|target| !is_pinned(target.column()));
-        let offered = tests()
-            .find(|tests| tests.len() > 1 && matches!(tests[0].1, Test::Among(_)))
-            .map(|tests| Group::Cells(tests[0].0));
-        if let Some(offered) = offered.filter(|offered| targets.is_empty() || targets.contains(offered)) {
+        if let Some(offered) =
+            self.offered().filter(|offered| targets.is_empty() || targets.contains(offered))
+        {
             targets = vec![offered];
         }
         if let Some(at) = named.filter(|&named| pronoun.is_none_or(|pronoun| named < pronoun)).or(pronoun) {
@@ -271,7 +292,8 @@ impl Parser<'_> {
         let targets = self.take_targets();
         match () {
             () if self.columns.table.is_checklist() => vec![Operation::List(Some(0))],
-            () if !is_asked || self.conditions.is_empty() => Vec::new(),
+            // "Who spent over $600 in total?" would take a condition on each one's sum.
+            () if !is_asked || self.conditions.is_empty() || self.has(Cue::Total) => Vec::new(),
             () if targets.is_empty() => vec![Operation::List(None)],
             () => targets.into_iter().map(|target| Operation::List(Some(target.column()))).collect(),
         }

@@ -29,14 +29,30 @@ impl Parser<'_> {
         Top { is_largest, count: count.map_or(1, |(_, count)| count) }
     }
 
+    /// Whether it asks for "the total of the top 3", and not for "the top 3 by total".
+    fn combines_ranked(&self, at: usize, top: Top) -> bool {
+        let combines = |(own, phrase): (usize, &Phrase)| {
+            let is_before_figure =
+                matches!(self.phrases.get(own + 1), Some(next) if next.is_chinese() && next.is(Cue::HowMany));
+            let is_of_them = own < at
+                && self.phrases[own + 1..=at].iter().any(|later| later.lead == Some(Cue::Preposition));
+            matches!(phrase.cue, Some(Cue::Total | Cue::Mean | Cue::Median))
+                && (is_of_them || is_before_figure || own + 1 == self.phrases.len() && phrase.lead.is_none())
+        };
+        top.count > 1 && self.phrases.iter().enumerate().any(combines)
+    }
+
     pub fn ranked(&mut self, at: usize, is_largest: bool, adds_up: bool, by: Vec<Group>) -> Vec<Operation> {
         let top = self.take_top(is_largest);
+        let is_comparative = ["more", "less", "fewer", "higher", "lower", "larger", "smaller", "更"]
+            .iter()
+            .any(|word| self.phrases[at].text.starts_with(word));
         // "The largest number of visitors".
         let number_of = self.find(|cue| cue == Cue::HowMany).filter(|&own| own == at + 1);
         let (at, adds_up) = (number_of.unwrap_or(at), adds_up || number_of.is_some());
         self.is_used[at] = true;
-        // With "for each", it would take a ranking within every group.
-        if !by.is_empty() {
+        // With "for each", it would take a ranking within every group. "More" needs its choices.
+        if !by.is_empty() || self.combines_ranked(at, top) || (is_comparative && self.offered().is_none()) {
             return Vec::new();
         }
         let noun = self
@@ -125,6 +141,9 @@ impl Parser<'_> {
     pub fn in_order(&mut self, at: usize, is_last: bool) -> Vec<Operation> {
         self.is_used[at] = true;
         let top = self.take_top(is_last);
+        if self.combines_ranked(at, top) {
+            return Vec::new();
+        }
         let mut shown: Vec<_> = self.take_targets().into_iter().map(Group::column).collect();
         if shown.is_empty() && (0..self.phrases.len()).any(|at| !self.numbers_at(at).is_empty()) {
             self.take(Cue::HowMuch);

@@ -7,7 +7,7 @@ use super::columns::Columns;
 use super::conditions::Choices;
 use super::lexicon::{Cue, is_relation};
 use super::plan::{Condition, Operation, Plan};
-use crate::table::{Column, Kind};
+use crate::table::{Column, Kind, currency};
 use crate::text::{Analyzer, is_unspaced};
 
 /// Each is a query to run. A question with more readings than this is not understood.
@@ -35,6 +35,10 @@ pub enum Doubt {
     /// A verb, or a name for the rows, that the table does not have.
     Ignored(String),
     PartOfCells(String),
+    /// Other cells have these words and more.
+    Longer(String),
+    /// This column may count in thousands.
+    Scale(usize),
     /// The table has that period in several years.
     Year(String),
     /// Another reading gives another answer.
@@ -43,6 +47,8 @@ pub enum Doubt {
     /// Cells of this column that bear on it could not be read.
     Unread(usize, usize),
     Currencies,
+    /// A row that is counted may be a total.
+    Total,
     /// The table does not say which end of its rows or ranks is the first.
     Order,
     /// The table lists things of a kind, and may not have all that there are.
@@ -162,10 +168,16 @@ impl Parser<'_> {
                 || self.columns.table.is_checklist()
                 || self.columns.naming() == Some(column)
         };
-        let mut unbound = Vec::new();
+        // kb converts no currency.
+        let own = operation.and_then(|one| one.measure()).map(|measure| self.columns.kind(measure));
+        let is_foreign = |text: &&String| matches!((currency(text), own), (Some(asked), Some(Kind::Money(Some(own)))) if asked != own);
+        let mut unbound: Vec<_> =
+            self.phrases.iter().map(|phrase| &phrase.text).filter(is_foreign).cloned().collect();
         for (at, phrase) in self.phrases.iter().enumerate().filter(|(at, _)| !self.is_used[*at]) {
             match (&phrase.role, phrase.cue) {
-                (Role::Label | Role::Columns { is_named: false, .. }, _) => {}
+                (Role::Label, _) => {}
+                // A verb such as "sell", beside the column that is asked for.
+                (Role::Columns { all, is_named: false }, _) if self.columns.is_money(all[0]) => {}
                 (_, Some(Cue::Which | Cue::List | Cue::Row | Cue::Total | Cue::Single | Cue::Distinct)) => {}
                 (Role::Columns { all, .. }, _) if all.iter().any(is_spoken_for) => {}
                 (Role::Cue, Some(Cue::Each))

@@ -277,6 +277,24 @@ impl<'a> Wording<'a> {
                 "The rows were read from a scan, so a digit may be wrong.",
                 "这些行识别自扫描件，数字可能有误。"
             ),
+            Doubt::Total => say!(
+                self,
+                "The last row is called a total, but is not the others' sum, so it is counted.",
+                "最后一行名为合计，却不等于其余各行之和，因此计入了结果。"
+            ),
+            Doubt::Longer(words) => say!(
+                self,
+                "Other cells have \"{words}\" and more, and are not taken for it.",
+                "另有单元格含有“{words}”及其他文字，未按它处理。"
+            ),
+            Doubt::Scale(column) => {
+                let name = self.name(*column);
+                say!(
+                    self,
+                    "The figure is compared with the cells of {name} as they are written.",
+                    "比较时用的是{name}中写出的数字，未换算单位。"
+                )
+            }
             Doubt::NoRows => say!(self, "No row fits.", "没有符合条件的行。"),
         }
     }

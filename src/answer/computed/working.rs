@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::asked::Asked;
 use super::columns::Columns;
-use super::plan::{Group, Operation, Plan, Statistic, Test};
+use super::plan::{Condition, Group, Operation, Plan, Statistic, Test};
 use super::reading::{Doubt, Reading};
 use crate::table::{Computation, Kind, Table};
 
@@ -69,7 +69,23 @@ impl<'a> Working<'a> {
             && !question.words.iter().any(|word| PAST.contains(&&*word.lower));
         let differs =
             |other: &Plan| !Self::run(columns, other.clone()).is_ok_and(|other| other.asked == working.asked);
-        let is_torn = is_price_list || others.iter().any(differs);
+        // One who "did not take a taxi" or "spent over $500" has other rows too, which may say otherwise.
+        let subject = match plan.operation {
+            Operation::List(column) => column,
+            Operation::Aggregate(Statistic::Distinct(column)) => Some(column),
+            _ => None,
+        };
+        let spans_rows = |Condition { tests, is_negated }: &Condition| {
+            let (column, test) = &tests[0];
+            Some(*column) != subject
+                && (*is_negated
+                    || (matches!(test, Test::Compare(..) | Test::Between(..)) && columns.adds_up(*column)))
+        };
+        let is_of_groups = subject
+            .is_some_and(|subject| !table.is_checklist() && columns.has_repeats(subject))
+            && plan.conditions.iter().any(spans_rows);
+        working.doubts.extend((table.may_end_in_total && measure.is_some()).then_some(Doubt::Total));
+        let is_torn = is_price_list || is_of_groups || others.iter().any(differs);
         working.doubts.extend(is_torn.then_some(Doubt::Readings));
         working.doubts.extend((used == 0 && measure.is_some()).then_some(Doubt::NoRows));
         let is_recognised = working.computation.quotes.iter().any(|rows| rows.division.recognised);

@@ -1,12 +1,12 @@
 //! DataFusion, with nothing to read but the tables that it is handed. It runs in a child process, as the parsers do,
 //! because a function such as `repeat` takes memory that no pool counts, and time in which it cannot be stopped.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use arrow_array::cast::AsArray;
-use arrow_array::types::Float64Type;
+use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{Array, RecordBatch};
 use arrow_schema::DataType;
 use datafusion::arrow::compute::cast;
@@ -22,6 +22,7 @@ use datafusion::prelude::SessionConfig;
 use datafusion::sql::TableReference;
 use datafusion::sql::parser::{DFParserBuilder, Statement};
 use datafusion::sql::sqlparser::ast;
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -38,6 +39,8 @@ const POOL: usize = 256 << 20;
 /// The planner recurses through an expression, which may be thousands of terms deep.
 const STACK: usize = 256 << 20;
 const MOST_ROWS: usize = 10_000;
+/// In bytes. It has room for the names of a table's columns.
+const LONGEST_CAUSE: usize = 600;
 const MOST_RESULT_BYTES: usize = 16 << 20;
 /// A sum of doubles is wrong in its last digits, as 0.1 + 0.2 is. A total keeps its cents up to ten trillion.
 const TRUSTED_DIGITS: usize = 12;
@@ -90,7 +93,15 @@ impl From<DataFusionError> for Failure {
         match error.find_root() {
             DataFusionError::ResourcesExhausted(_) => Self::of_memory(),
             DataFusionError::SQL(cause, _) => Self::Other(format!("the query is not valid SQL: {cause}")),
-            cause => Self::Other(format!("the query cannot be run: {}", single_spaced(&cause.message()))),
+            cause => {
+                // For a sum of text, DataFusion lists every signature and asks for a bug report.
+                let message = cause.message();
+                let cause = message.split("This issue was likely caused").next().unwrap_or_default();
+                Self::Other(format!(
+                    "the query cannot be run: {}",
+                    single_spaced(&cause[..cause.floor_char_boundary(LONGEST_CAUSE)])
+                ))
+            }
         }
     }
 }
@@ -210,23 +221,27 @@ async fn execute(job: Job, batches: Vec<RecordBatch>) -> Result<Outcome, Failure
             Err(_) => tracer.take_whole(&side),
         }
     }
-    let heading = |name: &String| {
-        job.tables
-            .iter()
-            .fold(name.replace("Int64(1)", "*"), |name, table| name.replace(&format!("({table}."), "("))
-    };
     Ok(Outcome {
-        columns: plan.schema().fields().iter().map(|field| heading(field.name())).collect(),
+        columns: plan.schema().fields().iter().map(|field| heading(field.name(), &job.tables)).collect(),
         rows,
         sources: tracer.finish(&plan),
         has_invented_column: lineage::has_invented_column(&plan),
     })
 }
 
+/// DataFusion calls a column `round(avg(costs.amount),Int64(2))`.
+fn heading(name: &str, tables: &[String]) -> String {
+    static LITERAL: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\b(?:Int64|Float64|Utf8)\(([^()]*)\)").expect("the pattern is valid"));
+    let name = LITERAL.replace_all(&name.replace("count(Int64(1))", "count(*)"), "$1").into_owned();
+    tables.iter().fold(name, |name, table| name.replace(&format!("({table}."), "("))
+}
+
 fn value_at(cells: &dyn Array, row: usize) -> Result<Value, DataFusionError> {
     Ok(match cells.data_type() {
         kind if kind.is_null() || cells.is_null(row) => Value::Null,
         DataType::Boolean => cells.as_boolean().value(row).into(),
+        DataType::Int64 => cells.as_primitive::<Int64Type>().value(row).into(),
         kind if kind.is_numeric() => {
             number(cast(&cells.slice(row, 1), &DataType::Float64)?.as_primitive::<Float64Type>().value(0))
         }

@@ -7,13 +7,15 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::UInt32Type;
 use arrow_array::{Array, ArrayRef, RecordBatch, UInt32Array};
+use arrow_schema::FieldRef;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, ScalarValue};
 use datafusion::datasource::{MemTable, provider_as_source};
 use datafusion::error::Result;
 use datafusion::functions_aggregate::expr_fn::array_agg;
+use datafusion::logical_expr::expr::AggregateFunction;
 use datafusion::logical_expr::{
-    Aggregate, Distinct, Expr, LogicalPlan, LogicalPlanBuilder, Projection, Union, lit,
+    Aggregate, Case, Distinct, Expr, ExprFunctionExt, LogicalPlan, LogicalPlanBuilder, Projection, Union, lit,
 };
 
 /// No name from a file or a query has this character, once it is a key.
@@ -102,9 +104,15 @@ impl<'a> Tracer<'a> {
         mut aggregates: Vec<Expr>,
     ) -> Result<LogicalPlan> {
         let input = self.trace(input)?;
+        let counted: Option<Vec<_>> = aggregates.iter().map(rows_counted_by).collect();
+        let counted = counted.and_then(|conditions| conditions.into_iter().reduce(Expr::or));
         for mark in marks_of(&input) {
-            let name = self.new_mark(self.marks[&mark.name]);
-            aggregates.push(array_agg(Expr::Column(mark)).alias(name));
+            let (name, positions) = (self.new_mark(self.marks[&mark.name]), Expr::Column(mark));
+            let gathered = match &counted {
+                Some(condition) => array_agg(positions).filter(condition.clone()).build()?,
+                None => array_agg(positions),
+            };
+            aggregates.push(gathered.alias(name));
         }
         Aggregate::try_new(Arc::new(input), groups, aggregates).map(LogicalPlan::Aggregate)
     }
@@ -182,6 +190,22 @@ impl<'a> Tracer<'a> {
     }
 }
 
+/// The condition of `sum(x) FILTER (WHERE …)` and of `sum(CASE WHEN … THEN x ELSE 0 END)`.
+fn rows_counted_by(aggregate: &Expr) -> Option<Expr> {
+    let Expr::AggregateFunction(AggregateFunction { func, params }) = aggregate.clone().unalias() else {
+        return None;
+    };
+    match (params.filter, &params.args[..]) {
+        (Some(filter), _) => Some(*filter),
+        (None, [Expr::Case(Case { expr: None, when_then_expr, else_expr })]) => {
+            let is_nothing =
+                else_expr.as_deref().is_none_or(|other| *other == lit(0_i64) && func.name() == "sum");
+            when_then_expr.iter().map(|(when, _)| (**when).clone()).reduce(Expr::or).filter(|_| is_nothing)
+        }
+        _ => None,
+    }
+}
+
 fn marks_of(plan: &LogicalPlan) -> impl Iterator<Item = Column> + use<> {
     plan.schema().columns().into_iter().filter(|column| is_mark(&column.name))
 }
@@ -215,16 +239,22 @@ fn is_ranking(expression: &Expr) -> bool {
     matches!(expression.clone().unalias(), Expr::WindowFunction(window) if RANKINGS.contains(&window.fun.name()))
 }
 
-/// Whether a column of the result is a number that the query itself gives. A text may be a label.
+/// Whether some step has a column of figures that the query itself gives. Other text may be a label.
 pub fn has_invented_column(plan: &LogicalPlan) -> bool {
-    match plan {
+    let is_invented = |(one, field): (&Expr, &FieldRef)| {
+        let is_figure = field.data_type().is_numeric()
+            || matches!(one.clone().unalias(), Expr::Literal(text, _) if text.to_string().parse::<f64>().is_ok());
+        is_figure && !one.any_column_refs() && subqueries(std::slice::from_ref(one)).is_empty()
+    };
+    let is_own = match plan {
         LogicalPlan::Projection(Projection { expr, schema, .. }) => {
-            expr.iter().zip(schema.fields()).any(|(one, field)| {
-                field.data_type().is_numeric()
-                    && !one.any_column_refs()
-                    && subqueries(std::slice::from_ref(one)).is_empty()
-            })
+            expr.iter().zip(schema.fields()).any(is_invented)
+                || subqueries(expr).iter().any(has_invented_column)
         }
-        _ => plan.inputs().into_iter().any(has_invented_column),
-    }
+        LogicalPlan::Values(values) => {
+            values.schema.fields().iter().any(|field| field.data_type().is_numeric())
+        }
+        _ => false,
+    };
+    is_own || plan.inputs().into_iter().any(has_invented_column)
 }

@@ -201,7 +201,9 @@ fn compute(sql: &str, words: &Words, tables: &[(String, &Table)]) -> Result<Comp
 fn currency_caveat(words: &Words, read: &[(&Table, Vec<u32>)]) -> Result<Option<String>> {
     let mut all = BTreeSet::new();
     for (table, rows) in read.iter().filter(|_| COMBINERS.iter().any(|name| words.names.contains(*name))) {
-        for column in table.columns.iter().filter(|column| words.names.contains(&column.key())) {
+        for column in
+            table.columns.iter().filter(|column| words.has_star || words.names.contains(&column.key()))
+        {
             match (&column.kind, table.currency_column().map(|at| &table.columns[at])) {
                 (Kind::Money(Some(currency)), _) => _ = all.insert(currency.as_str()),
                 (Kind::Money(None), Some(currencies)) if !words.names.contains(&currencies.key()) => {
