@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use super::key;
 use crate::text::single_spaced;
 
-/// What people write for "nothing here". It is no value, and no fault either.
-const BLANKS: [&str; 9] = ["", "-", "–", "—", "--", "n/a", "N/A", "NA", "/"];
+/// What people write for "nothing here". It is no value, and no fault either. `NA` may be North America.
+const BLANKS: [&str; 8] = ["", "-", "–", "—", "--", "n/a", "N/A", "/"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Kind {

@@ -85,7 +85,7 @@ pub fn find(columns: &[Column], length: usize) -> Vec<Verdict> {
         } else {
             is_at_end && words().all(|cell| is_among(LAST_LABELS, cell))
         };
-        is_last_doubtful = !is_total[row] && words().any(is_label);
+        is_last_doubtful = !is_total[row] && words().any(has_label);
         if is_total[row] {
             part = Sums::of(numbers.len());
         } else {

@@ -51,7 +51,7 @@ pub fn sql(arguments: &Value, reader: &Reader) -> Result<Output> {
     output.snapshots = library.snapshots(&computation.files);
     output.text += &warnings(&computation.caveats);
     if computation.used == 0 {
-        output.text += "(no row fits; text is compared exactly, unless by ILIKE)\n";
+        output.text += "(no row fits; if one should, note that only ILIKE ignores capitals)\n";
     }
     room = room.saturating_sub(estimate_tokens(&(computation.heading() + &output.text)));
     let lines = computation.rows_in_words();

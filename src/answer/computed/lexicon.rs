@@ -96,7 +96,7 @@ const CUES: &[(Cue, &str)] = &[
     (Cue::Where, "where,哪里,哪儿"),
     (
         Cue::Not,
-        "not,no,never,non,without,except,excluding,besides,other than,apart from,不,没,没有,未,非,除,除了,不含,不包括",
+        "not,no,never,non,without,except,excluding,besides,other than,apart from,aside from,outside,outside of,leaving out,ignoring,不,没,没有,未,非,除,除了,不含,不包括",
     ),
     (
         Compare(Operator::Gt),

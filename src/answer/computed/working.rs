@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::asked::Asked;
 use super::columns::Columns;
+use super::lexicon::{Cue, occurrences};
 use super::plan::{Condition, Group, Operation, Plan, Statistic, Test};
 use super::reading::{Doubt, Reading};
 use crate::table::{Computation, Kind, Table};
@@ -51,12 +52,17 @@ impl<'a> Working<'a> {
             plan.operation,
             Operation::Aggregate(Statistic::Sum(_)) | Operation::ForEach(_, Statistic::Sum(_))
         );
-        let (is_unasked_sum, plan_rows) = (is_sum && !reading.is_explicit, working.asked.len());
+        // Unit prices and shares are added up only for one who names the column and asks for its total.
+        let is_asked_for = |measure: usize| {
+            question.has(|cue| cue == Cue::Total)
+                && occurrences(&question.words, &columns.names[measure]).next().is_some()
+        };
+        let is_senseless = is_sum
+            && used > working.asked.len()
+            && !measure.is_some_and(|measure| columns.adds_up(measure) || is_asked_for(measure));
         if has_no_value
             || (is_one_row && (plan.operation == Operation::List(None) || !columns.is_of_records()))
-            || (is_unasked_sum
-                && used > plan_rows
-                && !measure.is_some_and(|measure| columns.adds_up(measure)))
+            || is_senseless
         {
             return None;
         }

@@ -129,3 +129,34 @@ fn open_tasks_are_all_listed_from_every_file() {
     assert_eq!(answers[1]["computed"][0]["value"], json!(["Tom: book the van", "Return the keys"]));
     assert_eq!(json!([answers[2]["computed"][0]["value"], answers[1]["confidence"]]), json!([31, "high"]));
 }
+
+#[test]
+fn exceptions_and_alternatives_choose_the_rows_that_they_say() {
+    let project = Project::indexed(&[EXPENSES, SALES]);
+    let cases = [
+        ("total amount aside from hotels", json!(1085.1)),
+        ("how much did we spend in January and March", json!(1930.7)),
+        ("how many expenses are meals or pending", json!(4)),
+        ("杭州以外的销售额一共是多少", json!(9000)),
+    ];
+    for ((question, value), answer) in cases.iter().zip(ask(&project, &cases.each_ref().map(|case| case.0))) {
+        assert_eq!(&answer["computed"][0]["value"], value, "{question}: {answer}");
+    }
+}
+
+#[test]
+fn a_question_that_one_filter_cannot_answer_is_never_sure() {
+    let stock = "Item,Supplier,On hand,Unit cost\nMug,Alder,40,$3\nJug,Alder,10,$9\nTin,Birch,5,$2\n";
+    let project = Project::indexed(&[EXPENSES, ("stock.csv", stock)]);
+    let questions = [
+        "who didn't claim meals",
+        "who spent over $500",
+        "total of the three largest expenses",
+        "how much did Priya spend in euros",
+        "total for Priya's hotels and Tom's meals",
+        "units in stock per supplier",
+    ];
+    for (question, answer) in questions.iter().zip(ask(&project, &questions)) {
+        assert!(answer["computed"] == json!([]) || answer["confidence"] == "low", "{question}: {answer}");
+    }
+}

@@ -209,3 +209,28 @@ fn a_published_table_can_be_queried() {
         .json();
     assert_eq!(json!([result["rows"], result["citations"][0]["collection"]]), json!([[[3015.8]], "team"]));
 }
+
+#[test]
+fn each_way_of_writing_a_ledger_gives_its_own_sum() {
+    let cases = [
+        ("regions", "Region,Amount\nNA,10\nEU,20\nAll regions,30\n", json!([[2, 30]])),
+        ("spaced", "项目,Amount\n房租,3千\n水电,200\n合 计,3200\n", json!([[2, 3200]])),
+        (
+            "invoice",
+            "Item,Amount\nRent,1000\nFood,200\nSubtotal,1200\nTax,120\nTotal due,1320\n",
+            json!([[3, 1320]]),
+        ),
+        ("accounts", "Item,Amount\nA,\"$1,200.00\"\nB, $-  \nC,$ (30)\nD,$.50\n", json!([[4, 1170.5]])),
+        ("german", "Posten;Amount\nA;1,250\nB;0,750\n", json!([[2, 2]])),
+    ];
+    let files = cases.each_ref().map(|(name, text, _)| (format!("{name}.csv"), *text));
+    let project = Project::indexed(&files.each_ref().map(|(name, text)| (name.as_str(), *text)));
+    for (name, _, rows) in cases {
+        assert_eq!(
+            sql(&project, &format!("SELECT count(*), sum(amount) FROM {name}"))["rows"],
+            rows,
+            "{name}"
+        );
+    }
+    assert_eq!(sql(&project, "SELECT amount FROM regions WHERE region = 'NA'")["rows"], json!([[10]]));
+}
