@@ -216,7 +216,7 @@ pub const DROPPED: Concept = concept("", "cancelled,canceled,rejected,void,dropp
 /// Columns whose sum means nothing.
 pub const RATE: Concept = concept(
     "",
-    "price,rate,per,%,percent,ratio,average,avg,mean,age,score,rating,limit,max,maximum,min,minimum,default,balance,价,率,年龄,平均,余额,上限",
+    "price,unit cost,each,rate,per,%,percent,ratio,average,avg,mean,age,score,rating,limit,max,maximum,min,minimum,default,balance,价,单位成本,率,年龄,平均,余额,上限",
 );
 /// Columns that count in more than ones.
 pub const SCALED: Concept = concept("", "thousand,million,billion,000,k,m,bn,万,亿,千");
