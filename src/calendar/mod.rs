@@ -128,6 +128,8 @@ pub fn mentions_in(text: &str, today: NaiveDate) -> Vec<Mention> {
         let is_english = |at: usize| text[spans[at].clone()].is_ascii();
         let is_article = start > 0 && tokens[start - 1] == The;
         let before = start.checked_sub(1 + usize::from(is_article));
+        // The 第 of 第二季度 is the date's own.
+        start -= usize::from(is_article && !is_english(start - 1));
         let mut preposition = None;
         if let Some(before) =
             before.filter(|&at| tokens[at] == In || (is_bound(tokens[at]) && is_english(at)))
