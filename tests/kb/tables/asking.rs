@@ -132,8 +132,10 @@ fn open_tasks_are_all_listed_from_every_file() {
 
 #[test]
 fn exceptions_and_alternatives_choose_the_rows_that_they_say() {
-    let project = Project::indexed(&[EXPENSES, SALES]);
+    let stock = "Item,Supplier,On hand,Unit cost\nMug,Alder,40,$3\nJug,Alder,10,$9\nTin,Birch,5,$2\n";
+    let project = Project::indexed(&[EXPENSES, SALES, ("stock.csv", stock)]);
     let cases = [
+        ("units in stock per supplier", json!([["Alder", 50], ["Birch", 5]])),
         ("total amount aside from hotels", json!(1085.1)),
         ("how much did we spend in January and March", json!(1930.7)),
         ("how many expenses are meals or pending", json!(4)),
@@ -146,15 +148,13 @@ fn exceptions_and_alternatives_choose_the_rows_that_they_say() {
 
 #[test]
 fn a_question_that_one_filter_cannot_answer_is_never_sure() {
-    let stock = "Item,Supplier,On hand,Unit cost\nMug,Alder,40,$3\nJug,Alder,10,$9\nTin,Birch,5,$2\n";
-    let project = Project::indexed(&[EXPENSES, ("stock.csv", stock)]);
+    let project = Project::indexed(&[EXPENSES]);
     let questions = [
         "who didn't claim meals",
         "who spent over $500",
         "total of the three largest expenses",
         "how much did Priya spend in euros",
         "total for Priya's hotels and Tom's meals",
-        "units in stock per supplier",
     ];
     for (question, answer) in questions.iter().zip(ask(&project, &questions)) {
         assert!(answer["computed"] == json!([]) || answer["confidence"] == "low", "{question}: {answer}");
