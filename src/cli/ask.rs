@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::llm_args::LlmArgs;
-use super::output::{link_to, one_line, print, print_json};
+use super::output::{link_to_cited, one_line, print, print_json};
 use super::search::print_hits;
 use super::{Outcome, batch, extract, notices};
 use crate::answer::{Marks, Progress, Request, SkippedFile, UNSURE, UNSURE_OF_VALUE};
@@ -314,6 +314,6 @@ fn source_line(kb: &Kb, citation: &Citation) -> String {
     let (marker, title) =
         (style(format!("[{}]", citation.id)).cyan(), style(one_line(&citation.title)).dim());
     let field = citation.field.iter().map(|field| format!("{}  ", one_line(field))).collect::<String>();
-    let line = format!("{marker} {field}{}", link_to(kb, &citation.location()));
+    let line = format!("{marker} {field}{}", link_to_cited(kb, &citation.location()));
     if citation.title.is_empty() { line } else { format!("{line}  {title}") }
 }

@@ -103,7 +103,11 @@ fn row(path: &str, columns: &[String], answer: &Answer) -> impl Iterator<Item = 
         .iter()
         .map(move |pointer| data.and_then(|data| data.pointer(pointer)).cloned().unwrap_or_default());
     let citations = answer.citations.iter().map(|citation| {
-        format!("{}: {}", column_name(citation.field.as_deref().unwrap_or_default()), citation.location())
+        format!(
+            "{}: {}",
+            column_name(citation.field.as_deref().unwrap_or_default()),
+            citation.location().cited()
+        )
     });
     let status = if answer.error.is_some() { json!("error") } else { json!(answer.status) };
     let rejected =

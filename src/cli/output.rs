@@ -43,11 +43,21 @@ pub fn one_line(text: &str) -> String {
 
 /// `path:12-19`, which on a terminal is also a link.
 pub fn link_to(kb: &Kb, location: &Location) -> String {
-    let (path, lines) = (style(one_line(&location.path)).magenta().bold(), style(location.lines()).green());
+    link_with_lines(kb, location, Some(location.lines()))
+}
+
+/// As [`link_to`], but a sheet's row is named by its own number alone.
+pub fn link_to_cited(kb: &Kb, location: &Location) -> String {
+    link_with_lines(kb, location, location.cited_lines())
+}
+
+fn link_with_lines(kb: &Kb, location: &Location, lines: Option<String>) -> String {
+    let path = style(one_line(&location.path)).magenta().bold();
+    let lines = lines.map(|lines| format!(":{}", style(lines).green())).unwrap_or_default();
     let url = || reqwest::Url::from_file_path(kb.corpus().file_on_disk(&location.path)?).ok();
     let link = match console::colors_enabled().then(url).flatten() {
-        Some(url) => format!("\x1b]8;;{url}\x1b\\{path}:{lines}\x1b]8;;\x1b\\"),
-        None => format!("{path}:{lines}"),
+        Some(url) => format!("\x1b]8;;{url}\x1b\\{path}{lines}\x1b]8;;\x1b\\"),
+        None => format!("{path}{lines}"),
     };
     link + &location.division.note()
 }

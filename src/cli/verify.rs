@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::llm_args::LlmArgs;
-use super::output::{is_closed_pipe, link_to, one_line, print, print_json};
+use super::output::{is_closed_pipe, link_to_cited, one_line, print, print_json};
 use super::{Outcome, batch};
 use crate::agent::shorten;
 use crate::answer::{self, LONGEST_TEXT};
@@ -173,7 +173,7 @@ fn print_claim(kb: &Kb, path: Option<&str>, claim: &CheckedClaim) -> Result<()> 
 fn print_citation(kb: &Kb, citation: &Citation) -> Result<()> {
     let title = Some(one_line(&citation.title)).filter(|title| !title.is_empty());
     let title = title.map(|title| format!("  {}", style(title).dim())).unwrap_or_default();
-    print(format_args!("  {}{title}", link_to(kb, &citation.location())))?;
+    print(format_args!("  {}{title}", link_to_cited(kb, &citation.location())))?;
     let lines: Vec<_> = citation.quote.lines().filter(|line| !line.trim().is_empty()).collect();
     let more = (lines.len() > QUOTED_LINES).then_some("…");
     for line in lines.into_iter().take(QUOTED_LINES).chain(more) {

@@ -288,7 +288,7 @@ fn as_result(answer: &Answer) -> Value {
     let mut all = json!(answer);
     all["answer"] = Marks::whole(&answer.segments).into();
     let sources =
-        answer.citations.iter().map(|citation| format!("[{}] {}", citation.id, citation.location()));
+        answer.citations.iter().map(|citation| format!("[{}] {}", citation.id, citation.location().cited()));
     all["sources"] = sources.collect::<Vec<_>>().join("\n").into();
     ANSWER_FIELDS.into_iter().map(|name| (name, all[name].take())).collect()
 }

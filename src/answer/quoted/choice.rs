@@ -74,7 +74,13 @@ impl Choice {
             choice.has_whole_unit |= function.is_some() && question.unit == Unit::Condition;
             choice.add(function.unwrap_or_else(|| best.clone()));
         }
-        choice.fill(findings.iter().flat_map(|finding| &finding.candidates[1..]).collect(), room);
+        let mut others: Vec<_> = findings.iter().flat_map(|finding| &finding.candidates[1..]).collect();
+        // Once the row that was asked for is found, rows of other things add nothing.
+        let is_named = |quote: &Quote| unit::names_row(&question.whole, quote);
+        if choice.is_sure && choice.quotes.iter().all(|quote| is_named(quote) == Some(true)) {
+            others.retain(|other| is_named(&other.quote) != Some(false));
+        }
+        choice.fill(others, room);
         unit::narrow_rows(&question.whole, &mut choice.quotes);
         choice
     }

@@ -205,6 +205,18 @@ pub fn function(corpus: &Corpus, quote: &Quote, room: usize) -> Option<Quote> {
     Some(Quote { heading: Some(function.title.clone()), ..Quote::of(piece.clone(), vec![piece]) })
 }
 
+/// Whether the question has all the words of one of a row's cells, if the quote is a row of a sheet.
+pub fn names_row(query: &Query, quote: &Quote) -> Option<bool> {
+    let (row, mut analyzer) = (quote.core.excerpt(), Analyzer::default());
+    let asked = analyzer.words(&query.text);
+    let is_named = |(_, cell): (String, String)| {
+        let words = analyzer.words(&cell);
+        !words.is_empty() && words.iter().all(|word| asked.contains(word))
+    };
+    (row.kind() == BlockKind::Row && row.chunk.division.row.is_some())
+        .then(|| row.cells().into_iter().any(is_named))
+}
+
 /// The columns of a wide table that the question names, after the first, which names the rows.
 fn named_columns(query: &Query, row: &Excerpt) -> Option<Vec<usize>> {
     let (mut analyzer, cells) = (Analyzer::default(), row.cells());
