@@ -8,8 +8,8 @@ use super::block::{Block, BlockKind, Structure};
 use super::sheet::layout::{Lane, Sheet, Table};
 use super::sheet::line::{Line, Role};
 use super::sheet::sections;
-use super::{Excerpt, LONGEST_TITLE_PART, TITLE_SEPARATOR, divide};
-use crate::source::{Cell, Document, FileType};
+use super::{Excerpt, LONGEST_TITLE_PART, TITLE_SEPARATOR, divide, enclosed};
+use crate::source::{Cell, Document, Enclosure, FileType, Label};
 
 /// A cell takes a byte at least, unless its row ends early. This many more may be filled in, so that one long row
 /// among many short ones cannot take all memory.
@@ -50,6 +50,13 @@ pub struct GridCell<'a> {
 
 /// The tables that have rows, in the order in which they start.
 pub fn grids(document: &Document) -> Vec<Grid<'_>> {
+    if !document.enclosed.is_empty() {
+        return document
+            .enclosures()
+            .iter()
+            .flat_map(|enclosure| of_enclosure(document, enclosure))
+            .collect();
+    }
     let mut grids = match document.file_type {
         FileType::Delimited | FileType::Xlsx => of_sheets(document),
         file_type if file_type.is_code() => Vec::new(),
@@ -83,6 +90,33 @@ fn keep_used<T: Default>(cells: &mut Vec<T>, is_used: &[bool], width: usize) {
     cells.retain(|_| is_used.next() == Some(&true));
     cells.reserve_exact(width - cells.len());
     cells.resize_with(width, T::default);
+}
+
+/// The tables of a message, an attachment or a card. Quoted history would give them a second time.
+fn of_enclosure(document: &Document, enclosure: &Enclosure) -> Vec<Grid<'static>> {
+    if matches!(enclosure.label, Label::History) {
+        return Vec::new();
+    }
+    let (inner, start) = (document.open(enclosure), enclosure.range.start);
+    let moved = |range: Range<usize>| start + range.start..start + range.end;
+    let cell = |cell: GridCell| GridCell { text: cell.text.into_owned().into(), number: cell.number };
+    let row = |row: GridRow| GridRow {
+        range: moved(row.range),
+        section: row.section,
+        cells: row.cells.into_iter().map(cell).collect(),
+    };
+    let grid = |Grid { sheet, label, header, header_range, rows }: Grid| {
+        let parts = [enclosed::name(enclosure.label), &label].into_iter().filter(|part| !part.is_empty());
+        let label = Vec::from_iter(parts).join(TITLE_SEPARATOR);
+        Grid {
+            sheet,
+            label,
+            header,
+            header_range: header_range.map(moved),
+            rows: rows.into_iter().map(row).collect(),
+        }
+    };
+    grids(&inner).into_iter().map(grid).collect()
 }
 
 fn of_sheets(document: &Document) -> Vec<Grid<'_>> {
@@ -143,12 +177,14 @@ fn of_blocks(document: &Document) -> Vec<Grid<'static>> {
             .unwrap_or_default();
         let rows = rows_of(&structure, text, rows, &names);
         // A table may repeat its header, and a PDF's does so on each page.
-        let runs_on = |before: &Block| {
-            is_row(before) && (table_of(before) == table_of(top) || document.file_type == FileType::Pdf)
+        let page = |range: &Range<usize>| document.division_at(range.start).page;
+        let runs_on = |last: &Grid| {
+            let (Some(row), Some(before)) = (last.rows.last(), before) else { return false };
+            let opens_next_page = page(&row.range) == page(&before.range)
+                && page(&top.range).is_some_and(|own| page(&before.range).map(|last| last + 1) == Some(own));
+            opens_next_page || (is_row(before) && table_of(before) == table_of(top))
         };
-        if let Some(last) =
-            grids.last_mut().filter(|last| last.header == names && before.is_some_and(runs_on))
-        {
+        if let Some(last) = grids.last_mut().filter(|last| last.header == names && runs_on(last)) {
             last.rows.extend(rows);
             continue;
         }

@@ -241,17 +241,24 @@ pub fn read_document(workspace: &Workspace, path: &str) -> Result<Document, Skip
     let mut decoded = || {
         // A page that kb saved is in UTF-8 by now, though its `<meta>` is as it was.
         let is_saved_page = || super::web_page::address_of(workspace, &workspace.absolute(path)).is_some();
-        let is_unset_html = file_type == FileType::Html && encoding == encoding_rs::UTF_8 && !is_saved_page();
+        let is_unset_html = matches!(file_type, FileType::Html | FileType::Xlsx)
+            && encoding == encoding_rs::UTF_8
+            && !is_saved_page();
         let declared = is_unset_html.then(|| formats::declared_encoding(&bytes)).flatten();
         let (text, used, is_malformed) = declared.unwrap_or(encoding).decode(&bytes);
         document.misfit_encoding = is_malformed.then_some(used.name());
         with_plain_line_ends(text.into_owned())
     };
+    // Many programs export text under the name of a workbook.
+    let is_export =
+        file_type == FileType::Xlsx && !is_binary(&bytes[..bytes.len().min(HEAD as usize)], encoding);
     match file_type {
         FileType::Mail | FileType::Mailbox => {
             document.add_parts(extract(&formats::normalized_mail(&bytes, encoding))?)
         }
-        _ if file_type.is_binary() || file_type.is_mail() => document.add_parts(extract(&bytes)?),
+        _ if (file_type.is_binary() && !is_export) || file_type.is_mail() => {
+            document.add_parts(extract(&bytes)?)
+        }
         _ if file_type.is_extracted() => {
             let parts = extract(decoded().as_bytes())?;
             document.add_parts(parts);

@@ -17,6 +17,7 @@ pub enum FileType {
     Pdf,
     Picture,
     Docx,
+    /// Any workbook: XLSX, XLS or ODS.
     Xlsx,
     Pptx,
     Epub,
@@ -82,7 +83,7 @@ impl FileType {
             "pdf" => return Self::Pdf,
             "png" | "jpg" | "jpeg" | "tif" | "tiff" | "webp" | "gif" | "bmp" => return Self::Picture,
             "docx" | "docm" | "dotx" => return Self::Docx,
-            "xlsx" | "xlsm" => return Self::Xlsx,
+            "xlsx" | "xlsm" | "xltx" | "xltm" | "xls" | "xlt" | "ods" | "ots" => return Self::Xlsx,
             "pptx" => return Self::Pptx,
             "epub" => return Self::Epub,
             "csv" | "tsv" => return Self::Delimited,

@@ -7,9 +7,7 @@ use super::{FileType, Reason, Skip};
 pub fn binary(path: &str) -> Skip {
     let document = |name, format| Reason::Unsupported.because(format!("is {name}; save it as {format}"));
     Reason::Binary.because(match &*extension(path) {
-        "xls" | "xlt" => return document("an old Excel file", "XLSX"),
         "xlsb" => return document("a binary Excel workbook", "XLSX"),
-        "ods" => return document("an OpenDocument spreadsheet", "XLSX"),
         "dot" => return document("an old Word template", "DOCX"),
         "pst" | "ost" => return document("an Outlook data file", "mbox, or its messages as MSG"),
         "pages" => return document("a Pages document", "DOCX"),

@@ -2,6 +2,8 @@
 
 use super::*;
 use crate::chunk::{Chunk, chunks};
+use crate::source::read_document;
+use crate::workspace::Workspace;
 
 fn document(path: &str, text: &str) -> Document {
     let file_type = FileType::of(path);
@@ -222,6 +224,52 @@ fn marked_up_tables_are_grids_too() {
         ],
     );
     check("a.org", &[("* Shop\n| Item | Price |\n|-+-|\n| Tea | 3 |", &["Shop: Item,Price / Tea,3"])]);
+}
+
+#[test]
+fn a_table_that_runs_over_a_page_is_one() {
+    let table = |row| format!("| Item | Price |\n|-|-|\n| {row} |\n\n");
+    let pages = [
+        table("Tea | 3") + "A footnote.\n\n",
+        table("Rice | 4"),
+        format!("Last year\n\n{}", table("Tea | 2")),
+    ];
+    let mut document = Document::of_text(FileType::Pdf, pages.concat());
+    document.division_starts = vec![0, pages[0].len(), pages[0].len() + pages[1].len()];
+    let found: Vec<_> = grids(&document).iter().map(shown).collect();
+    assert_eq!(found, [": Item,Price / Tea,3 / Rice,4", "Last year: Item,Price / Tea,2"]);
+}
+
+#[test]
+fn a_workbooks_cell_has_its_stored_number_once() {
+    let fixtures = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
+    let data = tempfile::tempdir().unwrap();
+    let workspace = Workspace::detached(fixtures, Vec::new(), data.path().to_owned()).unwrap();
+    for path in ["shops.xlsx", "shops.xls", "shops.ods"] {
+        let document = read_document(&workspace, path).unwrap();
+        let grids = grids(&document);
+        let numbers = |name: &str| {
+            let (grid, column) = grids
+                .iter()
+                .find_map(|grid| Some((grid, grid.header.iter().position(|own| own == name)?)))
+                .unwrap();
+            Vec::from_iter(grid.rows.iter().map(|row| row.cells[column].number))
+        };
+        assert_eq!(numbers("Sales"), [Some(2_512_345.0), Some(1_249_999.0)], "{path}");
+        assert_eq!(numbers("Opened"), [None, None], "{path}");
+        assert_eq!(numbers("Order"), [Some(417.0); 2], "{path}");
+        assert_eq!(numbers("Freight"), [Some(1200.0), None], "{path}");
+        assert_eq!(numbers("Load"), [None, None], "{path}");
+    }
+}
+
+#[test]
+fn numbers_keep_their_cells_when_a_credential_is_masked() {
+    let mut document = document("a.xlsx", &format!("Token,Cost\nghp_{},2.5M", "aZ7q".repeat(9)));
+    document.numbers = vec![(document.text.find("2.5M").unwrap(), Some(2_512_345.0))];
+    assert!(!document.mask("a.xlsx").is_empty());
+    let published = Document::from_portable(document.portable(), "a.xlsx", 0).unwrap();
+    assert_eq!(grids(&published)[0].rows[0].cells[1].number, Some(2_512_345.0));
 }
 
 #[test]

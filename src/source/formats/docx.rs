@@ -5,12 +5,13 @@ mod numbering;
 mod styles;
 pub(super) mod symbol;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::io::Cursor;
 
 use anyhow::{Context, Result};
 use zip::ZipArchive;
 
+use super::workbook::Chart;
 use super::xml::Element;
 use super::{broken, package};
 use crate::source::Skip;
@@ -24,6 +25,8 @@ struct Package {
     notes: Vec<Element>,
     /// Headers and footers.
     margins: Vec<Element>,
+    /// As Markdown, by the id of their relationship.
+    charts: HashMap<String, String>,
 }
 
 pub fn markdown(bytes: &[u8]) -> Result<String, Skip> {
@@ -56,14 +59,20 @@ impl Package {
                 .filter_map(|target| read(&path(target)).transpose())
                 .collect()
         };
-        Ok(Self {
+        let own = Self {
             document,
             styles: parts(&["styles"])?.pop().unwrap_or_default(),
             numbering: parts(&["numbering"])?.pop().unwrap_or_default(),
             notes: parts(&["footnotes", "endnotes", "comments"])?,
             margins: parts(&["header", "footer"])?,
             relationships,
-        })
+            charts: HashMap::new(),
+        };
+        let links = package::related(&mut archive, main.trim_start_matches('/'), "chart");
+        let chart = |(id, path): (String, String)| {
+            Some((id, Chart::read(&package::part(&mut archive, &path)?).markdown()))
+        };
+        Ok(Self { charts: links.into_iter().filter_map(chart).collect(), ..own })
     }
 }
 

@@ -126,7 +126,8 @@ pub fn root(degree: &str, radicand: &str) -> String {
 fn grouped(term: &str) -> Cow<'_, str> {
     let is_number = term.chars().all(|c| c.is_numeric() || c == '.');
     let is_link = term.starts_with('[') || term.starts_with(r"\[");
-    if is_number || is_link || term.chars().all(char::is_alphabetic) {
+    let is_bracketed = term.rfind('(') == Some(0) && term.find(')') == Some(term.len() - 1);
+    if is_number || is_link || is_bracketed || term.chars().all(char::is_alphabetic) {
         term.into()
     } else {
         format!("({term})").into()

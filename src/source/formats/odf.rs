@@ -10,7 +10,7 @@ use super::xml::Element;
 use super::{Parts, broken, prose};
 use crate::source::{Reason, Skip};
 use body::Writer;
-use styles::Styles;
+pub use styles::Styles;
 
 pub fn document(bytes: &[u8]) -> Result<String, Skip> {
     let (package, content, shared) = open("ODT", bytes)?;
@@ -37,17 +37,22 @@ pub fn slides(bytes: &[u8]) -> Result<Parts, Skip> {
 
 /// The package with its content, and the styles that it shares with its template.
 fn open<'a>(format: &str, bytes: &'a [u8]) -> Result<(Package<'a>, Element, Element), Skip> {
-    let mut package = package::open(format, bytes)?;
-    if text_of(&mut package, "META-INF/manifest.xml").is_ok_and(|list| list.contains(":encryption-data")) {
-        return Err(Reason::Encrypted.because("is encrypted; save it without a password"));
-    }
+    let mut package = unlocked(format, bytes)?;
     let mut part = |name| Element::parse(&text_of(&mut package, name)?);
     let content = part("content.xml").map_err(|error| broken(format, error))?;
     let shared = part("styles.xml").unwrap_or_default();
     Ok((package, content, shared))
 }
 
-fn text_of(package: &mut Package, name: &str) -> Result<String> {
+pub fn unlocked<'a>(format: &str, bytes: &'a [u8]) -> Result<Package<'a>, Skip> {
+    let mut package = package::open(format, bytes)?;
+    if text_of(&mut package, "META-INF/manifest.xml").is_ok_and(|list| list.contains(":encryption-data")) {
+        return Err(Reason::Encrypted.because("is encrypted; save it without a password"));
+    }
+    Ok(package)
+}
+
+pub fn text_of(package: &mut Package, name: &str) -> Result<String> {
     let index = package.index_for_name(name).with_context(|| format!("it has no {name}"))?;
     package::text_of(package, index)
 }

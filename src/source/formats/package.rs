@@ -50,6 +50,32 @@ pub fn text_of(package: &mut Package, index: usize) -> Result<String> {
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
+/// A part as a tree, if it is there and sound.
+pub fn part(package: &mut Package, path: &str) -> Option<Element> {
+    let index = package.index_for_name(path)?;
+    Element::parse(&text_of(package, index).ok()?).ok()
+}
+
+/// The id and the path of each part of this kind that the part at `path` refers to.
+pub fn related(package: &mut Package, path: &str, kind: &str) -> Vec<(String, String)> {
+    let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+    let links =
+        part(package, format!("{folder}/_rels/{name}.rels").trim_start_matches('/')).unwrap_or_default();
+    let resolved = |link: &Element| {
+        link.attribute("Type")?.rsplit('/').next().filter(|own| *own == kind)?;
+        let (target, mut path) = (link.attribute("Target")?, Vec::new());
+        for step in if target.starts_with('/') { "" } else { folder }.split('/').chain(target.split('/')) {
+            match step {
+                "" | "." => {}
+                ".." => _ = path.pop(),
+                step => path.push(step),
+            }
+        }
+        Some((link.attribute("Id")?.to_owned(), path.join("/")))
+    };
+    links.children.iter().filter_map(resolved).collect()
+}
+
 /// The file with each element of this name replaced, for a parser that would lose what those elements say.
 pub fn rewritten<'a>(
     format: &str,

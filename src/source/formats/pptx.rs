@@ -5,8 +5,10 @@
 
 pub(super) mod order;
 
+use std::collections::HashMap;
 use std::io::Cursor;
 
+use office_oxide::core::chart::chart_text_lines;
 use office_oxide::pptx::{
     BulletStyle, GraphicContent, PlaceholderInfo, PptxDocument, Shape, ShapePosition, Slide, Table, TextBody,
     TextContent, TextParagraph,
@@ -14,6 +16,7 @@ use office_oxide::pptx::{
 use quick_xml::escape::escape;
 
 use self::order::{Frame, TextBox, in_reading_order};
+use super::workbook::Chart;
 use super::xml::Element;
 use super::{Parts, broken, equation, html, marks, package};
 use crate::source::Skip;
@@ -21,13 +24,14 @@ use crate::source::Skip;
 pub fn slides(bytes: &[u8]) -> Result<Parts, Skip> {
     let bytes = package::rewritten("PPTX", bytes, "m", equation_as_run)?;
     let deck = PptxDocument::from_reader(Cursor::new(&*bytes)).map_err(|error| broken("PPTX", error))?;
+    let charts = charts(package::open("PPTX", &bytes)?);
     let markdown = |slide: &Slide| match slide.parse_error {
         None => {
             let comments = slide.comments().map(|comment| {
                 let author = comment.author.as_ref().map(|author| format!("{author}: ")).unwrap_or_default();
                 format!("\n\n{}", marks::comment(&(author + &comment.text)))
             });
-            Some(html::markdown(&slide_html(&deck, slide)).ok()? + &comments.collect::<String>())
+            Some(html::markdown(&slide_html(&deck, slide, &charts)).ok()? + &comments.collect::<String>())
         }
         Some(_) => None,
     };
@@ -40,12 +44,29 @@ fn equation_as_run(element: &Element) -> String {
     format!("<a:r><a:t>{}</a:t></a:r>", escape(marks::unescaped(&markdown)))
 }
 
-fn slide_html(deck: &PptxDocument, slide: &Slide) -> String {
+/// The parser gives a chart only as loose lines of text, so each is known by those.
+type Charts = HashMap<Vec<String>, Chart>;
+
+fn charts(mut package: package::Package) -> Charts {
+    let count = package.len();
+    let chart = |index| {
+        package
+            .name_for_index(index)?
+            .ok()
+            .filter(|name| name.contains("charts/") && name.ends_with(".xml"))?;
+        let xml = package::text_of(&mut package, index).ok()?;
+        Some((chart_text_lines(xml.as_bytes()), Chart::read(&Element::parse(&xml).ok()?)))
+    };
+    (0..count).filter_map(chart).collect()
+}
+
+fn slide_html(deck: &PptxDocument, slide: &Slide, charts: &Charts) -> String {
     let layout = slide.layout_index.and_then(|index| deck.layouts.get(index));
     let master = layout.and_then(|layout| deck.masters.get(layout.master_index?));
     let mut reader = Reader {
         layout: layout.map_or(&[], |layout| &layout.shapes),
         master: master.map_or(&[], |master| &master.shapes),
+        charts,
         title: String::new(),
     };
     let mut boxes = in_reading_order(reader.boxes(&slide.shapes));
@@ -100,6 +121,7 @@ struct Reader<'a> {
     /// The shapes from which a placeholder takes its place.
     layout: &'a [Shape],
     master: &'a [Shape],
+    charts: &'a Charts,
     title: String,
 }
 
@@ -130,7 +152,7 @@ impl Reader<'_> {
                     boxes.append(&mut children);
                 }
                 Shape::GraphicFrame(graphic) => {
-                    let html = graphic_html(&graphic.content);
+                    let html = graphic_html(&graphic.content, self.charts);
                     boxes.push(TextBox {
                         frame,
                         line: None,
@@ -194,10 +216,11 @@ fn text_box(body: &TextBody, frame: Frame) -> TextBox {
     }
 }
 
-fn graphic_html(content: &GraphicContent) -> String {
+fn graphic_html(content: &GraphicContent, charts: &Charts) -> String {
     match content {
         GraphicContent::Table(table) => table_html(table),
-        // The labels of a chart or a diagram.
+        GraphicContent::Text(lines) if let Some(chart) = charts.get(&lines[..]) => chart.html(),
+        // The labels of a diagram.
         GraphicContent::Text(lines) => lines.iter().map(|line| format!("<p>{}</p>", escape(line))).collect(),
         _ => String::new(),
     }

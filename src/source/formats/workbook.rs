@@ -1,22 +1,43 @@
 //! Workbooks. A sheet is a line with its name, then one line for each row, with tabs between cells.
 
+mod chart;
+mod export;
 mod merges;
 mod number;
+mod ods;
+mod xls;
 mod xlsx;
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use super::Extraction;
+pub use chart::Chart;
+
 use super::marks::{self, Marks};
+use super::{Extraction, package};
 use crate::source::Skip;
 use crate::source::document::{LARGEST_TEXT, SHEET_MARK, too_much_text};
 use crate::text::single_spaced;
+use number::Format;
 
+/// Excel's own limits.
+const MOST_ROWS: u32 = 1 << 20;
+const MOST_COLUMNS: u32 = 1 << 14;
+
+/// Goes by the contents, since workbooks are often saved under another format's name.
 pub fn sheets(bytes: &[u8]) -> Result<Extraction, Skip> {
     let mut book =
         Book { extraction: Extraction::default(), cells: Cells::new(), room: LARGEST_TEXT as usize };
-    xlsx::read(bytes, &mut book)?;
+    let is_open_document = || {
+        package::open("ODS", bytes)
+            .is_ok_and(|package| package.index_for_name("META-INF/manifest.xml").is_some())
+    };
+    match bytes {
+        [b'P', b'K', 3, 4, ..] if is_open_document() => ods::read(bytes, &mut book),
+        _ if xls::is_one(bytes) => xls::read(bytes, &mut book),
+        _ if !bytes.contains(&0) => export::read(&String::from_utf8_lossy(bytes), &mut book),
+        _ => xlsx::read(bytes, &mut book),
+    }?;
     Ok(book.extraction)
 }
 
@@ -63,10 +84,37 @@ impl Cell {
     }
 }
 
+impl Merge {
+    /// Nothing for a cell that covers no other.
+    fn of_size((row, column): (u32, u32), height: u32, width: u32) -> Option<Self> {
+        let (rows, columns) =
+            (row..=row.saturating_add(height - 1), column..=column.saturating_add(width - 1));
+        (height > 1 || width > 1).then_some(Self { rows, columns })
+    }
+}
+
+/// `2026-03-01T09:30:00.000`, as the dates of other formats are shown.
+fn iso_date(stored: &str) -> Cell {
+    let (day, time) = stored.split_once('T').unwrap_or((stored, ""));
+    Cell::of_text(&format!("{day} {}", time.get(..8).filter(|time| *time != "00:00:00").unwrap_or_default()))
+}
+
 impl Book {
+    /// Each is a sheet of its own, so that it takes the place of none of its sheet's rows.
+    fn add_charts(&mut self, sheet: &str, charts: impl Iterator<Item = Chart>) -> Result<(), Skip> {
+        for (chart, number) in charts.filter(|chart| !chart.rows.is_empty()).zip(1..) {
+            self.put(0, 0, Cell::of_text(&chart.caption()))?;
+            for (cells, row) in chart.rows.into_iter().zip(1..) {
+                cells.into_iter().zip(0..).try_for_each(|(cell, column)| self.put(row, column, cell))?;
+            }
+            self.end_sheet(&format!("{sheet} [chart {number}]"), &[])?;
+        }
+        Ok(())
+    }
+
     fn put(&mut self, row: u32, column: u32, cell: Cell) -> Result<(), Skip> {
         if !cell.text.is_empty() {
-            self.room = self.room.checked_sub(cell.text.len()).ok_or_else(too_much_text)?;
+            self.room = self.room.checked_sub(cell.text.len() + 1).ok_or_else(too_much_text)?;
             self.cells.insert((row, column), cell);
         }
         Ok(())

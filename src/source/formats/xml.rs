@@ -54,7 +54,7 @@ impl Element {
         }
     }
 
-    fn opened_by(tag: &BytesStart) -> Result<Self> {
+    pub fn opened_by(tag: &BytesStart) -> Result<Self> {
         let mut attributes = Vec::new();
         for attribute in tag.attributes().with_checks(false) {
             let attribute = attribute?;

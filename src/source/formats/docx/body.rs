@@ -22,6 +22,8 @@ pub struct Writer<'a> {
     /// Footnotes, endnotes and comments that are not yet written, by kind and id.
     notes: HashMap<(&'a str, &'a str), &'a Element>,
     note_counts: HashMap<&'a str, u32>,
+    /// Those that are not yet written.
+    charts: HashMap<String, String>,
     /// Notes and text boxes, which follow the paragraph or table that they belong to.
     asides: String,
     /// The level of each open list item, and the column at which its text starts.
@@ -64,6 +66,7 @@ impl<'a> Writer<'a> {
                 .filter_map(|note| Some(((note.name.as_str(), note.attribute("id")?), note)))
                 .collect(),
             note_counts: HashMap::new(),
+            charts: package.charts.clone(),
             asides: String::new(),
             open_items: Vec::new(),
         }
@@ -203,8 +206,9 @@ impl<'a> Writer<'a> {
                     continue;
                 }
                 _ => {
-                    for text_box in outermost(child, &["txbxContent"]) {
-                        let markdown = self.story(text_box);
+                    for drawn in outermost(child, &["txbxContent", "chart"]) {
+                        let chart = drawn.attribute("id").and_then(|id| self.charts.remove(id));
+                        let markdown = chart.unwrap_or_else(|| self.story(drawn));
                         self.asides += &markdown;
                     }
                     continue;

@@ -27,31 +27,38 @@ impl<'a> Styles<'a> {
         Self { by_name: named("style"), lists: named("list-style"), outline }
     }
 
-    /// The element's style, and those that it inherits from.
-    fn lineage(&self, element: &Element) -> impl Iterator<Item = &'a Element> {
-        let own = element.attribute("style-name").and_then(|name| self.by_name.get(name).copied());
+    /// The style of this name, and those that it inherits from.
+    fn lineage(&self, name: Option<&str>) -> impl Iterator<Item = &'a Element> {
+        let own = name.and_then(|name| self.by_name.get(name).copied());
         let parent = |style: &&'a Element| self.by_name.get(style.attribute("parent-style-name")?).copied();
         std::iter::successors(own, parent).take(LONGEST_LINEAGE)
     }
 
     pub fn property(&self, element: &Element, set: &str, name: &str) -> Option<&'a str> {
-        self.lineage(element).find_map(|style| style.child(set)?.attribute(name))
+        self.lineage(element.attribute("style-name")).find_map(|style| style.child(set)?.attribute(name))
     }
 
     pub fn is_title(&self, paragraph: &Element) -> bool {
-        self.lineage(paragraph).any(|style| style.attribute("name") == Some("Title"))
+        self.lineage(paragraph.attribute("style-name")).any(|style| style.attribute("name") == Some("Title"))
     }
 
     /// The marks of an element inside one with the `outer` marks. Nothing if it is hidden.
     pub fn marks(&self, element: &Element, outer: Marks) -> Option<Marks> {
-        let property = |name| self.property(element, "text-properties", name);
+        self.marks_of(element.attribute("style-name"), outer)
+    }
+
+    pub fn marks_of(&self, style: Option<&str>, outer: Marks) -> Option<Marks> {
+        let property =
+            |name| self.lineage(style).find_map(|style| style.child("text-properties")?.attribute(name));
         let script = |position: &str| match position.split([' ', '%']).next().unwrap_or_default() {
             "0" => Script::Baseline,
             shift if shift == "sub" || shift.starts_with('-') => Script::Sub,
             _ => Script::Super,
         };
         (property("display") != Some("none")).then(|| Marks {
-            is_struck: property("text-line-through-style").map_or(outer.is_struck, |line| line != "none"),
+            is_struck: property("text-line-through-style")
+                .or(property("text-line-through-type"))
+                .map_or(outer.is_struck, |line| line != "none"),
             script: property("text-position").map_or(outer.script, script),
         })
     }
@@ -62,7 +69,7 @@ impl<'a> Styles<'a> {
 
     /// The list style that a paragraph's own style names.
     pub fn list_of(&self, paragraph: &Element) -> Option<&'a str> {
-        self.lineage(paragraph).find_map(|style| style.attribute("list-style-name"))
+        self.lineage(paragraph.attribute("style-name")).find_map(|style| style.attribute("list-style-name"))
     }
 }
 

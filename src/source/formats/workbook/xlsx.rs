@@ -6,16 +6,17 @@ use std::io::Cursor;
 use std::sync::LazyLock;
 
 use office_oxide::ir::VerticalAlign;
-use office_oxide::xlsx::{self, CellRef, CellValue, XlsxDocument};
+use office_oxide::xlsx::{self, CellRef, CellValue, Worksheet, XlsxDocument};
 use quick_xml::escape::escape;
 use regex::{Captures, Regex};
 
-use super::number::Format;
-use super::{Book, Cell, Merge};
+use super::chart::{Chart, MOST_CELLS};
+use super::{Book, Cell, Format, Merge};
 use crate::source::Skip;
+use crate::source::formats::broken;
 use crate::source::formats::marks::{Marks, Script};
+use crate::source::formats::package::{self, Package};
 use crate::source::formats::xml::Element;
-use crate::source::formats::{broken, package};
 
 pub fn read(bytes: &[u8], book: &mut Book) -> Result<(), Skip> {
     let bytes = package::rewritten("XLSX", bytes, "rPr", strike_as_italic)?;
@@ -27,14 +28,69 @@ pub fn read(bytes: &[u8], book: &mut Book) -> Result<(), Skip> {
         return Err(broken("XLSX", format!("sheet {name}: {cause}")));
     }
     let formats = formats(&workbook);
+    let (mut package, mut paths) = (package::open("XLSX", &bytes)?, Vec::new());
+    for (_, main) in package::related(&mut package, "", "officeDocument") {
+        paths.extend(
+            ["worksheet", "chartsheet"].map(|kind| package::related(&mut package, &main, kind)).concat(),
+        );
+    }
     for sheet in &workbook.worksheets {
-        for cell in sheet.rows.iter().flat_map(|row| &row.cells) {
-            book.put(cell.reference.row, cell.reference.col, shown(&workbook, cell, &formats))?;
+        for ((row, column), cell) in placed(sheet) {
+            book.put(row, column, shown(&workbook, cell, &formats))?;
         }
         let merges: Vec<_> = sheet.merged_cells.iter().filter_map(|range| area(range)).collect();
         book.end_sheet(&sheet.name, &merges)?;
+        let id = workbook
+            .workbook
+            .sheets
+            .iter()
+            .find(|listed| listed.name == sheet.name)
+            .map(|listed| &listed.rel_id);
+        if let Some((_, path)) = paths.iter().find(|(own, _)| Some(own) == id) {
+            let cells = |reference: &str| cells_at(&workbook, reference, &formats).unwrap_or_default();
+            book.add_charts(
+                &sheet.name,
+                charts(&mut package, path).iter().map(|part| Chart::read_with(part, cells)),
+            )?;
+        }
     }
     Ok(())
+}
+
+/// A cell need not name its place. The parser then counts its row from 1, and all others from 0.
+fn placed(sheet: &Worksheet) -> impl Iterator<Item = ((u32, u32), &xlsx::Cell)> {
+    sheet.rows.iter().flat_map(|row| {
+        row.cells.iter().map(|cell| {
+            let CellRef { row: own, col } = cell.reference;
+            ((if own == row.index { own.saturating_sub(1) } else { own }, col), cell)
+        })
+    })
+}
+
+/// The parts of the charts that are drawn on a sheet.
+fn charts(package: &mut Package, sheet: &str) -> Vec<Element> {
+    let drawings = package::related(package, sheet, "drawing");
+    let paths: Vec<_> =
+        drawings.iter().flat_map(|(_, path)| package::related(package, path, "chart")).collect();
+    paths.iter().filter_map(|(_, path)| package::part(package, path)).collect()
+}
+
+/// The cells of a part of one row or column, such as `'Costs 2026'!$B$2:$B$9`.
+fn cells_at(workbook: &XlsxDocument, reference: &str, formats: &[Format]) -> Option<Vec<Cell>> {
+    let (name, range) = reference.rsplit_once('!')?;
+    let name =
+        name.strip_prefix('\'').and_then(|name| name.strip_suffix('\'')).unwrap_or(name).replace("''", "'");
+    let (sheet, Merge { rows, columns }) =
+        (workbook.worksheets.iter().find(|sheet| sheet.name == name)?, area(&range.replace('$', ""))?);
+    let mut cells = Vec::new();
+    for ((row, col), cell) in placed(sheet) {
+        if rows.contains(&row) && columns.contains(&col) {
+            let index = MOST_CELLS.min((row - rows.start()).max(col - columns.start()) as usize);
+            cells.resize(cells.len().max(index + 1), Cell::default());
+            cells[index] = shown(workbook, cell, formats);
+        }
+    }
+    Some(cells)
 }
 
 /// The number format of each style.
