@@ -201,7 +201,7 @@ impl<'a> Excerpt<'a> {
         self.split(&self.chunk.read(self.range.clone(), None))
     }
 
-    /// A sheet's header may have two rows.
+    /// A sheet's header may have several rows.
     fn split(&self, text: &str) -> Vec<String> {
         match self.kind() {
             BlockKind::Header if self.chunk.division.row.is_some() => {

@@ -19,7 +19,7 @@ use crate::location::Location;
 use crate::source::{Document, FileType, Record};
 use crate::text::{single_spaced, trimmed};
 use layout::{STRUCK, Sheet, Table};
-use line::Role;
+use line::{Line, Role};
 
 /// A row stays whole up to this size. A larger one holds prose, and is split and quoted as prose.
 const MOST_ROW_TOKENS: usize = 4 * PROSE_TOKENS;
@@ -84,11 +84,12 @@ impl<'a> Reader<'a> {
                 }
                 open = Some((index, section));
             }
-            // A header of two rows is one block.
-            let lower = lines.next_if(|(next, own, _)| {
+            // A header of several rows is one block.
+            let is_lower = |(next, own, _): &(&Line, usize, _)| {
                 *own == index && [line.role, next.role] == [Role::Header; 2] && next.gap == 0
-            });
-            let range = line.range.start..lower.map_or(line, |(lower, ..)| lower).range.end;
+            };
+            let lowest = std::iter::from_fn(|| lines.next_if(is_lower)).last();
+            let range = line.range.start..lowest.map_or(line, |(lowest, ..)| lowest).range.end;
             sheet.dialect.records(sheet.text, range.clone()).for_each(|record| self.show(&record));
             // Tabs at the start of a row are empty cells, and stay.
             let range = range.start..trimmed(sheet.text, range).end;

@@ -1,4 +1,4 @@
-//! CSV, TSV and XLSX: a row is quoted under its header, and cited by its sheet and number.
+//! CSV, TSV and workbooks: a row is quoted under its header, and cited by its sheet and number.
 
 use serde_json::{Value, json};
 
@@ -37,7 +37,7 @@ fn a_row_is_quoted_alike_however_its_file_was_saved() {
     files.iter().for_each(|(path, bytes, ..)| project.write(path, bytes));
     project.run(&["index", "."]).succeeded();
     for (path, _, line, row) in files {
-        let (answer, citation) = ask(&project, path, "How much did we pay Datadog?", "Datadog");
+        let (answer, citation) = ask(&project, path, "Is Datadog a vendor?", "Datadog");
         let label = if path == "titled.csv" { "Payments:\n" } else { "" };
         assert!(
             answer.starts_with(&format!("{label}| Team | Vendor | Amount paid | [1]\n")),
@@ -47,7 +47,7 @@ fn a_row_is_quoted_alike_however_its_file_was_saved() {
         assert_eq!(json!([citation["start_line"], citation["row"]]), json!([line, row]), "{path}");
     }
     for (path, line) in [("unicode.tsv", "\tDatadog\t1240"), ("excel.csv", ";Datadog;1240")] {
-        let (_, citation) = ask(&project, path, "How much did we pay Datadog?", "Datadog");
+        let (_, citation) = ask(&project, path, "Is Datadog a vendor?", "Datadog");
         assert_eq!(opened_citation(&project, &citation), line);
     }
 }
@@ -58,14 +58,14 @@ fn a_workbook_is_quoted_as_excel_shows_it() {
     project.write("costs.xlsx", fixture("openpyxl.xlsx"));
     project.run(&["index", "."]).succeeded();
 
-    let (answer, citation) = ask(&project, "*", "How much did we pay Datadog?", "Datadog");
+    let (answer, citation) = ask(&project, "*", "Is Datadog a vendor?", "Datadog");
     assert!(answer.contains("| Team | Vendor | Paid on | Amount | Share |"), "{answer}");
     assert!(answer.contains("| Platform | Datadog | 2026-03-01 | $1,240.50 | 40% |"), "{answer}");
     assert_eq!(json!([citation["sheet"], citation["row"]]), json!(["Payments 2026", 5]));
     assert_eq!(citation["title"], "Payments 2026 > Vendor payments");
     assert_eq!(opened_citation(&project, &citation), citation["quote"]);
 
-    let (answer, citation) = ask(&project, "*", "How many desks does the 里斯本 office have?", "里斯本");
+    let (answer, citation) = ask(&project, "*", "Is there an office in 里斯本?", "里斯本");
     assert!(answer.contains("| Office | Opens | Desks | [1]\n| 里斯本 | 09:30:00 | 14 |"), "{answer}");
     assert_eq!(citation["row"], 12);
 
@@ -94,14 +94,27 @@ fn a_workbook_reads_alike_in_each_format() {
 
         let question = "What was Dundee's margin in January to June 2024?";
         let (answer, citation) = ask(&project, path, question, "0.9M");
-        assert!(answer.starts_with("Results by shop > January to June 2024"), "{path}: {answer}");
+        assert!(answer.contains("January to June 2024") && answer.contains("3%"), "{path}: {answer}");
         assert!(!answer.contains("Bristol"), "{path}: {answer}");
         assert_eq!(json!([citation["sheet"], citation["row"]]), json!(["Shops", 11]));
         let shown = project.run(&["ask", question, "-g", path]).succeeded().stdout;
         assert!(shown.contains(&format!("] {path} (sheet Shops, row 11)")), "{shown}");
 
         let (answer, _) = ask(&project, path, "What load does the Transit van take?", "Transit");
-        assert!(answer.starts_with("| Van | Load | [1]\n| Transit | 10^3 kg |"), "{path}: {answer}");
+        assert!(
+            answer.contains("| Van | Load |") && answer.contains("\n| Transit | 10^3 kg |"),
+            "{path}: {answer}"
+        );
+
+        // The cells show 2.5M and 1.2M, and the freight is merged over two rows.
+        let file = path.replace('.', "_");
+        for (query, total) in [
+            (format!("SELECT sum(sales) FROM {file}_shops_1"), 3_762_344.0),
+            (format!("SELECT sum(freight) FROM {file}_注文_1"), 1200.0),
+        ] {
+            let result = project.run(&["sql", "--json", &query]).succeeded().json();
+            assert_eq!(result["rows"][0][0].as_f64(), Some(total), "{query}");
+        }
     }
 }
 

@@ -100,6 +100,12 @@ fn a_first_row_is_a_header_unless_it_is_like_the_others() {
                 "Team,Cost,,Hours,\n,Plan,Real,Plan,Real\nOps,1,2,3,4",
                 &[": Team,Cost Plan,Cost Real,Hours Plan,Hours Real / Ops,1,2,3,4"],
             ),
+            (
+                ",2025,,,,2026,\n,H1,,H2,,H1,\nItem,In,Out,In,Out,In,Out\na,1,2,3,4,5,6\nb,1,2,3,4,5,6\nc,1,2,3,4,5,6",
+                &[
+                    ": Item,2025 H1 In,2025 H1 Out,2025 H2 In,2025 H2 Out,2026 H1 In,2026 H1 Out / a,1,2,3,4,5,6 / b,1,2,3,4,5,6 / c,1,2,3,4,5,6",
+                ],
+            ),
             ("Item,Weight,Price\n,kg,EUR\nTea,1,3", &[": Item,Weight kg,Price EUR / Tea,1,3"]),
             (
                 "CHF,,2023,,2022\n,Sales,Tax,Sales,Tax\n\nOps,1,2,3,4",
@@ -167,6 +173,7 @@ fn an_empty_column_parts_tables_unless_it_is_a_spacer() {
                 &["Rooms: Room,Seats / Loft,14", "Vans: Van,Load / Ford,950 / Fiat,700"],
             ),
             ("a,b\n1,2\n3,4,,c,d\n5,6,,7,8\n,,,9,0", &[": a,b / 1,2 / 3,4 / 5,6", ": c,d / 7,8 / 9,0"]),
+            ("Deal,Day,,Firm,Fee\nA1,2026-03-01,,Acme,5", &[": Deal,Day,Firm,Fee / A1,2026-03-01,Acme,5"]),
             ("Item,Plan,,Real,Gap\nTea,3,,4,1", &[": Item,Plan,Real,Gap / Tea,3,4,1"]),
         ],
     );

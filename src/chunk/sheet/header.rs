@@ -11,6 +11,8 @@ use crate::text::single_spaced;
 const ROWS_SURVEYED: usize = 30;
 /// A block of remarks above a header, such as "Exported: | 5 March", has fewer rows than this.
 const MOST_REMARKS: usize = 12;
+/// A year, its quarters, their measures, and the units of those.
+const TALLEST_HEADER: usize = 4;
 /// In characters. Where nothing else marks a header, a longer cell is a sentence and no name.
 const LONGEST_NAME: usize = 60;
 /// Columns that are named by years are at most this many apart.
@@ -30,8 +32,10 @@ impl Sheet<'_> {
         let full = surveyed.iter().position(|line| fills(line, usual)).unwrap_or_default();
         let at = self.after_remarks(lines, start + full, usual);
         if let Some(above) = at.checked_sub(1) {
-            if self.height(&lines[above..]) == 2 {
-                return above..at + 1;
+            let joined =
+                (0..at).rev().take(TALLEST_HEADER - 1).take_while(|&upper| self.joins_next(&lines[upper..]));
+            if let Some(top) = joined.last() {
+                return top..top + self.height(&lines[top..]);
             }
             if self.is_sparse_header(&lines[above..], usual) {
                 return above..at;
@@ -70,7 +74,7 @@ impl Sheet<'_> {
         };
         let yields = lines.get(at + 1).is_some_and(is_caption_of)
             && self.surely_heads(&lines[at + 1..])
-            && self.height(&lines[at..]) == 1;
+            && !self.joins_next(&lines[at..]);
         at + usize::from(yields)
     }
 
@@ -112,24 +116,30 @@ impl Sheet<'_> {
             && (numbers.is_sorted() || numbers.iter().rev().is_sorted())
     }
 
-    /// Two, if the first line names groups of the next one's columns, or the next gives their units.
+    /// Of the header that the lines start with.
     fn height(&self, lines: &[Line]) -> usize {
-        let [upper, lower, below @ ..] = lines else { return 1 };
+        1 + (0..TALLEST_HEADER - 1).take_while(|&upper| self.joins_next(&lines[upper..])).count()
+    }
+
+    /// Whether the first line names groups of the next one's columns, or the next gives their units.
+    fn joins_next(&self, lines: &[Line]) -> bool {
+        let [upper, lower, below @ ..] = lines else { return false };
         let can_join = upper.range.end + 1 == lower.range.start
             && upper.amounts() | lower.amounts() == 0
             && (upper.filled >> 1) != 0
             && !self.is_remark(upper);
         if !can_join {
-            return 1;
+            return false;
         }
         let below = Sample::of(below);
         let named = below.named_by(lower) | (lower.periods & below.mostly(Line::amounts));
+        let is_merged = self.cells(upper).windows(2).any(|pair| !pair[0].is_empty() && pair[0] == pair[1]);
         let has_groups = (upper.filled >> 1).count_ones() > 1
-            && self.has_duplicates(lower)
-            && (lower.filled & !upper.filled & !1 != 0 || self.has_duplicates(upper));
+            && lower.filled & !upper.filled & !1 != 0
+            && self.has_duplicates(lower);
         let shares_corner = upper.filled & 0b11 == 0b11
             && (lower.filled & 1 == 0 || self.cells(lower)[0] == self.cells(upper)[0]);
-        1 + usize::from(named.count_ones() > 1 && (has_groups || shares_corner))
+        named.count_ones() > 1 && (is_merged || has_groups || shares_corner)
     }
 
     /// The height of the header that `rest` starts with, if another table starts there. Empty rows and labels also
@@ -152,7 +162,7 @@ impl Sheet<'_> {
         if !fills(&rest[height - 1], below.0.first()?.width()) || self.is_remark(line) {
             return None;
         }
-        if height == 2 || header.first().is_some_and(|own| own.filled & 1 != 0 && corner(own) == corner(line))
+        if height > 1 || header.first().is_some_and(|own| own.filled & 1 != 0 && corner(own) == corner(line))
         {
             return Some(height);
         }
@@ -244,7 +254,10 @@ fn has_room(line: &Line, header: &Line) -> bool {
 
 /// One name for each column. "Cost" over "Plan" and "Actual" names the columns "Cost Plan" and "Cost Actual".
 pub fn column_names(rows: &[Vec<String>]) -> Vec<String> {
-    let [upper, lower] = rows else { return rows.last().cloned().unwrap_or_default() };
+    rows.iter().cloned().rev().reduce(|lower, upper| joined(&upper, &lower)).unwrap_or_default()
+}
+
+fn joined(upper: &[String], lower: &[String]) -> Vec<String> {
     let width = (0..upper.len().max(lower.len()))
         .rfind(|&at| !(cell(upper, at).is_empty() && cell(lower, at).is_empty()));
     let width = width.map_or(0, |last| last + 1);
@@ -257,7 +270,9 @@ pub fn column_names(rows: &[Vec<String>]) -> Vec<String> {
         if !own.is_empty() || name.is_empty() || at == 0 {
             group = own;
         }
-        names[at] = if group == name { name.to_owned() } else { single_spaced(&format!("{group} {name}")) };
+        let is_repeated =
+            name.strip_prefix(group).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '));
+        names[at] = if is_repeated { name.to_owned() } else { single_spaced(&format!("{group} {name}")) };
         if at == 0 {
             group = "";
         }

@@ -14,6 +14,17 @@ const ROWS_SURVEYED: usize = 40;
 /// Empty columns, with filled ones on both sides.
 type Gutter = Range<usize>;
 
+/// What stands on one side of a gutter, taken as a table.
+struct Side<'a> {
+    /// From its header to its last row.
+    rows: Range<usize>,
+    /// The name of its first column.
+    corner: &'a str,
+    /// Whether that column holds names or dates.
+    has_keys: bool,
+    has_amounts: bool,
+}
+
 impl Sheet<'_> {
     /// Divides lines into lanes, in each of which tables only stand below each other.
     pub fn lanes(&self, lines: Vec<Line>) -> Vec<Vec<Line>> {
@@ -72,16 +83,24 @@ impl Sheet<'_> {
             let names = lines[header.clone()].last().filter(|names| names.width() > 1)?;
             let row_of = |line: &Line| band.partition_point(|other| other.range.end < line.range.start);
             let rows = row_of(names)..row_of(own().next_back()?);
-            let has_keys = Sample::of(&lines[header.end..]).mostly(|line| line.words | line.periods) & 1 != 0;
-            Some((rows, self.cells(names)[0], has_keys))
+            let below = Sample::of(&lines[header.end..]);
+            let has_keys = below.mostly(|line| line.words | line.periods) & 1 != 0;
+            Some(Side {
+                rows,
+                corner: self.cells(names)[0],
+                has_keys,
+                has_amounts: below.mostly(Line::amounts) != 0,
+            })
         };
-        let Some((right, right_corner, has_keys)) = side(1, !left_columns) else { return false };
-        let Some((left, left_corner, _)) = side(0, left_columns) else { return false };
-        let (tops, bottoms) = (left.start.abs_diff(right.start), left.end.abs_diff(right.end));
+        let Some(right) = side(1, !left_columns) else { return false };
+        let Some(left) = side(0, left_columns) else { return false };
+        let (tops, bottoms) =
+            (left.rows.start.abs_diff(right.rows.start), left.rows.end.abs_diff(right.rows.end));
+        let names_own_rows = right.has_keys && (left.has_amounts || !right.has_amounts);
         // An export may have a column with no name and no values, and a workbook has one on purpose.
         (tops > 0 && tops + bottoms > 1)
-            || (!right_corner.is_empty() && right_corner == left_corner)
-            || (has_keys && (self.is_workbook || bottoms > 1))
+            || (!right.corner.is_empty() && right.corner == left.corner)
+            || (names_own_rows && (self.is_workbook || bottoms > 1))
     }
 }
 

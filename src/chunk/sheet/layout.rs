@@ -154,7 +154,11 @@ impl<'a> Sheet<'a> {
     }
 
     fn captions(&self, lines: &[Line]) -> Vec<String> {
-        let captions = lines.iter().map(|line| self.caption(line)).filter(|caption| !caption.is_empty());
+        let captions = lines
+            .iter()
+            .filter(|line| line.amounts() == 0)
+            .map(|line| self.caption(line))
+            .filter(|caption| !caption.is_empty());
         captions.filter(|caption| caption.chars().count() <= LONGEST_TITLE_PART).collect()
     }
 
