@@ -40,20 +40,6 @@ impl Location {
             .join("\n")
     }
 
-    /// As a reader is told it. In a sheet that is the row alone, since its line in kb's text may have another number.
-    pub fn cited(&self) -> String {
-        format!(
-            "{}{}{}",
-            self.path,
-            self.cited_lines().map_or(String::new(), |lines| format!(":{lines}")),
-            self.division.note()
-        )
-    }
-
-    pub fn cited_lines(&self) -> Option<String> {
-        self.division.row.is_none().then(|| self.lines())
-    }
-
     /// `12-19`, or `12`.
     pub fn lines(&self) -> String {
         match (self.start_line, self.end_line) {

@@ -8,6 +8,7 @@ use crate::chunk::Chunk;
 use crate::location::{Location, address, split_address};
 use crate::source::Division;
 use crate::table::QuotedRows;
+use crate::text::count_newlines;
 use crate::tools::Excerpt;
 
 /// The lines that bear a claim.
@@ -110,6 +111,46 @@ impl Citation {
         };
         let path = address(self.collection.as_deref(), &self.path);
         Location { path, start_line: self.start_line, end_line: self.end_line, division }
+    }
+
+    /// As a reader is told it: `notes.md:4-9`, or `costs.xlsx (sheet 2026, row 7)`.
+    pub(crate) fn place(&self) -> String {
+        let (lines, note) = Self::places(std::slice::from_ref(self));
+        format!(
+            "{}{}{note}",
+            self.location().path,
+            lines.map(|lines| format!(":{lines}")).unwrap_or_default()
+        )
+    }
+
+    /// The lines of some citations of one page or sheet, and the note that follows them. A sheet's are named only by
+    /// their rows, since their lines have other numbers.
+    pub(crate) fn places(citations: &[Self]) -> (Option<String>, String) {
+        let division = citations.first().map(|first| first.location().division).unwrap_or_default();
+        let rows: Vec<_> = citations.iter().filter_map(Self::rows).collect();
+        match &rows[..] {
+            [] => (
+                Some(Vec::from_iter(citations.iter().map(|one| one.location().lines())).join(", ")),
+                division.note(),
+            ),
+            [only] if !only.contains('-') => (None, division.note()),
+            _ => {
+                let (rows, note) = (rows.join(", "), Division { row: None, ..division }.note());
+                (
+                    None,
+                    note.strip_suffix(')')
+                        .map_or(format!(" (rows {rows})"), |note| format!("{note}, rows {rows})")),
+                )
+            }
+        }
+    }
+
+    /// `4-9`, or `4`. In CSV, a line may end inside a quoted cell.
+    fn rows(&self) -> Option<String> {
+        let quoted = self.quote.split('"').skip(1).step_by(2).filter(|_| self.sheet.is_none());
+        let further =
+            self.end_line.saturating_sub(self.start_line + quoted.map(count_newlines).sum::<usize>());
+        self.row.map(|row| if further == 0 { row.to_string() } else { format!("{row}-{}", row + further) })
     }
 }
 

@@ -14,7 +14,6 @@ use super::search::print_hits;
 use super::{Outcome, batch, extract, notices};
 use crate::answer::{Marks, Progress, Request, SkippedFile, UNSURE, UNSURE_OF_VALUE};
 use crate::llm::Llm;
-use crate::location::Location;
 use crate::text::printable;
 use crate::{
     Answer, AnswerMode, AnswerStatus, AskOptions, Citation, Conditions, Confidence, Kb, Notice, Rejected,
@@ -275,15 +274,13 @@ pub fn print_sources(kb: &Kb, citations: &[Citation]) -> Result<()> {
         (&one.collection, &one.path, &one.title, &one.field)
             == (&next.collection, &next.path, &next.title, &next.field)
             && (one.page, one.slide, one.cell) == (next.page, next.slide, next.cell)
+            && one.row.is_some() == next.row.is_some()
     };
     citations.chunk_by(is_same_table).try_for_each(|run| match run {
         [first, .., last] if run.len() > MOST_LINES_FOR_A_TABLE => {
             let (markers, title) =
                 (style(format!("[{}]–[{}]", first.id, last.id)).cyan(), style(one_line(&first.title)).dim());
-            let others =
-                Vec::from_iter(run[1..].iter().map(|citation| citation.location().lines())).join(", ");
-            let start = Location { division: Default::default(), ..first.location() };
-            print(format!("{markers} {}, {others}  {title}", link_to(kb, &start)).trim_end())
+            print(format!("{markers} {}  {title}", link_to_cited(kb, run)).trim_end())
         }
         _ => run.iter().try_for_each(|citation| print(source_line(kb, citation))),
     })
@@ -314,6 +311,6 @@ fn source_line(kb: &Kb, citation: &Citation) -> String {
     let (marker, title) =
         (style(format!("[{}]", citation.id)).cyan(), style(one_line(&citation.title)).dim());
     let field = citation.field.iter().map(|field| format!("{}  ", one_line(field))).collect::<String>();
-    let line = format!("{marker} {field}{}", link_to_cited(kb, &citation.location()));
+    let line = format!("{marker} {field}{}", link_to_cited(kb, std::slice::from_ref(citation)));
     if citation.title.is_empty() { line } else { format!("{line}  {title}") }
 }

@@ -103,11 +103,7 @@ fn row(path: &str, columns: &[String], answer: &Answer) -> impl Iterator<Item = 
         .iter()
         .map(move |pointer| data.and_then(|data| data.pointer(pointer)).cloned().unwrap_or_default());
     let citations = answer.citations.iter().map(|citation| {
-        format!(
-            "{}: {}",
-            column_name(citation.field.as_deref().unwrap_or_default()),
-            citation.location().cited()
-        )
+        format!("{}: {}", column_name(citation.field.as_deref().unwrap_or_default()), citation.place())
     });
     let status = if answer.error.is_some() { json!("error") } else { json!(answer.status) };
     let rejected =

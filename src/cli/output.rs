@@ -8,6 +8,7 @@ use anyhow::Result;
 use console::style;
 use serde::Serialize;
 
+use crate::answer::Citation;
 use crate::location::Location;
 use crate::text::printable;
 use crate::{Edition, Hit, Kb};
@@ -43,23 +44,23 @@ pub fn one_line(text: &str) -> String {
 
 /// `path:12-19`, which on a terminal is also a link.
 pub fn link_to(kb: &Kb, location: &Location) -> String {
-    link_with_lines(kb, location, Some(location.lines()))
+    link(kb, &location.path, &format!(":{}", style(location.lines()).green())) + &location.division.note()
 }
 
-/// As [`link_to`], but a sheet's row is named by its own number alone.
-pub fn link_to_cited(kb: &Kb, location: &Location) -> String {
-    link_with_lines(kb, location, location.cited_lines())
+/// The place of some citations of one table or passage.
+pub fn link_to_cited(kb: &Kb, citations: &[Citation]) -> String {
+    let Some(path) = citations.first().map(|first| first.location().path) else { return String::new() };
+    let (lines, note) = Citation::places(citations);
+    link(kb, &path, &lines.map(|lines| format!(":{}", style(lines).green())).unwrap_or_default()) + &note
 }
 
-fn link_with_lines(kb: &Kb, location: &Location, lines: Option<String>) -> String {
-    let path = style(one_line(&location.path)).magenta().bold();
-    let lines = lines.map(|lines| format!(":{}", style(lines).green())).unwrap_or_default();
-    let url = || reqwest::Url::from_file_path(kb.corpus().file_on_disk(&location.path)?).ok();
-    let link = match console::colors_enabled().then(url).flatten() {
-        Some(url) => format!("\x1b]8;;{url}\x1b\\{path}{lines}\x1b]8;;\x1b\\"),
-        None => format!("{path}{lines}"),
-    };
-    link + &location.division.note()
+fn link(kb: &Kb, path: &str, lines: &str) -> String {
+    let name = style(one_line(path)).magenta().bold();
+    let url = || reqwest::Url::from_file_path(kb.corpus().file_on_disk(path)?).ok();
+    match console::colors_enabled().then(url).flatten() {
+        Some(url) => format!("\x1b]8;;{url}\x1b\\{name}{lines}\x1b]8;;\x1b\\"),
+        None => format!("{name}{lines}"),
+    }
 }
 
 /// A hit's place and title.

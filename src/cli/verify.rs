@@ -173,7 +173,7 @@ fn print_claim(kb: &Kb, path: Option<&str>, claim: &CheckedClaim) -> Result<()> 
 fn print_citation(kb: &Kb, citation: &Citation) -> Result<()> {
     let title = Some(one_line(&citation.title)).filter(|title| !title.is_empty());
     let title = title.map(|title| format!("  {}", style(title).dim())).unwrap_or_default();
-    print(format_args!("  {}{title}", link_to_cited(kb, &citation.location())))?;
+    print(format_args!("  {}{title}", link_to_cited(kb, std::slice::from_ref(citation))))?;
     let lines: Vec<_> = citation.quote.lines().filter(|line| !line.trim().is_empty()).collect();
     let more = (lines.len() > QUOTED_LINES).then_some("…");
     for line in lines.into_iter().take(QUOTED_LINES).chain(more) {

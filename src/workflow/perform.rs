@@ -287,8 +287,7 @@ impl Extension for Recorder {
 fn as_result(answer: &Answer) -> Value {
     let mut all = json!(answer);
     all["answer"] = Marks::whole(&answer.segments).into();
-    let sources =
-        answer.citations.iter().map(|citation| format!("[{}] {}", citation.id, citation.location().cited()));
+    let sources = answer.citations.iter().map(|citation| format!("[{}] {}", citation.id, citation.place()));
     all["sources"] = sources.collect::<Vec<_>>().join("\n").into();
     ANSWER_FIELDS.into_iter().map(|name| (name, all[name].take())).collect()
 }
