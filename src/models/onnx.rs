@@ -11,7 +11,7 @@ use prost::Message;
 use super::checkpoint::{GRAPH, WEIGHTS};
 
 /// The domain of ONNX Runtime's fused operators.
-const MICROSOFT: &str = "com.microsoft";
+pub const MICROSOFT: &str = "com.microsoft";
 const ALIGNMENT: usize = 64;
 
 #[derive(Clone, Copy)]
@@ -194,6 +194,7 @@ pub mod proto {
         #[prost(int32, tag = "2")] pub data_type: i32,
         #[prost(int64, repeated, tag = "7")] pub int64_data: Vec<i64>,
         #[prost(string, tag = "8")] pub name: String,
+        #[prost(bytes = "vec", tag = "9")] pub raw_data: Vec<u8>,
         #[prost(message, repeated, tag = "13")] pub external_data: Vec<Entry>,
         #[prost(int32, tag = "14")] pub data_location: i32,
     }

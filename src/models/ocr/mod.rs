@@ -19,8 +19,8 @@ pub use files::OcrFiles;
 
 use super::pool::Pool;
 
-/// Each worker's share of its pool's budget. That allows two detectors and four recognisers.
-const DETECTOR_BYTES: u64 = 400 << 20;
+/// Each worker's share of its pool's budget. That allows four recognisers, and one detector, which keeps up with them.
+const DETECTOR_BYTES: u64 = 1 << 30;
 const RECOGNISER_BYTES: u64 = 250 << 20;
 /// The mean and the deviation of each channel in the models' training.
 const DETECTOR_CHANNELS: [(f32, f32); 3] = [(0.485, 0.229), (0.456, 0.224), (0.406, 0.225)];
