@@ -17,8 +17,6 @@ const SMALLEST_SIDE: u32 = 12;
 const LETTER_GAP: usize = 6;
 /// In pixels. Larger text is found once the picture has been halved.
 const WORD_THICKNESS: std::ops::RangeInclusive<f32> = 3.5..=20.0;
-/// How many times the ink's contrast exceeds the ground's variation. In photographs of nature it is under 8.
-const LEAST_CLARITY: f32 = 8.0;
 /// With this much text found, looking further would tell nothing new.
 const PLENTY: f32 = 200.0;
 
@@ -32,12 +30,17 @@ pub struct Lettering {
 }
 
 impl Lettering {
-    /// Looks for dark and light text of any size, level or on its side.
-    pub fn of(picture: &GrayImage) -> Self {
+    /// Looks for dark and light text of any size, level or on its side. A word counts if its contrast is
+    /// `least_clarity` times the variation of the ground around it.
+    pub fn of(picture: &GrayImage, least_clarity: f32) -> Self {
         let (mut best, mut level, mut scale) = (Self::default(), Cow::Borrowed(picture), 1.0);
         while level.width().min(level.height()) >= SMALLEST_SIDE {
             for is_turned in [false, true].into_iter().filter(|_| area(&level) <= LARGEST_AREA) {
-                let found = if is_turned { Self::level(&rotate90(&*level)) } else { Self::level(&level) };
+                let found = if is_turned {
+                    Self::level(&rotate90(&*level), least_clarity)
+                } else {
+                    Self::level(&level, least_clarity)
+                };
                 if found.letters > best.letters {
                     best = Self { thickness: found.thickness * scale, ..found };
                 }
@@ -50,13 +53,13 @@ impl Lettering {
         best
     }
 
-    fn level(picture: &GrayImage) -> Self {
+    fn level(picture: &GrayImage, least_clarity: f32) -> Self {
         let darkness = darkness(picture);
         let words = |sign: i16| {
             let is_ink = |darkness: i16| darkness * sign > LEAST_INK;
             let mut blobs = blobs(&darkness, picture.width() as usize, LETTER_GAP, 1, is_ink);
             blobs.retain(|blob| {
-                is_like_word(blob) && clarity(blob, picture, |at| is_ink(darkness[at])) > LEAST_CLARITY
+                is_like_word(blob) && clarity(blob, picture, |at| is_ink(darkness[at])) > least_clarity
             });
             let sizes =
                 blobs.iter().map(|word| (word.thickness(), word.columns().len() as f32 / word.thickness()));

@@ -31,9 +31,10 @@ const PIXELS_PER_POINT: f32 = 200.0 / 72.0;
 const LEAST_AREA: f32 = 3.7e6;
 const LARGEST_AREA: f32 = 8e6;
 const LONGEST_SIDE: f32 = 30_000.0;
-/// A picture needs a word or two to be worth reading. A PDF's page is meant to be read, and needs less.
-const FEWEST_LETTERS_IN_PICTURE: f32 = 8.0;
-const FEWEST_LETTERS_ON_PAGE: f32 = 3.0;
+/// How many letters, of what clarity, make it worth reading. Twigs and ripples seldom reach a clarity of 12. A PDF's
+/// page is meant to be read, and needs less.
+const TEXT_IN_PICTURE: (f32, f32) = (8.0, 12.0);
+const TEXT_ON_PAGE: (f32, f32) = (3.0, 8.0);
 
 pub struct Raster {
     pub picture: GrayImage,
@@ -97,12 +98,12 @@ impl Request {
         mut bytes: impl AsRef<[u8]> + AsMut<[u8]> + Send + Sync + 'static,
     ) -> Result<Reply, Skip> {
         let reply = || {
-            let (picture, fewest_letters) = match self.page {
+            let (picture, (fewest_letters, least_clarity)) = match self.page {
                 None => return Ok(Reply::Pages(tiff_directories(bytes.as_ref()).len())),
-                Some(page) if self.is_pdf => (pdf_page(bytes, page)?, FEWEST_LETTERS_ON_PAGE),
-                Some(page) => (picture(bytes.as_mut(), page)?, FEWEST_LETTERS_IN_PICTURE),
+                Some(page) if self.is_pdf => (pdf_page(bytes, page)?, TEXT_ON_PAGE),
+                Some(page) => (picture(bytes.as_mut(), page)?, TEXT_IN_PICTURE),
             };
-            let lettering = Lettering::of(&picture);
+            let lettering = Lettering::of(&picture, least_clarity);
             if lettering.letters < fewest_letters {
                 return Ok(Reply::NoText);
             }
