@@ -73,6 +73,7 @@ fn a_csv_gives_one_grid_however_it_was_saved() {
                 plain,
             ),
             (",Item,Kind,Price\n,Tea,Green,3\n,Rice,,4\n,Total,,7", plain),
+            ("Item,Kind,Price\nTea,Green,3\nRice,,4\nTotal,,7\n----", plain),
             ("Shop,,\n,,\nItem,Kind,Price\nTea,Green,3", &["Shop: Item,Kind,Price / Tea,Green,3"]),
             ("Owner,Li\n\nItem,Price\nTea,3", &["Owner Li: Item,Price / Tea,3"]),
             ("Sales,2026\nItem,Price\nTea,3", &["Sales 2026: Item,Price / Tea,3"]),
@@ -106,6 +107,7 @@ fn a_first_row_is_a_header_unless_it_is_like_the_others() {
                     ": Item,2025 H1 In,2025 H1 Out,2025 H2 In,2025 H2 Out,2026 H1 In,2026 H1 Out / a,1,2,3,4,5,6 / b,1,2,3,4,5,6 / c,1,2,3,4,5,6",
                 ],
             ),
+            ("Item,Kind,Price\n,,EUR\nTea,Green,3", &[": Item,Kind,Price EUR / Tea,Green,3"]),
             ("Item,Weight,Price\n,kg,EUR\nTea,1,3", &[": Item,Weight kg,Price EUR / Tea,1,3"]),
             (
                 "CHF,,2023,,2022\n,Sales,Tax,Sales,Tax\n\nOps,1,2,3,4",

@@ -139,7 +139,8 @@ impl Sheet<'_> {
             && self.has_duplicates(lower);
         let shares_corner = upper.filled & 0b11 == 0b11
             && (lower.filled & 1 == 0 || self.cells(lower)[0] == self.cells(upper)[0]);
-        named.count_ones() > 1 && (is_merged || has_groups || shares_corner)
+        let has_one_unit = shares_corner && lower.filled == named;
+        (named.count_ones() > 1 && (is_merged || has_groups || shares_corner)) || has_one_unit
     }
 
     /// The height of the header that `rest` starts with, if another table starts there. Empty rows and labels also

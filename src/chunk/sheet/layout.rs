@@ -126,9 +126,9 @@ impl<'a> Sheet<'a> {
 
     /// How many of the last rows are remarks on the table. A last row that only lacks its values is none.
     fn footnotes(&self, rows: &[Line]) -> usize {
-        let is_wordy = |row: &&Line| row.figures == 0 && (row.is_label() || self.is_remark(row));
+        let is_wordy = |row: &&Line| row.figures == 0 && (row.width() == 1 || self.is_remark(row));
         let (rows, tail) = rows.split_at(rows.len() - rows.iter().rev().take_while(is_wordy).count());
-        let opens_notes = |row: &Line| row.gap > 0 || self.is_footnote(row);
+        let opens_notes = |row: &Line| row.gap > 0 || row.words == 0 || self.is_footnote(row);
         let first = tail.iter().position(opens_notes).filter(|_| rows.iter().any(|row| row.width() > 1));
         first.map_or(0, |first| tail.len() - first)
     }

@@ -1,9 +1,12 @@
 //! Numbers as Excel shows them, but dates in ISO 8601, which no reader can take for another day.
 
 use std::panic::catch_unwind;
+use std::sync::LazyLock;
 
 use office_oxide::xlsx::date::{DateTimeValue, is_date_format_id, is_date_format_string};
-use ssfmt::{FormatOptions, NumberFormat};
+use regex::Regex;
+use ssfmt::ast::FormatPart;
+use ssfmt::{FormatOptions, NumberFormat, Section};
 
 use super::Cell;
 
@@ -81,14 +84,27 @@ impl Format {
 fn formatted(format: &NumberFormat, number: f64) -> Option<String> {
     let show =
         |number| catch_unwind(|| format.try_format(number, &FormatOptions::default()).ok()).ok().flatten();
-    // The double that is nearest to 1.005 is just under it, and Excel still rounds it up.
-    let number = if number.fract() == 0.0 { number } else { number * (1.0 + 2.0 * f64::EPSILON) };
+    // The double that is nearest to 1.005 is just under it, and Excel still rounds it up. And the library would cut
+    // off a whole number that is shown in thousands, where it rounds any other.
+    let is_exact = number.fract() == 0.0 && !format.sections().iter().any(is_in_thousands);
+    let number = if is_exact { number } else { number * (1.0 + 2.0 * f64::EPSILON) };
     let text = show(number).filter(|text| !text.trim().is_empty())?;
     // Some formats tell a loss only by its colour.
     let lacks_sign = number < 0.0
         && text.contains(|c| matches!(c, '1'..='9'))
         && show(-number).is_some_and(|positive| positive.trim() == text.trim());
+    // `0.##` leaves a point after a whole number, which would read as the end of a sentence.
+    static BARE_POINT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"([0-9])\.([^0-9]|$)").expect("the pattern is valid"));
+    let has_point = format.sections().iter().any(|section| section.parts.contains(&FormatPart::DecimalPoint));
+    let text = if has_point { BARE_POINT.replace(&text, "$1$2").into_owned() } else { text };
     Some(if lacks_sign { format!("-{}", text.trim()) } else { text })
+}
+
+/// As in `#,##0,"K"`, whose last comma has no digit after it.
+fn is_in_thousands(section: &Section) -> bool {
+    let mut ends = section.parts.split(|part| *part == FormatPart::ThousandsSeparator).skip(1);
+    ends.any(|after| !matches!(after, [FormatPart::Digit(_), ..]))
 }
 
 fn plain(number: f64) -> String {
@@ -114,6 +130,9 @@ mod tests {
         let accounting = r#"_("$"* #,##0.00_);_("$"* \(#,##0.00\);_("$"* "-"??_);_(@_)"#;
         let cases = [
             (2.75, "0.##", "2.75"),
+            (8.0, "0.##", "8"),
+            (1999.0, r#"#,##0,"K""#, "2K"),
+            (-2_500_000.0, r#"0,,"M""#, "-3M"),
             (417.0, "00000", "00417"),
             (0.0425, "0.00%", "4.25%"),
             (1200.0, "\"¥\"#,##0", "¥1,200"),
