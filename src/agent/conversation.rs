@@ -9,6 +9,7 @@ use super::journal::{Exchange, Record, conversations};
 use super::tools::Excerpt;
 use crate::journal::{Journal, new_id};
 use crate::llm::{Message, Usage};
+use crate::remark::{Remark, remark};
 use crate::workspace::Workspace;
 
 const INTERRUPTED: &str = "error: kb was stopped during this call, which may or may not have taken effect";
@@ -107,8 +108,8 @@ impl Conversation {
         self.entries.iter().any(|entry| entry.text().contains(text))
     }
 
-    pub fn take_save_failure(&mut self) -> Option<String> {
-        self.save_failure.take().map(|error| format!("this conversation is not being saved: {error:#}"))
+    pub fn take_save_failure(&mut self) -> Option<Remark> {
+        self.save_failure.take().map(|error| remark!("this conversation is not being saved: {error}", error))
     }
 
     /// Notes a turn that was answered without the loop, so that a later model can follow it up.

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use crate::answer::{Progress, Segment, SegmentKind};
 use crate::llm::CancellationToken;
+use crate::remark::Remark;
 
 /// Its serialised form is a line of `kb agent --json`.
 #[derive(Clone, Debug, Serialize)]
@@ -30,7 +31,7 @@ pub enum Event {
     /// A claim that failed the check, and is left out.
     Rejected {
         text: String,
-        reason: String,
+        reason: Remark,
     },
     ToolCall {
         id: String,
@@ -53,7 +54,7 @@ pub enum Event {
         tokens_after: usize,
     },
     Notice {
-        text: String,
+        text: Remark,
     },
     /// An event of a sub-agent.
     Child {
@@ -72,7 +73,7 @@ impl From<Progress<'_>> for Event {
             },
             Progress::Restart => Self::Restart,
             Progress::Reasoning(text) => Self::Reasoning { text: text.to_owned() },
-            Progress::Retry(text) | Progress::Warning(text) => Self::Notice { text: text.to_owned() },
+            Progress::Retry(text) | Progress::Warning(text) => Self::Notice { text: text.clone() },
         }
     }
 }
@@ -110,7 +111,7 @@ impl Controls<'_> {
         (self.on_event)(event);
     }
 
-    pub fn notice(&self, text: impl Into<String>) {
+    pub fn notice(&self, text: impl Into<Remark>) {
         self.emit(Event::Notice { text: text.into() });
     }
 }

@@ -5,6 +5,7 @@ use anyhow::{Result, ensure};
 use super::{Agent, Controls, Mode};
 use crate::collection::Corpus;
 use crate::llm::{CancellationToken, Llm, Request, ToolSpec};
+use crate::remark::remark;
 use crate::tools::clip::clip;
 
 /// Less than this cannot hold a request, a call and its result.
@@ -55,8 +56,9 @@ impl Preamble {
         let added: String = added.map(|text| format!("\n{}\n", text.trim())).collect();
         let fitted = clip(&added, share);
         if fitted != added && agent.role.is_none() {
-            controls.notice(format!(
-                "rules, skills and notes are cut to {share} tokens to fit the model's window"
+            controls.notice(remark!(
+                "rules, skills and notes are cut to {share} tokens to fit the model's window",
+                share
             ));
         }
         let (system, tools) = (base_prompt(agent) + &fitted, agent.specs(mode));

@@ -7,6 +7,7 @@ use super::{Answer, AnswerMode, Citation, Confidence, Request, Segment, SegmentK
 use crate::chunk::DefinitionKind;
 use crate::collection::Corpus;
 use crate::location::Location;
+use crate::remark::{Remark, remark};
 use crate::search::Hit;
 use crate::symbol::{self, Callee, Name, Question, Symbol, UseKind, Wanted};
 use crate::text::{is_unspaced, single_spaced};
@@ -86,7 +87,7 @@ impl Listing<'_> {
             Segment::note("\n\n", note)
         }));
         let hits = places.iter().map(|(hit, _)| *hit);
-        Some(self.answer(segments, citations, hits, "no indexed code uses it by that name"))
+        Some(self.answer(segments, citations, hits, remark!("no indexed code uses it by that name")))
     }
 
     fn of_subtypes(&self, subtypes: Vec<Hit>) -> Option<Answer> {
@@ -108,7 +109,7 @@ impl Listing<'_> {
             segments,
             citations,
             subtypes.iter(),
-            "nothing indexed inherits from it by that name",
+            remark!("nothing indexed inherits from it by that name"),
         );
         Some(Answer {
             confidence: if is_guessed { Some(Confidence::Low) } else { answer.confidence },
@@ -143,7 +144,12 @@ impl Listing<'_> {
             );
         }
         segments.extend(self.left_out(left_out.iter().map(|&at| &*callees[at].name).collect()));
-        Some(self.answer(segments, citations, callees.iter().map(|one| &one.hit), "it calls nothing by name"))
+        Some(self.answer(
+            segments,
+            citations,
+            callees.iter().map(|one| &one.hit),
+            remark!("it calls nothing by name"),
+        ))
     }
 
     /// Nothing if a guard withholds them all, since an empty list would say that there are none.
@@ -168,10 +174,12 @@ impl Listing<'_> {
         segments: Vec<Segment>,
         citations: Vec<Citation>,
         hits: impl Iterator<Item = &'h Hit>,
-        if_empty: &str,
+        if_empty: Remark,
     ) -> Answer {
         Answer {
-            note: citations.is_empty().then(|| format!("{} is defined, and {if_empty}", self.symbol.name)),
+            note: citations
+                .is_empty()
+                .then(|| remark!("{name} is defined, and {if_empty}", name = self.symbol.name, if_empty)),
             snapshots: hits.filter_map(|hit| hit.collection.clone().zip(hit.snapshot.clone())).collect(),
             warnings: self.symbol.caveats.clone(),
             ..Answer::new(self.question, AnswerMode::Quoted, segments, citations)

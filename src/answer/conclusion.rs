@@ -16,6 +16,7 @@ use super::quantity::{Derivation, Dimension, Equation, Quantity};
 use super::{Rejected, SegmentKind};
 use crate::chunk::BlockKind;
 use crate::collection::Corpus;
+use crate::remark::{Remark, remark};
 use crate::text::{Analyzer, estimate_tokens, is_chatter};
 
 /// The model has no other evidence here to weigh, and judges applied rules harshly, so it must be sure.
@@ -63,9 +64,9 @@ static OTHER_DENIAL: LazyLock<Regex> = LazyLock::new(|| {
 pub enum Ruling {
     Holds(SegmentKind),
     /// With the reason.
-    Refuted(String),
+    Refuted(Remark),
     /// With a figure or name, in words, that is from nowhere.
-    Foreign(String),
+    Foreign(Remark),
     /// It is no conclusion from these facts.
     Groundless,
 }
@@ -102,13 +103,13 @@ pub fn is_worded_as_verdict(claim: &Claim) -> bool {
 }
 
 /// Why a sum that the text writes out is wrong.
-pub fn wrong_sum(text: &str) -> Option<String> {
+pub fn wrong_sum(text: &str) -> Option<Remark> {
     let wrong = Equation::all_in(text).into_iter().find(|equation| !equation.holds())?;
-    Some(format!(
-        "{} is {}, not {}",
-        wrong.written,
-        wrong.result.respelled(wrong.value),
-        wrong.result.written
+    Some(remark!(
+        "{sum} is {right}, not {claimed}",
+        sum = wrong.written,
+        right = wrong.result.respelled(wrong.value),
+        claimed = wrong.result.written
     ))
 }
 
@@ -210,10 +211,15 @@ impl Grounds {
         }
         self.work_out(claim);
         if let Some(figure) = self.new_figures(claim).first() {
-            let what = format!("the figure {}", figure.written);
+            let what = remark!("the figure {figure}", figure = figure.written);
             let nearest = Derivation::nearest(figure, &self.operands(), false);
             return nearest.map_or(Ruling::Foreign(what), |(Quantity { written, value, .. }, _)| {
-                Ruling::Refuted(format!("{written} is {}, not {}", figure.respelled(value), figure.written))
+                Ruling::Refuted(remark!(
+                    "{sum} is {right}, not {claimed}",
+                    sum = written,
+                    right = figure.respelled(value),
+                    claimed = figure.written
+                ))
             });
         }
         let stated = [self.question.as_str(), &self.facts.join("\n")].join("\n");
@@ -243,7 +249,7 @@ impl Grounds {
             return Ruling::Holds(SegmentKind::Computed);
         }
         match self.is_contradicted(&text, cited, checker) {
-            Some(true) => Ruling::Refuted("the cited facts say otherwise".to_owned()),
+            Some(true) => Ruling::Refuted(remark!("the cited facts say otherwise")),
             Some(false) => Ruling::Holds(SegmentKind::Inferred),
             None => Ruling::Groundless,
         }
@@ -306,7 +312,9 @@ pub fn faults_of_reply(corpus: &Corpus, prompt: &str, reply: &str) -> Vec<Reject
     let fault = |claim: Claim| {
         let reason = match grounds.rule_on(&claim, "", &mut checker) {
             Ruling::Refuted(reason) => reason,
-            Ruling::Foreign(what) if claim.kind != ClaimKind::Code => format!("{what} is not in the prompt"),
+            Ruling::Foreign(what) if claim.kind != ClaimKind::Code => {
+                remark!("{what} is not in the prompt", what)
+            }
             _ => return None,
         };
         Some(Rejected { text: claim.text, reason })

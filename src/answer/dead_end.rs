@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::{Answer, AnswerStatus, Request};
 use crate::collection::Corpus;
+use crate::remark::Remark;
 use crate::search::{Filter, Query};
 use crate::source::stem;
 use crate::text::{Analyzer, Form};
@@ -17,7 +18,7 @@ const MOST_SKIPPED_FILES: usize = 3;
 pub struct SkippedFile {
     pub path: String,
     /// Words that follow the file's name.
-    pub reason: String,
+    pub reason: Remark,
 }
 
 /// Gives a denial the unread files that may have the answer. It stays a denial if they cannot be listed.
@@ -42,7 +43,7 @@ fn skipped_files(corpus: &Corpus, request: &Request) -> Result<Vec<SkippedFile>>
             shared += usize::from(is_telling && term.form != Form::Character);
         });
         if shared > 0 && filter.matches(&file.path) {
-            fitting.push((shared, SkippedFile { path: file.path.clone(), reason: skip.to_string() }));
+            fitting.push((shared, SkippedFile { path: file.path.clone(), reason: skip.remark() }));
         }
     }
     fitting.sort_by_key(|(shared, _)| std::cmp::Reverse(*shared));

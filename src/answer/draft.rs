@@ -19,6 +19,7 @@ use super::queue::{Queue, repaired_by};
 use super::table_use::{ADD_WITH_SQL, TableUse};
 use super::{Citation, Rejected, Segment, SegmentKind, Shape};
 use crate::collection::Corpus;
+use crate::remark::{Remark, remark};
 
 /// What a model is told to reply when the evidence does not answer.
 pub const NOT_FOUND: &str = "NOT_FOUND";
@@ -275,7 +276,7 @@ impl<'a> Draft<'a> {
         for claim in std::mem::take(&mut self.held) {
             match claim.markers.is_empty() {
                 true => self.take_uncited(claim),
-                false => self.reject(&claim, "nothing that it introduces holds".to_owned()),
+                false => self.reject(&claim, remark!("nothing that it introduces holds")),
             }
         }
     }
@@ -346,7 +347,7 @@ impl<'a> Draft<'a> {
         let is_framing = claim.introduces() || ADMISSION.is_match(&claim.text);
         let reason = match (ruling, checked) {
             (Ruling::Holds(SegmentKind::Computed), _) if self.tables.has_several_rows() => {
-                ADD_WITH_SQL.to_owned()
+                ADD_WITH_SQL.into()
             }
             (Ruling::Holds(kind), _) => {
                 return self.keep(&claim, if is_framing { SegmentKind::Unchecked } else { kind }, Vec::new());
@@ -370,7 +371,7 @@ impl<'a> Draft<'a> {
             (Ruling::Refuted(reason), None) => return self.cite_or_reject(&claim, reason),
             (Ruling::Foreign(what), None) if self.is_conversation => {
                 let reason =
-                    format!("{what} comes from no cited text, no tool's result and not from the user");
+                    remark!("{what} comes from no cited text, no tool's result and not from the user", what);
                 return self.cite_or_reject(&claim, reason);
             }
             (ruling, None) => {
@@ -379,14 +380,14 @@ impl<'a> Draft<'a> {
                 if matches!(ruling, Ruling::Groundless) && is_worded_as_verdict(&claim) && has_place {
                     self.groundless.push(claim.clone());
                 }
-                "it has no citation".to_owned()
+                remark!("it has no citation")
             }
         };
         self.reject(&claim, reason);
     }
 
     /// A passage has many figures, so one that it gives counts only if the passage bears the sentence out.
-    fn cite_or_reject(&mut self, claim: &Claim, reason: String) {
+    fn cite_or_reject(&mut self, claim: &Claim, reason: Remark) {
         let checked = self.checker.check(&Claim { markers: self.evidence.markers(), ..claim.clone() });
         match checked.status {
             Verdict::Supported => self.keep_supported(claim, checked),
@@ -426,7 +427,7 @@ impl<'a> Draft<'a> {
         self.queue.keep(Segment::new(kind, shape, &claim.lead, text), citations);
     }
 
-    fn reject(&mut self, claim: &Claim, reason: String) {
+    fn reject(&mut self, claim: &Claim, reason: Remark) {
         self.queue.fail(&claim.lead, &claim.text);
         if self.rejected.iter().all(|known| known.text != claim.text) {
             self.rejected.push(Rejected { text: claim.text.clone(), reason });

@@ -13,6 +13,7 @@ use super::writer::{Author, Outcome, Progress, Writer};
 use super::{Answer, AnswerMode, AnswerStatus, Confidence, Rejected, Request, gather, prompt, structured};
 use crate::collection::Corpus;
 use crate::llm::{self, CancellationToken, ContextOverflow, Delta, Llm, Message, Reply, ToolSpec, Usage};
+use crate::remark::remark;
 use crate::search::Found;
 use crate::text::single_spaced;
 use crate::tools::clip::shorten;
@@ -165,7 +166,7 @@ fn unless_sure(answer: Answer, is_data: bool) -> Answer {
         return Answer { status, confidence: None, data: None, partial_data, ..answer };
     }
     let Answer { question, rejected, usage, cost, warnings, .. } = answer;
-    let note = Some("kb is not sure that the model's answer is whole".to_owned());
+    let note = Some(remark!("kb is not sure that the model's answer is whole"));
     Answer { note, rejected, usage, cost, warnings, ..Answer::none(&question, AnswerMode::Generated) }
 }
 
@@ -191,7 +192,7 @@ impl Rounds<'_> {
                     writer.restart();
                     self.lookups.run(&calls);
                 }
-                Outcome::Calls(_) => return writer.give_up("the model kept asking for tools"),
+                Outcome::Calls(_) => return writer.give_up(remark!("the model kept asking for tools")),
             }
         }
     }
@@ -222,9 +223,7 @@ impl Rounds<'_> {
             llm.name()
         );
         if shown < needed {
-            writer.warn(format!(
-                "the evidence is cut to fit the model's window, which holds {shown} of the {needed} best passages"
-            ));
+            writer.warn(remark!("the evidence is cut to fit the model's window, which holds {shown} of the {needed} best passages", shown, needed));
         }
         let asked = prompt::message(&question, &evidence);
         self.sent = prompt::tokens(&asked);

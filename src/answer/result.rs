@@ -9,6 +9,7 @@ use super::segment::{Segment, SegmentKind};
 use super::{Citation, Computed, SkippedFile};
 use crate::collection::Edition;
 use crate::llm::Usage;
+use crate::remark::Remark;
 use crate::search::{Found, Hit};
 
 const NEAREST_SHOWN: usize = 3;
@@ -54,10 +55,10 @@ pub struct Answer {
     pub cost: Option<f64>,
     /// Why a model that was asked did not give the answer, or why kb cannot tell whether the files have one.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub note: Option<String>,
+    pub note: Option<Remark>,
     /// How the model failed, if that is an error. Whoever shows the quotes that stand in reports this too.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) error: Option<String>,
+    pub(crate) error: Option<Remark>,
     /// When there is no answer, the passages that came closest.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub nearest: Vec<Hit>,
@@ -66,7 +67,7 @@ pub struct Answer {
     pub skipped: Vec<SkippedFile>,
     /// What the search behind it may have missed, such as a source that is not mounted.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Remark>,
     /// For each published collection that it cites, the snapshot that it read.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub snapshots: BTreeMap<String, Edition>,
@@ -111,7 +112,7 @@ pub enum AnswerMode {
 #[non_exhaustive]
 pub struct Rejected {
     pub text: String,
-    pub reason: String,
+    pub reason: Remark,
 }
 
 impl Answer {
@@ -157,7 +158,17 @@ impl Answer {
 
     /// Stands in a list of answers for one that could not be had.
     pub(crate) fn failed(question: &str, error: &anyhow::Error) -> Self {
-        Self { error: Some(format!("{error:#}")), ..Self::none(question, AnswerMode::Generated) }
+        Self { error: Some(error.into()), ..Self::none(question, AnswerMode::Generated) }
+    }
+
+    /// All that it says in kb's own words.
+    pub(crate) fn remarks(&self) -> impl Iterator<Item = &Remark> {
+        let reasons = self
+            .rejected
+            .iter()
+            .map(|claim| &claim.reason)
+            .chain(self.skipped.iter().map(|file| &file.reason));
+        reasons.chain(&self.warnings).chain(&self.note).chain(&self.error)
     }
 
     /// A server's failure is an error, though there are quotes to show before it.

@@ -11,6 +11,7 @@ use super::evidence::Evidence;
 use super::prompt;
 use crate::collection::Corpus;
 use crate::llm::{CancellationToken, Delta, Llm, Message, Request, Usage};
+use crate::remark::{Remark, remark};
 use crate::text::single_spaced;
 
 const SYSTEM: &str = include_str!("prompts/judge.txt");
@@ -33,7 +34,7 @@ pub fn judge(
     llm: &Llm,
     evidence: &Evidence,
     claim: &mut CheckedClaim,
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Remark>,
 ) -> Result<Usage> {
     let cancel = CancellationToken::new();
     let message = format!(
@@ -53,8 +54,10 @@ pub fn judge(
         }
     })?;
     let Some(found) = VERDICT.captures_iter(&reply.text).find(|found| found.name("open").is_none()) else {
-        let warning =
-            format!("{} gave no verdict on some claims, which have passed only kb's own check", llm.name());
+        let warning = remark!(
+            "{model} gave no verdict on some claims, which have passed only kb's own check",
+            model = llm.name()
+        );
         corpus.notifier.warn(&warning);
         warnings.push(warning);
         return Ok(reply.usage);
@@ -67,6 +70,6 @@ pub fn judge(
     let why: String =
         single_spaced(&reply.text[found.get_match().end()..]).chars().take(LONGEST_REASON).collect();
     claim.status = status;
-    claim.reason = format!("{} {finds}: {why}", llm.name()).trim_end_matches([':', ' ']).to_owned();
+    claim.reason = format!("{} {finds}: {why}", llm.name()).trim_end_matches([':', ' ']).into();
     Ok(reply.usage)
 }

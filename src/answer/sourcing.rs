@@ -15,6 +15,7 @@ use super::{Citation, prompt};
 use crate::chunk::{Chunk, chunks_within};
 use crate::collection::{Corpus, Editions};
 use crate::platform::PathExt;
+use crate::remark::{Remark, remark};
 use crate::search::{self, Filter, Mode, Purpose, Ranked, SearchOptions, is_changelog};
 use crate::source::{content_digest, stem};
 use crate::symbol::{self, Defined, Symbol};
@@ -59,7 +60,7 @@ pub struct Sourcing<'a> {
 pub struct Sourced {
     pub evidence: Evidence,
     pub editions: Editions,
-    pub caveats: Vec<String>,
+    pub caveats: Vec<Remark>,
 }
 
 impl Sourcing<'_> {
@@ -159,7 +160,7 @@ impl Sourcing<'_> {
         let mut definitions = Vec::new();
         for name in names {
             let Some(symbol) = self.symbol(name) else {
-                let reason = format!("no indexed code has `{name}`");
+                let reason = remark!("no indexed code has `{name}`", name);
                 return Some(CheckedClaim::new(&example.text, Verdict::Unsupported, reason, Vec::new()));
             };
             definitions.extend(
@@ -171,7 +172,7 @@ impl Sourcing<'_> {
         };
         let citations: Vec<_> =
             definitions.into_iter().filter_map(|place| cite(self.passage(place)?)).collect();
-        let reason = "the code has each name that it uses";
+        let reason = remark!("the code has each name that it uses");
         (!citations.is_empty())
             .then(|| CheckedClaim::new(&example.text, Verdict::Supported, reason, citations))
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::check::CheckedClaim;
 use super::{Citation, Computed, Evidence};
+use crate::remark::Remark;
 use crate::table::Computation;
 
 pub const ADD_WITH_SQL: &str = "the rows in a passage may not be all that count; work it out with sql";
@@ -55,7 +56,7 @@ impl<'a> TableUse<'a> {
         self.results.iter().filter_map(|&passage| Some(&**self.evidence.result(passage)?))
     }
 
-    pub fn caveats(&self) -> Vec<String> {
+    pub fn caveats(&self) -> Vec<Remark> {
         self.computations().flat_map(|computation| computation.caveats.clone()).collect()
     }
 

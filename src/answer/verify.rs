@@ -19,6 +19,7 @@ use crate::guard::{self, Occasion};
 use crate::llm::{CancellationToken, Llm, LlmOptions, Usage};
 use crate::location::{Location, split_address};
 use crate::platform::PathExt;
+use crate::remark::{Remark, remark};
 use crate::text::counted;
 use crate::tools::Reader;
 
@@ -67,7 +68,7 @@ pub struct Verification {
     pub usage: Option<Usage>,
     /// Why the check was weaker than it can be, or what the search may have missed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Remark>,
     /// For each published collection that it drew on, the snapshot that it read.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub snapshots: BTreeMap<String, Edition>,
@@ -83,11 +84,13 @@ pub fn verify(
 ) -> Result<Verification> {
     ensure!(
         text.len() <= LONGEST_TEXT,
-        "the text is over the limit of {} KB; verify it in parts",
-        LONGEST_TEXT >> 10
+        remark!("the text is over the limit of {limit} KB; verify it in parts", limit = LONGEST_TEXT >> 10)
     );
     let (claims, unchecked) = split(text, options.origin.is_some());
-    ensure!(!claims.is_empty() || !unchecked.is_empty(), "the text is empty; give some sentences to verify");
+    ensure!(
+        !claims.is_empty() || !unchecked.is_empty(),
+        remark!("the text is empty; give some sentences to verify")
+    );
     let origin = options.origin.as_ref().and_then(|path| corpus.workspace.absolute(path).canonical().ok());
 
     let cancel = CancellationToken::new();
@@ -126,9 +129,9 @@ pub fn verify(
                 checker.check_in_each_file(&Claim { markers: found.evidence.markers(), ..claim.clone() });
             if checked.status == Verdict::Unsupported
                 && checked.citations.is_empty()
-                && checked.reason != Checker::TOO_LONG
+                && checked.reason != Checker::too_long()
             {
-                checked.reason = "kb found nothing in the files that says this".to_owned();
+                checked.reason = remark!("kb found nothing in the files that says this");
             }
             if claim.kind == ClaimKind::Code && checked.status != Verdict::Supported {
                 checked = sourcing.check_example(claim).unwrap_or(checked);
@@ -148,7 +151,7 @@ pub fn verify(
         verification.add(checked, on_claim)?;
     }
     verification.warnings.extend_from_slice(checker.caveats());
-    verification.warnings.sort();
+    verification.warnings.sort_by(|one, other| one.as_str().cmp(other));
     verification.warnings.dedup();
     Ok(verification)
 }

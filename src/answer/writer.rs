@@ -10,6 +10,7 @@ use super::{
 };
 use crate::collection::Corpus;
 use crate::llm::{CancellationToken, Cancelled, ContextOverflow, Delta, Message, Reply, Stop, ToolCall};
+use crate::remark::{Remark, remark};
 use crate::search::Query;
 
 /// Several pages. A small model that writes more is going round in circles.
@@ -24,8 +25,8 @@ pub enum Progress<'a> {
     Restart,
     Reasoning(&'a str),
     /// The server is busy, and will be asked again.
-    Retry(&'a str),
-    Warning(&'a str),
+    Retry(&'a Remark),
+    Warning(&'a Remark),
 }
 
 /// An exchange with a model, which knows where the evidence comes from: one search, or an agent's tools.
@@ -54,7 +55,7 @@ pub struct Writer<'a> {
     pub may_repair: bool,
     /// The claims that failed, and that no repair has stood in for.
     pub withheld: Vec<Rejected>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Remark>,
     pub first_token_ms: Option<u64>,
     corpus: &'a Corpus,
     request: &'a Request<'a>,
@@ -66,7 +67,7 @@ pub struct Writer<'a> {
 
 /// Why there is no whole reply.
 enum Failure {
-    Short(&'static str),
+    Short(Remark),
     Error(anyhow::Error),
 }
 
@@ -134,13 +135,13 @@ impl<'a> Writer<'a> {
             let confidence = Some(if is_uncited || has_gap { Confidence::Low } else { Confidence::High });
             Answer { status: AnswerStatus::Answered, confidence, ..self.written(draft) }
         } else if is_refusal {
-            let note = Some("the model found no answer in the files".to_owned());
+            let note = Some(remark!("the model found no answer in the files"));
             Answer { note, missing: Vec::new(), ..self.written(draft) }
         } else {
             let note = if has_failed {
-                "no claim of the model's passed the check"
+                remark!("no claim of the model's passed the check")
             } else {
-                "the model gave no answer"
+                remark!("the model gave no answer")
             };
             self.quoted(note, author.has_acted())
         };
@@ -154,12 +155,12 @@ impl<'a> Writer<'a> {
     }
 
     /// Quotes the files in place of a model that will not come to an answer.
-    pub fn give_up(&mut self, reason: &'static str) -> Result<Answer> {
+    pub fn give_up(&mut self, reason: Remark) -> Result<Answer> {
         ensure!(self.may_quote, reason);
         Ok(self.quoted(reason, false))
     }
 
-    pub fn warn(&mut self, warning: String) {
+    pub fn warn(&mut self, warning: Remark) {
         if !self.warnings.contains(&warning) {
             (self.on_progress)(Progress::Warning(&warning));
             self.warnings.push(warning);
@@ -176,9 +177,9 @@ impl<'a> Writer<'a> {
         match self.stream_reply(author, draft) {
             Err(Failure::Error(error)) if error.is::<Cancelled>() => return Err(error),
             Err(Failure::Error(error)) => {
-                self.warn(format!("the failed claims were not repaired: {error:#}"))
+                self.warn(remark!("the failed claims were not repaired: {error}", error))
             }
-            Err(Failure::Short(reason)) => self.warn(format!("the repair is incomplete: {reason}")),
+            Err(Failure::Short(reason)) => self.warn(remark!("the repair is incomplete: {reason}", reason)),
             Ok(reply) if reply.tool_calls.is_empty() || draft.supported.is_empty() => {
                 author.remember(reply.message());
                 calls = reply.tool_calls;
@@ -222,18 +223,19 @@ impl<'a> Writer<'a> {
             }
             Delta::Reasoning(piece) => on_progress(Progress::Reasoning(piece)),
             Delta::Warning(warning) => on_progress(Progress::Warning(warning)),
-            Delta::Retry { wait, reason } => on_progress(Progress::Retry(&format!(
-                "{reason}; trying again in {:.1} s",
-                wait.as_secs_f64()
+            Delta::Retry { wait, reason } => on_progress(Progress::Retry(&remark!(
+                "{reason}; trying again in {seconds} s",
+                reason,
+                seconds = format!("{:.1}", wait.as_secs_f64())
             ))),
         });
         if stop.is_cancelled() && !self.request.cancel.is_cancelled() {
-            return Err(Failure::Short("the model's reply did not end, and was cut off"));
+            return Err(Failure::Short(remark!("the model's reply did not end, and was cut off")));
         }
         let reply = reply.map_err(Failure::Error)?;
         self.first_token_ms.get_or_insert(reply.time_to_first_token.as_millis() as u64);
         if reply.stop == Stop::Finished && is_json(&text) && !json.is_whole() {
-            return Err(Failure::Short("the model's reply is not the JSON that was asked for"));
+            return Err(Failure::Short(remark!("the model's reply is not the JSON that was asked for")));
         }
         reply.stop.shortfall().map_or(Ok(()), |reason| Err(Failure::Short(reason)))?;
         draft.says_not_found |= json.is_empty();
@@ -246,7 +248,7 @@ impl<'a> Writer<'a> {
         let (note, error) = match failure {
             Failure::Error(error) if !self.may_quote => return Err(error),
             Failure::Short(reason) if !self.may_quote => return Err(anyhow!(reason)),
-            Failure::Error(error) => ("the model failed", Some(format!("{error:#}"))),
+            Failure::Error(error) => (remark!("the model failed"), Some(Remark::from(&error))),
             Failure::Short(reason) => (reason, None),
         };
         let kept = [draft.supported.len(), draft.uncited.len()];
@@ -254,9 +256,9 @@ impl<'a> Writer<'a> {
         draft.queue.release_all();
         let unfinished = Some(self.written(draft).answer).filter(|text| !text.is_empty());
         self.withheld
-            .extend(unfinished.map(|text| Rejected { text, reason: "the reply is incomplete".into() }));
-        let answer = self.quoted(note, has_acted);
-        let error = error.or_else(|| (answer.mode != AnswerMode::Quoted).then(|| note.to_owned()));
+            .extend(unfinished.map(|text| Rejected { text, reason: remark!("the reply is incomplete") }));
+        let answer = self.quoted(note.clone(), has_acted);
+        let error = error.or_else(|| (answer.mode != AnswerMode::Quoted).then_some(note));
         Ok(self.conclude(Answer { error, ..answer }))
     }
 
@@ -272,12 +274,12 @@ impl<'a> Writer<'a> {
     }
 
     /// Searches again, since the files may have changed while the model wrote.
-    fn quoted(&mut self, note: &str, has_acted: bool) -> Answer {
+    fn quoted(&mut self, note: Remark, has_acted: bool) -> Answer {
         let quoting = Request { llm: None, ..self.request.clone() };
         let quoted = (self.may_quote && !has_acted).then(|| super::ask(self.corpus, &quoting, &mut |_| {}));
         // An agent also works where nothing is indexed, and the model's failure is the news.
         let none = || Answer::none(self.request.question, AnswerMode::Generated);
-        Answer { note: Some(note.to_owned()), ..quoted.and_then(Result::ok).unwrap_or_else(none) }
+        Answer { note: Some(note), ..quoted.and_then(Result::ok).unwrap_or_else(none) }
     }
 
     /// Gives an agent's denial the passages that come nearest, which it has no one search to take from.

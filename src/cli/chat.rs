@@ -183,7 +183,7 @@ impl Chat<'_> {
                 reply,
                 ..Exchange::default()
             });
-            self.conversation.take_save_failure().into_iter().for_each(notices::warn);
+            self.conversation.take_save_failure().map(String::from).into_iter().for_each(notices::warn);
         }
         Ok(())
     }
@@ -218,7 +218,7 @@ impl Chat<'_> {
             ask::note_llm();
         }
         self.conversation.add_exchange(Exchange { request: request.to_owned(), ..Exchange::of(&answer) });
-        self.conversation.take_save_failure().into_iter().for_each(notices::warn);
+        self.conversation.take_save_failure().map(String::from).into_iter().for_each(notices::warn);
         Ok(())
     }
 

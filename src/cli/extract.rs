@@ -108,7 +108,7 @@ fn row(path: &str, columns: &[String], answer: &Answer) -> impl Iterator<Item = 
     let status = if answer.error.is_some() { json!("error") } else { json!(answer.status) };
     let rejected =
         answer.rejected.iter().map(|rejected| format!("rejected {} ({})", rejected.text, rejected.reason));
-    let notes = answer.error.iter().chain(&answer.note).cloned().chain(rejected);
+    let notes = answer.error.iter().chain(&answer.note).map(String::from).chain(rejected);
     let [citations, notes] =
         [citations.collect::<Vec<_>>(), notes.collect()].map(|parts| json!(parts.join("; ")));
     [json!(path)].into_iter().chain(values).chain([status, citations, notes])

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::output::{heading_of, note_snapshots_of, one_line, print, print_json};
 use super::{Outcome, batch, notices, snippet};
+use crate::remark::Remark;
 use crate::search::snippet::Line;
 use crate::search::{self, MOST_HITS, Purpose};
 use crate::{Conditions, Hit, Kb, Mode, SearchOptions};
@@ -67,7 +68,7 @@ struct Reply<'a> {
     query: &'a str,
     hits: Vec<Hit>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    warnings: Vec<String>,
+    warnings: Vec<Remark>,
 }
 
 pub fn run(kb: &Kb, arguments: Arguments) -> Result<Outcome> {

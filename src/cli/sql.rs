@@ -53,7 +53,7 @@ pub fn run(kb: &Kb, Arguments { query, globs, conditions, json, csv }: Arguments
     let citations: Vec<_> =
         result.quotes.iter().zip(1..).map(|(rows, id)| Citation::of_rows(id, rows)).collect();
     let (outcome, snapshots) = (Outcome::found(!result.rows.is_empty()), library.snapshots(&result.files));
-    result.caveats.iter().for_each(|caveat| notices::show(Notice::Warning(caveat.clone())));
+    result.caveats.iter().for_each(|caveat| notices::show(Notice::Warning(caveat.into())));
     if json {
         let warnings = [library.caveats(), &result.caveats].concat();
         print_json(&json!({

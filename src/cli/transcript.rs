@@ -129,7 +129,7 @@ impl State {
             }
             Event::Notice { text } => {
                 self.end_line()?;
-                notices::show(Notice::Warning(text.clone()));
+                notices::show(Notice::Warning(text.into()));
                 return Ok(());
             }
             _ => return Ok(()),

@@ -11,6 +11,7 @@ use crate::location::{address, split_address};
 use crate::models::{Embedder, Models};
 use crate::notice::Notifier;
 use crate::platform;
+use crate::remark::{Remark, remark};
 use crate::source::{Document, Reason, Skip};
 use crate::store::{ModelChoice, Snapshot};
 use crate::workspace::Workspace;
@@ -88,7 +89,7 @@ impl Corpus {
         }
         let mut view = View::new(self.join(&parts), parts);
         for (name, error) in failures {
-            self.add_caveat(&mut view, format!("the collection {name} is left out: {error:#}"));
+            self.add_caveat(&mut view, remark!("the collection {name} is left out: {error}", name, error));
         }
         Ok(view)
     }
@@ -123,7 +124,7 @@ impl Corpus {
     }
 
     /// Warns, and keeps the warning for a caller that cannot see the terminal.
-    pub fn add_caveat(&self, view: &mut View, caveat: String) {
+    pub fn add_caveat(&self, view: &mut View, caveat: Remark) {
         self.notifier.warn(&caveat);
         view.caveats.push(caveat);
     }
@@ -177,7 +178,7 @@ impl Corpus {
         let member =
             member.ok_or_else(|| Reason::Outside.because("is in none of the collections searched"))?;
         let collection = (member.open)()
-            .map_err(|error| Reason::Unreadable.because(format!("cannot be read: {error:#}")))?;
+            .map_err(|error| Reason::Unreadable.because(remark!("cannot be read: {error}", error)))?;
         // Nothing else of another folder is open to whoever may search it.
         match collection.holds(inner) {
             true => Ok(Some((collection, inner))),

@@ -15,6 +15,7 @@ pub use registry::{ALL, Origin, Registry};
 pub use view::{Editions, VectorSpace, View};
 
 use crate::models::Embedder;
+use crate::remark::Remark;
 use crate::source::{Document, Skip};
 use crate::store::{FileEntry, ModelChoice, Plan, Snapshot, Vectors};
 use crate::workspace::Workspace;
@@ -70,7 +71,7 @@ pub struct State {
     /// text. A chunk of one is shown only after it has been found in the file.
     pub doubted: Vec<usize>,
     /// What its answers may lack, and why. The notifier has had each.
-    pub caveats: Vec<String>,
+    pub caveats: Vec<Remark>,
     /// Whether something kept it from catching up.
     pub is_behind: bool,
     /// Which vectors go with the keywords.

@@ -9,8 +9,8 @@ use anyhow::{Context, Result, ensure};
 use super::{Collection, Edition, State};
 use crate::confined::resolve;
 use crate::location::split_address;
-use crate::phrase::phrase;
 use crate::platform;
+use crate::remark::{Remark, remark};
 use crate::store::{FileEntry, ModelChoice, Snapshot, Vectors};
 use crate::workspace::Workspace;
 
@@ -20,7 +20,7 @@ pub struct View {
     /// By position in the catalog: the files known to differ from what is indexed.
     pub outdated: Vec<bool>,
     /// What its answers may lack, and why.
-    pub caveats: Vec<String>,
+    pub caveats: Vec<Remark>,
     parts: Vec<Part>,
 }
 
@@ -39,12 +39,11 @@ pub struct VectorSpace {
 }
 
 impl Part {
-    fn about(&self, message: impl std::fmt::Display) -> String {
-        self.name.as_ref().map_or_else(|| message.to_string(), |name| format!("{name}: {message}"))
-    }
-
-    fn take_caveats(&mut self) -> Vec<String> {
-        std::mem::take(&mut self.state.caveats).iter().map(|caveat| self.about(caveat)).collect()
+    fn take_caveats(&mut self) -> Vec<Remark> {
+        std::mem::take(&mut self.state.caveats)
+            .into_iter()
+            .map(|caveat| caveat.about(self.name.as_deref()))
+            .collect()
     }
 
     fn space(
@@ -55,15 +54,15 @@ impl Part {
         let model = self.collection.model(&self.state);
         let remedy = match self.collection.workspace() {
             Some(_) if model.is_none() && self.collection.is_being_embedded() => {
-                phrase!("kb is making them now")
+                remark!("kb is making them now")
             }
-            Some(workspace) => phrase!("run `{command}`", command = workspace.index_command()),
-            None => phrase!("it was published without them"),
+            Some(workspace) => remark!("run `{command}`", command = workspace.index_command()),
+            None => remark!("it was published without them"),
         };
-        let model = model.with_context(|| phrase!("the index has no vectors yet; {remedy}", remedy))?;
+        let model = model.with_context(|| remark!("the index has no vectors yet; {remedy}", remedy))?;
         accept(&model)?;
         let tables = self.collection.vectors(&mut self.state)?;
-        ensure!(!tables.is_empty(), phrase!("the index's vectors are damaged; {remedy}", remedy));
+        ensure!(!tables.is_empty(), remark!("the index's vectors are damaged; {remedy}", remedy));
         Ok(VectorSpace { model, tables, files })
     }
 }

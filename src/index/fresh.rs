@@ -10,12 +10,12 @@ use super::watch::Settled;
 use super::{IndexOptions, IndexReport, Indexer};
 use crate::collection::{Collection, State};
 use crate::models::ModelName;
+use crate::remark::{Remark, plural, remark};
 use crate::source::Scan;
 use crate::store::{
     Damaged, FileEntry, Generation, MOST_ROWS_WITHOUT_INDEX, ModelChoice, Patience, Plan, Snapshot, Upkeep,
     Vectors,
 };
-use crate::text::counted;
 
 /// A query embeds what a few edits leave behind, which takes under a second.
 const MOST_EMBEDDED_BY_QUERY: usize = 32;
@@ -30,7 +30,7 @@ enum Progress {
     CaughtUp,
     /// Its commit is outdated already.
     Overtaken,
-    Blocked(String),
+    Blocked(Remark),
 }
 
 impl Indexer {
@@ -50,13 +50,13 @@ impl Indexer {
             let obstacle = match self.look(&mut state)? {
                 Progress::CaughtUp => break,
                 Progress::Overtaken if looks_left > 0 => continue,
-                Progress::Overtaken => "the files keep changing".to_owned(),
+                Progress::Overtaken => remark!("the files keep changing"),
                 Progress::Blocked(obstacle) => obstacle,
             };
             state.is_behind = true;
             self.add_caveat(
                 &mut state,
-                format!("the latest changes to files are left out, since {obstacle}"),
+                remark!("the latest changes to files are left out, since {obstacle}", obstacle),
             );
             break;
         }
@@ -70,7 +70,7 @@ impl Indexer {
     }
 
     /// Warns, and keeps the warning for a caller that cannot see the terminal.
-    fn add_caveat(&self, state: &mut State, caveat: String) {
+    fn add_caveat(&self, state: &mut State, caveat: Remark) {
         self.notifier.warn(&caveat);
         state.caveats.push(caveat);
     }
@@ -131,7 +131,7 @@ impl Indexer {
         Ok(match outcome {
             _ if is_whole => Progress::CaughtUp,
             Ok(IndexReport { undelivered, .. }) => match undelivered.first() {
-                Some(path) => Progress::Blocked(format!("{path} cannot be read")),
+                Some(path) => Progress::Blocked(remark!("{path} cannot be read", path)),
                 None => Progress::Overtaken,
             },
             Err(obstacle) => Progress::Blocked(obstacle),
@@ -192,7 +192,7 @@ impl Indexer {
         }
         if self.workspace.sources()?.is_empty() {
             let untrusted = self.workspace.untrusted_sources_notice()?;
-            anyhow::bail!(untrusted.unwrap_or("nothing is indexed here yet; run `kb index PATH`".to_owned()));
+            anyhow::bail!(untrusted.unwrap_or(remark!("nothing is indexed here yet; run `kb index PATH`")));
         }
         self.notifier.info("building the index");
         Ok((self.plan_run(None, &IndexOptions::default())?, true))
@@ -205,12 +205,12 @@ impl Indexer {
         generation: &Generation,
         before: &Snapshot,
         scan: &Scan,
-    ) -> Result<(Arc<Snapshot>, Result<IndexReport, String>)> {
+    ) -> Result<(Arc<Snapshot>, Result<IndexReport, Remark>)> {
         let patience = if before.commit.is_none() { Patience::Endless } else { Patience::Moment };
         let outcome = match self.update_keywords(generation, scan, patience) {
-            Ok(report) => report.ok_or_else(|| "another kb process is writing to the index".to_owned()),
+            Ok(report) => report.ok_or_else(|| remark!("another kb process is writing to the index")),
             Err(error) if before.commit.is_none() => return Err(error),
-            Err(error) => Err(format!("{error:#}")),
+            Err(error) => Err(Remark::from(&error)),
         };
         Ok((generation.snapshot()?, outcome))
     }
@@ -234,20 +234,22 @@ impl Indexer {
                         state.plan.model = plan.and_then(|plan| plan.model);
                         return true;
                     }
-                    Err(error) => format!("{error:#}"),
+                    Err(error) => Remark::from(&error),
                 }
             }
             Ok(None) => {
                 self.awaits_vectors.store(true, Ordering::Relaxed);
-                "kb is embedding them now".to_owned()
+                remark!("kb is embedding them now")
             }
-            _ => format!("run `{}` to embed them", self.workspace.index_command()),
+            _ => remark!("run `{command}` to embed them", command = self.workspace.index_command()),
         };
         self.add_caveat(
             state,
-            format!(
-                "vectors are behind, so {} can be found by keyword only; {remedy}",
-                counted(missing, "chunk")
+            remark!(
+                "vectors are behind, so {count} chunk{s} can be found by keyword only; {remedy}",
+                count = missing,
+                s = plural(missing),
+                remedy
             ),
         );
         false

@@ -146,7 +146,7 @@ impl Indexer {
         }
         let chunks = match read_document(&self.workspace, path) {
             Ok(document) => {
-                entry.losses = document.losses(path);
+                entry.losses = document.losses(path).into_iter().map(String::from).collect();
                 if document.waiting_pages.is_empty() {
                     entry.ocr = (!document.recognised_pages.is_empty()).then_some(OcrState::Done);
                     entry.losses.iter().for_each(|loss| self.notifier.warn(loss));

@@ -32,6 +32,7 @@ use self::recognition::Recognised;
 use self::watch::Freshness;
 use crate::models::{ModelName, Models};
 use crate::notice::Notifier;
+use crate::remark::{Remark, remark};
 use crate::source::{self, Reason, Scan};
 use crate::store::{Catalog, Patience, Store};
 use crate::workspace::Workspace;
@@ -183,13 +184,17 @@ impl Indexer {
         Ok(scan)
     }
 
-    fn missing_source_warnings(&self, scan: &Scan) -> impl Iterator<Item = String> {
+    fn missing_source_warnings(&self, scan: &Scan) -> impl Iterator<Item = Remark> {
         let missing = scan.missing_sources.iter().map(|source| {
             let forget = format!("{} --forget {source}", self.workspace.index_command());
-            format!("{source} is missing or empty; its index is kept until it is back, or until `{forget}`")
+            remark!(
+                "{source} is missing or empty; its index is kept until it is back, or until `{forget}`",
+                source,
+                forget
+            )
         });
         let failed = scan.skipped.iter().filter(|(_, skip)| skip.reason == Reason::Behind);
-        missing.chain(failed.map(|(path, skip)| format!("{path} {skip}; its index is kept")))
+        missing.chain(failed.map(|(path, skip)| remark!("{path} {skip}; its index is kept", path, skip)))
     }
 }
 

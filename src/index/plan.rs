@@ -4,6 +4,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::{IndexOptions, Indexer};
 use crate::models::ModelName;
+use crate::remark::{Remark, remark};
 use crate::store::{Manifest, ModelChoice, Plan};
 
 impl Indexer {
@@ -75,12 +76,14 @@ impl Indexer {
         Ok(manifest.current.unwrap_or_else(|| plan.clone()))
     }
 
-    pub(super) fn changed_setting_warning(&self, manifest: &Manifest) -> Option<String> {
+    pub(super) fn changed_setting_warning(&self, manifest: &Manifest) -> Option<Remark> {
         let held = manifest.plans().last()?.model.as_ref()?;
         let (name, setting) = (&held.name, self.changed_model_setting(Some(held))?);
-        Some(format!(
-            "the settings ask for the model {setting}, but the index uses {name}; run `{} --model {setting}` to switch",
-            self.workspace.index_command()
+        Some(remark!(
+            "the settings ask for the model {setting}, but the index uses {name}; run `{command} --model {setting}` to switch",
+            setting,
+            name = name.to_string(),
+            command = self.workspace.index_command()
         ))
     }
 

@@ -13,9 +13,9 @@ use super::Indexer;
 use crate::models::Ocr;
 use crate::notice::Task;
 use crate::ocr;
+use crate::remark::{Remark, plural, remark};
 use crate::source::{self, FileType, Ledger, Outcome, Reason, Scan, stamp_of};
 use crate::store::{Catalog, FileEntry, Generation, OcrLock, OcrState, Patience};
-use crate::text::counted;
 
 /// Finished files become searchable this often. The models are unloaded meanwhile, which bounds memory.
 const STEP: Duration = Duration::from_secs(20);
@@ -210,13 +210,14 @@ impl Indexer {
     }
 
     /// What a query cannot see yet. Most pictures hold no text, so they are not counted.
-    pub(super) fn waiting_caveat(&self, catalog: &Catalog) -> Option<String> {
+    pub(super) fn waiting_caveat(&self, catalog: &Catalog) -> Option<Remark> {
         let count = waiting_documents(catalog).count();
         (count > 0 && !self.models.is_ocr_off()).then(|| {
-            let files = counted(count, "PDF");
-            format!(
-                "the scanned pages of {files} cannot be found until `{}` has read them",
-                self.workspace.index_command()
+            remark!(
+                "the scanned pages of {count} PDF{s} cannot be found until `{command}` has read them",
+                count,
+                s = plural(count),
+                command = self.workspace.index_command()
             )
         })
     }

@@ -10,6 +10,7 @@ use super::keywords::Changes;
 use super::{Indexer, skip_counts};
 use crate::collection::{Collection, State};
 use crate::platform::PathExt;
+use crate::remark::Remark;
 use crate::source::{Reason, Scan, Skip, SourceFile, address_of, why_excluded};
 use crate::store::Catalog;
 
@@ -66,7 +67,7 @@ pub struct ChunkStatus {
 pub struct Health {
     pub chunks: usize,
     pub embedded: usize,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Remark>,
 }
 
 impl Indexer {

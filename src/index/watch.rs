@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use super::Indexer;
 use super::events::{Subscription, Targets};
 use crate::collection::Collection;
+use crate::remark::Remark;
 use crate::store::{Patience, Upkeep};
 use crate::workspace::Workspace;
 
@@ -36,7 +37,7 @@ pub struct Freshness {
     /// Held while catching up, so that the threads of one process do that work once between them.
     settled: Mutex<Settled>,
     /// Why the watcher's last try at embedding failed, if it did.
-    embedding_failure: Mutex<Option<String>>,
+    embedding_failure: Mutex<Option<Remark>>,
 }
 
 /// The last time that the index was seen to equal the disk.
@@ -57,7 +58,7 @@ impl Freshness {
         self.settled.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn embedding_failure(&self) -> MutexGuard<'_, Option<String>> {
+    pub(super) fn embedding_failure(&self) -> MutexGuard<'_, Option<Remark>> {
         self.embedding_failure.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -201,7 +202,7 @@ impl Follower {
                 let plan = self.indexer.store.manifest().ok().and_then(|manifest| manifest.current);
                 let outcome = plan
                     .map(|plan| self.indexer.embed(&plan.id, &lock, Upkeep::Thorough, &|| self.is_running()));
-                let failure = outcome.and_then(Result::err).map(|error| format!("{error:#}"));
+                let failure = outcome.and_then(Result::err).map(|error| Remark::from(&error));
                 failure.iter().for_each(|failure| self.indexer.notifier.warn(failure));
                 failed = failure.is_some().then(Instant::now);
                 *self.indexer.freshness.embedding_failure() = failure;

@@ -9,7 +9,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::{Llm, usage};
-use crate::phrase::{Phrase, phrase};
+use crate::remark::{Remark, remark};
 use crate::text::{printable, single_spaced};
 
 /// How much of a server's own message is repeated. A proxy may send a whole web page.
@@ -50,7 +50,7 @@ impl std::error::Error for ContextOverflow {}
 pub(super) struct Refusal {
     pub status: u16,
     pub message: String,
-    pub advice: Phrase,
+    pub advice: Remark,
 }
 
 impl fmt::Display for Refusal {
@@ -105,13 +105,13 @@ impl Failure {
             Some(401 | 403) => {
                 let variable = llm.provider.key_variable();
                 match llm.key {
-                    Some(_) => anyhow!(phrase!(
+                    Some(_) => anyhow!(remark!(
                         "{address} refused the key ({message}); check {variable}",
                         address,
                         message,
                         variable
                     )),
-                    None => anyhow!(phrase!(
+                    None => anyhow!(remark!(
                         "{address} wants a key ({message}); set {variable}",
                         address,
                         message,
@@ -120,15 +120,15 @@ impl Failure {
                 }
             }
             _ if status == Some(402) || body.contains("insufficient_quota") => {
-                anyhow!(phrase!("the account for {name} is out of credit ({message})", name, message))
+                anyhow!(remark!("the account for {name} is out of credit ({message})", name, message))
             }
             // llama.cpp calls this its own error, and OpenRouter a missing page.
             Some(status) if lacks_tools(&message) => refusal(
                 status,
-                phrase!("{name} has no tool calls ({message}); try --tool-calls text", name, message),
+                remark!("{name} has no tool calls ({message}); try --tool-calls text", name, message),
             ),
             Some(404) if llm.provider.name == "ollama" && json.is_object() => {
-                anyhow!(phrase!(
+                anyhow!(remark!(
                     "ollama has no such model ({message}); run `ollama pull {model}`",
                     message,
                     model = llm.model
@@ -136,7 +136,7 @@ impl Failure {
             }
             Some(404) => refusal(
                 404,
-                phrase!(
+                remark!(
                     "{address} does not know the model {model} or this path ({message}); check --llm and --base-url",
                     address,
                     model = llm.model,
@@ -144,7 +144,7 @@ impl Failure {
                 ),
             ),
             Some(status @ 300..400) => {
-                anyhow!(phrase!(
+                anyhow!(remark!(
                     "{address} redirects elsewhere (HTTP {status}); give the final address as --base-url",
                     address,
                     status
@@ -168,9 +168,9 @@ impl Failure {
             }
             Some(status) => refusal(
                 status,
-                phrase!("{name} refused the request (HTTP {status}: {message})", name, status, message),
+                remark!("{name} refused the request (HTTP {status}: {message})", name, status, message),
             ),
-            None => anyhow!(phrase!(
+            None => anyhow!(remark!(
                 "{name} failed during its reply, which is incomplete ({message})",
                 name,
                 message
@@ -186,14 +186,14 @@ impl Failure {
             return Self::Busy { reason: cause, is_overloaded: false, retry_after: None };
         }
         let hint = match &*llm.provider.name {
-            "ollama" => phrase!("start it with `ollama serve`, or check --base-url"),
-            "llamacpp" => phrase!("start `llama-server`, or check --base-url"),
+            "ollama" => remark!("start it with `ollama serve`, or check --base-url"),
+            "llamacpp" => remark!("start `llama-server`, or check --base-url"),
             _ if llm.options.base_url.is_some() => {
-                phrase!("check that the server is running, and --base-url")
+                remark!("check that the server is running, and --base-url")
             }
-            _ => phrase!("check the network"),
+            _ => remark!("check the network"),
         };
-        Self::Final(anyhow!(phrase!(
+        Self::Final(anyhow!(remark!(
             "cannot reach {address} ({cause}); {hint}",
             address = address(llm),
             cause,
@@ -202,7 +202,7 @@ impl Failure {
     }
 
     pub fn stalled(llm: &Llm) -> Self {
-        Self::Final(anyhow!(phrase!(
+        Self::Final(anyhow!(remark!(
             "{address} timed out: it sent nothing for {seconds} s; check the server, or raise --llm-timeout",
             address = address(llm),
             seconds = llm.timeout().as_secs_f64()
@@ -210,14 +210,14 @@ impl Failure {
     }
 
     pub fn broken_off(llm: &Llm) -> Self {
-        Self::Final(anyhow!(phrase!(
+        Self::Final(anyhow!(remark!(
             "the stream from {address} broke off, so the reply is incomplete; try again",
             address = address(llm)
         )))
     }
 
     pub fn not_the_protocol(llm: &Llm, body: &str) -> Self {
-        Self::Final(anyhow!(phrase!(
+        Self::Final(anyhow!(remark!(
             "{address} did not answer with a stream of chat events ({message}); check the provider and --base-url",
             address = address(llm),
             message = message_in(llm, body)

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Usage;
+use crate::remark::{Remark, remark};
 use crate::text::estimate_tokens;
 
 /// What chat templates spend on the markers around a message, a call or a tool's description.
@@ -137,10 +138,10 @@ pub enum Delta<'a> {
     /// The server is busy, and will be asked again. This never follows text or reasoning.
     Retry {
         wait: Duration,
-        reason: &'a str,
+        reason: &'a Remark,
     },
     /// The model would not take one of the user's settings, or was not shown some credentials.
-    Warning(&'a str),
+    Warning(&'a Remark),
 }
 
 #[derive(Clone, Debug)]
@@ -178,13 +179,13 @@ pub enum Stop {
 
 impl Stop {
     /// Why the reply must not be shown as complete, if it must not.
-    pub fn shortfall(self) -> Option<&'static str> {
+    pub fn shortfall(self) -> Option<Remark> {
         match self {
             Self::Finished => None,
-            Self::TokenLimit => Some(
-                "the model's reply was cut at its token limit; raise --max-tokens or the model's context window",
-            ),
-            Self::Refused => Some("the model or its provider declined to finish the reply"),
+            Self::TokenLimit => Some(remark!(
+                "the model's reply was cut at its token limit; raise --max-tokens or the model's context window"
+            )),
+            Self::Refused => Some(remark!("the model or its provider declined to finish the reply")),
         }
     }
 }

@@ -35,6 +35,7 @@ use self::server::Server;
 pub use self::usage::Usage;
 use crate::masking::{Credentials, Masker};
 use crate::net;
+use crate::remark::{Remark, remark};
 use crate::text::estimate_tokens;
 use crate::workspace::Workspace;
 
@@ -210,9 +211,13 @@ impl Llm {
                     if dialect != first {
                         *self.dialect() = dialect;
                     }
-                    warnings
-                        .iter()
-                        .for_each(|warning| on_delta(Delta::Warning(&format!("{} {warning}", self.name()))));
+                    warnings.iter().for_each(|warning| {
+                        on_delta(Delta::Warning(&remark!(
+                            "{name} {warning}",
+                            name = self.name(),
+                            warning = Remark::from(*warning)
+                        )))
+                    });
                     return Ok(reply);
                 }
             }

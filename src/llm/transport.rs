@@ -13,7 +13,7 @@ use super::failure::Failure;
 use super::provider::Protocol;
 use super::{Assembler, CancellationToken, Cancelled, Delta, Llm, Reply};
 use crate::net;
-use crate::phrase::phrase;
+use crate::remark::remark;
 
 const RETRIES: u32 = 3;
 /// A person would rather be told than wait longer than this.
@@ -54,28 +54,31 @@ pub fn exchange(
         let name = llm.name();
         let wait = retry_after.unwrap_or_else(|| net::backoff(retries));
         if has_spoken {
-            bail!(phrase!(
+            bail!(remark!(
                 "{name} failed during its reply, which is incomplete ({reason}); try again",
                 name,
                 reason
             ));
         } else if retries == RETRIES {
-            bail!(phrase!(
+            bail!(remark!(
                 "{name} is unavailable after {tries} tries ({reason}); try again later",
                 name,
                 tries = RETRIES + 1,
                 reason
             ));
         } else if wait > LONGEST_WAIT {
-            bail!(phrase!(
+            bail!(remark!(
                 "{name} is unavailable ({reason}); it asks to be tried again in {seconds} s",
                 name,
                 reason,
                 seconds = wait.as_secs()
             ));
         }
-        let state = if is_overloaded { "the model is busy" } else { "the model's server failed" };
-        on_delta(Delta::Retry { wait, reason: &format!("{state} ({reason})") });
+        let reason = &match is_overloaded {
+            true => remark!("the model is busy ({reason})", reason),
+            false => remark!("the model's server failed ({reason})", reason),
+        };
+        on_delta(Delta::Retry { wait, reason });
         net::block_on(cancel.run_until_cancelled(async { tokio::time::sleep(wait).await }))
             .ok_or(Cancelled)?;
         retries += 1;

@@ -17,7 +17,8 @@ use serde_json::Value;
 
 pub use self::shapes::credentials_in;
 use crate::glob::Globs;
-use crate::text::{count_newlines, counted};
+use crate::remark::{Remark, plural, remark};
+use crate::text::count_newlines;
 
 pub const MASK: &str = "[masked-by-kb]";
 /// Raise this with any change to the shapes: the next publish then sends every file again.
@@ -122,18 +123,26 @@ impl Credentials {
     }
 
     /// Says that these were masked in what went to `recipient`, unless there are none.
-    pub fn report(&self, recipient: &str) -> Option<String> {
+    pub fn report(&self, recipient: &str) -> Option<Remark> {
         let places = self.places();
         let named = places.iter().take(MOST_PLACES_NAMED);
-        let mut named: Vec<_> = named.map(|Place { path, line }| format!("{path}:{line}")).collect();
-        if places.len() > MOST_PLACES_NAMED {
-            named.push(counted(places.len() - MOST_PLACES_NAMED, "more place"));
-        }
-        if self.0.values().any(BTreeSet::is_empty) {
-            named.push("the request or a tool's output".to_owned());
-        }
-        let (count, named) = (counted(self.0.len(), "credential"), named.join(", "));
-        (!self.0.is_empty()).then(|| format!("masked {count} for {recipient}, in {named}"))
+        let named = named.map(|Place { path, line }| Remark::from(format!("{path}:{line}")));
+        let more = places.len().checked_sub(MOST_PLACES_NAMED).filter(|&more| more > 0);
+        let more = more.map(|more| remark!("{more} more place{s}", more, s = plural(more)));
+        let untraced =
+            self.0.values().any(BTreeSet::is_empty).then(|| remark!("the request or a tool's output"));
+        let named = named
+            .chain(more)
+            .chain(untraced)
+            .reduce(|first, next| remark!("{first}, {next}", first, next))?;
+        let count = self.0.len();
+        Some(remark!(
+            "masked {count} credential{s} for {recipient}, in {named}",
+            count,
+            s = plural(count),
+            recipient,
+            named
+        ))
     }
 }
 

@@ -14,6 +14,7 @@ use super::checkpoint::{self, ONNX_FILES, SAFETENSORS, SETTINGS_FILES};
 use super::name::pinned;
 use crate::net;
 use crate::notice::Notifier;
+use crate::remark::remark;
 use crate::workspace::environment;
 
 pub const TOKEN_VARIABLES: [&str; 2] = ["HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"];
@@ -126,7 +127,10 @@ impl<'a> Hub<'a> {
     fn new(endpoint: Option<&'a str>, name: &'a str, notifier: &'a Notifier) -> Result<Self> {
         ensure!(
             !is_set("HF_HUB_OFFLINE"),
-            "{name} is not in the cache, and HF_HUB_OFFLINE is set; run `kb models fetch` without it, or use `kb models import DIR`"
+            remark!(
+                "{name} is not in the cache, and HF_HUB_OFFLINE is set; run `kb models fetch` without it, or use `kb models import DIR`",
+                name
+            )
         );
         let endpoint = endpoint.unwrap_or(DEFAULT_ENDPOINT).trim_end_matches('/');
         let client = net::client().read_timeout(STALL_TIMEOUT).build()?;
@@ -268,11 +272,12 @@ impl<'a> Hub<'a> {
     }
 
     fn failed(&self, cause: impl std::fmt::Display) -> anyhow::Error {
-        anyhow!(
-            "cannot download {} from {} ({cause}); run `kb models fetch` when online, set HF_ENDPOINT to a mirror, \
+        anyhow!(remark!(
+            "cannot download {name} from {endpoint} ({cause}); run `kb models fetch` when online, set HF_ENDPOINT to a mirror, \
              or use `kb models import DIR`",
-            self.name,
-            self.endpoint
-        )
+            name = self.name,
+            endpoint = self.endpoint,
+            cause = cause.to_string()
+        ))
     }
 }

@@ -39,6 +39,7 @@ pub use server::Identity;
 
 use self::server::{Server, ServerSettings};
 use crate::notice::Notifier;
+use crate::remark::Remark;
 use crate::workspace::{UserConfig, environment};
 
 /// The variables that hold keys for getting models and vectors.
@@ -117,7 +118,7 @@ impl Models {
     }
 
     /// Why each model that was wanted in the last minute could not be had.
-    pub fn recent_failures(&self) -> Vec<String> {
+    pub fn recent_failures(&self) -> Vec<Remark> {
         [
             self.embedders.failures(),
             self.rerankers.failures(),
@@ -135,7 +136,7 @@ impl Models {
 
 struct Loaded<T>(Mutex<HashMap<ModelName, Outcome<T>>>);
 
-type Outcome<T> = Result<Arc<T>, (Instant, String)>;
+type Outcome<T> = Result<Arc<T>, (Instant, Remark)>;
 
 impl<T> Default for Loaded<T> {
     fn default() -> Self {
@@ -145,7 +146,7 @@ impl<T> Default for Loaded<T> {
 
 impl<T> Loaded<T> {
     /// It does not wait for a model that is being loaded.
-    fn failures(&self) -> Vec<String> {
+    fn failures(&self) -> Vec<Remark> {
         let Ok(loaded) = self.0.try_lock() else { return Vec::new() };
         let failed = loaded.values().filter_map(|outcome| outcome.as_ref().err());
         failed.filter(|(when, _)| when.elapsed() <= RETRY_AFTER).map(|(_, cause)| cause.clone()).collect()
@@ -159,7 +160,7 @@ impl<T> Loaded<T> {
     fn get(&self, name: &ModelName, load: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
         let mut loaded = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         loaded.retain(|_, outcome| !matches!(outcome, Err((when, _)) if when.elapsed() > RETRY_AFTER));
-        let load = || load().map(Arc::new).map_err(|error| (Instant::now(), format!("{error:#}")));
+        let load = || load().map(Arc::new).map_err(|error| (Instant::now(), Remark::from(&error)));
         loaded.entry(name.clone()).or_insert_with(load).clone().map_err(|(_, message)| anyhow!(message))
     }
 }

@@ -12,6 +12,7 @@ use ort::environment::Environment;
 use super::checkpoint::copy;
 use crate::notice::Notifier;
 use crate::platform::{self, PathExt};
+use crate::remark::remark;
 use crate::workspace::cache_folder;
 
 const PACKAGE: &str = "onnxruntime";
@@ -129,10 +130,11 @@ impl Runtime {
                 .to_owned(),
             None => "Python is not installed".to_owned(),
         };
-        bail!(
+        bail!(remark!(
             "cannot fetch ONNX Runtime with pip ({cause}); run `kb models fetch` when online, use `kb models import DIR`, \
-             or set ORT_DYLIB_PATH"
-        )
+             or set ORT_DYLIB_PATH",
+            cause
+        ))
     }
 
     /// Copies the library from anywhere under `from` into the cache, if it is there.

@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::{ModelName, Models};
+use crate::remark::remark;
 use crate::workspace::{Grant, Workspace};
 
 impl Models {
@@ -10,7 +11,10 @@ impl Models {
     pub fn ensure_trusted(&self, workspace: &Workspace, name: &ModelName) -> Result<()> {
         ensure!(
             self.is_users_own(workspace, name) || workspace.trusts(&name.grant()),
-            "this workspace asks for the model {name}, which is off until you agree to it with `kb trust`"
+            remark!(
+                "this workspace asks for the model {name}, which is off until you agree to it with `kb trust`",
+                name = name.to_string()
+            )
         );
         Ok(())
     }

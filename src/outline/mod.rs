@@ -8,6 +8,7 @@ use serde::Serialize;
 use crate::chunk::{self, Definition, DefinitionKind};
 use crate::collection::Corpus;
 use crate::location::{Location, address, split_address};
+use crate::remark::Remark;
 use crate::source::Division;
 
 /// Deeper keys are data, and no longer its layout.
@@ -18,7 +19,7 @@ pub struct Outline {
     pub entries: Vec<Entry>,
     /// What it may lack, and why.
     #[serde(skip)]
-    pub caveats: Vec<String>,
+    pub caveats: Vec<Remark>,
 }
 
 #[derive(Serialize)]

@@ -9,6 +9,7 @@ use super::bucket::Bucket;
 use super::cache::Cache;
 use super::manifest::{Layer, Manifest, VectorsKept};
 use crate::chunk;
+use crate::remark::{Remark, remark};
 use crate::source::Document;
 use crate::store::{FileEntry, Generation, Snapshot, Vectors};
 
@@ -55,11 +56,13 @@ impl Opened {
     }
 
     /// Terms and tags that another chunker made may not be those that this kb looks for.
-    pub fn version_caveat(&self) -> Option<&'static str> {
+    pub fn version_caveat(&self) -> Option<Remark> {
         let other = self.snapshot.catalog.files.iter().find(|file| file.chunker != chunk::VERSION)?;
         Some(match other.chunker > chunk::VERSION {
-            true => "a newer kb published it, so searches may miss passages; upgrade kb",
-            false => "an older kb published it, so searches may miss passages until its publisher upgrades",
+            true => remark!("a newer kb published it, so searches may miss passages; upgrade kb"),
+            false => remark!(
+                "an older kb published it, so searches may miss passages until its publisher upgrades"
+            ),
         })
     }
 

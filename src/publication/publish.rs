@@ -60,7 +60,7 @@ impl<'a> Publication<'a> {
     pub fn of(source: &'a dyn Collection, workspace: &'a Workspace, notifier: &'a Notifier) -> Result<Self> {
         let mut state = source.state()?;
         // To a reader, a file that is left out has been deleted.
-        let unread = state.outdated.contains(&true).then(|| "some files cannot be read".to_owned());
+        let unread = state.outdated.contains(&true).then(|| "some files cannot be read".into());
         if let Some(cause) =
             state.caveats.first().cloned().or(workspace.untrusted_sources_notice()?).or(unread)
         {

@@ -16,6 +16,7 @@ use crate::collection::{Collection, Edition, State, same_embedder};
 use crate::index::LentVectors;
 use crate::models::{Embedder, Models};
 use crate::notice::Notifier;
+use crate::remark::remark;
 use crate::source::{Document, Reason, Skip};
 use crate::store::{ModelChoice, Plan, Vectors};
 use crate::workspace::Workspace;
@@ -160,9 +161,13 @@ impl Collection for Replica {
         let opened = self.opened().last().cloned().context("no snapshot is open")?;
         let edition = Edition { offline: obstacle.is_some(), ..opened.manifest.edition.clone() };
         let mut caveats = Vec::from_iter(obstacle.map(|cause| {
-            format!("answering from the cached {edition}, which may not be the newest: {cause}")
+            remark!(
+                "answering from the cached {edition}, which may not be the newest: {cause}",
+                edition = edition.to_string(),
+                cause
+            )
         }));
-        caveats.extend(opened.version_caveat().map(str::to_owned));
+        caveats.extend(opened.version_caveat());
         caveats.iter().for_each(|caveat| self.notifier.warn(caveat));
         Ok(State {
             snapshot: opened.snapshot.clone(),
@@ -212,7 +217,7 @@ impl Collection for Replica {
         let document =
             self.current().and_then(|opened| opened.document(path, &|layer| self.mend_texts(layer)));
         document.map_err(|error| {
-            Reason::Unreadable.because(format!("cannot be read from the snapshot: {error:#}"))
+            Reason::Unreadable.because(remark!("cannot be read from the snapshot: {error}", error))
         })
     }
 

@@ -6,6 +6,7 @@ use chrono::NaiveDate;
 use super::allowed::{Allowed, Items};
 use crate::calendar::Period;
 use crate::chunk::Annotation;
+use crate::remark::{Remark, remark};
 use crate::store::{Field, Snapshot};
 use crate::text::normalize;
 
@@ -31,7 +32,7 @@ pub struct Conditions {
 #[derive(Default)]
 pub struct Requirements {
     /// Each as the user would name it, with its term.
-    terms: Vec<(String, String)>,
+    terms: Vec<(Remark, String)>,
     period: Option<Period>,
 }
 
@@ -69,9 +70,9 @@ impl Conditions {
             let name = tag.trim().trim_matches(['#', '/']);
             ensure!(
                 !name.is_empty() && !name.contains(','),
-                "{tag:?} is not a tag; give one, such as work or work/kb"
+                remark!("{tag} is not a tag; give one, such as work or work/kb", tag = format!("{tag:?}"))
             );
-            terms.push((format!("has the tag {name}"), Annotation::Tag(name.to_owned()).term()));
+            terms.push((remark!("has the tag {name}", name), Annotation::Tag(name.to_owned()).term()));
         }
         for property in &self.properties {
             let text = normalize(property);
@@ -83,22 +84,29 @@ impl Conditions {
                     || value.starts_with('='))
             };
             let (key, value) = parts.filter(is_equation).with_context(|| {
-                format!("{property:?} is not a filter on front matter; write KEY=VALUE, such as status=done")
+                remark!(
+                    "{property} is not a filter on front matter; write KEY=VALUE, such as status=done",
+                    property = format!("{property:?}")
+                )
             })?;
             let term = Annotation::Property(key.to_owned(), value.to_owned()).term();
-            terms.push((format!("has {key}={value} in its front matter"), term));
+            terms.push((remark!("has {key}={value} in its front matter", key, value), term));
         }
         let read = |when: &Option<String>| {
             let Some(when) = when else { return Ok(Period::ALWAYS) };
             Period::parse(normalize(when).trim(), today).with_context(|| {
-                format!("{when:?} is not a date; write a day such as 2026-03-01, a month such as 2026-03, or an age such as 7d")
+                remark!("{when} is not a date; write a day such as 2026-03-01, a month such as 2026-03, or an age such as 7d", when = format!("{when:?}"))
             })
         };
         let period = Period { first: read(&self.since)?.first, last: read(&self.until)?.last };
         let Period { first, last } = period;
         ensure!(
             first <= last,
-            "no day is both since {first} and until {last}; try since {last} and until {first}"
+            remark!(
+                "no day is both since {first} and until {last}; try since {last} and until {first}",
+                first = first.to_string(),
+                last = last.to_string()
+            )
         );
         Ok(Requirements { terms, period: self.has_dates().then_some(period) })
     }
@@ -110,7 +118,7 @@ impl Requirements {
     }
 
     /// Takes what fails out of `allowed`, and says which condition left nothing, if one did.
-    pub fn narrow(&self, snapshot: &Snapshot, allowed: &mut Allowed) -> Result<Option<String>> {
+    pub fn narrow(&self, snapshot: &Snapshot, allowed: &mut Allowed) -> Result<Option<Remark>> {
         if self.is_empty() {
             return Ok(None);
         }
@@ -124,10 +132,10 @@ impl Requirements {
         if let Some(period) = self.period {
             let passes =
                 (0..items.count()).map(|item| items.date(item).is_some_and(|day| period.contains(day)));
-            tests.push((format!("is dated {period}"), passes.collect()));
+            tests.push((remark!("is dated {period}", period = period.to_string()), passes.collect()));
         }
         tests.iter().for_each(|(_, passes)| allowed.keep(&items, passes));
         let unmet = tests.iter().find(|(_, passes)| !passes.contains(&true));
-        Ok(unmet.map(|(description, _)| format!("no indexed file {description}")))
+        Ok(unmet.map(|(description, _)| remark!("no indexed file {description}", description)))
     }
 }

@@ -13,6 +13,7 @@ use crate::confined::resolve;
 use crate::glob::{Globs, composed, exactly};
 use crate::location::split_address;
 use crate::platform;
+use crate::remark::{Remark, remark};
 use crate::store::{FileEntry, Snapshot};
 use crate::workspace::Workspace;
 
@@ -80,16 +81,19 @@ impl Filter {
     }
 
     /// Which files pass, by position in the catalog; and a warning, if one part of the filter fits no file at all.
-    pub fn passing(&self, snapshot: &Snapshot) -> Result<(Vec<bool>, Option<String>)> {
+    pub fn passing(&self, snapshot: &Snapshot) -> Result<(Vec<bool>, Option<Remark>)> {
         self.allowed(snapshot).map(|(allowed, warning)| (allowed.into_files(), warning))
     }
 
-    fn allowed(&self, snapshot: &Snapshot) -> Result<(Allowed, Option<String>)> {
+    fn allowed(&self, snapshot: &Snapshot) -> Result<(Allowed, Option<Remark>)> {
         let mut passing =
             Allowed::files(snapshot.catalog.files.iter().map(|file| self.matches(&file.path)).collect());
         let warning = if !self.patterns.is_empty() && !passing.contains(&true) {
             let given: Vec<_> = self.patterns.iter().map(|pattern| &*pattern.given).collect();
-            Some(format!("no indexed file matches {}; globs match paths as kb shows them", given.join(" ")))
+            Some(remark!(
+                "no indexed file matches {globs}; globs match paths as kb shows them",
+                globs = given.join(" ")
+            ))
         } else {
             self.requirements.narrow(snapshot, &mut passing)?
         };
@@ -102,7 +106,7 @@ impl Filter {
         &self,
         view: &View,
         stale: &HashSet<(String, u64)>,
-    ) -> Result<(Allowed, Option<String>)> {
+    ) -> Result<(Allowed, Option<Remark>)> {
         let is_stale = |file: &FileEntry| {
             stale.iter().any(|(path, digest)| file.digest == *digest && file.path == *path)
         };

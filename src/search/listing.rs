@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::allowed::{Allowed, Items};
 use super::{Purpose, Ranked, Signals};
 use crate::chunk::BlockKind;
+use crate::remark::{Remark, remark};
 use crate::store::{ChunkId, Snapshot};
 
 /// The opening of each, and a remark if they are not all that pass. An answer also gets what follows the openings,
@@ -16,7 +17,7 @@ pub fn list(
     allowed: &Allowed,
     limit: usize,
     purpose: Purpose,
-) -> Result<(Vec<Ranked>, Option<String>)> {
+) -> Result<(Vec<Ranked>, Option<Remark>)> {
     let items = Items::of(snapshot)?;
     let mut listed: Vec<_> = items.among(allowed).collect();
     let count = listed.len();
@@ -25,7 +26,9 @@ pub fn list(
         messages if messages == count => "messages",
         _ => "files and messages",
     };
-    let shortfall = (count > limit).then(|| format!("these are the newest {limit} of {count} {noun}"));
+    let shortfall = (count > limit).then(|| {
+        remark!("these are the newest {limit} of {count} {noun}", limit, count, noun = Remark::from(noun))
+    });
     listed.sort_by_cached_key(|&item| Reverse(items.date(item)));
     listed.truncate(limit);
     let depth = if purpose == Purpose::Browsing { 1 } else { limit };

@@ -10,6 +10,7 @@ use super::allowed::Allowed;
 use super::{Context, Mode, Query};
 use crate::collection::{Corpus, VectorSpace, View};
 use crate::models::{Embedder, Identity, ModelName};
+use crate::remark::remark;
 use crate::store::{ChunkId, ModelChoice, Snapshot, Vectors, dot};
 
 /// Under a filter this narrow, comparing every allowed chunk is quicker than asking the index for more.
@@ -124,15 +125,15 @@ pub fn prepare(
     for error in failures {
         match mode {
             Mode::Vector if spaces.is_empty() => return Err(error),
-            Mode::Vector => corpus.add_caveat(view, format!("not searching {error:#}")),
-            _ => corpus.add_caveat(view, format!("searching by keyword only: {error:#}")),
+            Mode::Vector => corpus.add_caveat(view, remark!("not searching {error}", error)),
+            _ => corpus.add_caveat(view, remark!("searching by keyword only: {error}", error)),
         }
     }
     let standing = |space: &VectorSpace| (trust(query, &space.model), space.files.len());
     spaces.sort_by(|a, b| standing(&b.0).partial_cmp(&standing(&a.0)).unwrap_or(std::cmp::Ordering::Equal));
     let Some(model) = spaces.first().map(|(space, _)| space.model.clone()) else { return Ok(None) };
     if let Some(advice) = unread(corpus, query, std::slice::from_ref(&model)) {
-        corpus.add_caveat(view, advice.to_owned());
+        corpus.add_caveat(view, advice.into());
     }
     Ok(Some(Meaning { trust: trust(query, &model), model, spaces }))
 }

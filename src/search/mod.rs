@@ -55,6 +55,7 @@ use crate::calendar::Period;
 use crate::chunk::Chunk;
 use crate::collection::{Corpus, Editions};
 use crate::models::{ModelName, Reranker};
+use crate::remark::{Remark, remark};
 use meaning::QueryEmbedding;
 use reading::Reading;
 
@@ -154,7 +155,7 @@ pub struct Found {
     /// The reranker whose logits the passages have.
     pub reranker: Option<Arc<Reranker>>,
     /// What the search may have missed and why, and how it took the query, if not as it was typed.
-    pub caveats: Vec<String>,
+    pub caveats: Vec<Remark>,
     /// What a date in the query narrowed the files to.
     pub period: Option<Period>,
     /// Those of the hits' files, if the search went by dates.
@@ -195,7 +196,7 @@ pub fn search_for(corpus: &Corpus, query: Query, options: &SearchOptions, purpos
             rounds += 1;
             if found.changed.is_subset(&changed_before) || rounds == MOST_ROUNDS {
                 if let Some((path, _)) = found.changed.iter().min() {
-                    let caveat = format!("passages that have changed in {path} are left out");
+                    let caveat = remark!("passages that have changed in {path} are left out", path);
                     corpus.notifier.warn(&caveat);
                     found.caveats.push(caveat);
                 }
@@ -229,7 +230,7 @@ impl Search<'_> {
     }
 
     /// Searches one view. What the user should know of how the query was taken comes beside the hits.
-    fn round(&self, stale: &HashSet<(String, u64)>) -> Result<(Found, Vec<String>)> {
+    fn round(&self, stale: &HashSet<(String, u64)>) -> Result<(Found, Vec<Remark>)> {
         let Self { corpus, purpose, .. } = *self;
         let mut view = corpus.view()?;
         let (allowed, warning) = self.filter.allowed_files(&view, stale)?;
@@ -254,7 +255,7 @@ impl Search<'_> {
                 // A table that is queried in its bucket may fail at any moment.
                 Err(error) if meaning.is_some() && options.mode == Mode::Hybrid => {
                     let by_keyword = gather(None)?;
-                    corpus.add_caveat(&mut view, format!("searching by keyword only: {error:#}"));
+                    corpus.add_caveat(&mut view, remark!("searching by keyword only: {error}", error));
                     meaning = None;
                     by_keyword
                 }

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::phrase::{Phrase, quoted_spans};
 use super::signals::holds_exactly;
+use crate::remark::remark;
 use crate::text::language::Language;
 use crate::text::variants::{Kinship, Variant, Variants};
 use crate::text::{
@@ -93,10 +94,10 @@ pub struct Term {
 
 impl Query {
     pub fn parse(given: &str) -> Result<Self> {
-        ensure!(!given.trim().is_empty(), "the query is empty; give some words to look for");
+        ensure!(!given.trim().is_empty(), remark!("the query is empty; give some words to look for"));
         ensure!(
             given.chars().nth(LONGEST_QUERY).is_none(),
-            "the query is over the limit of {LONGEST_QUERY} characters; shorten it"
+            remark!("the query is over the limit of {limit} characters; shorten it", limit = LONGEST_QUERY)
         );
         Ok(Self::of(given))
     }

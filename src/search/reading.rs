@@ -7,6 +7,7 @@ use super::when::Dated;
 use super::{Mode, Purpose, Query, SearchOptions, spelling};
 use crate::calendar::Period;
 use crate::collection::Corpus;
+use crate::remark::{Remark, remark};
 use crate::store::Snapshot;
 
 pub struct Reading {
@@ -15,7 +16,7 @@ pub struct Reading {
     /// What a date in the query has narrowed the files to.
     pub period: Option<Period>,
     /// Each way in which this differs from what was typed, for the user to see.
-    pub remarks: Vec<String>,
+    pub remarks: Vec<Remark>,
 }
 
 impl Reading {
@@ -45,7 +46,11 @@ impl Reading {
             let passes =
                 (0..items.count()).map(|item| items.date(item).is_some_and(|day| period.contains(day)));
             reading.allowed.keep(&items, &Vec::from_iter(passes));
-            reading.remarks = vec![format!("taking \"{words}\" to mean files dated {period}")];
+            reading.remarks = vec![remark!(
+                "taking \"{words}\" to mean files dated {period}",
+                words,
+                period = period.to_string()
+            )];
             reading.remarks.extend(respellings);
             (reading.query, reading.period) = (subject, Some(*period));
         } else {
@@ -69,7 +74,7 @@ fn dated(query: &Query) -> Option<Dated> {
     })
 }
 
-fn respelled(corpus: &Corpus, snapshot: &Snapshot, query: Query, mode: Mode) -> Result<(Query, Vec<String>)> {
+fn respelled(corpus: &Corpus, snapshot: &Snapshot, query: Query, mode: Mode) -> Result<(Query, Vec<Remark>)> {
     // kb has no dictionary, but a model's vocabulary is one of the common words.
     let is_word = |word: &str| {
         let mut models = corpus.likely_models().into_iter();
@@ -84,7 +89,11 @@ fn respelled(corpus: &Corpus, snapshot: &Snapshot, query: Query, mode: Mode) -> 
     let mut text = query.text.clone();
     slips.iter().rev().for_each(|slip| text.replace_range(slip.span.clone(), &slip.meant));
     let remark = |slip: &spelling::Slip| {
-        format!("no file has \"{}\"; searching for \"{}\"", &query.text[slip.span.clone()], slip.meant)
+        remark!(
+            "no file has \"{typed}\"; searching for \"{meant}\"",
+            typed = &query.text[slip.span.clone()],
+            meant = slip.meant
+        )
     };
     Ok((query.reworded(&text), slips.iter().map(remark).collect()))
 }

@@ -11,6 +11,7 @@ use super::{Hit, LinkResolver, Ranked, link_terms, listing};
 use crate::chunk::{Annotation, Chunk, TITLE_SEPARATOR};
 use crate::collection::{Corpus, View};
 use crate::location::address;
+use crate::remark::{Remark, remark};
 use crate::store::{ChunkId, Field, Snapshot};
 
 const MOST_SIMILAR: usize = 5;
@@ -31,7 +32,7 @@ pub struct Related {
     /// The passage that is nearest to the file as a whole. The score is the cosine.
     pub similar: Vec<Hit>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Remark>,
 }
 
 /// `name` is a path as kb shows it, or else what a wikilink would say.
@@ -51,7 +52,7 @@ pub fn related(corpus: &Corpus, name: &str) -> Result<Related> {
     let body: Vec<_> =
         ids.iter().zip(&own).filter(|(_, own)| !own.is_front_matter()).map(|(id, _)| *id).collect();
     let similar = similar(&mut view, file, &body).unwrap_or_else(|error| {
-        corpus.add_caveat(&mut view, format!("not looking for similar files: {error:#}"));
+        corpus.add_caveat(&mut view, remark!("not looking for similar files: {error}", error));
         Vec::new()
     });
 

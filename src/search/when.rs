@@ -13,6 +13,7 @@ use super::allowed::{Allowed, Items};
 use super::phrase::{self, Phrase, quoted_spans};
 use super::{Query, keyword};
 use crate::calendar::{Period, mention_in};
+use crate::remark::{Remark, remark};
 use crate::store::Snapshot;
 use crate::text::{Analyzer, single_spaced, without_chinese_question_words};
 
@@ -124,17 +125,22 @@ impl Dated {
     }
 
     /// Says why the date is no filter, if the user may have meant it for one.
-    pub fn why_only_words(&self, items: &Items, subject: &Query) -> Option<String> {
+    pub fn why_only_words(&self, items: &Items, subject: &Query) -> Option<Remark> {
         let Self { period, words, .. } = self;
         if !self.is_relative {
             None
         } else if (0..items.count()).any(|item| items.stated_date(item).is_some()) {
-            Some(format!("no note dated {period} fits, so \"{words}\" is searched for as words"))
+            Some(remark!(
+                "no note dated {period} fits, so \"{words}\" is searched for as words",
+                period = period.to_string(),
+                words
+            ))
         } else {
             (self.asks_for_past || subject.is_empty()).then(|| {
-                format!(
+                remark!(
                     "no file states its date, so \"{words}\" is searched for as words; \
-                     --since and --until go by when files were last changed"
+                     --since and --until go by when files were last changed",
+                    words
                 )
             })
         }

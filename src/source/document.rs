@@ -13,7 +13,8 @@ use super::{
     Dialect, Enclosed, Enclosure, FileType, Label, Reason, Skip, cache, formats, time_of, unsupported,
 };
 use crate::masking::private_key;
-use crate::text::{base64, count_newlines, counted, digest, printable};
+use crate::remark::{Remark, plural, remark};
+use crate::text::{base64, count_newlines, digest, printable};
 use crate::workspace::Workspace;
 
 const MB: u64 = 1 << 20;
@@ -57,7 +58,7 @@ pub struct Document {
     /// The messages, attachments or cards that it consists of.
     pub enclosed: Vec<Enclosed>,
     /// What else of the file could not be read, such as an attachment, as words that follow "without".
-    pub unread: Vec<String>,
+    pub unread: Vec<Remark>,
     /// The numbers of the pages whose text is from OCR, and of those that wait for it.
     pub recognised_pages: Vec<usize>,
     pub waiting_pages: Vec<usize>,
@@ -142,26 +143,35 @@ impl Document {
     }
 
     /// Warnings about what of the file at `path` the text lacks, or may have wrong.
-    pub fn losses(&self, path: &str) -> Vec<String> {
+    pub fn losses(&self, path: &str) -> Vec<Remark> {
         let misfit = self.misfit_encoding.map(|encoding| {
-            format!(
-                "{path} has bytes that are not {encoding}; if it is in another encoding, name that in kb.toml, \
-                 as in encoding = {{ {path:?} = \"gbk\" }}"
-            )
+            remark!("{path} has bytes that are not {encoding}; if it is in another encoding, name that in kb.toml, \
+                 as in encoding = {{ {quoted} = \"gbk\" }}", path, encoding, quoted = format!("{path:?}"))
         });
         let unread = self.unread_pages.first().map(|first| {
-            let part = self.file_type.part_name().unwrap_or("page");
-            let parts = counted(self.unread_pages.len(), part);
-            format!("{path} is indexed without {parts} that cannot be parsed, from {part} {first}")
+            let (part, count) =
+                (Remark::from(self.file_type.part_name().unwrap_or("page")), self.unread_pages.len());
+            remark!(
+                "{path} is indexed without {count} {part}{s} that cannot be parsed, from {part} {first}",
+                path,
+                count,
+                part,
+                s = plural(count),
+                first
+            )
         });
-        let named = self.unread.iter().take(MOST_LOSSES_NAMED).map(|loss| printable(loss).into_owned());
+        let named = self
+            .unread
+            .iter()
+            .take(MOST_LOSSES_NAMED)
+            .map(|loss| Remark::from_parts(printable(loss).into_owned(), loss.clone().into_parts().1));
         let more = self.unread.len().checked_sub(MOST_LOSSES_NAMED).filter(|&more| more > 0);
         let others = self
             .waiting_loss()
             .into_iter()
             .chain(named)
-            .chain(more.map(|more| counted(more, "more such part")));
-        let others = others.map(|loss| format!("{path} is indexed without {loss}"));
+            .chain(more.map(|more| remark!("{more} more such part{s}", more, s = plural(more))));
+        let others = others.map(|loss| remark!("{path} is indexed without {loss}", path, loss));
         misfit.into_iter().chain(unread).chain(others).collect()
     }
 
@@ -326,7 +336,11 @@ pub(super) fn read_bytes(workspace: &Workspace, path: &str) -> Result<(FileType,
     };
     if metadata.len() > limit {
         let size = metadata.len().div_ceil(MB);
-        return Err(Reason::TooLarge.because(format!("is {size} MB, over the limit of {} MB", limit / MB)));
+        return Err(Reason::TooLarge.because(remark!(
+            "is {size} MB, over the limit of {limit} MB",
+            size,
+            limit = limit / MB
+        )));
     }
     if file_type == FileType::Picture {
         scans::admit_picture(workspace, path, &bytes, metadata.len())?;
@@ -354,7 +368,7 @@ pub(super) fn largest_text(file_type: FileType) -> u64 {
 }
 
 pub(super) fn too_much_text() -> Skip {
-    Reason::TooLarge.because(format!("holds over {} MB of text", LARGEST_TEXT / MB))
+    Reason::TooLarge.because(remark!("holds over {limit} MB of text", limit = LARGEST_TEXT / MB))
 }
 
 pub(super) fn check_text(text: &str, file_type: FileType) -> Result<(), Skip> {
@@ -369,15 +383,16 @@ pub(super) fn check_text(text: &str, file_type: FileType) -> Result<(), Skip> {
         return Err(Reason::Secret.because("holds a private key"));
     }
     if text.len() as u64 > largest_text(file_type) {
-        return Err(
-            Reason::TooLarge.because(format!("holds over {} MB of text", largest_text(file_type) / MB))
-        );
+        return Err(Reason::TooLarge
+            .because(remark!("holds over {limit} MB of text", limit = largest_text(file_type) / MB)));
     }
     let is_dense = |bytes: usize| bytes / (count_newlines(text.trim_end()) + 1) > MINIFIED_LINE;
     let encoded = || base64::runs(text).iter().map(Range::len).sum::<usize>();
     if file_type.is_code() && is_dense(text.len()) && is_dense(text.len() - encoded()) {
-        return Err(Reason::Minified
-            .because(format!("is minified: its lines average over {MINIFIED_LINE} characters")));
+        return Err(Reason::Minified.because(remark!(
+            "is minified: its lines average over {limit} characters",
+            limit = MINIFIED_LINE
+        )));
     }
     Ok(())
 }

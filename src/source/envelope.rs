@@ -7,6 +7,7 @@ use chrono::NaiveDate;
 use mail_parser::parsers::fields::thread::thread_name;
 use serde::{Deserialize, Serialize};
 
+use crate::remark::{Remark, remark};
 use crate::text::single_spaced;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -71,11 +72,11 @@ impl Envelope {
     }
 
     /// What a warning calls it.
-    pub(super) fn name(&self) -> String {
+    pub(super) fn name(&self) -> Remark {
         if self.subject.is_empty() {
-            "a message".to_owned()
+            remark!("a message")
         } else {
-            format!("the message {:?}", self.subject)
+            remark!("the message {subject}", subject = format!("{:?}", self.subject))
         }
     }
 

@@ -29,7 +29,6 @@ pub use role::{Role, stem};
 pub use rules::{Rules, exclude_file, is_ignore_file, is_secret, top_of_rules, why_excluded};
 pub use scan::{Scan, SourceFile, scan, scan_under, stamp_of};
 pub use scans::{Ledger, Outcome, RecognisedPage, draw_page, pages_to_recognise};
-#[allow(unused_imports, reason = "the page has yet to show scans")]
 pub use scans::{facsimile, regions_of};
 pub use skip::{Reason, Skip};
 pub use web_page::{address_of, forget_web_page, save_web_page, saved_web_page};

@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 use super::{Reason, Skip};
 use crate::glob::composed;
 use crate::platform::{self, PathExt};
+use crate::remark::remark;
 use crate::workspace::Workspace;
 
 const KB_IGNORE: &str = ".kbignore";
@@ -69,7 +70,13 @@ pub fn why_excluded(workspace: &Workspace, source: &Path, path: &Path) -> Option
     steps(source, path).into_iter().find_map(|step| {
         let is_unfollowed = step.is_symlink() && !workspace.follows_links();
         let skip = rules.exclusion(step, step.is_dir()).or_else(|| is_unfollowed.then(unfollowed_link))?;
-        let within = || skip.reason.because(format!("is in {}, which {skip}", workspace.display(step)));
+        let within = || {
+            skip.reason.because(remark!(
+                "is in {folder}, which {skip}",
+                folder = workspace.display(step),
+                skip
+            ))
+        };
         Some(if step == path { skip.clone() } else { within() })
     })
 }
@@ -215,9 +222,10 @@ impl Rules {
             let index = lines.iter().rposition(|line| line.trim_end() == rule.original().trim_end());
             place += &index.map(|index| format!(":{}", index + 1)).unwrap_or_default();
         }
-        Reason::Ignored.because(format!(
-            "is ignored by `{}` at {place}",
-            rule.original().replace(r"\{", "{").replace(r"\}", "}")
+        Reason::Ignored.because(remark!(
+            "is ignored by `{rule}` at {place}",
+            rule = rule.original().replace(r"\{", "{").replace(r"\}", "}"),
+            place
         ))
     }
 }
@@ -232,14 +240,16 @@ fn is_maildir_subfolder(folder: &Path) -> bool {
 
 fn built_in_exclusion(name: &str, is_folder: bool) -> Option<Skip> {
     if name.starts_with('.') || name.starts_with("~$") {
-        Some(Reason::Hidden.because(format!("is hidden; `!{name}` in .kbignore lets it in")))
+        Some(Reason::Hidden.because(remark!("is hidden; `!{name}` in .kbignore lets it in", name)))
     } else if is_folder {
-        let detail = || format!("is generated; `!{name}` in .kbignore lets it in");
+        let detail = || remark!("is generated; `!{name}` in .kbignore lets it in", name);
         GENERATED_FOLDERS.contains(&name).then(|| Reason::Ignored.because(detail()))
     } else if is_backup(name) {
         Some(
-            Reason::Backup
-                .because(format!("is a backup or a conflicting copy; `!{name}` in .kbignore lets it in")),
+            Reason::Backup.because(remark!(
+                "is a backup or a conflicting copy; `!{name}` in .kbignore lets it in",
+                name
+            )),
         )
     } else if name.ends_with(".lock") || LOCK_FILES.contains(&name) {
         Some(Reason::LockFile.because("is a lock file"))

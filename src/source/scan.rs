@@ -12,6 +12,7 @@ use rayon::slice::ParallelSliceMut;
 use super::rules::{Rules, is_secret, secret_name, unfollowed_link};
 use super::{Reason, Skip};
 use crate::platform::{self, PathExt};
+use crate::remark::remark;
 use crate::text::digest;
 use crate::workspace::Workspace;
 
@@ -161,7 +162,10 @@ fn describe_failure<'a, T>(error: &'a ignore::Error, path: &'a Path) -> (&'a Pat
         }
         _ if path.is_symlink() => (path, Err(Reason::Link.because("is a link that leads nowhere"))),
         ignore::Error::Io(error) => (path, Err(error.into())),
-        error => (path, Err(Reason::Unreadable.because(format!("cannot be read: {error}")))),
+        error => (
+            path,
+            Err(Reason::Unreadable.because(remark!("cannot be read: {error}", error = error.to_string()))),
+        ),
     }
 }
 

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::remark::{Remark, Template, ToValue, Value, remark};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
@@ -38,11 +40,15 @@ pub struct Skip {
     pub reason: Reason,
     /// The exact rule or fault, as words that follow the file's name.
     pub detail: String,
+    /// What `detail` was made from, if it has values.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    template: Option<Box<Template>>,
 }
 
 impl Reason {
-    pub fn because(self, detail: impl Into<String>) -> Skip {
-        Skip { reason: self, detail: detail.into() }
+    pub fn because(self, detail: impl Into<Remark>) -> Skip {
+        let (detail, template) = detail.into().into_parts();
+        Skip { reason: self, detail, template }
     }
 
     /// Whether the user probably expected to find this file, and should hear about it by name.
@@ -65,6 +71,10 @@ impl Reason {
 }
 
 impl Skip {
+    pub fn remark(&self) -> Remark {
+        Remark::from_parts(self.detail.clone(), self.template.clone())
+    }
+
     pub(super) fn placeholder() -> Self {
         Reason::Unreadable.because("is online only; choose \"Always keep on this device\" to have it read")
     }
@@ -79,7 +89,13 @@ impl From<std::io::Error> for Skip {
 impl From<&std::io::Error> for Skip {
     fn from(error: &std::io::Error) -> Self {
         let reason = if crate::platform::may_pass(error) { Reason::Behind } else { Reason::Unreadable };
-        reason.because(format!("cannot be read: {error}"))
+        reason.because(remark!("cannot be read: {error}", error))
+    }
+}
+
+impl ToValue for Skip {
+    fn to_value(&self) -> (String, Value) {
+        self.remark().to_value()
     }
 }
 

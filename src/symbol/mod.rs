@@ -26,6 +26,7 @@ pub use subtypes::{is_go, subtypes};
 use crate::chunk::{Chunk, Definition, DefinitionKind, TITLE_SEPARATOR, definition_terms};
 use crate::collection::{Corpus, View};
 use crate::location::Location;
+use crate::remark::Remark;
 use crate::search::snippet::Line;
 use crate::search::{Filter, Hit, is_test_or_example};
 use crate::source::{Division, may_be_code};
@@ -49,7 +50,7 @@ pub struct Symbol {
     pub similar: Similar,
     /// What it may lack, and why.
     #[serde(skip)]
-    pub caveats: Vec<String>,
+    pub caveats: Vec<Remark>,
 }
 
 type Similar = BTreeMap<String, Vec<String>>;

@@ -10,6 +10,7 @@ use crate::chunk::{FIRST_WITH_TABULAR_TERMS, TABLE_TERM, TASK_TERM};
 use crate::collection::{Corpus, Edition, View};
 use crate::location::split_address;
 use crate::masking::credentials_in;
+use crate::remark::Remark;
 use crate::search::{Allowed, Filter, Query, keyword_scores};
 use crate::source::{Document, FileType, cache};
 use crate::store::{Field, FileEntry};
@@ -126,7 +127,7 @@ impl<'a> Library<'a> {
     }
 
     /// What its results may lack, and why.
-    pub fn caveats(&self) -> &[String] {
+    pub fn caveats(&self) -> &[Remark] {
         &self.view.caveats
     }
 

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::collection::{Corpus, Edition, View};
 use crate::location::{Location, address};
+use crate::remark::Remark;
 use crate::search::Hit;
 use crate::source::Division;
 use crate::table::Computation;
@@ -47,7 +48,7 @@ impl Output {
     }
 
     /// The start of a result that is made of these hits: their snapshots, and what it may lack.
-    pub fn for_hits<'a>(hits: impl IntoIterator<Item = &'a Hit>, caveats: &[String]) -> Self {
+    pub fn for_hits<'a>(hits: impl IntoIterator<Item = &'a Hit>, caveats: &[Remark]) -> Self {
         let snapshots = hits.into_iter().filter_map(|hit| hit.collection.clone().zip(hit.snapshot.clone()));
         Self { snapshots: snapshots.collect(), ..Self::text(warnings(caveats)) }
     }
@@ -81,7 +82,7 @@ impl Output {
 }
 
 /// What a result may lack, as lines for its end.
-pub fn warnings(caveats: &[String]) -> String {
+pub fn warnings(caveats: &[Remark]) -> String {
     caveats.iter().map(|caveat| format!("warning: {caveat}\n")).collect()
 }
 

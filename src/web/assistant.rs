@@ -14,7 +14,7 @@ use super::Shared;
 use super::answer::as_html;
 use super::bearings::Bearings;
 use super::conversations::is_saved;
-use super::reply::{Parameters, Refusal, streaming, typed};
+use super::reply::{Parameters, Refusal, messages, streaming, typed};
 use super::scope::Within;
 use super::search::{Filters, with_snippet};
 use crate::agent::journal::Exchange;
@@ -179,7 +179,9 @@ pub async fn ask(
 }
 
 fn extras(kb: &Kb, answer: &Answer) -> Map<String, Value> {
-    let mut extras = Map::from_iter([("bearings".to_owned(), json!(Bearings::of(kb, &answer.citations)))]);
+    let mut extras = Map::new();
+    extras.insert("bearings".to_owned(), json!(Bearings::of(kb, &answer.citations)));
+    extras.insert("messages".to_owned(), messages(answer.remarks()));
     if !answer.nearest.is_empty() {
         extras
             .insert("nearest".to_owned(), answer.nearest.iter().map(|hit| with_snippet(hit, hit)).collect());
@@ -196,6 +198,7 @@ impl Written {
                 self.0.push(segment.clone());
                 sent["html"] = as_html(AnswerMode::Generated, &self.0).into();
             }
+            Event::Notice { text } => sent["messages"] = messages([text]),
             // What was said in an earlier step is no part of the answer.
             Event::Step { .. } | Event::Restart => self.0.clear(),
             _ => {}

@@ -12,7 +12,7 @@ use super::reply::{Refusal, blocking};
 use super::{Shared, answer};
 use crate::agent::journal::{self, Exchange};
 use crate::agent::shorten;
-use crate::phrase::phrase;
+use crate::remark::remark;
 use crate::workspace::Workspace;
 
 /// Each is read to be listed.
@@ -70,7 +70,7 @@ pub fn is_saved(workspace: &Workspace, id: &str) -> bool {
 }
 
 fn ensure_saved(workspace: &Workspace, id: &str) -> Result<(), Refusal> {
-    let absent = || Refusal::new(StatusCode::NOT_FOUND, phrase!("no saved conversation is called {id}", id));
+    let absent = || Refusal::new(StatusCode::NOT_FOUND, remark!("no saved conversation is called {id}", id));
     is_saved(workspace, id).then_some(()).ok_or_else(absent)
 }
 

@@ -16,11 +16,12 @@ use super::links::Links;
 use super::markdown::Markdown;
 use super::marks::Named;
 use super::originals::{PDF, home_of};
-use super::reply::{Parameters, Refusal, blocking};
+use super::reply::{Parameters, Refusal, blocking, messages};
+use super::scans::scans;
 use super::{Shared, highlight, markdown, sheet};
 use crate::collection::View;
 use crate::location::{Location, split_address};
-use crate::phrase::{Phrase, phrase};
+use crate::remark::{Remark, remark};
 use crate::search::Query;
 use crate::source::{Division, Document};
 use crate::text::count_newlines;
@@ -55,12 +56,11 @@ pub async fn document(State(site): Shared, parameters: Parameters<Wanted>) -> Re
     blocking(move || {
         let kb = site.holding(&wanted.path)?;
         let view = kb.corpus().view()?;
-        let absent = |why: Phrase| {
-            Refusal::new(StatusCode::NOT_FOUND, phrase!("{path} {why}", path = wanted.path, why))
+        let absent = |why: Remark| {
+            Refusal::new(StatusCode::NOT_FOUND, remark!("{path} {why}", path = wanted.path, why))
         };
         let path = wanted.indexed_path(&kb, &view).map_err(absent)?;
-        let document =
-            kb.corpus().read_document(&path).map_err(|skip| absent(Phrase::from(&*skip.detail)))?;
+        let document = kb.corpus().read_document(&path).map_err(|skip| absent(skip.remark()))?;
         let (text, file_type) = (&document.text, document.file_type);
 
         let query = wanted.q.as_deref().and_then(|text| Query::parse(text).ok());
@@ -72,6 +72,7 @@ pub async fn document(State(site): Shared, parameters: Parameters<Wanted>) -> Re
         let (part, links) = (first_line..first_line + length, Links::new(&site, &kb, &view, &path));
         let (html, outline) =
             markdown::document(Markdown { text, first_line: 1, file_type }, &view, &links).unzip();
+        let warnings = document.losses(&path);
         Ok(Json(json!({
             "path": path,
             "revision": revision(document.digest),
@@ -83,13 +84,14 @@ pub async fn document(State(site): Shared, parameters: Parameters<Wanted>) -> Re
             "html": html,
             "sheets": sheet::sheets(&document, 1, &part),
             "enclosures": enclosures(&document, &part, &view, &links),
-            "scans": [],
+            "scans": scans(&site, &kb, &path, &document, marked.as_ref()),
             "outline": outline.unwrap_or_default(),
             "divisions": divisions(&document, &part),
             "marked": marked,
             "original": home_of(&kb, &path).and_then(|_| PDF.address(&site, &path)),
             "snapshot": view.editions().of(&path),
-            "warnings": document.losses(&path),
+            "messages": messages(&warnings),
+        "warnings": warnings,
         })))
     })
     .await
@@ -105,22 +107,19 @@ impl Wanted {
     }
 
     /// The path that the file has now, or else why it cannot be shown.
-    fn indexed_path(&self, kb: &Kb, view: &View) -> Result<String, Phrase> {
+    fn indexed_path(&self, kb: &Kb, view: &View) -> Result<String, Remark> {
         if let Some(entry) = view.current_files().find(|file| file.path == self.path) {
-            return entry
-                .skip
-                .as_ref()
-                .map_or_else(|| Ok(entry.path.clone()), |skip| Err(Phrase::from(&*skip.detail)));
+            return entry.skip.as_ref().map_or_else(|| Ok(entry.path.clone()), |skip| Err(skip.remark()));
         }
         let status = home_of(kb, &self.path)
             .and_then(|home| home.file_status(&home.root().join(split_address(&self.path).1)).ok());
         match status {
-            Some(status) => Err(status
-                .skip
-                .map_or_else(|| phrase!("is not in the index"), |skip| Phrase::from(&*skip.detail))),
+            Some(status) => {
+                Err(status.skip.map_or_else(|| remark!("is not in the index"), |skip| skip.remark()))
+            }
             None => self
                 .successor(kb, view)
-                .ok_or_else(|| phrase!("is not in the index; it may have been moved or deleted")),
+                .ok_or_else(|| remark!("is not in the index; it may have been moved or deleted")),
         }
     }
 

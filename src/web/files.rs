@@ -11,7 +11,6 @@ use super::reply::{Refusal, blocking, messages};
 use super::scope::Within;
 use crate::IndexOptions;
 use crate::index::Indexer;
-use crate::phrase::Phrase;
 use crate::source::Skip;
 
 /// More than anyone reads. `kb status PATH` explains any other.
@@ -61,7 +60,7 @@ fn skipped_by(indexer: &Indexer) -> Result<Value> {
     // What the user expected to find must not be crowded out by a folder of pictures.
     skipped.sort_by_key(|(_, skip)| !skip.reason.is_surprising());
     let listed: Vec<_> = skipped.iter().take(MOST_SKIPPED_LISTED).collect();
-    let details: Vec<_> = listed.iter().map(|(_, skip)| Phrase::from(&*skip.detail)).collect();
+    let details: Vec<_> = listed.iter().map(|(_, skip)| skip.remark()).collect();
     let entry = |(path, Skip { reason, detail, .. }): &(String, Skip)| json!({"path": path, "reason": reason, "detail": detail, "is_unexpected": reason.is_surprising()});
     let listed: Vec<_> = listed.into_iter().map(entry).collect();
     Ok(json!({"count": skipped.len(), "skipped": listed, "messages": messages(&details)}))

@@ -21,8 +21,8 @@ use super::scope::Within;
 use super::{Shared, Site};
 use crate::collection::{Registry, View};
 use crate::location::address;
-use crate::phrase::{Phrase, phrase};
 use crate::platform::PathExt;
+use crate::remark::Remark;
 use crate::{Edition, Kb, Notice};
 
 /// Looking costs next to nothing while the watcher vouches for the files, and a scan while it does not.
@@ -61,12 +61,12 @@ struct IndexState {
     #[serde(flatten)]
     contents: Option<Contents>,
     /// Why it cannot be opened.
-    error: Option<Phrase>,
+    error: Option<Remark>,
     /// Whether indexing the folder that kb runs in would be the first step.
     is_unindexed: bool,
     chunks: usize,
     embedded: usize,
-    warnings: Vec<Phrase>,
+    warnings: Vec<Remark>,
     collections: Vec<String>,
     /// The name under which the served folder is searched along with collections.
     own_name: Option<String>,
@@ -118,7 +118,7 @@ impl Live {
         while !page.is_closed() {
             let started = Instant::now();
             let mut state = IndexState { images: self.image_changes(), ..IndexState::default() };
-            state.error = state.read(site, kb, &mut seen).err().map(|error| Phrase::from(&error));
+            state.error = state.read(site, kb, &mut seen).err().map(|error| Remark::from(&error));
             let rest = if state.snapshots.is_empty() {
                 (started.elapsed() * REST_PER_LOOK).clamp(LOOK_EVERY, LOOK_EVERY * 8)
             } else {
@@ -152,7 +152,7 @@ impl IndexState {
                 self.own_name = site.own_name(&registry);
                 self.collections = registry.collections.into_keys().collect();
             }
-            Err(error) => self.warnings.push(Phrase::from(&error)),
+            Err(error) => self.warnings.push(Remark::from(&error)),
         }
         self.usual_names = site.kb.corpus().names().map(str::to_owned).collect();
         if self.usual_names.is_empty() {
@@ -164,7 +164,7 @@ impl IndexState {
             && workspace.untrusted_sources_notice()?.is_none();
 
         let view = kb.corpus().view()?;
-        self.warnings.extend(view.caveats.iter().cloned().map(Phrase::from));
+        self.warnings.extend_from_slice(&view.caveats);
         let editions = view.editions();
         let snapshot_of = |name: &str| Some((name.to_owned(), editions.of(&address(Some(name), ""))?));
         self.snapshots = kb.corpus().names().filter_map(snapshot_of).collect();
@@ -179,14 +179,11 @@ impl IndexState {
             let Ok(health) = indexer.health() else { continue };
             self.chunks += health.chunks;
             self.embedded += health.embedded;
-            self.warnings.extend(health.warnings.into_iter().map(Phrase::from).map(|cause| match &name {
-                Some(subject) => phrase!("{subject}: {cause}", subject, cause),
-                None => cause,
-            }));
+            self.warnings.extend(health.warnings.into_iter().map(|warning| warning.about(name.as_deref())));
         }
         for failure in kb.models().recent_failures() {
-            if !self.warnings.iter().any(|warning| warning.contains(&failure)) {
-                self.warnings.push(failure.into());
+            if !self.warnings.iter().any(|warning| warning.contains(failure.as_str())) {
+                self.warnings.push(failure);
             }
         }
         Ok(())

@@ -34,6 +34,17 @@ pub struct Marked {
     pub best_line: usize,
 }
 
+impl Marked {
+    /// Of a passage that a query has found, only the line that matches best.
+    pub fn points_at(&self, line: usize) -> bool {
+        if self.words.is_empty() {
+            (self.start_line..=self.end_line).contains(&line)
+        } else {
+            line == self.best_line
+        }
+    }
+}
+
 impl Named<'_> {
     /// Nothing, if the text no longer has them.
     pub fn mark(&self, text: &str, query: Option<&Query>) -> Option<Marked> {

@@ -23,6 +23,7 @@ mod own_user;
 mod page;
 mod ports;
 mod reply;
+mod scans;
 mod scope;
 mod search;
 mod sheet;
@@ -127,11 +128,12 @@ impl Server {
             .route("/api/symbol", get(neighbours::symbol))
             .route("/api/verify", post(verify::verify).layer(DefaultBodyLimit::max(verify::LARGEST_BODY)))
             .route_layer(middleware::from_fn_with_state(site.clone(), guard::require_token))
-            // The page's own files hold no secret, and the address of an image or a PDF is signed.
+            // The page's own files hold no secret, and the address of an image, a PDF or a scan is signed.
             .route("/", get(page::index))
             .route("/page/{name}", get(page::asset))
             .route("/api/image", get(originals::image))
             .route("/api/original", get(originals::pdf))
+            .route("/api/scan", get(scans::picture))
             .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "there is no such page"))
             .layer(DefaultBodyLimit::max(LARGEST_BODY))
             .layer(middleware::from_fn_with_state(site.clone(), guard::protect))

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::Shared;
-use super::reply::{Parameters, Refusal, blocking};
+use super::reply::{Parameters, Refusal, blocking, messages};
 use super::scope::Within;
 use super::search::with_snippet;
 use crate::search::{self, Filter};
@@ -34,7 +34,10 @@ pub async fn related(
     let File { path } = parameters?.0;
     blocking(move || {
         let related = search::related(site.around(&path, kb)?.corpus(), &path);
-        Ok(Json(related.map_err(|error| Refusal::new(StatusCode::NOT_FOUND, format!("{error:#}")))?))
+        let related = related.map_err(|error| Refusal::new(StatusCode::NOT_FOUND, &error))?;
+        let mut reply = json!(related);
+        reply["messages"] = messages(&related.warnings);
+        Ok(Json(reply))
     })
     .await
 }
@@ -53,6 +56,7 @@ pub async fn symbol(
         reply["definitions"] = found.definitions.iter().map(|one| with_snippet(one, &one.hit)).collect();
         reply["uses"] = found.uses.iter().map(|one| with_snippet(one, &one.hit)).collect();
         reply["warnings"] = json!(found.caveats);
+        reply["messages"] = messages(&found.caveats);
         Ok(Json(reply))
     })
     .await

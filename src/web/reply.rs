@@ -13,18 +13,18 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::llm::CancellationToken;
-use crate::phrase::Phrase;
+use crate::remark::Remark;
 
 /// A request's query. A bad one is refused in JSON, as everything else is.
 pub type Parameters<T> = Result<Query<T>, QueryRejection>;
 
 pub struct Refusal {
     status: StatusCode,
-    message: Phrase,
+    message: Remark,
 }
 
 impl Refusal {
-    pub fn new(status: StatusCode, message: impl Into<Phrase>) -> Self {
+    pub fn new(status: StatusCode, message: impl Into<Remark>) -> Self {
         Self { status, message: message.into() }
     }
 
@@ -78,7 +78,7 @@ pub fn streaming(
         // A client that has gone needs no more events.
         let send = |event| drop(sender.unbounded_send(event));
         send(work(&send, &cancel).unwrap_or_else(|error| {
-            let error = Phrase::from(&error);
+            let error = Remark::from(&error);
             json!({"type": "error", "error": error, "messages": messages([&error])})
         }));
     });
@@ -96,9 +96,9 @@ pub fn typed(kind: &str, fields: &impl Serialize) -> Value {
     event
 }
 
-/// For a reply's field `messages`: the kind and values of each phrase in it, by its English text. One that has no
+/// For a reply's field `messages`: the kind and values of each remark in it, by its English text. One that has no
 /// values is its own kind, and is left out.
-pub fn messages<'a>(phrases: impl IntoIterator<Item = &'a Phrase>) -> Value {
-    let entry = |phrase: &Phrase| Some((phrase.to_string(), json!(phrase.template()?)));
-    Value::Object(phrases.into_iter().filter_map(entry).collect())
+pub fn messages<'a>(remarks: impl IntoIterator<Item = &'a Remark>) -> Value {
+    let entry = |remark: &Remark| Some((remark.to_string(), json!(remark.template()?)));
+    Value::Object(remarks.into_iter().filter_map(entry).collect())
 }

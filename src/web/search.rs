@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Shared;
-use super::reply::{Parameters, Refusal, blocking};
+use super::reply::{Parameters, Refusal, blocking, messages};
 use super::scope::Within;
 use crate::search::{self, Filter, MOST_HITS, Purpose};
 use crate::{Conditions, Hit, Kb, Mode, SearchOptions};
@@ -70,7 +70,7 @@ pub async fn search(
         let found = search::search(kb.corpus(), &q, &options, Purpose::Browsing)?;
         drop(turn);
         let hits: Vec<_> = found.hits(false).iter().map(|hit| with_snippet(hit, hit)).collect();
-        Ok(Json(json!({"query": q, "hits": hits, "warnings": found.caveats})))
+        Ok(Json(json!({"query": q, "hits": hits, "warnings": found.caveats, "messages": messages(&found.caveats)})))
     })
     .await
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::bearings::Bearings;
-use super::reply::{Refusal, streaming, typed};
+use super::reply::{Refusal, messages, streaming, typed};
 use super::scope::Within;
 use crate::VerifyOptions;
 use crate::answer::{self, LONGEST_TEXT};
@@ -33,10 +33,13 @@ pub async fn verify(
             answer::verify(kb.corpus(), &text, &VerifyOptions::default(), None, &mut |claim| {
                 let mut sent = typed("claim", claim);
                 sent["bearings"] = json!(Bearings::of(&kb, &claim.citations));
+                sent["messages"] = messages([&claim.reason]);
                 send(sent);
                 ensure!(!cancel.is_cancelled(), Cancelled);
                 Ok(())
             })?;
-        Ok(typed("verification", &verification))
+        let mut sent = typed("verification", &verification);
+        sent["messages"] = messages(&verification.warnings);
+        Ok(sent)
     }))
 }

@@ -125,7 +125,7 @@ impl<'a> Runner<'a> {
             );
             let reply = llm.complete(&request, controls.cancel, &mut |delta| {
                 if let Delta::Warning(text) | Delta::Retry { reason: text, .. } = delta {
-                    controls.notice(text);
+                    controls.notice(text.clone());
                 }
             })?;
             self.usage += reply.usage;

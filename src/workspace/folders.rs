@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::{Grant, Workspace};
 use crate::confined::{Confined, resolve};
 use crate::platform;
+use crate::remark::{Remark, remark};
 
 const INDEX_FOLDER: &str = "index";
 /// What a user may link to another disk or a synced folder.
@@ -55,12 +56,12 @@ impl Workspace {
         self.index_setting().unwrap_or_else(|| self.data_folder.join(INDEX_FOLDER))
     }
 
-    pub fn untrusted_index_notice(&self) -> Option<String> {
+    pub fn untrusted_index_notice(&self) -> Option<Remark> {
         let asked_for = self.index_setting().filter(|folder| !self.trusts_place(folder))?;
-        Some(format!(
-            "the index is in {}, not in {}, until you agree to that with `kb trust`",
-            self.display(&self.index_folder()),
-            self.target_of(&asked_for).display()
+        Some(remark!(
+            "the index is in {actual}, not in {wanted}, until you agree to that with `kb trust`",
+            actual = self.display(&self.index_folder()),
+            wanted = self.target_of(&asked_for).display()
         ))
     }
 

@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use super::{CONFIG_FILE, Workspace, config_folder};
 use crate::confined::Escape;
 use crate::platform::PathExt;
+use crate::remark::{Remark, remark};
 
 /// The folder's name carries the format's version.
 const FOLDER: &str = "trust-1";
@@ -84,7 +85,7 @@ impl Workspace {
         Ok(self.listed_sources()?.into_iter().filter(|source| !self.trusts_source(source)).collect())
     }
 
-    pub fn untrusted_sources_notice(&self) -> Result<Option<String>> {
+    pub fn untrusted_sources_notice(&self) -> Result<Option<Remark>> {
         let names = self
             .untrusted_sources()?
             .into_iter()
@@ -92,7 +93,7 @@ impl Workspace {
             .collect::<Vec<_>>()
             .join(", ");
         let notice =
-            format!("sources outside the workspace are off until you agree with `kb trust`: {names}");
+            remark!("sources outside the workspace are off until you agree with `kb trust`: {names}", names);
         Ok((!names.is_empty()).then_some(notice))
     }
 

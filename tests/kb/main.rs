@@ -49,6 +49,7 @@ mod tables;
 mod terminal;
 mod verify;
 mod web;
+mod web_messages;
 mod web_state;
 mod whole_answers;
 #[cfg(windows)]

@@ -12,6 +12,7 @@ use crate::collection::View;
 use crate::llm::ToolSpec;
 use crate::location::{address, split_address};
 use crate::platform::PathExt;
+use crate::remark::Remark;
 use crate::source::is_secret;
 use crate::text::estimate_tokens;
 use crate::tools::bounds::{collections, locate, why_private};
@@ -82,7 +83,7 @@ impl Tool for ListDir {
             Ok(Some(view)) => (entries_in_collections(&view, &path), Output::for_view(corpus, &view)),
             Ok(None) => (Vec::new(), Output::default()),
             // The workspace's folders are there all the same.
-            Err(error) => (Vec::new(), Output::text(warnings(&[format!("{error:#}")]))),
+            Err(error) => (Vec::new(), Output::text(warnings(&[Remark::from(&error)]))),
         };
         match entries_on_disk(scope.workspace(), &path) {
             Ok(own) => names.extend(own),

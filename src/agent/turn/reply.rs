@@ -10,6 +10,7 @@ use crate::agent::history::{self, Entry, Kind};
 use crate::agent::{Depth, Mode, provenance};
 use crate::answer::{self, Author, Draft, Evidence, Latitude, Outcome, Passage, Writer};
 use crate::llm::{CancellationToken, ContextOverflow, Delta, Message, Reply, Request};
+use crate::remark::remark;
 use crate::source::FileType;
 
 /// A server that counts far more tokens than kb estimates is more likely miscounting than kb is.
@@ -42,7 +43,7 @@ impl Turn<'_> {
             is_plan: self.mode == Mode::Plan && self.agent.role.is_none(),
         };
         if self.has_cut_evidence {
-            writer.warn("some of what the tools found is cut, to fit the model's window".to_owned());
+            writer.warn(remark!("some of what the tools found is cut, to fit the model's window"));
         }
         let agent = self.agent;
         writer.write(self, Draft::new(agent.kb.corpus(), &evidence, Some(latitude)))

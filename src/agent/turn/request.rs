@@ -11,6 +11,7 @@ use crate::agent::window::output_budget;
 use crate::agent::{Mode, mentions, readable, slash_command};
 use crate::llm::{Message, ToolCall};
 use crate::location::split_address;
+use crate::remark::remark;
 use crate::text::estimate_tokens;
 
 impl Turn<'_> {
@@ -93,7 +94,7 @@ impl Turn<'_> {
                 _ if is_in_a_collection(name) => Some(("list_dir", json!({"path": name}))),
                 _ => {
                     if name.contains(['/', '.']) {
-                        self.controls.notice(format!("@{name} is not attached: there is no such file"));
+                        self.controls.notice(remark!("@{name} is not attached: there is no such file", name));
                     }
                     None
                 }

@@ -14,6 +14,7 @@ use super::{CheckedClaim, Checker, Verdict, citations};
 use crate::answer::claims::{self, Claim, ClaimKind};
 use crate::answer::evidence::Marker;
 use crate::answer::quantity::{Dimension, Quantity, Unit};
+use crate::remark::remark;
 use crate::text::{estimate_tokens, is_unspaced, latin_share};
 
 /// A text with more tokens is prose, which may be the model's own. A shorter one must be copied.
@@ -83,7 +84,7 @@ impl Checker<'_> {
             (false, Verdict::Supported) => (Verdict::Contradicted, "the cited text affirms it"),
             (false, Verdict::Unsupported) => (Verdict::Unsupported, "the cited text does not deny it"),
         };
-        CheckedClaim { status, reason: reason.to_owned(), ..affirmed }
+        CheckedClaim { status, reason: reason.into(), ..affirmed }
     }
 
     fn check_text(&mut self, datum: &Datum, label: &str, text: &str, markers: &[Marker]) -> CheckedClaim {
@@ -136,10 +137,10 @@ impl Checker<'_> {
     fn check_copy(&mut self, datum: &Datum, label: &str, value: &str, markers: &[Marker]) -> CheckedClaim {
         let claim = claim(datum.sentence(label, value), markers);
         let lacking =
-            |reason: String| CheckedClaim::new(&claim.text, Verdict::Unsupported, reason, Vec::new());
+            |reason: String| CheckedClaim::new(&claim.text, Verdict::Unsupported, reason.into(), Vec::new());
         let passages = match self.passages(markers) {
             Ok(passages) => passages,
-            Err(reason) => return lacking(reason),
+            Err(reason) => return lacking(reason.into()),
         };
         let (figures, literals) = (Quantity::all_in(value), Literals::of_prose(value));
         let words = self.analyzer.telling_words(
@@ -187,7 +188,7 @@ impl Checker<'_> {
             return lacking(format!("the cited text gives {value} for something else"));
         }
         if self.is_foreign(label, markers) {
-            self.add_caveat(OTHER_LANGUAGE.to_owned());
+            self.add_caveat(OTHER_LANGUAGE.into());
         }
         checked.citations = citations(&lines, vec![own]);
         self.unless_changed(checked)
@@ -200,7 +201,12 @@ impl Checker<'_> {
         let lines: Vec<_> = passages.iter().flat_map(|passage| &passage.all).collect();
         let at = lines.iter().position(|line| line.figures.iter().any(|figure| figure.unit == Some(unit)))?;
         let cited = citations(&lines, vec![at]);
-        Some(self.unless_changed(CheckedClaim::new(text, Verdict::Supported, "the cited text has it", cited)))
+        Some(self.unless_changed(CheckedClaim::new(
+            text,
+            Verdict::Supported,
+            remark!("the cited text has it"),
+            cited,
+        )))
     }
 }
 

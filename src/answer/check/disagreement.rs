@@ -3,6 +3,7 @@
 use super::judge::{LIKELY, SURE_CONTRADICTION, in_the_sources_units};
 use super::{CheckedClaim, Checker, Citation, Verdict, citations};
 use crate::answer::claims::{Claim, ClaimKind};
+use crate::remark::remark;
 use crate::search::is_changelog;
 use crate::source::stem;
 
@@ -56,7 +57,11 @@ impl Checker<'_> {
         }
         let Some((backing, dissent)) = backing.zip(dissent) else { return checked };
         let [for_it, against] = [&backing, &dissent].map(|lines| lines[0].location().path);
-        let reason = format!("the files disagree: {for_it} bears it out, and {against} says otherwise");
+        let reason = remark!(
+            "the files disagree: {for_it} bears it out, and {against} says otherwise",
+            for_it,
+            against
+        );
         CheckedClaim {
             status: Verdict::Contradicted,
             reason,

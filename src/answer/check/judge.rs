@@ -11,6 +11,7 @@ use super::wording::changed_word;
 use super::{Checker, Quantity, Verdict};
 use crate::chunk::BlockKind;
 use crate::models::{Inference, ModelName};
+use crate::remark::{Remark, remark};
 use crate::text::{is_unspaced, latin_share, normalize};
 
 /// Each word of a claim is another chance for the model to doubt it, so the least entailment is this for each:
@@ -31,17 +32,17 @@ const FEWEST_WORDS_TO_TELL: usize = 8;
 const LATIN: f32 = 0.9;
 
 /// A verdict, its reason, and the positions of the premises that decide it.
-pub struct Finding(pub Verdict, pub String, pub Vec<usize>);
+pub struct Finding(pub Verdict, pub Remark, pub Vec<usize>);
 
 impl Checker<'_> {
     /// `missing` is a literal of the claim that the cited text lacks.
-    pub(super) fn judge(&mut self, claim: &str, premises: &[&Premise], missing: Option<String>) -> Finding {
+    pub(super) fn judge(&mut self, claim: &str, premises: &[&Premise], missing: Option<Remark>) -> Finding {
         let respelled = in_the_sources_units(claim, premises);
         let mut selection = Selection::new(terms(&respelled, &mut self.analyzer), premises);
         let lexical_cover = selection.cover();
         let is_on_subject = selection.coverage(&lexical_cover) >= SAME_SUBJECT;
         let nearest = |cover: Vec<usize>| if is_on_subject { cover } else { Vec::new() };
-        let supported = |cover| Finding(Verdict::Supported, "the cited text bears it out".to_owned(), cover);
+        let supported = |cover| Finding(Verdict::Supported, remark!("the cited text bears it out"), cover);
         let quoted = premises.iter().position(|premise| is_same_text(&premise.prose, claim));
         // An item may stand under "Do not:".
         if let Some(at) = quoted.filter(|&at| premises[at].kind() != BlockKind::Item) {
@@ -53,7 +54,7 @@ impl Checker<'_> {
         if let Some(what) = missing {
             return Finding(
                 Verdict::Unsupported,
-                format!("{what} is not in the cited text"),
+                remark!("{what} is not in the cited text", what),
                 nearest(lexical_cover),
             );
         }
@@ -79,11 +80,11 @@ impl Checker<'_> {
         let filled = selection.filled(&cover);
         let Some((reading, bar)) = self.read(&selection.text(&filled), &respelled, is_english) else {
             let unchecked =
-                || Finding(Verdict::Unchecked, "no model could check it".to_owned(), nearest(cover));
+                || Finding(Verdict::Unchecked, remark!("no model could check it"), nearest(cover));
             return quoted.map_or_else(unchecked, |at| supported(vec![at]));
         };
         if reading.contradiction >= CONTRADICTION && is_on_subject {
-            return Finding(Verdict::Contradicted, "the cited text says otherwise".to_owned(), cover);
+            return Finding(Verdict::Contradicted, remark!("the cited text says otherwise"), cover);
         }
         // Sentences from all over a long text can put the model off, so it then reads the nearest alone.
         let may_retry =
@@ -94,7 +95,7 @@ impl Checker<'_> {
             true => supported(cover),
             false => Finding(
                 Verdict::Unsupported,
-                "it does not follow from the cited text".to_owned(),
+                remark!("it does not follow from the cited text"),
                 nearest(cover),
             ),
         }
@@ -127,7 +128,11 @@ impl Checker<'_> {
             }
             false => self.read(&text, claim, is_english)?.0.contradiction >= SURE_CONTRADICTION,
         };
-        let reason = format!("the cited text says {}, not {}", rival.written, own.written);
+        let reason = remark!(
+            "the cited text says {source}, not {claimed}",
+            source = rival.written,
+            claimed = own.written
+        );
         is_contradicted.then_some(Finding(Verdict::Contradicted, reason, cover))
     }
 
@@ -144,7 +149,7 @@ impl Checker<'_> {
         let (named, others): (Vec<_>, Vec<_>) = rows.partition(|(_, said)| said.first() == Some(&true));
         let [(at, own)] = &named[..] else { return None };
         others.iter().find(|(_, other)| other.iter().zip(own).any(|(other, own)| *other && !own))?;
-        let reason = "the table says that of another row".to_owned();
+        let reason = remark!("the table says that of another row");
         let reading = self.infer(&selection.text(&[*at]), claim)?;
         (reading.entailment < LIKELY).then(|| Finding(Verdict::Contradicted, reason, cover.to_vec()))
     }
@@ -167,7 +172,7 @@ impl Checker<'_> {
         let read = model.and_then(|model| Ok((model.infer(premise, claim)?, model.is_default())));
         let (reading, is_default) = read
             .inspect_err(|error| {
-                self.add_caveat(format!("claims that are no exact quotes stay unchecked: {error:#}"))
+                self.add_caveat(remark!("claims that are no exact quotes stay unchecked: {error}", error))
             })
             .ok()?;
         // Pairs of characters overlap, so each is half a word.

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::answer::quantity::{Quantity, Unit, numbers};
+use crate::remark::{Remark, remark};
 use crate::text::{Analyzer, is_stop_word, is_unspaced, normalize, single_spaced};
 
 static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
@@ -90,19 +91,19 @@ impl Literals {
     }
 
     /// The first number, identifier or quotation that the sources lack, in words. A small count may be the writer's own.
-    pub fn missing_from(&self, sources: &[&Haystack]) -> Option<String> {
+    pub fn missing_from(&self, sources: &[&Haystack]) -> Option<Remark> {
         let mut numbers = self.numbers.iter().filter(|number| !number.is_small_count());
         let number = numbers.find(|number| !sources.iter().any(|source| source.has_number(number)));
         let quotation =
             || self.quotations.iter().find(|words| !sources.iter().any(|source| source.has_whole(words)));
-        (number.map(|number| format!("the figure {}", number.written)))
+        (number.map(|number| remark!("the figure {figure}", figure = number.written)))
             .or_else(|| self.identifier_missing_from(sources))
-            .or_else(|| quotation().map(|words| format!("`{words}`")))
+            .or_else(|| quotation().map(|words| remark!("`{name}`", name = words)))
     }
 
-    pub fn identifier_missing_from(&self, sources: &[&Haystack]) -> Option<String> {
+    pub fn identifier_missing_from(&self, sources: &[&Haystack]) -> Option<Remark> {
         let is_missing = |name: &&String| !sources.iter().any(|source| source.has_identifier(name));
-        self.identifiers.iter().find(is_missing).map(|name| format!("`{name}`"))
+        self.identifiers.iter().find(is_missing).map(|name| remark!("`{name}`", name))
     }
 
     /// The names that `text` lacks. Adjectives and short forms keep the start of a name: Europe, European.

@@ -27,6 +27,7 @@ use super::claims::{Claim, ClaimKind};
 use super::evidence::{Evidence, Marker};
 pub use super::quantity::Quantity;
 use crate::collection::Corpus;
+use crate::remark::{Remark, remark};
 use crate::source::Document;
 use crate::text::{Analyzer, estimate_tokens};
 
@@ -53,7 +54,7 @@ pub enum Verdict {
 pub struct CheckedClaim {
     pub text: String,
     pub status: Verdict,
-    pub reason: String,
+    pub reason: Remark,
     /// The lines that decide it. For an unsupported claim they are those that come nearest, if any do.
     pub citations: Vec<Citation>,
     /// Where it starts, if it is from a file.
@@ -65,13 +66,8 @@ pub struct CheckedClaim {
 }
 
 impl CheckedClaim {
-    pub(super) fn new(
-        text: &str,
-        status: Verdict,
-        reason: impl Into<String>,
-        citations: Vec<Citation>,
-    ) -> Self {
-        Self { text: text.to_owned(), status, reason: reason.into(), citations, line: None, result: None }
+    pub(super) fn new(text: &str, status: Verdict, reason: Remark, citations: Vec<Citation>) -> Self {
+        Self { text: text.to_owned(), status, reason, citations, line: None, result: None }
     }
 }
 
@@ -80,14 +76,16 @@ pub struct Checker<'a> {
     pub question: String,
     corpus: &'a Corpus,
     evidence: &'a Evidence,
-    caveats: Vec<String>,
+    caveats: Vec<Remark>,
     analyzer: Analyzer,
     passages: HashMap<usize, Rc<Premises<'a>>>,
     documents: HashMap<String, Arc<Document>>,
 }
 
 impl<'a> Checker<'a> {
-    pub const TOO_LONG: &'static str = "it is too long to check as one claim";
+    pub fn too_long() -> Remark {
+        remark!("it is too long to check as one claim")
+    }
 
     pub fn new(corpus: &'a Corpus, evidence: &'a Evidence) -> Self {
         let (caveats, analyzer, passages, documents) = Default::default();
@@ -95,11 +93,11 @@ impl<'a> Checker<'a> {
     }
 
     /// Why the check was weaker than it can be, for some claim so far. The notifier has had each.
-    pub fn caveats(&self) -> &[String] {
+    pub fn caveats(&self) -> &[Remark] {
         &self.caveats
     }
 
-    fn add_caveat(&mut self, caveat: String) {
+    fn add_caveat(&mut self, caveat: Remark) {
         if !self.caveats.contains(&caveat) {
             self.corpus.notifier.warn(&caveat);
             self.caveats.push(caveat);
@@ -126,7 +124,7 @@ impl<'a> Checker<'a> {
         let changed =
             computation.files.iter().find(|(path, digest)| !self.corpus.is_unchanged(path, *digest));
         let fault = match changed {
-            Some((path, _)) => Some(format!("{path} has changed since the query ran")),
+            Some((path, _)) => Some(remark!("{path} has changed since the query ran", path)),
             None => {
                 let question = self.question.clone();
                 let is_in_table = |text: &str| {
@@ -142,16 +140,17 @@ impl<'a> Checker<'a> {
             return Some(CheckedClaim::new(&claim.text, Verdict::Unsupported, reason, Vec::new()));
         }
         let citations = computation.quotes.iter().map(|rows| Citation::of_rows(0, rows)).collect();
-        let checked = CheckedClaim::new(&claim.text, Verdict::Supported, "the query gave it", citations);
+        let checked =
+            CheckedClaim::new(&claim.text, Verdict::Supported, remark!("the query gave it"), citations);
         Some(CheckedClaim { result: Some(passage), ..checked })
     }
 
     fn check_against_passages(&mut self, claim: &Claim) -> CheckedClaim {
         let unsupported =
-            |reason: &str| CheckedClaim::new(&claim.text, Verdict::Unsupported, reason, Vec::new());
+            |reason: Remark| CheckedClaim::new(&claim.text, Verdict::Unsupported, reason, Vec::new());
         let passages = match self.passages(&claim.markers) {
             Ok(passages) => passages,
-            Err(reason) => return unsupported(&reason),
+            Err(reason) => return unsupported(reason),
         };
         let text = claim.plain_text();
         let haystacks: Vec<_> = passages.iter().map(|passage| &passage.haystack).collect();
@@ -161,19 +160,19 @@ impl<'a> Checker<'a> {
         // The model would find "Run this:" entailed by any code.
         let terms = premise::terms(&text, &mut self.analyzer);
         let Finding(status, reason, deciding) = match claim.kind {
-            _ if premises.is_empty() => return unsupported("the cited tasks are not ticked"),
+            _ if premises.is_empty() => return unsupported(remark!("the cited tasks are not ticked")),
             _ if claim.is_table_head() || terms.len() <= usize::from(claim.introduces()) => {
-                return unsupported("it states nothing");
+                return unsupported(remark!("it states nothing"));
             }
             // Code is copied, not paraphrased, so every word of it must be there.
             ClaimKind::Code => match Literals::of_code(&text).missing_from(&haystacks) {
-                Some(what) => return unsupported(&format!("{what} is not in the cited text")),
+                Some(what) => return unsupported(remark!("{what} is not in the cited text", what)),
                 None => {
                     let selection = Selection::new(terms, &premises);
-                    Finding(Verdict::Supported, "the cited text has it".to_owned(), selection.cover())
+                    Finding(Verdict::Supported, remark!("the cited text has it"), selection.cover())
                 }
             },
-            _ if estimate_tokens(&text) > MOST_CLAIM_TOKENS => return unsupported(Self::TOO_LONG),
+            _ if estimate_tokens(&text) > MOST_CLAIM_TOKENS => return unsupported(Self::too_long()),
             kind => {
                 let mut literals = Literals::of_prose(&claim.text);
                 // The names of a table's columns are capitalised, and are its writer's own.
@@ -185,11 +184,11 @@ impl<'a> Checker<'a> {
     }
 
     /// Words that only introduce a claim need no lines of their own, but may not add facts to it.
-    pub fn check_introduction(&mut self, claim: &Claim) -> Result<(), String> {
+    pub fn check_introduction(&mut self, claim: &Claim) -> Result<(), Remark> {
         let passages = self.passages(&claim.markers)?;
         let haystacks: Vec<_> = passages.iter().map(|passage| &passage.haystack).collect();
         let missing = Literals::of_prose(&claim.text).missing_from(&haystacks);
-        missing.map_or(Ok(()), |what| Err(format!("{what} is not in the cited text")))
+        missing.map_or(Ok(()), |what| Err(remark!("{what} is not in the cited text", what)))
     }
 
     /// Whether each of its markers names a passage.
@@ -198,7 +197,7 @@ impl<'a> Checker<'a> {
     }
 
     /// The first of the identifiers that is neither `given` nor in any passage.
-    pub fn unseen_identifier(&mut self, literals: &Literals, given: &Haystack) -> Option<String> {
+    pub fn unseen_identifier(&mut self, literals: &Literals, given: &Haystack) -> Option<Remark> {
         literals.identifier_missing_from(&[given])?;
         let passages = self.passages(&self.evidence.markers()).unwrap_or_default();
         let haystacks: Vec<_> = passages.iter().map(|passage| &passage.haystack).chain([given]).collect();
@@ -206,7 +205,7 @@ impl<'a> Checker<'a> {
     }
 
     /// The passages that the markers point into.
-    fn passages(&mut self, markers: &[Marker]) -> Result<Vec<Rc<Premises<'a>>>, String> {
+    fn passages(&mut self, markers: &[Marker]) -> Result<Vec<Rc<Premises<'a>>>, Remark> {
         let mut cited: Vec<Rc<Premises>> = Vec::new();
         for marker in markers {
             let take_apart =
@@ -216,28 +215,31 @@ impl<'a> Checker<'a> {
             if !exists
                 || marker.sentence.is_some_and(|number| !(1..=passage.sentence_count).contains(&number))
             {
-                return Err(format!("it cites [{marker}], and there is no such source"));
+                return Err(remark!(
+                    "it cites [{marker}], and there is no such source",
+                    marker = marker.to_string()
+                ));
             }
             if !passage.all.is_empty() && !cited.iter().any(|known| Rc::ptr_eq(known, passage)) {
                 cited.push(passage.clone());
             }
         }
         match cited.is_empty() {
-            true if markers.is_empty() => Err("it has no citation".to_owned()),
-            true => Err("the cited lines say nothing".to_owned()),
+            true if markers.is_empty() => Err(remark!("it has no citation")),
+            true => Err(remark!("the cited lines say nothing")),
             false => Ok(cited),
         }
     }
 
     /// A sentence may say "we" or "it" of a name that stands anywhere in its file.
-    fn unknown_name(&mut self, literals: &mut Literals, premises: &[&Premise]) -> Option<String> {
+    fn unknown_name(&mut self, literals: &mut Literals, premises: &[&Premise]) -> Option<Remark> {
         let mut paths: Vec<_> = premises.iter().map(|premise| premise.sentence.path).collect();
         paths.dedup();
         for path in paths {
             literals.retain_names_missing_from(path)?;
             literals.retain_names_missing_from(&self.document(path)?.text)?;
         }
-        literals.retain_names_missing_from("").map(|name| format!("the name {name}"))
+        literals.retain_names_missing_from("").map(|name| remark!("the name {name}", name))
     }
 
     /// Lines that are no longer on the disk decide nothing.
@@ -246,7 +248,8 @@ impl<'a> Checker<'a> {
             let location = citation.location();
             let document = self.document(&location.path);
             if !document.is_some_and(|document| location.lines_in(&document.text).contains(&citation.quote)) {
-                let reason = format!("{} has changed, and no longer has the cited lines", location.path);
+                let reason =
+                    remark!("{path} has changed, and no longer has the cited lines", path = location.path);
                 return CheckedClaim::new(&checked.text, Verdict::Unsupported, reason, Vec::new());
             }
         }

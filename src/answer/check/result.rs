@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::literals::{Haystack, Literals};
 use crate::answer::computed::extreme_in;
 use crate::answer::quantity::{Quantity, numbers};
+use crate::remark::{Remark, remark};
 use crate::table::Computation;
 use crate::text::{Analyzer, is_chatter, is_unspaced, normalize};
 
@@ -33,7 +34,7 @@ pub fn fault(
     result: &Computation,
     question: &str,
     mut is_in_table: impl FnMut(&str) -> bool,
-) -> Option<String> {
+) -> Option<Remark> {
     let (asked, mut literals) = (format!("{question}\n{}", result.sql), Literals::of_prose(claim));
     let titles: String =
         result.quotes.iter().take(1).flat_map(|rows| [&rows.path, " ", &rows.title]).collect();
@@ -47,11 +48,11 @@ pub fn fault(
     let is_given =
         |figure: &Quantity| counts.contains(&figure.value) || given.iter().any(|one| figure.is_borne_by(one));
     if let Some(figure) = figures.iter().find(|figure| !is_result(figure) && !is_given(figure)) {
-        return Some(format!("the figure {} is not in the result", figure.written));
+        return Some(remark!("the figure {figure} is not in the result", figure = figure.written));
     }
-    let name = literals.retain_names_missing_from(&known).map(|name| format!("the name {name}"));
+    let name = literals.retain_names_missing_from(&known).map(|name| remark!("the name {name}", name));
     if let Some(what) = literals.missing_from(&[&Haystack::new(&known)]).or(name) {
-        return Some(format!("{what} is neither in the result nor in the question"));
+        return Some(remark!("{what} is neither in the result nor in the question", what));
     }
 
     let is_nothing = |value: &Value| value.is_null() || *value == 0 || *value == false;
@@ -59,16 +60,16 @@ pub fn fault(
     let is_yes = result.rows.iter().flatten().all(|value| *value == true) && !result.rows.is_empty();
     let ((labels, amounts), is_verdict) = (mentions(claim, result), if denies { is_empty } else { is_yes });
     if denies && !is_empty && !DENIAL.is_match(&format!("{asked}\n{cells}")) {
-        return Some("the result denies nothing".to_owned());
+        return Some(remark!("the result denies nothing"));
     } else if labels.is_empty() && amounts.is_empty() && !is_verdict {
-        return Some("it gives no value of the result".to_owned());
+        return Some(remark!("it gives no value of the result"));
     } else if !labels.is_empty() && !amounts.is_empty() && !keeps_rows(&labels, &amounts) {
-        return Some("the result has that figure in another row".to_owned());
+        return Some(remark!("the result has that figure in another row"));
     } else if let [named] = &labels[..]
         && extreme_in(claim)
             .is_some_and(|is_largest| !named.iter().any(|&row| is_extreme(result, row, is_largest)))
     {
-        return Some("another row of the result goes further".to_owned());
+        return Some(remark!("another row of the result goes further"));
     }
 
     let weight = |word: &String| if word.starts_with(is_unspaced) { 1.0 / 3.0 } else { 1.0 };
@@ -84,11 +85,11 @@ pub fn fault(
     let opener = opener.filter(|word| analyzer.words(word).iter().any(|stem| new.contains(stem)));
     let of_other_rows = new.iter().filter(|pair| pair.starts_with(is_unspaced) && is_in_table(pair)).min();
     if let Some(name) = opener.or(of_other_rows.map(String::as_str)) {
-        return Some(format!("the name {name} is neither in the result nor in the question"));
+        return Some(remark!("the name {name} is neither in the result nor in the question", name));
     }
     let new: f32 = new.iter().map(weight).sum();
     let is_much = new > FREE_WORDS.max(MOST_NEW_SHARE * words.iter().map(weight).sum::<f32>());
-    is_much.then(|| "it says more than the result does".to_owned())
+    is_much.then(|| remark!("it says more than the result does"))
 }
 
 fn texts_of(result: &Computation) -> Vec<&str> {

@@ -1,6 +1,7 @@
 //! The one changed word that the multilingual model overlooks: the direction of a bound, and "must" for "may".
 
 use super::{Quantity, Verdict};
+use crate::remark::{Remark, remark};
 use crate::text::normalize;
 
 /// The words after a figure that make it an upper bound, and those that make it a lower one.
@@ -17,7 +18,7 @@ struct Bound {
 }
 
 /// What is wrong, if the claim says the same action as its source with the opposite word before it.
-pub fn changed_word(claim: &str, source: &str) -> Option<(Verdict, String)> {
+pub fn changed_word(claim: &str, source: &str) -> Option<(Verdict, Remark)> {
     // "Not after 30 days" is "within 30 days".
     if claim.contains(DENIALS) != source.contains(DENIALS) {
         return None;
@@ -29,13 +30,21 @@ pub fn changed_word(claim: &str, source: &str) -> Option<(Verdict, String)> {
         if let Some(other) = same.clone().next()
             && same.all(|one| one.direction != own.direction)
         {
-            let reason = format!("the cited text says {}, not {}", other.written, own.written);
+            let reason = remark!(
+                "the cited text says {source}, not {claimed}",
+                source = other.written,
+                claimed = own.written
+            );
             return Some((Verdict::Contradicted, reason));
         }
     }
     let allowed = format!("可以{}", first_word(claim.split_once("必须")?.1));
-    (source.contains(&allowed) && !source.contains(OBLIGATIONS))
-        .then(|| (Verdict::Unsupported, "the cited text says 可以, not 必须".to_owned()))
+    (source.contains(&allowed) && !source.contains(OBLIGATIONS)).then(|| {
+        (
+            Verdict::Unsupported,
+            remark!("the cited text says {source}, not {claimed}", source = "可以", claimed = "必须"),
+        )
+    })
 }
 
 fn bounds(text: &str) -> Vec<Bound> {

@@ -32,6 +32,7 @@ use super::prompt::Placed;
 use super::question::Question;
 use super::{Answer, AnswerMode, AnswerStatus, Confidence, Request, quoted};
 use crate::collection::Corpus;
+use crate::remark::remark;
 use crate::search::Query;
 use crate::table::{Computation, Library, Lines, Table};
 use crate::text::Analyzer;
@@ -125,7 +126,7 @@ pub fn answer_or_quote(corpus: &Corpus, request: &Request) -> Result<Answer> {
         },
     };
     if request.options.sure && answer.confidence == Some(Confidence::Low) {
-        let note = Some("kb is not sure what to work out from the table".to_owned());
+        let note = Some(remark!("kb is not sure what to work out from the table"));
         return Ok(Answer {
             note,
             warnings: answer.warnings,

@@ -76,7 +76,7 @@ impl<'a> Filling<'a> {
             Ok(reply) => reply,
             Err(_) if text.contains(NOT_FOUND) => Value::Null,
             Err(reason) => {
-                let rejected = Rejected { text: "the reply".to_owned(), reason };
+                let rejected = Rejected { text: "the reply".to_owned(), reason: reason.into() };
                 self.rejected.push((String::new(), rejected.clone()));
                 return vec![rejected];
             }
@@ -118,7 +118,7 @@ impl<'a> Filling<'a> {
         let mut answer = Answer::new(question, AnswerMode::Generated, lines, citations);
         if let (None, Some((_, Rejected { reason, .. }))) = (&self.entry, self.rejected.last()) {
             answer.error =
-                Some(format!("the model did not fill in the form, even when asked again: {reason}"));
+                Some(format!("the model did not fill in the form, even when asked again: {reason}").into());
             return answer;
         }
         let violations = self.form.schema.violations(&data);
@@ -127,8 +127,7 @@ impl<'a> Filling<'a> {
         missing.extend(violations.iter().map(|violation| violation.pointer.clone()).filter(is_empty_list));
         let fault = match violations.first() {
             None if self.is_unsure => {
-                let (confidence, note) =
-                    (answer.confidence.and(Some(Confidence::Low)), Some(UNSURE.to_owned()));
+                let (confidence, note) = (answer.confidence.and(Some(Confidence::Low)), Some(UNSURE.into()));
                 return Answer { data: Some(data), confidence, note, ..answer };
             }
             None => return Answer { data: Some(data), ..answer },
@@ -142,7 +141,7 @@ impl<'a> Filling<'a> {
         Answer {
             status: AnswerStatus::NotFound,
             confidence: None,
-            note: Some(fault),
+            note: Some(fault.into()),
             missing,
             partial_data,
             ..answer
@@ -201,7 +200,7 @@ impl Review<'_, '_> {
                     self.checker.check_datum(&Datum { labels, subject, is_item, is_choice, value, markers });
                 match checked.status {
                     Verdict::Supported => Ok(Entry::Value(value.clone(), checked.citations)),
-                    _ => Err(checked.reason),
+                    _ => Err(checked.reason.into()),
                 }
             }
             _ => Err(violation.unwrap_or_else(|| "it is not in the format that was asked for".to_owned())),
@@ -214,7 +213,7 @@ impl Review<'_, '_> {
             Err(reason) => {
                 let text =
                     format!("{}: {}", super::schema::place(&place.pointer), without_sources(field, reply));
-                self.rejected.push((place.pointer.clone(), Rejected { text, reason }));
+                self.rejected.push((place.pointer.clone(), Rejected { text, reason: reason.into() }));
                 Entry::Empty
             }
         }

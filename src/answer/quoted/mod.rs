@@ -24,6 +24,7 @@ use self::layout::Layout;
 use super::question::{Part, Question};
 use super::{Answer, AnswerMode, AnswerStatus, AskOptions, Confidence, Request};
 use crate::collection::Corpus;
+use crate::remark::{Remark, remark};
 
 pub fn answer(corpus: &Corpus, request: &Request, question: &Question) -> Result<Answer> {
     let answer = answer_parts(corpus, request, question)?;
@@ -69,11 +70,13 @@ fn answer_parts(corpus: &Corpus, request: &Request, question: &Question) -> Resu
         answer.conflicts = conflicts;
     } else {
         let reason = match () {
-            () if is_withheld => Some("kb is not sure that its best quotes answer this"),
-            () if question.asks_for_more && !answered.is_empty() => Some("kb has found nothing more on this"),
+            () if is_withheld => Some(remark!("kb is not sure that its best quotes answer this")),
+            () if question.asks_for_more && !answered.is_empty() => {
+                Some(remark!("kb has found nothing more on this"))
+            }
             () => None,
         };
-        answer.note = findings[0].found.unread.or(reason).map(str::to_owned);
+        answer.note = findings[0].found.unread.map(Remark::from).or(reason);
     }
     answer.explain =
         options.explain.then(|| json!({"parts": findings.iter().map(Finding::explain).collect::<Vec<_>>()}));

@@ -12,6 +12,7 @@ use regex::Regex;
 
 pub use self::encoding::declared_encoding;
 use super::broken;
+use crate::remark::remark;
 use crate::source::{Reason, Skip};
 use crate::text::single_spaced;
 
@@ -31,8 +32,10 @@ static NESTING_TAG: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i-u)<(/?)(?:div|span|section|blockquote|ul|ol|table)[\s>]"));
 
 pub fn markdown(html: &str) -> Result<String, Skip> {
-    let too_deep =
-        || Reason::TooLarge.because(format!("nests elements deeper than the limit of {DEEPEST_NESTING}"));
+    let too_deep = || {
+        Reason::TooLarge
+            .because(remark!("nests elements deeper than the limit of {limit}", limit = DEEPEST_NESTING))
+    };
     // Parsing takes the square of the depth, so the worst is refused by a rough count beforehand.
     if rough_depth(html) > 8 * DEEPEST_NESTING {
         return Err(too_deep());

@@ -17,6 +17,7 @@ use regex::Regex;
 use self::attachments::Allowance;
 pub use self::mbox::is_mbox;
 use super::{Extraction, html, marks, run};
+use crate::remark::remark;
 use crate::source::{Envelope, FileType, Label, Reason, Skip};
 
 /// The names under which a child process reads one message, with its attachments and without them.
@@ -65,18 +66,20 @@ pub fn mailbox(bytes: &[u8]) -> Result<Extraction, Skip> {
     let messages: Vec<_> =
         mbox::messages(bytes).par_iter().map(|raw| message(&mbox::unescaped(raw))).collect();
     let mut mailbox = Extraction::default();
-    for (message, place) in messages.into_iter().zip(1..) {
+    for (message, place) in messages.into_iter().zip(1_usize..) {
         match message {
             Ok(message) => mailbox.append(message),
             // This tells of the machine, and the next try may succeed.
             Err(skip) if matches!(skip.reason, Reason::Behind | Reason::Unreadable) => return Err(skip),
             Err(skip) if skip.reason == Reason::Empty => {}
-            Err(skip) => mailbox.losses.push(format!("its message at place {place}, which {skip}")),
+            Err(skip) => {
+                mailbox.losses.push(remark!("its message at place {place}, which {skip}", place, skip))
+            }
         }
     }
     match mailbox.losses.first() {
         Some(loss) if mailbox.parts.is_empty() => {
-            Err(Reason::Broken.because(format!("has nothing but {loss}")))
+            Err(Reason::Broken.because(remark!("has nothing but {loss}", loss)))
         }
         _ => Ok(mailbox),
     }
@@ -124,10 +127,17 @@ impl Reader {
             .or(body.contains("-----BEGIN PGP MESSAGE-----").then_some(Flaw::Encrypted))
             .or(body.contains(char::REPLACEMENT_CHARACTER).then_some(Flaw::Misencoded));
         self.extraction.losses.extend(flaw.map(|flaw| match flaw {
-            Flaw::Damaged => format!("some of {}, which is damaged or cut short", envelope.name()),
-            Flaw::Encrypted => format!("the body of {}, which is encrypted or sealed", envelope.name()),
+            Flaw::Damaged => {
+                remark!("some of {message}, which is damaged or cut short", message = envelope.name())
+            }
+            Flaw::Encrypted => {
+                remark!("the body of {message}, which is encrypted or sealed", message = envelope.name())
+            }
             Flaw::Misencoded => {
-                format!("some characters of {}, which fit no encoding that it names", envelope.name())
+                remark!(
+                    "some characters of {message}, which fit no encoding that it names",
+                    message = envelope.name()
+                )
             }
         }));
 
@@ -149,7 +159,11 @@ impl Reader {
 
     fn lose(&mut self, name: &str, skip: &Skip) {
         if skip.reason != Reason::Empty {
-            self.extraction.losses.push(format!("the attachment {name:?}, which {skip}"));
+            self.extraction.losses.push(remark!(
+                "the attachment {name}, which {skip}",
+                name = format!("{name:?}"),
+                skip
+            ));
         }
     }
 }
@@ -202,5 +216,6 @@ pub fn normalized<'a>(bytes: &'a [u8], setting: &'static Encoding) -> Cow<'a, [u
 }
 
 fn too_deep() -> Skip {
-    Reason::TooLarge.because(format!("lies within more than {DEEPEST_NESTING} messages or archives"))
+    Reason::TooLarge
+        .because(remark!("lies within more than {limit} messages or archives", limit = DEEPEST_NESTING))
 }

@@ -38,6 +38,7 @@ use serde::{Deserialize, Serialize};
 use super::document::StoredNumber;
 use super::scans::scanned_pages;
 use super::{Enclosed, FileType, Label, Reason, Skip, document, unsupported};
+use crate::remark::{Remark, remark};
 
 /// Opens the container of Office's old formats, in which it also wraps an encrypted file.
 pub(super) const COMPOUND_FILE: &[u8] = b"\xD0\xCF\x11\xE0";
@@ -57,7 +58,8 @@ pub(super) struct Extraction {
     pub numbers: Vec<Vec<StoredNumber>>,
     pub enclosed: Vec<Enclosed>,
     /// What else could not be read, as words that follow "without".
-    pub losses: Vec<String>,
+    #[serde(serialize_with = "crate::remark::with_templates")]
+    pub losses: Vec<Remark>,
     /// The numbers of the pages that are pictures of their text.
     pub scanned: Vec<usize>,
 }
@@ -132,11 +134,13 @@ fn run(format: &str, bytes: &[u8]) -> Result<Extraction, Skip> {
 fn in_child<T: DeserializeOwned>(format: &str, bytes: &[u8]) -> Option<Result<T, Skip>> {
     Some(isolated(format, bytes, LIMITS)?.unwrap_or_else(|cutoff| {
         Err(match cutoff {
-            Cutoff::Time => Reason::Broken.because(format!("took over {} s to read", LIMITS.time.as_secs())),
-            Cutoff::Crash => broken(
+            Cutoff::Time => Reason::Broken
+                .because(remark!("took over {seconds} s to read", seconds = LIMITS.time.as_secs())),
+            Cutoff::Crash => Reason::Broken.because(remark!(
+                "cannot be read as {format}: its parser crashed or needed over {limit} GB of memory",
                 format,
-                format!("its parser crashed or needed over {} GB of memory", LIMITS.memory >> 30),
-            ),
+                limit = LIMITS.memory >> 30
+            )),
             Cutoff::Io(error) => error.into(),
         })
     }))
@@ -209,22 +213,30 @@ fn parse_enclosed(file_type: FileType, name: &str, bytes: &[u8]) -> Result<Extra
             true => parse(format_of(file_type), text.as_bytes())?,
             false => text.into(),
         };
-        file.losses.extend(is_malformed.then(|| "some characters that are not UTF-8".to_owned()));
+        file.losses.extend(is_malformed.then(|| remark!("some characters that are not UTF-8")));
         file
     };
     // OCR reads only files on the disk.
     if !file.scanned.is_empty() && file.parts.iter().flatten().all(|text| text.trim().is_empty()) {
         return Err(Reason::Scanned.because("is a scan; save it as a file, and kb will read it"));
     }
-    file.losses.extend(scanned_pages(&file.scanned, "that kb does not read in an attachment"));
+    file.losses.extend(scanned_pages(&file.scanned, remark!("that kb does not read in an attachment")));
     let part = file_type.part_name().unwrap_or("part");
-    for (text, number) in file.parts.iter_mut().zip(1..).filter(|(text, _)| text.is_none()) {
-        file.losses.push(format!("{part} {number}, which cannot be parsed"));
+    for (text, number) in file.parts.iter_mut().zip(1_usize..).filter(|(text, _)| text.is_none()) {
+        file.losses.push(remark!(
+            "{part} {number}, which cannot be parsed",
+            part = Remark::from(part),
+            number
+        ));
         *text = Some(String::new());
     }
     Ok(file)
 }
 
 fn broken(format: &str, cause: impl std::fmt::Display) -> Skip {
-    Reason::Broken.because(format!("cannot be read as {format}: {cause}"))
+    Reason::Broken.because(remark!(
+        "cannot be read as {format}: {cause}",
+        format = Remark::from(format),
+        cause = Remark::from(cause.to_string())
+    ))
 }

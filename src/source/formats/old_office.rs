@@ -11,8 +11,8 @@ use super::marks::{self, Marks, Script};
 use super::prose::{self, Prose, Runs};
 use super::table::{self, Cell};
 use super::{Extraction, broken};
+use crate::remark::{plural, remark};
 use crate::source::{Reason, Skip};
-use crate::text::counted;
 
 pub fn document(bytes: &[u8]) -> Result<Extraction, Skip> {
     let file = open("DOC", DocumentFormat::Doc, bytes)?;
@@ -29,7 +29,7 @@ pub fn document(bytes: &[u8]) -> Result<Extraction, Skip> {
     let mut extraction = extraction(vec![prose::with_margins(margins, &body)], &sections, is_complete);
     let mut elements = sections.iter().flat_map(|section| &section.elements);
     if elements.any(|element| matches!(element, Element::List(_))) {
-        extraction.losses.push("any numbers that its lists have; save it as DOCX to keep them".to_owned());
+        extraction.losses.push(remark!("any numbers that its lists have; save it as DOCX to keep them"));
     }
     Ok(extraction)
 }
@@ -52,9 +52,9 @@ pub fn slides(bytes: &[u8]) -> Result<Extraction, Skip> {
     let slides = sections.iter().take(deck.slides.len()).map(slide).collect();
     let mut extraction = extraction(slides, &sections, deck.text_complete());
     if count_tables(bytes) > deck.slides.iter().map(|slide| slide.tables.len()).sum() {
-        extraction.losses.push(
-            "the rows and columns of a table that has merged cells, or only one row or column".to_owned(),
-        );
+        extraction.losses.push(remark!(
+            "the rows and columns of a table that has merged cells, or only one row or column"
+        ));
     }
     Ok(extraction)
 }
@@ -75,11 +75,12 @@ fn open(name: &str, format: DocumentFormat, bytes: &[u8]) -> Result<Document, Sk
 }
 
 fn extraction(parts: Vec<String>, sections: &[Section], is_complete: bool) -> Extraction {
-    let mut losses = Vec::from_iter((!is_complete).then(|| "some of its text, which is damaged".to_owned()));
+    let mut losses = Vec::from_iter((!is_complete).then(|| remark!("some of its text, which is damaged")));
     // The parser puts a picture with no data where another program's object stands.
     let is_object = |element: &&Element| matches!(element, Element::Image(image) if image.data.is_none());
     let objects = sections.iter().flat_map(|section| &section.elements).filter(is_object).count();
-    losses.extend((objects > 0).then(|| counted(objects, "embedded object")));
+    losses
+        .extend((objects > 0).then(|| remark!("{objects} embedded object{s}", objects, s = plural(objects))));
     Extraction { losses, ..Vec::from_iter(parts.into_iter().map(Some)).into() }
 }
 

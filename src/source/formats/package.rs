@@ -10,6 +10,7 @@ use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use super::xml::{self, Element};
 use super::{COMPOUND_FILE, broken};
+use crate::remark::{Remark, remark};
 use crate::source::{Reason, Skip};
 
 /// A sheet of a million cells unpacks to about 40 MB.
@@ -19,10 +20,11 @@ pub type Package<'a> = ZipArchive<Cursor<&'a [u8]>>;
 
 /// Refuses what is encrypted or too large, before any of it is unpacked.
 pub fn open<'a>(format: &str, bytes: &'a [u8]) -> Result<Package<'a>, Skip> {
-    let locked =
-        |what: &str| Reason::Encrypted.because(format!("is {what}; save it as {format} without a password"));
+    let locked = |what: Remark| {
+        Reason::Encrypted.because(remark!("is {what}; save it as {format} without a password", what, format))
+    };
     if bytes.starts_with(COMPOUND_FILE) {
-        return Err(locked("encrypted or in an old format"));
+        return Err(locked(remark!("encrypted or in an old format")));
     }
     let package = ZipArchive::new(Cursor::new(bytes)).map_err(|error| broken(format, error))?;
     // The archive gives no total of its own if it was written as a stream, though its directory has the sizes.
@@ -30,14 +32,13 @@ pub fn open<'a>(format: &str, bytes: &'a [u8]) -> Result<Package<'a>, Skip> {
     for index in 0..package.len() {
         let entry = package.by_index_data(index).map_err(|error| broken(format, error))?;
         if entry.encrypted() {
-            return Err(locked("encrypted"));
+            return Err(locked(remark!("encrypted")));
         }
         unpacked = unpacked.saturating_add(entry.size());
     }
     if unpacked > LARGEST_UNPACKED + bytes.len() as u64 {
-        return Err(
-            Reason::TooLarge.because(format!("unpacks to over the limit of {} MB", LARGEST_UNPACKED >> 20))
-        );
+        return Err(Reason::TooLarge
+            .because(remark!("unpacks to over the limit of {limit} MB", limit = LARGEST_UNPACKED >> 20)));
     }
     Ok(package)
 }

@@ -34,8 +34,8 @@ use self::layout::{Block, Plane};
 pub use self::scan::{Scan, Span};
 use self::words::Layer;
 use super::{Parts, broken, marks};
+use crate::remark::{Remark, plural, remark};
 use crate::source::{Reason, Skip};
-use crate::text::counted;
 
 const SIGNATURE: &[u8] = b"%PDF-";
 /// Viewers look this far for the signature, since mailers and scripts put their own lines before it.
@@ -46,7 +46,7 @@ pub struct Pages {
     /// The numbers, from 1, of the pages that are pictures of their text.
     pub scanned: Vec<usize>,
     /// What the other pages lack, as words that follow "without".
-    pub losses: Vec<String>,
+    pub losses: Vec<Remark>,
 }
 
 struct Page {
@@ -87,10 +87,13 @@ pub fn read(bytes: &[u8], scans: &BTreeMap<usize, Scan>) -> Result<Pages, Skip> 
     if parts.is_empty() || (is_blank && parts.contains(&None)) {
         return Err(broken("PDF", "none of its pages can be parsed"));
     }
-    let loss = |first| {
-        format!(
-            "some words of {}, from page {first}, whose fonts do not name their letters",
-            counted(gapped.len(), "page")
+    let loss = |first: &u32| {
+        let count = gapped.len();
+        remark!(
+            "some words of {count} page{s}, from page {first}, whose fonts do not name their letters",
+            count,
+            s = plural(count),
+            first
         )
     };
     Ok(Pages { parts, scanned, losses: gapped.first().map(loss).into_iter().collect() })

@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{broken, in_child};
 use crate::picture::{Frame, Lettering, area};
+use crate::remark::remark;
 use crate::source::{FileType, Reason, Skip};
 
 pub const JOB: &str = "pixels";
@@ -153,8 +154,12 @@ fn picture(bytes: &mut [u8], page: usize) -> Result<GrayImage, Skip> {
     let (width, height) = decoder.dimensions();
     if u64::from(width) * u64::from(height) > MOST_PIXELS {
         let limit = MOST_PIXELS / 1_000_000;
-        return Err(Reason::TooLarge
-            .because(format!("is {width} by {height} pixels, over the limit of {limit} million")));
+        return Err(Reason::TooLarge.because(remark!(
+            "is {width} by {height} pixels, over the limit of {limit} million",
+            width,
+            height,
+            limit
+        )));
     }
     let orientation = decoder.orientation();
     let mut picture = grey(DynamicImage::from_decoder(decoder).map_err(undecodable)?);

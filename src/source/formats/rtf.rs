@@ -57,7 +57,7 @@ pub fn document(bytes: &[u8]) -> Result<Extraction, Skip> {
         (r"\*\objdata", "its embedded objects"),
     ];
     let source = String::from_utf8_lossy(bytes);
-    let losses = unread.iter().filter(|(word, _)| source.contains(word)).map(|(_, loss)| (*loss).to_owned());
+    let losses = unread.iter().filter(|(word, _)| source.contains(word)).map(|(_, loss)| (*loss).into());
     Ok(Extraction { losses: losses.collect(), ..markdown(bytes)?.into() })
 }
 

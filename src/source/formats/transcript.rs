@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{Extraction, broken};
+use crate::remark::remark;
 use crate::source::Skip;
 use crate::text::{estimate_tokens, is_unspaced, sentences, single_spaced};
 
@@ -74,7 +75,7 @@ pub fn sentences_of(source: &str) -> Result<Extraction, Skip> {
     let text =
         turns.iter().filter(|turn| !turn.text.is_empty()).map(Turn::lines).collect::<Vec<_>>().join("\n");
     let losses = Vec::from_iter(
-        (untimed > 0).then(|| format!("the times of {untimed} of its cues, which are malformed")),
+        (untimed > 0).then(|| remark!("the times of {untimed} of its cues, which are malformed", untimed)),
     );
     Ok(Extraction { losses, ..text.into() })
 }

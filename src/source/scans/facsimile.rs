@@ -4,6 +4,7 @@ use image::codecs::jpeg::JpegEncoder;
 
 use super::{RecognisedPage, draw_page, recognition};
 use crate::picture::Frame;
+use crate::remark::remark;
 use crate::source::document::read_bytes;
 use crate::source::{Reason, Skip};
 use crate::workspace::Workspace;
@@ -12,13 +13,15 @@ const FACSIMILE_QUALITY: u8 = 75;
 
 /// A recognised page as a JPEG, turned upright. A plain picture is page 1.
 pub fn facsimile(workspace: &Workspace, path: &str, page: usize) -> Result<Vec<u8>, Skip> {
-    let absent = || Reason::Empty.because(format!("has no scanned page {page}"));
+    let absent = || Reason::Empty.because(remark!("has no scanned page {page}", page));
     let angle = recognised_page(workspace, path, page).ok_or_else(absent)?.angle;
     let picture = draw_page(workspace, path, page)?.ok_or_else(absent)?.picture;
     let mut jpeg = Vec::new();
     let upright = Frame::around(&picture, angle).cut_at(&picture, 1.0);
     let encoded = JpegEncoder::new_with_quality(&mut jpeg, FACSIMILE_QUALITY).encode_image(&upright);
-    encoded.map(|()| jpeg).map_err(|error| Reason::TooLarge.because(format!("cannot be shown: {error}")))
+    encoded.map(|()| jpeg).map_err(|error| {
+        Reason::TooLarge.because(remark!("cannot be shown: {error}", error = error.to_string()))
+    })
 }
 
 /// Where some of a page's text stands on its [`facsimile`]: the left, top, right and bottom of each of its lines, as

@@ -1,7 +1,6 @@
 //! Pages that are pictures of their text. Reading a document runs no model: it takes what OCR has left in the ledger,
 //! and says which pages still wait.
 
-#[allow(dead_code, reason = "the page has yet to show scans")]
 mod facsimile;
 mod ledger;
 
@@ -15,7 +14,8 @@ pub use self::ledger::{Ledger, Outcome};
 use super::document::read_bytes;
 use super::formats::{self, Raster, ScannedPage, raster, scanned};
 use super::{Document, FileType, Reason, Skip, cache, unsupported};
-use crate::text::{counted, digest};
+use crate::remark::{Remark, plural, remark};
+use crate::text::digest;
 use crate::workspace::Workspace;
 
 /// What OCR found on a page.
@@ -96,37 +96,48 @@ impl Document {
         self.waiting_pages = scanned.into_iter().filter(|number| !pages.contains_key(number)).collect();
         let failure = pages.values().find_map(|page| page.as_ref().err());
 
-        let blank = scanned_pages(&blank, "on which OCR finds no text");
+        let blank = scanned_pages(&blank, remark!("on which OCR finds no text"));
         if self.text.trim().is_empty() {
             return match (self.waiting_loss(), failure, blank) {
-                (Some(waiting), ..) => Err(Reason::Scanned.because(format!("has no text but {waiting}"))),
+                (Some(waiting), ..) => {
+                    Err(Reason::Scanned.because(remark!("has no text but {waiting}", waiting)))
+                }
                 (_, Some(failure), _) => Err(failure.clone()),
                 (.., Some(_)) if self.file_type == FileType::Picture => {
                     Err(Reason::Binary.because("is a picture in which kb finds no text"))
                 }
-                (.., Some(blank)) => Err(Reason::Empty.because(format!("has only {blank}"))),
+                (.., Some(blank)) => Err(Reason::Empty.because(remark!("has only {blank}", blank))),
                 _ => Ok(()),
             };
         }
         let failed: Vec<_> =
             pages.iter().filter(|(_, page)| page.is_err()).map(|(&number, _)| number).collect();
-        self.unread
-            .extend(failure.and_then(|failure| scanned_pages(&failed, &format!("for which it {failure}"))));
+        self.unread.extend(
+            failure.and_then(|failure| scanned_pages(&failed, remark!("for which it {failure}", failure))),
+        );
         self.unread.extend(blank);
         self.unread.extend(
-            scanned_pages(&illegible, "that OCR cannot read").map(|pages| format!("some lines of {pages}")),
+            scanned_pages(&illegible, remark!("that OCR cannot read"))
+                .map(|pages| remark!("some lines of {pages}", pages)),
         );
         Ok(())
     }
 
     /// The pages that wait, as words that follow "without".
-    pub(super) fn waiting_loss(&self) -> Option<String> {
-        scanned_pages(&self.waiting_pages, "waiting for OCR")
+    pub(super) fn waiting_loss(&self) -> Option<Remark> {
+        scanned_pages(&self.waiting_pages, remark!("waiting for OCR"))
     }
 }
 
-pub(super) fn scanned_pages(numbers: &[usize], which: &str) -> Option<String> {
-    Some(format!("{} {which}, from page {}", counted(numbers.len(), "scanned page"), numbers.first()?))
+pub(super) fn scanned_pages(numbers: &[usize], which: Remark) -> Option<Remark> {
+    let (count, first) = (numbers.len(), numbers.first()?);
+    Some(remark!(
+        "{count} scanned page{s} {which}, from page {first}",
+        count,
+        s = plural(count),
+        which,
+        first
+    ))
 }
 
 /// The numbers of the pages of a PDF or a picture that OCR has to look at.

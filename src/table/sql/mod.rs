@@ -16,6 +16,7 @@ pub use self::engine::{ENGINE_JOB, serve_engine};
 use self::engine::{Job, Outcome};
 use self::words::Words;
 use super::{Column, Kind, Library, Lines, QuotedRows, Table};
+use crate::remark::{Remark, plural, remark};
 use crate::text::{counted, single_spaced};
 
 /// The column that counts a table's rows from 1. Like a `_text` column, it is there only for a query that names it.
@@ -46,7 +47,7 @@ pub struct Computation {
     /// Each with the digest that it had.
     pub files: Vec<(String, u64)>,
     /// What a reader must know to trust it, such as how many cells could not be read.
-    pub caveats: Vec<String>,
+    pub caveats: Vec<Remark>,
     /// For each table that it read, the positions of the rows that it came from.
     #[serde(skip)]
     pub sources: Vec<Vec<u32>>,
@@ -180,7 +181,10 @@ fn compute(sql: &str, words: &Words, tables: &[(String, &Table)]) -> Result<Comp
     }
     let mut caveats =
         currency_caveat(words, &read)?.into_iter().chain(cell_caveats(words, &read)).collect::<Vec<_>>();
-    caveats.extend((quoted < used).then(|| format!("only the first {quoted} of the {used} rows are cited")));
+    caveats.extend(
+        (quoted < used)
+            .then(|| remark!("only the first {quoted} of the {used} rows are cited", quoted, used)),
+    );
     Ok(Computation {
         sql: sql.to_owned(),
         columns: columns.into_iter().map(heading).collect(),
@@ -198,7 +202,7 @@ fn compute(sql: &str, words: &Words, tables: &[(String, &Table)]) -> Result<Comp
 }
 
 /// A query may not add up a column's several currencies unawares. Those of two columns it may mean to convert.
-fn currency_caveat(words: &Words, read: &[(&Table, Vec<u32>)]) -> Result<Option<String>> {
+fn currency_caveat(words: &Words, read: &[(&Table, Vec<u32>)]) -> Result<Option<Remark>> {
     let mut all = BTreeSet::new();
     for (table, rows) in read.iter().filter(|_| COMBINERS.iter().any(|name| words.names.contains(*name))) {
         for column in
@@ -221,11 +225,15 @@ fn currency_caveat(words: &Words, read: &[(&Table, Vec<u32>)]) -> Result<Option<
             }
         }
     }
-    Ok((all.len() > 1)
-        .then(|| format!("the columns are in different currencies: {}", Vec::from_iter(all).join(", "))))
+    Ok((all.len() > 1).then(|| {
+        remark!(
+            "the columns are in different currencies: {currencies}",
+            currencies = Vec::from_iter(all).join(", ")
+        )
+    }))
 }
 
-fn cell_caveats(words: &Words, read: &[(&Table, Vec<u32>)]) -> Vec<String> {
+fn cell_caveats(words: &Words, read: &[(&Table, Vec<u32>)]) -> Vec<Remark> {
     let columns = read.iter().flat_map(|(table, _)| &table.columns);
     columns
         .filter(|column| words.has_star || words.names.contains(&column.key()))
@@ -235,17 +243,24 @@ fn cell_caveats(words: &Words, read: &[(&Table, Vec<u32>)]) -> Vec<String> {
 
 impl Column {
     /// What may be wrong with a result that uses it.
-    pub fn caveat(&self) -> Option<String> {
+    pub fn caveat(&self) -> Option<Remark> {
         let Self { name, kind, .. } = self;
         if let Kind::Ambiguous(reason) = kind {
-            return Some(format!("{name} is ambiguous, so it is text: {reason}"));
+            return Some(remark!(
+                "{name} is ambiguous, so it is text: {reason}",
+                name,
+                reason = Remark::from(&**reason)
+            ));
         }
         let first = (0..self.values.len()).find(|&row| self.is_unread(row))?;
-        Some(format!(
-            "{} of {name} could not be read as {kind}, such as {:?}, and count as NULL; \"{}\" has them as text",
-            counted(self.unread_count(), "cell"),
-            self.texts().value(first),
-            written_key(self)
+        Some(remark!(
+            "{count} cell{s} of {name} could not be read as {kind}, such as {example}, and count as NULL; \"{key}\" has them as text",
+            count = self.unread_count(),
+            s = plural(self.unread_count()),
+            name,
+            kind = kind.to_string(),
+            example = format!("{:?}", self.texts().value(first)),
+            key = written_key(self)
         ))
     }
 }

@@ -1,6 +1,9 @@
 // Each kind of document looks as its own program shows it.
 
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { existsSync, readFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
 import { PDF, numbered, picture, workbook } from "../files.js";
 import { IS_FIREFOX, assertAccessible, eventually, pageTest } from "../site.js";
 
@@ -29,6 +32,56 @@ pageTest("a hit in a sheet opens a table at the row's own number", { files: SHEE
   await sees(page.locator("#sheet mark", { hasText: "quokka" }));
   assert.deepEqual(await cellsOf("quokka"), ["2502", "item 2500", "quokka"]);
   await sees(page.getByRole("columnheader", { name: "Note" }));
+});
+
+const EXPENSES = [
+  ["Person", "Category", "Amount"],
+  ...Array.from({ length: 60 }, (_, at) => [["Tom", "Priya", "Ana"][at % 3], at % 2 ? "Hotel" : "Dinner", 100 + at]),
+];
+
+pageTest("a computed answer opens its rows", { files: { "costs.xlsx": workbook("Trips", EXPENSES) } }, async (site) => {
+  const { page, answer, sees, write } = site;
+  const turn = await answer("How much did Priya spend on hotels?");
+  assert.match(await turn.locator("[data-kind=computed]").first().textContent(), /^1,?280/);
+  assert.equal(await turn.locator(".marker").count(), 1);
+  await page.reload();
+  await page.getByText("The query").click();
+  await turn.locator("details code", { hasText: /select/i }).waitFor();
+  await page.getByRole("link", { name: "Show 10 of 60 rows" }).click();
+  const rows = page.locator("#sheet tr.cited > th");
+  await sees(rows.first());
+  assert.deepEqual((await rows.allTextContents()).map(Number), [3, 9, 15, 21, 27, 33, 39, 45, 51, 57]);
+  await assertAccessible(page, "computed");
+
+  write("costs.xlsx", workbook("Trips", EXPENSES.toSpliced(1, 0, ["Ben", "Taxi", 9])));
+  await page.getByText("The file has changed, so only the first place is marked.").waitFor();
+  assert.deepEqual(await rows.allTextContents(), ["4"]);
+});
+
+/** With PaddleOCR's models as RapidOCR's makers package them, so that no model hub is needed. */
+function readScans({ environment, run }) {
+  const folder = fileURLToPath(new URL("../node_modules/.cache/ocr", import.meta.url));
+  if (!environment.KB_OCR && !existsSync(folder)) {
+    execFileSync("python3", ["-m", "pip", "install", "--quiet", "--no-deps", "rapidocr==3.10.0", "--target", folder]);
+  }
+  environment.KB_OCR ||= `${folder}/rapidocr/models`;
+  run("index", ".");
+}
+
+const SCAN = { "report.png": readFileSync(new URL("../../fixtures/scans/report.png", import.meta.url)) };
+
+pageTest("a scan shows its page, with the cited lines marked", { files: SCAN, prepare: readScans }, async (site) => {
+  const { page, answer, sees } = site;
+  const turn = await answer("How long does the warranty on the pump last?");
+  await turn.locator(".source-link", { hasText: "recognised text" }).first().waitFor();
+  await turn.locator(".marker").first().click();
+  const [image, region] = [page.getByAltText("The scanned page"), page.locator(".region").first()];
+  await eventually("the page has loaded", () => image.evaluate(({ naturalWidth }) => naturalWidth > 0));
+  await sees(region);
+  const [whole, line] = [await image.boundingBox(), await region.boundingBox()];
+  assert.ok(line.x > whole.x + whole.width / 2 && line.height < whole.height / 10, JSON.stringify([whole, line]));
+  await page.locator("#sheet .cited", { hasText: "warranty" }).waitFor();
+  await assertAccessible(page, "scan");
 });
 
 const MAIL = `From ada@example.com Mon Mar  2 09:00:00 2026

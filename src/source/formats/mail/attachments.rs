@@ -4,6 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use super::{DEEPEST_NESTING, Reader, mbox, too_deep};
+use crate::remark::remark;
 use crate::source::file_type::extension;
 use crate::source::formats::{broken, package, parse_enclosed};
 use crate::source::{FileType, Label, Reason, Skip, is_secret};
@@ -22,8 +23,11 @@ impl Allowance {
         let left = self.files.checked_sub(1).zip(self.bytes.checked_sub(bytes));
         (self.files, self.bytes) = left.ok_or_else(|| {
             let Self { files, bytes } = Self::FULL;
-            Reason::TooLarge
-                .because(format!("unpacks to over the limit of {files} files or {} MB", bytes >> 20))
+            Reason::TooLarge.because(remark!(
+                "unpacks to over the limit of {files} files or {limit} MB",
+                files,
+                limit = bytes >> 20
+            ))
         })?;
         Ok(())
     }
@@ -49,7 +53,9 @@ impl Reader {
             file_type if file_type.is_mail() => self.add_bytes(bytes, depth),
             file_type => {
                 let mut file = parse_enclosed(file_type, name, bytes)?;
-                file.losses.iter_mut().for_each(|loss| *loss += &format!(", in {name:?}"));
+                file.losses.iter_mut().for_each(|loss| {
+                    *loss = remark!("{loss}, in {name}", loss = *loss, name = format!("{name:?}"))
+                });
                 self.extraction.parts.push(Some(format!("Attachment: {name}")));
                 self.extraction.enclose(Label::Attachment(name.to_owned()), file_type, file);
                 Ok(())
