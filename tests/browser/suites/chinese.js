@@ -8,7 +8,7 @@ const FILES = {
   "假期.md": "# 年假\n\n正式员工每年享有15天带薪年假。\n",
   "宠物.md": "# 宠物\n\n小狗每天需要散步两次。\n",
   "空白.md": "",
-  "损坏.docx": "不是文档",
+  "旧稿.md.bak": "一份备份。",
   "../外接/行程.md": "渡轮中午出发。",
 };
 
@@ -17,11 +17,11 @@ function prepare({ run, path }) {
   renameSync(path("../外接"), path("../拔掉"));
 }
 
-/** Words in Latin letters, apart from commands, paths and the names of programs and formats. */
+/** Words in Latin letters, apart from commands and paths. */
 function englishIn(element) {
   const copy = element.cloneNode(true);
   for (const literal of copy.querySelectorAll("code, h2")) literal.remove();
-  return copy.textContent.replace(/\S*[/.]\w+\S*|[A-Z]{2,}|zip/gi, "").match(/[a-z]{3,}/gi) ?? [];
+  return copy.textContent.replace(/\S*[/.]\w+\S*/g, "").match(/[a-z]{3,}/gi) ?? [];
 }
 
 pageTest(
@@ -51,7 +51,7 @@ pageTest(
     await open("path=空白.md");
     await page.getByText("空白.md 没有文字").waitFor();
     await open("index");
-    await page.getByRole("row", { name: "损坏.docx" }).waitFor();
+    await page.getByRole("row", { name: "旧稿.md.bak" }).waitFor();
     for (const part of ["#turns", "#claims", "#search-state", "#bar #status", "#sheet .caution", "#sheet table"]) {
       assert.deepEqual(await page.locator(part).evaluate(englishIn), [], await page.locator(part).textContent());
     }
