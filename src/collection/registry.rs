@@ -12,6 +12,7 @@ use crate::workspace::{config_folder, load_toml};
 /// Stands for every collection.
 pub const ALL: &str = "all";
 const FORMAT: u32 = 1;
+const LOCK: &str = "collections.lock";
 const FILE: &str = "collections.toml";
 
 #[derive(Default, Serialize, Deserialize)]
@@ -109,7 +110,7 @@ impl Registry {
     fn change<T>(change: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let folder = config_folder()?;
         // Two commands that each add a collection must both be heard.
-        let lock = std::fs::create_dir_all(&folder).and_then(|()| std::fs::File::open(&folder));
+        let lock = std::fs::create_dir_all(&folder).and_then(|()| std::fs::File::create(folder.join(LOCK)));
         let lock = lock.with_context(|| format!("cannot write {}", folder.display()))?;
         lock.lock()?;
         let mut registry = Self { version: FORMAT, ..Self::load()? };

@@ -81,7 +81,6 @@ impl View {
     /// The positions of the files at or under a path, each with whether the path is its own.
     pub fn files_at(&self, workspace: &Workspace, path: &str) -> Vec<(usize, bool)> {
         let (collection, inner) = split_address(path);
-        let inner = platform::with_slashes(inner);
         let written = inner.trim_start_matches("./").trim_end_matches('/');
         let resolved = resolve(&workspace.absolute(path)).ok().map(|absolute| workspace.display(&absolute));
         let under = |folder: &str| -> Vec<_> {
@@ -97,7 +96,11 @@ impl View {
             };
             current.filter_map(place).collect()
         };
-        let mut spellings = [written].into_iter().chain(resolved.as_deref());
+        // A snapshot from Unix may have a backslash within a name.
+        let with_slashes = platform::with_slashes(written);
+        let tidied = Some(with_slashes.trim_start_matches("./").trim_end_matches('/'))
+            .filter(|tidied| *tidied != written);
+        let mut spellings = [written].into_iter().chain(tidied).chain(resolved.as_deref());
         spellings
             .find_map(|spelling| Some(under(spelling)).filter(|files| !files.is_empty()))
             .unwrap_or_default()

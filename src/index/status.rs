@@ -99,7 +99,7 @@ impl Indexer {
         let vectors = state.as_ref().map(|state| self.stored_vectors(state)).transpose()?.flatten();
         let (scan, manifest) = (self.scan()?, self.store.manifest()?);
         Ok(Status {
-            workspace: workspace.root.display().to_string(),
+            workspace: workspace.root.with_slashes().into_owned(),
             sources: sources.iter().map(|source| workspace.display(source)).collect(),
             web_pages: sources
                 .iter()

@@ -10,6 +10,7 @@ use super::{EmbedLock, Snapshot, VectorTable, Vectors, WriteLock, salvage, vecto
 use crate::confined::Confined;
 
 pub const KEYWORDS_FOLDER: &str = "keywords";
+const DISCARDED_PREFIX: &str = "discarded";
 
 pub struct Generation {
     folder: Confined,
@@ -80,15 +81,23 @@ impl Generation {
 
     /// Renames first, so that a kill cannot leave half of a store where a whole one is expected.
     pub fn discard_keywords(&self, _: &WriteLock) -> Result<()> {
-        const DISCARDED: &str = "discarded";
         *self.snapshot.lock().unwrap_or_else(PoisonError::into_inner) = None;
-        self.folder.join(DISCARDED).remove()?;
         let keywords = self.keywords_folder();
-        if keywords.exists()? && keywords.rename(DISCARDED).is_err() {
+        if keywords.exists()?
+            && keywords.rename(&format!("{DISCARDED_PREFIX}-{:08x}", fastrand::u32(..))).is_err()
+        {
             // Windows moves no folder in which another process has a file open. Without its commit, the store is empty.
             keywords.join(META_FILE).remove()?;
             keywords.list()?.iter().for_each(|name| _ = keywords.join(name).remove());
         }
-        self.folder.join(DISCARDED).remove()
+        self.remove_discarded();
+        Ok(())
+    }
+
+    /// What another process has mapped may have to wait for a later commit.
+    pub(super) fn remove_discarded(&self) {
+        let names = self.folder.list().unwrap_or_default();
+        let discarded = names.iter().filter(|name| name.starts_with(DISCARDED_PREFIX));
+        discarded.for_each(|name| _ = self.folder.join(name).remove());
     }
 }

@@ -83,6 +83,7 @@ impl Generation {
     /// Applies all of the updates or none.
     pub fn commit(&self, _: &WriteLock, updates: Vec<FileUpdate>) -> Result<()> {
         let before = self.snapshot()?;
+        self.remove_discarded();
         let folder = self.keywords_folder();
         commit(&folder, &before.catalog, updates)
             .map_err(plainly)

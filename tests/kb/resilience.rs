@@ -1,11 +1,10 @@
 //! Kills, rivals, full disks and damage never cost the last committed index.
 
-use std::process::Command;
 use std::time::Instant;
 
 use serde_json::json;
 
-use crate::harness::{PROGRAM, Project, Run, eventually, files_under, prose};
+use crate::harness::{Project, Run, eventually, files_under, prose};
 
 const ANCHOR: (&str, &str) = ("anchor.md", "The lighthouse keeper feeds the gulls.");
 const ENGLISH: (&str, &str) = ("kb.toml", "model = 'english'");
@@ -105,9 +104,13 @@ fn a_full_disk_fails_the_run_and_not_the_index() {
     // The first limit stops the keywords' files, and the second only the vectors'.
     for blocks in [4, 200] {
         let template = project.command(&[]);
-        let mut command = Command::new("sh");
+        let mut command = std::process::Command::new("sh");
         command
-            .args(["-c", &format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" index"), PROGRAM])
+            .args([
+                "-c",
+                &format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" index"),
+                crate::harness::PROGRAM,
+            ])
             .current_dir(project.root());
         command.envs(template.get_envs().filter_map(|(name, value)| Some((name, value?))));
         Run::of(command.stderr(std::process::Stdio::piped()).spawn().unwrap())

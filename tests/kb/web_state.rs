@@ -4,13 +4,14 @@
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 #[cfg(unix)]
 use std::os::unix::process::CommandExt;
+#[cfg(unix)]
 use std::process::Command;
 
 use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::generated::{BILLING, QUESTION, RIGHT, billing};
-use crate::harness::{Project, eventually};
+use crate::harness::Project;
 use crate::model_services::Hub;
 use crate::scripted::{Scripted, Turn};
 use crate::web::{Served, events};
@@ -52,7 +53,7 @@ fn the_browser_is_opened_without_the_secret_of_the_run() {
     std::fs::set_permissions(&browser, std::fs::Permissions::from_mode(0o700)).unwrap();
     project.set("BROWSER", &browser);
     let served = Served::start(&project, &["--open"]);
-    eventually(|| std::fs::read_to_string(&opened).is_ok_and(|url| url.ends_with('\n')));
+    crate::harness::eventually(|| std::fs::read_to_string(&opened).is_ok_and(|url| url.ends_with('\n')));
     let url = std::fs::read_to_string(&opened).unwrap();
     assert_ne!(url.trim(), served.url.as_str());
     assert_eq!(served.without_token(&url.trim().replace("/?", "/api/files?")).status(), 200);

@@ -36,7 +36,9 @@ fn a_path_may_have_a_drive_backslashes_and_other_capitals_and_is_shown_with_slas
     }
     assert_has(&project.run(&["read", &format!("{outside}:1")]).succeeded().stdout, &["Refunds, too."]);
 
-    std::fs::rename(project.path(BILLING.0), project.path("Docs/billing.md")).unwrap();
+    // Wine passes over a rename that changes only capitals.
+    std::fs::rename(project.path(BILLING.0), project.path("moved")).unwrap();
+    std::fs::rename(project.path("moved"), project.path("Docs/billing.md")).unwrap();
     assert_eq!(project.find("purchase"), ["Docs/billing.md"]);
 }
 
@@ -45,7 +47,6 @@ fn a_path_may_be_longer_than_260_characters() {
     let long = format!("{0}/{0}/{0}/a.md", "folder".repeat(20));
     let project = Project::indexed_by_keyword(&[(&long, BILLING.1)]);
     assert_eq!(project.find("refunds"), [&*long]);
-    assert_has(&results(&project, &[], &[read(&long)])[0], &["14 days"]);
 }
 
 #[test]
@@ -172,7 +173,14 @@ fn without_gits_bash_no_other_shell_gets_a_command() {
     assert!(!project.path("ran").exists());
 }
 
-/// Wine has neither junctions nor placeholders, and cannot run Git's bash.
+#[test]
+fn a_command_reaches_bash_as_it_was_written() {
+    let text = r#"a\\b "c" %PATH% * 退款\"#;
+    let told = results(&Project::new(&[]), &["--allow", "bash"], &[bash(&format!("printf %s '{text}'"))]);
+    assert_has(&told[0], &[text]);
+}
+
+/// Wine 8 has neither junctions nor placeholders, and cannot make a long path canonical.
 mod beyond_wine {
     use super::*;
 
@@ -219,9 +227,8 @@ mod beyond_wine {
     }
 
     #[test]
-    fn a_command_reaches_bash_as_it_was_written() {
-        let text = r#"a\\b "c" %PATH% * 退款\"#;
-        let told = results(&Project::new(&[]), &["--allow", "bash"], &[bash(&format!("printf %s '{text}'"))]);
-        assert_has(&told[0], &[text]);
+    fn a_tool_reads_a_long_path() {
+        let long = format!("{0}/{0}/{0}/a.md", "folder".repeat(20));
+        assert_has(&results(&Project::new(&[(&long, BILLING.1)]), &[], &[read(&long)])[0], &["14 days"]);
     }
 }
