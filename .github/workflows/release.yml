@@ -19,10 +19,17 @@ jobs:
           - { runner: ubuntu-24.04, container: "python:3.12-bookworm" }
           - { runner: ubuntu-24.04-arm, container: "python:3.12-bookworm" }
           - { runner: macos-15, container: "" }
+          - { runner: windows-2025, container: "" }
     runs-on: ${{ matrix.runner }}
     container: ${{ matrix.container }}
     timeout-minutes: 120
+    defaults:
+      run:
+        shell: bash
     steps:
+      # The tests and the samples must have the same bytes on every system.
+      - if: runner.os == 'Windows'
+        run: git config --global core.autocrlf false
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
@@ -38,9 +45,15 @@ jobs:
       - run: build/release dist
       - name: Install the wheel, and ask
         run: |
-          python3 -m venv "$RUNNER_TEMP/user"
-          "$RUNNER_TEMP/user/bin/pip" install dist/*.whl
-          "$RUNNER_TEMP/user/bin/kb" ask 'Why is RAID not a backup?' | grep 'backups.md:9'
+          python -m venv "$RUNNER_TEMP/user"
+          programs=$RUNNER_TEMP/user/${{ runner.os == 'Windows' && 'Scripts' || 'bin' }}
+          "$programs/pip" install dist/*.whl
+          "$programs/kb" ask 'Why is RAID not a backup?' | grep 'backups.md:9'
+      - name: Test on Windows, where no other check runs
+        if: runner.os == 'Windows'
+        run: |
+          cargo test --release --locked --lib platform::
+          cargo test --release --locked --test kb windows::
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.runner }}
