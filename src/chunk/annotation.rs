@@ -70,9 +70,12 @@ impl Annotation {
     }
 
     /// A link is filed under the name that it ends in, since which file has that name may change while the
-    /// note does not.
+    /// note does not. All of a site's pages may be called `index.md`, so their folder's name stands for theirs.
     pub fn link_term(path: &str) -> String {
-        format!("link:{}", note_name(path))
+        let names = path.rsplit('/').filter(|part| !part.is_empty()).map(note_name);
+        let named =
+            names.take_while(|name| name != "." && name != "..").find(|name| !FRONT_DOORS.contains(&&**name));
+        format!("link:{}", named.unwrap_or_else(|| note_name(path)))
     }
 
     /// The term that finds it in the index.
@@ -93,6 +96,9 @@ impl Annotation {
         parents.map(|(at, _)| term[..at].to_owned()).chain([term.clone()]).collect()
     }
 }
+
+/// The pages that a link to their folder opens.
+pub const FRONT_DOORS: [&str; 3] = ["readme", "index", "_index"];
 
 /// A path as links are compared with it: in lower case, and without the extension of Markdown.
 pub fn note_path(path: &str) -> String {

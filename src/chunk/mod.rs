@@ -31,7 +31,7 @@ use std::ops::Range;
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
-pub use annotation::{Annotation, note_name, note_path};
+pub use annotation::{Annotation, FRONT_DOORS, note_name, note_path};
 pub use block::{Block, BlockKind};
 pub use definitions::{Definition, DefinitionKind, definition_terms};
 pub use excerpt::Excerpt;

@@ -14,13 +14,17 @@ const QUOTES: [(char, char); 3] = [('"', '"'), ('“', '”'), ('「', '」')];
 
 /// Matches in any case, across line breaks, and not inside a longer word or number.
 #[derive(Clone)]
-pub struct Phrase(Regex);
+pub struct Phrase {
+    pattern: Regex,
+    has_words: bool,
+}
 
 impl Phrase {
     pub fn new(text: &str) -> Option<Self> {
         let words: Vec<_> = text.split_whitespace().map(word_pattern).collect();
+        let has_words = text.contains(char::is_alphanumeric);
         let pattern = RegexBuilder::new(&words.join(r"\s+")).case_insensitive(true).build();
-        pattern.ok().filter(|_| !words.is_empty()).map(Self)
+        pattern.ok().filter(|_| !words.is_empty()).map(|pattern| Self { pattern, has_words })
     }
 
     pub fn places_in<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
@@ -31,7 +35,7 @@ impl Phrase {
                 }
                 _ => false,
             };
-        self.0
+        self.pattern
             .find_iter(text)
             .map(|found| found.range())
             .filter(move |at| !runs_on(at.start) && !runs_on(at.end))
@@ -41,9 +45,9 @@ impl Phrase {
         self.places_in(&normalize(text)).next().is_some()
     }
 
-    /// As it is written, or as it reads without its markup.
+    /// As it is written, or as it reads without its markup. One of marks alone, as `- [ ]`, asks for the markup.
     fn is_held_by(&self, chunk: &Chunk) -> bool {
-        self.is_in(&chunk.text) || self.is_in(&chunk.plain())
+        self.is_in(&chunk.text) || (self.has_words && self.is_in(&chunk.plain()))
     }
 }
 
