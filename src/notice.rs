@@ -1,7 +1,9 @@
 //! How the library reports progress and warnings without printing.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 /// Something that a front end may want to show while kb works.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,7 +48,7 @@ impl Notifier {
     /// Gives each warning once, so that a batch of queries does not repeat it.
     pub fn warn(&self, message: impl Into<String>) {
         let message = message.into();
-        let is_new = self.warned.lock().unwrap_or_else(PoisonError::into_inner).insert(message.clone());
+        let is_new = self.warned.lock().insert(message.clone());
         if is_new {
             (self.listener)(Notice::Warning(message));
         }

@@ -3,10 +3,11 @@
 use std::ffi::OsStr;
 use std::io::Read;
 use std::process::{Child, Command, ExitStatus};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use parking_lot::Mutex;
 
 use crate::llm::{CancellationToken, Cancelled, Llm};
 use crate::platform;
@@ -77,7 +78,7 @@ impl<T: Default + Send + 'static> Drain<T> {
         let reader = std::thread::spawn(move || {
             let mut buffer = [0; 16 << 10];
             while let Ok(length @ 1..) = pipe.read(&mut buffer) {
-                add(&mut shared.lock().unwrap_or_else(PoisonError::into_inner), &buffer[..length]);
+                add(&mut shared.lock(), &buffer[..length]);
             }
         });
         Self { collected, reader }
@@ -88,6 +89,6 @@ impl<T: Default + Send + 'static> Drain<T> {
         while !self.reader.is_finished() && started.elapsed() < LAST_OUTPUT_WAIT {
             std::thread::sleep(POLL_INTERVAL);
         }
-        std::mem::take(&mut self.collected.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut self.collected.lock())
     }
 }

@@ -1,6 +1,6 @@
 //! From a model's calls to their outputs: is each one well-formed, unblocked and approved?
 
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
@@ -140,7 +140,7 @@ fn clear(call: &mut Call, tool: &dyn Tool, scope: &Scope) -> Result<Vec<String>>
     let (name, preview) =
         (&call.name, private.clone().map_or_else(|| tool.preview(&call.arguments, scope), Ok)?);
     // Held while the user decides, so that one question is asked at a time and "always" answers those waiting.
-    let mut allowed = scope.agent.allowed.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut allowed = scope.agent.allowed.lock();
     ensure_running()?;
     if reason.is_none() && allowed.iter().any(|allowed| covers(allowed, name)) {
         scope.controls.emit(Event::Preview { id: call.id.clone(), text: preview });

@@ -14,9 +14,10 @@ mod turn;
 mod unsegmented;
 mod window;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
+use parking_lot::Mutex;
 
 pub use self::compact::Depth;
 pub use self::conversation::Conversation;

@@ -25,7 +25,7 @@ pub struct Arguments {
 enum Action {
     /// Download the runtime and models now, so that later commands need no network
     Fetch {
-        /// english, multilingual, ocr, or OWNER/NAME on Hugging Face. Without any, kb fetches every default model (2.6 GB) and those in your settings
+        /// english, multilingual, ocr, or OWNER/NAME on Hugging Face. Without any, kb fetches every default model (2.4 GB) and those in your settings
         #[arg(value_name = "NAME")]
         names: Vec<String>,
     },

@@ -1,11 +1,11 @@
 //! Progress, warnings and errors, on standard error.
 
 use std::io::Write;
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
 
 use super::output::one_line;
 use crate::Notice;
@@ -54,14 +54,14 @@ pub fn note(line: &str) {
 
 /// Takes the bar off the screen while `write` runs.
 pub fn above_progress<T>(write: impl FnOnce() -> T) -> T {
-    match &*PROGRESS.lock().unwrap_or_else(PoisonError::into_inner) {
+    match &*PROGRESS.lock() {
         Some((bar, _)) => bar.suspend(write),
         None => write(),
     }
 }
 
 fn progress(task: String, done: u64, total: u64) {
-    let mut running = PROGRESS.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut running = PROGRESS.lock();
     if let Some((bar, _)) = running.take_if(|(bar, _)| done >= total || bar.message() != task) {
         bar.finish_and_clear();
     }

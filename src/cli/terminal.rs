@@ -1,9 +1,10 @@
 //! What the person at the terminal can do while kb works: answer a question, or press Ctrl-C.
 
 use std::io::{IsTerminal, Write};
-use std::sync::{Mutex, Once, PoisonError};
+use std::sync::Once;
 
 use console::style;
+use parking_lot::Mutex;
 
 use crate::llm::CancellationToken;
 use crate::{net, platform};
@@ -20,7 +21,7 @@ pub fn is_attended() -> bool {
 /// Does `work`, which Ctrl-C asks to stop. A second Ctrl-C, or one outside any such work, ends kb.
 pub fn interruptible<T>(work: impl FnOnce(&CancellationToken) -> T) -> T {
     static LISTEN: Once = Once::new();
-    let running = || RUNNING.lock().unwrap_or_else(PoisonError::into_inner);
+    let running = || RUNNING.lock();
     LISTEN.call_once(|| {
         let _runtime = net::runtime().enter();
         // Without a handler, Ctrl-C still ends kb.

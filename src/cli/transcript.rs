@@ -1,10 +1,10 @@
 //! Draws a turn of the agent as it happens: its words on standard output, its steps on standard error.
 
 use std::io::Write;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 use console::{StyledObject, style};
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 
 use super::markdown::MarkdownStream;
@@ -82,7 +82,7 @@ impl<'a> Transcript<'a> {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 }
 

@@ -1,9 +1,10 @@
 //! The collections that a query draws on, as if they were one.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
+use parking_lot::Mutex;
 
 use super::view::Part;
 use super::{Collection, State, View};
@@ -112,7 +113,7 @@ impl Corpus {
         }
         let commits =
             parts.iter().map(|part| (part.name.clone(), part.state.snapshot.commit.clone())).collect();
-        let mut joined = self.joined.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut joined = self.joined.lock();
         joined.take_if(|joined| joined.commits != commits);
         let join = || {
             let snapshots: Vec<_> = parts.iter().map(|part| &*part.state.snapshot).collect();

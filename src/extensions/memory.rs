@@ -1,8 +1,9 @@
 //! Memory: lasting notes, and a search of earlier conversations. Neither is evidence about the files.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -119,7 +120,7 @@ impl Tool for Recall {
             query: String,
         }
         let Arguments { query } = parse(arguments)?;
-        let mut opened = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut opened = self.0.lock();
         let folder = journal::transcripts(scope.workspace());
         journal::forget_deleted(scope.workspace())?;
         if !folder.join("kb.toml").exists()? {

@@ -12,10 +12,10 @@ pub mod tool_names;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 use std::thread::JoinHandle;
 
 use anyhow::{Result, anyhow, bail};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 pub use self::hook::{Hook, Moment, Subject};
@@ -87,7 +87,7 @@ pub fn for_reading(occasion: Occasion<'_>) -> Result<impl Fn(&Path) -> bool> {
 impl Drop for Guards {
     /// Children end with kb, so those of the last turn would otherwise never get to run.
     fn drop(&mut self) {
-        let running = self.in_background.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let running = self.in_background.get_mut();
         running.drain(..).for_each(|hook| drop(hook.join()));
     }
 }
@@ -170,7 +170,7 @@ impl Guards {
             let has_file =
                 |own: &&Workspace| file.starts_with(&own.root) || collection.holds(&own.display(&file));
             let Some(own) = collection.workspace().filter(has_file) else { continue };
-            let mut known = self.collections_permissions.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut known = self.collections_permissions.lock();
             let rules = match known.entry(own.root.clone()) {
                 Entry::Occupied(rules) => rules.into_mut(),
                 Entry::Vacant(place) => {
@@ -214,7 +214,7 @@ impl Guards {
             if !hook.is_async {
                 return wait(occasion.cancel);
             }
-            let mut running = self.in_background.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut running = self.in_background.lock();
             running.retain(|hook| !hook.is_finished());
             running.push(std::thread::spawn(move || drop(wait(&CancellationToken::new()))));
             Ok(Verdict::default())

@@ -5,9 +5,10 @@ mod shelf;
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::Result;
+use parking_lot::Mutex;
 
 pub use self::overview::{CollectionStatus, PublishStatus};
 use self::shelf::{Selection, Shelf};
@@ -99,7 +100,7 @@ impl Kb {
 
     /// The same for collections that need not have been given their names for good.
     pub(crate) fn among(&self, selection: Vec<(String, Origin)>) -> Self {
-        let mut choices = self.shared.choices.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut choices = self.shared.choices.lock();
         let chosen = choices.entry(selection).or_insert_with_key(|selection| {
             Arc::new(Chosen { corpus: self.shared.shelf.corpus(selection), selection: selection.clone() })
         });

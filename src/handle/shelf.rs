@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use parking_lot::Mutex;
 
 use crate::collection::{Collection, Corpus, Member, Origin};
 use crate::index::Indexer;
@@ -54,7 +55,7 @@ impl Shelf {
     }
 
     fn replica(&self, name: &str, url: &str) -> Result<Arc<Replica>> {
-        let mut replicas = self.replicas.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut replicas = self.replicas.lock();
         if let Some(replica) = replicas.get(url) {
             return Ok(replica.clone());
         }
@@ -71,7 +72,7 @@ impl Shelf {
         if folder == self.workspace.root {
             return Ok(self.own.clone());
         }
-        let mut indexers = self.indexers.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut indexers = self.indexers.lock();
         if let Some(indexer) = indexers.get(name).filter(|known| known.root() == folder) {
             return Ok(indexer.clone());
         }

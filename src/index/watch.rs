@@ -3,10 +3,12 @@
 //! An event only says that something happened; a scan then finds out what. So an editor's atomic
 //! save, a branch switch and a lost event all come to the same thing.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::Indexer;
 use super::events::{Subscription, Targets};
@@ -55,15 +57,15 @@ impl Freshness {
     }
 
     pub(super) fn settled(&self) -> MutexGuard<'_, Settled> {
-        self.settled.lock().unwrap_or_else(PoisonError::into_inner)
+        self.settled.lock()
     }
 
     pub(super) fn embedding_failure(&self) -> MutexGuard<'_, Option<Remark>> {
-        self.embedding_failure.lock().unwrap_or_else(PoisonError::into_inner)
+        self.embedding_failure.lock()
     }
 
     fn subscription(&self) -> MutexGuard<'_, Option<Subscription>> {
-        self.subscription.lock().unwrap_or_else(PoisonError::into_inner)
+        self.subscription.lock()
     }
 
     /// The count of suspicions, with every write that has ended in it, and whether they call for a scan.

@@ -16,10 +16,11 @@ mod transport;
 mod usage;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use parking_lot::{Mutex, MutexGuard};
 use reqwest::Url;
 use serde_json::Value;
 pub use tokio_util::sync::CancellationToken;
@@ -100,7 +101,7 @@ impl Llm {
 
     /// Holds the model to one way of calling tools. Otherwise it gets native calls, unless its server refuses them.
     pub fn insist_on(&mut self, calls: ToolCalls) {
-        self.dialect.get_mut().unwrap_or_else(PoisonError::into_inner).insist_on(calls);
+        self.dialect.get_mut().insist_on(calls);
     }
 
     /// What a request with tools takes beyond its own estimate.
@@ -252,7 +253,7 @@ impl Llm {
     }
 
     fn dialect(&self) -> MutexGuard<'_, Dialect> {
-        self.dialect.lock().unwrap_or_else(PoisonError::into_inner)
+        self.dialect.lock()
     }
 
     fn reply_reserve(&self, window: usize) -> usize {

@@ -11,8 +11,8 @@ mod shapes;
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use parking_lot::Mutex;
 use serde_json::Value;
 
 pub use self::shapes::credentials_in;
@@ -158,16 +158,16 @@ pub struct Masker {
 
 impl Masker {
     pub fn set_unmasked(&self, files: Option<Globs>) {
-        *locked(&self.unmasked) = files;
+        *self.unmasked.lock() = files;
     }
 
     /// A workspace's setting does not reach the addresses of a named collection.
     pub fn is_unmasked(&self, path: &str) -> bool {
-        !path.contains("://") && locked(&self.unmasked).as_ref().is_some_and(|files| files.matches(path))
+        !path.contains("://") && self.unmasked.lock().as_ref().is_some_and(|files| files.matches(path))
     }
 
     pub fn trace(&self, path: &str, first_line: usize, text: &str) {
-        locked(&self.traced).add_from(path, first_line, text);
+        self.traced.lock().add_from(path, first_line, text);
     }
 
     /// Adds what it masks to `withheld`.
@@ -179,7 +179,7 @@ impl Masker {
         let mut secrets = credentials_in(text);
         secrets.retain(|secret| {
             let secret = &text[secret.clone()];
-            let places = locked(&self.traced).0.get(secret).cloned().unwrap_or_default();
+            let places = self.traced.lock().0.get(secret).cloned().unwrap_or_default();
             let is_masked = !places.iter().any(|place| self.is_unmasked(&place.path));
             withheld.0.extend(is_masked.then(|| (secret.to_owned(), places)));
             is_masked
@@ -198,8 +198,4 @@ impl Masker {
             _ => {}
         }
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

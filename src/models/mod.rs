@@ -22,10 +22,11 @@ mod tokenizer;
 mod trust;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use parking_lot::Mutex;
 
 pub use cache::Cache;
 pub use embedder::{Batch, Embedder, Passage, Windows};
@@ -147,18 +148,18 @@ impl<T> Default for Loaded<T> {
 impl<T> Loaded<T> {
     /// It does not wait for a model that is being loaded.
     fn failures(&self) -> Vec<Remark> {
-        let Ok(loaded) = self.0.try_lock() else { return Vec::new() };
+        let Some(loaded) = self.0.try_lock() else { return Vec::new() };
         let failed = loaded.values().filter_map(|outcome| outcome.as_ref().err());
         failed.filter(|(when, _)| when.elapsed() <= RETRY_AFTER).map(|(_, cause)| cause.clone()).collect()
     }
 
     fn forget(&self, is_obsolete: impl Fn(&T) -> bool) {
-        let mut loaded = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut loaded = self.0.lock();
         loaded.retain(|_, outcome| !outcome.as_ref().is_ok_and(|model| is_obsolete(model)));
     }
 
     fn get(&self, name: &ModelName, load: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
-        let mut loaded = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut loaded = self.0.lock();
         loaded.retain(|_, outcome| !matches!(outcome, Err((when, _)) if when.elapsed() > RETRY_AFTER));
         let load = || load().map(Arc::new).map_err(|error| (Instant::now(), Remark::from(&error)));
         loaded.entry(name.clone()).or_insert_with(load).clone().map_err(|(_, message)| anyhow!(message))

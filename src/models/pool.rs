@@ -1,9 +1,9 @@
 //! One single-threaded copy of a model for each core, which is the fastest way to run int8.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Condvar, Mutex, PoisonError};
 
 use anyhow::{Result, anyhow};
+use parking_lot::{Condvar, Mutex};
 
 /// What all workers of one model may hold together.
 const MEMORY_BUDGET: u64 = 1 << 30;
@@ -51,12 +51,10 @@ impl<W: Send> Pool<W> {
 
     /// A worker is held for one item only, so a query gets its turn during a long indexing run.
     pub fn with_worker<R>(&self, work: impl FnOnce(&mut W) -> Result<R>) -> Result<R> {
-        let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let slot = self
-            .returned
-            .wait_while(idle, |idle| idle.is_empty())
-            .unwrap_or_else(PoisonError::into_inner)
-            .pop();
+        let mut idle = self.idle.lock();
+        self.returned.wait_while(&mut idle, |idle| idle.is_empty());
+        let slot = idle.pop();
+        drop(idle);
         let mut lease = Lease { pool: self, worker: slot.flatten() };
         match &mut lease.worker {
             Some(worker) => work(worker),
@@ -72,7 +70,7 @@ struct Lease<'a, W> {
 
 impl<W> Drop for Lease<'_, W> {
     fn drop(&mut self) {
-        self.pool.idle.lock().unwrap_or_else(PoisonError::into_inner).push(self.worker.take());
+        self.pool.idle.lock().push(self.worker.take());
         self.pool.returned.notify_one();
         std::thread::yield_now();
     }

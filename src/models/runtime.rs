@@ -4,10 +4,10 @@ use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, anyhow, bail};
 use ort::environment::Environment;
+use parking_lot::Mutex;
 
 use super::checkpoint::copy;
 use crate::notice::Notifier;
@@ -56,7 +56,7 @@ impl Runtime {
     pub fn load(&self) -> Result<Environment> {
         // ONNX Runtime allows one environment in a process.
         static LOADED: Mutex<Option<Environment>> = Mutex::new(None);
-        let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut loaded = LOADED.lock();
         if let Some(environment) = &*loaded {
             return Ok(environment.clone());
         }

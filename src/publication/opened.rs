@@ -1,8 +1,9 @@
 //! One snapshot that is whole in the cache, open for reading.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use parking_lot::Mutex;
 
 use super::archive::{self, Archive};
 use super::bucket::Bucket;
@@ -77,8 +78,7 @@ impl Opened {
             ))
         });
         let (layer, opened, position) = found.context("it has no such file")?;
-        let (mut texts, name) =
-            (opened.texts.lock().unwrap_or_else(PoisonError::into_inner), position.to_string());
+        let (mut texts, name) = (opened.texts.lock(), position.to_string());
         let portable = archive::read_json(&mut texts, &name).or_else(|_| {
             *texts = mend(layer)?;
             archive::read_json(&mut texts, &name)
@@ -112,7 +112,7 @@ impl OpenedLayer {
             Some(VectorsKept::InPlace) => Some(bucket.context("its vectors are too many to be cached")?),
             _ => None,
         };
-        let mut vectors = self.vectors.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut vectors = self.vectors.lock();
         if let Some(vectors) = &*vectors {
             return Ok(vectors.clone());
         }

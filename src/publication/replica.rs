@@ -1,11 +1,12 @@
 //! A published collection as a reader has it: refreshed at each query, and answering from the cache when it cannot be.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::DecimalBytes;
 use object_store::ObjectMeta;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::archive::Archive;
 use super::bucket::{Bucket, DamagedObject, Deadline, PATIENCE};
@@ -70,7 +71,7 @@ impl Replica {
     }
 
     fn opened(&self) -> MutexGuard<'_, Vec<Arc<Opened>>> {
-        self.opened.lock().unwrap_or_else(PoisonError::into_inner)
+        self.opened.lock()
     }
 
     fn current(&self) -> Result<Arc<Opened>> {
@@ -110,7 +111,7 @@ impl Replica {
     }
 
     fn mend_texts(&self, layer: &Layer) -> Result<Archive> {
-        let contact = self.contact.lock().unwrap_or_else(PoisonError::into_inner);
+        let contact = self.contact.lock();
         let bucket = contact.bucket.as_ref().filter(|_| contact.failure.is_none());
         let mended = bucket
             .context("the store is out of reach")
@@ -132,7 +133,7 @@ impl Replica {
 
     /// Why the snapshot that it has may not be the newest.
     fn catch_up(&self) -> Result<Option<String>> {
-        let mut contact = self.contact.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut contact = self.contact.lock();
         if contact.failure.as_ref().is_none_or(|(_, retry)| *retry <= Instant::now()) {
             let (is_open, started) = (!self.opened().is_empty(), Instant::now());
             let deadline =
@@ -202,7 +203,7 @@ impl Collection for Replica {
     fn vectors(&self, state: &mut State) -> Result<Vec<Arc<Vectors>>> {
         let opened = self.opened().iter().find(|opened| opened.id == state.plan.id).cloned();
         let opened = opened.context("two newer snapshots were published during the search")?;
-        let bucket = self.contact.lock().unwrap_or_else(PoisonError::into_inner).bucket.clone();
+        let bucket = self.contact.lock().bucket.clone();
         let bucket = bucket.filter(|_| !state.is_behind);
         let tables =
             opened.manifest.layers.iter().zip(&opened.layers).filter(|(layer, _)| layer.vectors.is_some());

@@ -1,9 +1,9 @@
 //! Retrieval by vectors.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, ensure};
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::allowed::Allowed;
@@ -73,7 +73,7 @@ impl QueryEmbedding {
     }
 
     pub fn by(&self, corpus: &Corpus, model: &ModelChoice) -> Result<Vec<f32>> {
-        let mut made = self.made.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut made = self.made.lock();
         let vector = made
             .entry((model.name.clone(), model.fingerprint.clone(), model.identity.clone()))
             .or_insert_with(|| {

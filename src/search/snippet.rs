@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
+use unicode_width::UnicodeWidthChar;
+
 use super::{Query, Ranked};
 use crate::chunk::{Chunk, front_matter};
 use crate::collection::Corpus;
 use crate::source::FileType;
-use crate::text::{Analyzer, Form, is_unspaced, normalize};
+use crate::text::{Analyzer, Form, normalize};
 
 const USUAL_LINES: usize = 3;
 /// Lines that hold an identifier or the very query are shown beyond the usual number, up to this.
@@ -172,9 +174,7 @@ impl Line {
 fn fitting(text: &str, width: usize) -> usize {
     let mut taken = 0;
     let is_over = |(_, c): &(usize, char)| {
-        taken += 1 + usize::from(
-            is_unspaced(*c) || matches!(c, '\u{3000}'..='\u{303F}' | '\u{FF00}'..='\u{FF60}'),
-        );
+        taken += c.width().unwrap_or(1);
         taken > width
     };
     text.char_indices().find(is_over).map_or(text.len(), |(at, _)| at)

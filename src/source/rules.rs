@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, PoisonError, RwLock};
+use std::sync::{Arc, LazyLock};
 
 use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder, Glob};
+use parking_lot::RwLock;
 use regex::Regex;
 use rustc_hash::FxHashMap;
 
@@ -157,7 +158,7 @@ impl Rules {
 
     /// Has the ignore files read again.
     pub fn forget(&self) {
-        self.folders.write().unwrap_or_else(PoisonError::into_inner).clear();
+        self.folders.write().clear();
     }
 
     pub(super) fn exclusion(&self, path: &Path, is_folder: bool) -> Option<Skip> {
@@ -193,9 +194,7 @@ impl Rules {
 
     fn ignore_files(&self, folder: &Path) -> Arc<IgnoreFiles> {
         static GLOBAL: LazyLock<Option<PathBuf>> = LazyLock::new(ignore::gitignore::gitconfig_excludes_path);
-        if let Some(files) =
-            self.folders.read().unwrap_or_else(PoisonError::into_inner).get(folder.as_os_str())
-        {
+        if let Some(files) = self.folders.read().get(folder.as_os_str()) {
             return files.clone();
         }
         let is_repository = folder.join(".git").exists();
@@ -209,7 +208,7 @@ impl Rules {
             is_repository,
             parent: folder.parent().filter(|_| folder != self.top).map(|parent| self.ignore_files(parent)),
         });
-        self.folders.write().unwrap_or_else(PoisonError::into_inner).insert(folder.into(), files.clone());
+        self.folders.write().insert(folder.into(), files.clone());
         files
     }
 

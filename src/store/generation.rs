@@ -1,8 +1,9 @@
 //! One complete index: keywords, and the vectors of one model.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::Result;
+use parking_lot::Mutex;
 
 use super::directory::META_FILE;
 use super::failure::patiently;
@@ -37,14 +38,14 @@ impl Generation {
 
     /// The last commit of the keyword index, which is empty before the first.
     pub fn snapshot(&self) -> Result<Arc<Snapshot>> {
-        let mut cached = self.snapshot.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut cached = self.snapshot.lock();
         let snapshot = patiently(|| Snapshot::latest(&self.keywords_folder(), cached.as_ref()))?;
         Ok(cached.insert(snapshot).clone())
     }
 
     /// The last commit of the vectors, if there has been one.
     pub fn vectors(&self) -> Result<Option<Arc<Vectors>>> {
-        let mut cached = self.vectors.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut cached = self.vectors.lock();
         *cached = patiently(|| Vectors::latest(&self.folder, cached.as_ref()))?;
         Ok(cached.clone())
     }
@@ -75,13 +76,13 @@ impl Generation {
     }
 
     pub fn set_vectors_aside(&self, _: &EmbedLock) -> Result<()> {
-        *self.vectors.lock().unwrap_or_else(PoisonError::into_inner) = None;
+        *self.vectors.lock() = None;
         salvage::set_aside(&self.folder)
     }
 
     /// Renames first, so that a kill cannot leave half of a store where a whole one is expected.
     pub fn discard_keywords(&self, _: &WriteLock) -> Result<()> {
-        *self.snapshot.lock().unwrap_or_else(PoisonError::into_inner) = None;
+        *self.snapshot.lock() = None;
         let keywords = self.keywords_folder();
         if keywords.exists()?
             && keywords.rename(&format!("{DISCARDED_PREFIX}-{:08x}", fastrand::u32(..))).is_err()

@@ -30,9 +30,10 @@ mod wanted;
 mod writer;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::Result;
+use parking_lot::Mutex;
 
 pub use catalog::{Catalog, FileEntry, OcrState};
 pub use failure::{Damaged, expects_panics, without_advice};
@@ -65,7 +66,7 @@ impl Store {
     }
 
     pub fn generation(&self, plan: &Plan) -> Arc<Generation> {
-        let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut open = self.open.lock();
         if let Some((_, generation)) = open.iter().find(|(id, _)| *id == plan.id) {
             return generation.clone();
         }

@@ -1,7 +1,7 @@
 //! Finding the nearest vectors in one commit of the table.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use arrow_array::cast::AsArray;
@@ -11,6 +11,7 @@ use arrow_schema::DataType;
 use futures::TryStreamExt;
 use lancedb::Table;
 use lancedb::query::{ExecutableQuery, QueryBase, Select, VectorQuery};
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::failure::{guarded, patiently, plainly, without_advice};
@@ -119,7 +120,7 @@ impl Vectors {
 
     /// How many of the snapshot's chunks have no vector.
     pub fn missing_from(&self, snapshot: &Snapshot) -> usize {
-        let mut missing = self.missing.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut missing = self.missing.lock();
         if missing.0 != snapshot.commit {
             let count = snapshot.vector_keys().filter(|&key| !self.contains(key)).count();
             *missing = (snapshot.commit.clone(), count);

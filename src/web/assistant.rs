@@ -1,12 +1,13 @@
 //! A question in, and a stream of events out that ends with the answer.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::Result;
 use axum::Json;
 use axum::extract::State;
 use axum::extract::rejection::JsonRejection;
 use axum::response::Response;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -79,7 +80,7 @@ impl Assistant {
         let name = asked.conversation.as_deref().filter(is_known).or(asked.save.then_some(new.id.as_str()));
         let (name, slot) = (name.map(str::to_owned), name.map(|name| self.slot(name)).unwrap_or_default());
 
-        let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = slot.lock();
         let mut conversation = match (slot.take(), name) {
             // It began before the folder was a workspace, and can be saved now.
             (Some(kept), _) if new.path().is_some() => new.following(kept),
@@ -138,12 +139,12 @@ impl Assistant {
 
     /// Whether a conversation that could not be saved is in memory, or one is being answered now.
     fn remembers(&self, name: &str) -> bool {
-        let slots = self.slots.lock().unwrap_or_else(PoisonError::into_inner);
-        slots.iter().any(|(known, slot)| known == name && !slot.try_lock().is_ok_and(|kept| kept.is_none()))
+        let slots = self.slots.lock();
+        slots.iter().any(|(known, slot)| known == name && !slot.try_lock().is_some_and(|kept| kept.is_none()))
     }
 
     fn slot(&self, name: &str) -> Slot {
-        let mut slots = self.slots.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slots = self.slots.lock();
         let known = slots.iter().position(|(known, _)| known == name);
         let slot = known.map_or_else(Slot::default, |at| slots.remove(at).1);
         if slots.len() == MOST_CONVERSATIONS {
@@ -165,8 +166,7 @@ pub async fn ask(
     Query::parse(&asked.question).map_err(Refusal::bad_request)?;
     Ok(streaming(move |send, cancel| {
         let written = Mutex::new(Written::default());
-        let on_event =
-            |event: Event| send(written.lock().unwrap_or_else(PoisonError::into_inner).add(&event));
+        let on_event = |event: Event| send(written.lock().add(&event));
         let controls = Controls { on_event: &on_event, approve: None, cancel };
         let on_id = |id: &str| send(json!({"type": "conversation", "id": id}));
         let (answer, extras) = site.assistant.converse(&kb, &asked, controls, &on_id)?;

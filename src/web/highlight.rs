@@ -1,7 +1,8 @@
 //! Text as lines of HTML, with the syntax of code marked by classes.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tree_sitter_highlight::{HighlightConfiguration, HighlightEvent, Highlighter};
 
 use crate::source::{FileType, Language};
@@ -91,7 +92,7 @@ fn highlighted(code: &str, language: Language) -> Option<Vec<String>> {
 /// Compiling a query takes longer than using it, so each is kept.
 fn configuration(language: Language) -> Option<Arc<HighlightConfiguration>> {
     static COMPILED: Mutex<Vec<(Language, Arc<HighlightConfiguration>)>> = Mutex::new(Vec::new());
-    let mut compiled = COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut compiled = COMPILED.lock();
     if let Some((_, configuration)) = compiled.iter().find(|(known, _)| *known == language) {
         return Some(configuration.clone());
     }

@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, VecDeque};
 use std::convert::Infallible;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use axum::extract::State;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use futures::Stream;
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::watch;
@@ -97,7 +98,7 @@ impl Live {
     /// The version of an image as it is now. Pages will hear when it has another.
     pub(super) fn follow_image(&self, file: PathBuf) -> u64 {
         let version = version_of(&file);
-        let versions = &mut self.images.lock().unwrap_or_else(PoisonError::into_inner).versions;
+        let versions = &mut self.images.lock().versions;
         versions.retain(|known| (&known.0, known.1) != (&file, version));
         versions.push_front((file, version));
         versions.truncate(MOST_IMAGES_FOLLOWED);
@@ -105,7 +106,7 @@ impl Live {
     }
 
     fn image_changes(&self) -> u64 {
-        let mut images = self.images.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut images = self.images.lock();
         let before = images.versions.len();
         images.versions.retain(|(file, version)| version_of(file) == *version);
         images.changes += (before - images.versions.len()) as u64;

@@ -1,7 +1,7 @@
 //! Which collections a request draws on. Each is kept up to date from the first time that it is asked for.
 
 use std::collections::HashMap;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use anyhow::Result;
 use axum::extract::{FromRequestParts, Query};
@@ -81,7 +81,7 @@ impl Site {
     }
 
     pub(super) fn watch(&self, indexer: Arc<Indexer>) {
-        let mut watchers = self.watchers.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut watchers = self.watchers.lock();
         watchers.entry(indexer.root().to_owned()).or_insert_with(|| Watcher::start(vec![indexer], true));
     }
 }

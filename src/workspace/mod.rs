@@ -8,9 +8,10 @@ mod trust;
 
 use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use parking_lot::RwLock;
 use unicode_normalization::UnicodeNormalization;
 
 pub use home::{cache_folder, config_folder, models_folder, plugin_data_folder};
@@ -85,7 +86,7 @@ impl Workspace {
     }
 
     pub fn settings(&self) -> Arc<Settings> {
-        self.settings.read().unwrap_or_else(PoisonError::into_inner).clone()
+        self.settings.read().clone()
     }
 
     /// Reads `kb.toml` again, so that a process that runs for days indexes as a new one would.
@@ -95,8 +96,7 @@ impl Workspace {
             // The index that is open stays the one in use.
             config.index.clone_from(&self.settings().config.index);
             self.masker.set_unmasked(config.unmasked()?);
-            *self.settings.write().unwrap_or_else(PoisonError::into_inner) =
-                Settings::new(config, &self.user)?;
+            *self.settings.write() = Settings::new(config, &self.user)?;
         }
         Ok(())
     }

@@ -1,10 +1,10 @@
 //! The tools that change files: `write` and `edit`.
 
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use similar::TextDiff;
@@ -93,7 +93,7 @@ impl Tool for Edit {
 
     /// The edit is worked out again, since the file may have changed while the user was deciding.
     fn run(&self, arguments: &Value, scope: &Scope) -> Result<Output> {
-        let _editing = EDITING.lock().unwrap_or_else(PoisonError::into_inner);
+        let _editing = EDITING.lock();
         let Edited { place, bytes, line, .. } = Edited::work_out(scope.workspace(), &parse(arguments)?)?;
         let replace = || -> std::io::Result<_> {
             let permissions = place.absolute.metadata()?.permissions();

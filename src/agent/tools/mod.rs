@@ -7,9 +7,10 @@ mod lookup;
 mod rewind;
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::Result;
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{Agent, Controls, Conversation, Mode};
@@ -94,6 +95,6 @@ impl Scope<'_> {
 
     /// Counts tokens towards the turn's usage.
     pub fn spend(&self, usage: Usage) {
-        *self.spent.lock().unwrap_or_else(PoisonError::into_inner) += usage;
+        *self.spent.lock() += usage;
     }
 }

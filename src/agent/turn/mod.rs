@@ -4,9 +4,9 @@ mod reply;
 mod request;
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
+use parking_lot::Mutex;
 
 use super::compact::{Depth, compact};
 use super::dispatch::{Dispatched, after_tool, batch_length, dispatch_together};
@@ -239,7 +239,7 @@ impl<'a> Turn<'a> {
     }
 
     fn usage(&self) -> Usage {
-        *self.spent.lock().unwrap_or_else(PoisonError::into_inner)
+        *self.spent.lock()
     }
 
     fn scope(&self, budget: usize) -> Scope<'_> {

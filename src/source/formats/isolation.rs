@@ -8,9 +8,10 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{ChildStdin, ChildStdout, Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -82,7 +83,7 @@ pub fn serve_isolated<T: Serialize>(limits: Limits, mut work: impl FnMut(&[u8]) 
 pub fn isolated<T: DeserializeOwned>(job: &str, input: &[u8], limits: Limits) -> Option<Result<T, Cutoff>> {
     let program = PROGRAM.get()?;
     let used = {
-        let mut idle = lock(&IDLE);
+        let mut idle = IDLE.lock();
         idle.iter().position(|worker| worker.job == job).map(|at| idle.swap_remove(at))
     };
     Some(match used.map(|worker| worker.ask(input, limits)) {
@@ -92,10 +93,6 @@ pub fn isolated<T: DeserializeOwned>(job: &str, input: &[u8], limits: Limits) ->
         }
         Some(outcome) => outcome,
     })
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A child process. It ends when this is dropped, when its deadline passes, or when its parent's end closes its input.
@@ -126,7 +123,7 @@ impl Worker {
         let watched = deadline.clone();
         std::thread::Builder::new().spawn(move || {
             while held.recv_timeout(WATCH_INTERVAL) == Err(RecvTimeoutError::Timeout)
-                && Instant::now() < *lock(&watched)
+                && Instant::now() < *watched.lock()
             {}
             let _ = child.kill();
             child.wait()
@@ -137,14 +134,14 @@ impl Worker {
 
     fn ask<T: DeserializeOwned>(mut self, input: &[u8], limits: Limits) -> Result<T, Cutoff> {
         let start = Instant::now();
-        *lock(&self.deadline) = start + limits.time;
+        *self.deadline.lock() = start + limits.time;
         let reply = self.exchange(input);
         let reply =
             reply.map_err(|_| if start.elapsed() < limits.time { Cutoff::Crash } else { Cutoff::Time })?;
         self.worked += start.elapsed();
         if self.worked < WORKING_LIFE {
-            *lock(&self.deadline) = Instant::now() + IDLE_TIME;
-            lock(&IDLE).push(self);
+            *self.deadline.lock() = Instant::now() + IDLE_TIME;
+            IDLE.lock().push(self);
         }
         Ok(reply)
     }
