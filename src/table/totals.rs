@@ -59,29 +59,30 @@ pub fn find(columns: &[Column], length: usize) -> Vec<Verdict> {
             let cells = columns.iter().filter(|column| !column.kind.is_numeric() || column.is_unread(row));
             cells.filter(|column| column.written.is_valid(row)).map(|column| column.texts().value(row))
         };
-        // A printed total may leave a column out or average it. Without a label, every figure must be the exact sum.
-        let adds_up = |slack: f64, least_rows: usize| {
+        // A printed total may leave a column out or average it. But one figure alone may be chance, as the third row's
+        // number always is.
+        let adds_up = |slack: f64, least_rows: usize, is_strict: bool| {
             [&part, &whole].into_iter().chain((row == 0).then_some(&rest)).any(|sums| {
                 let is_sum = |(at, sum): (usize, &f64)| {
                     value(at, row)
                         .is_some_and(|value| value != 0.0 && (value - sum).abs() <= sum.abs() * slack)
                 };
                 let mut filled = sums.values.iter().enumerate().filter(|(at, _)| value(*at, row).is_some());
-                sums.rows >= least_rows
-                    && filled.clone().any(is_sum)
-                    && (slack == ROUNDING || filled.all(is_sum))
+                sums.rows >= least_rows && filled.clone().any(is_sum) && (!is_strict || filled.all(is_sum))
             })
         };
         // A row of data would have a date, a person or a category too.
         let is_bare = || described.len() > 1 && words().count() == 1;
         let is_at_end = row + 1 == length || (row > 0 && is_total[row - 1]);
         is_total[row] = if words().any(is_label) {
-            adds_up(ROUNDING, 1) || is_bare() || (is_at_end && words().all(is_label))
+            adds_up(ROUNDING, 1, false) || is_bare() || (is_at_end && words().all(is_label))
         } else if words().any(has_label) {
-            adds_up(ROUNDING, 2) || (words().count() == 1 && adds_up(ROUNDING, 1))
+            let (has_only_label, is_numbered) =
+                (words().count() == 1, columns[0].numbers().is_some_and(|first| first.is_valid(row)));
+            adds_up(ROUNDING, if has_only_label { 1 } else { 2 }, is_numbered || !has_only_label)
         } else if words().next().is_none() {
             columns.first().is_some_and(|first| first.written.is_null(row))
-                && adds_up(f64::from(f32::EPSILON), 2)
+                && adds_up(f64::from(f32::EPSILON), 2, true)
         } else {
             is_at_end && words().all(|cell| is_among(LAST_LABELS, cell))
         };

@@ -191,7 +191,11 @@ impl<'a> Columns<'a> {
 /// Whether it goes 1, 2, 3 and on, for longer than amounts would by chance.
 fn counts_rows(column: &Column) -> bool {
     const FEWEST: usize = 5;
+    // "Seats" are a quantity, even if each row has one more.
+    let is_plural = column.key().ends_with('s');
     column.numbers().is_some_and(|numbers| {
-        numbers.len() >= FEWEST && numbers.iter().zip(1..).all(|(own, count)| own == Some(f64::from(count)))
+        !is_plural
+            && numbers.len() >= FEWEST
+            && numbers.iter().zip(1..).all(|(own, count)| own == Some(f64::from(count)))
     })
 }

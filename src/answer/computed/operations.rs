@@ -189,6 +189,15 @@ impl Parser<'_> {
             !matches!(evidence, Evidence::PartOfColumnName | Evidence::PartOfRateName) && columns.len() == 1;
         match columns.first() {
             Some(&column) if self.columns.kind(column).is_numeric() && !self.columns.is_serial(column) => {
+                // A column called Episode numbers the episodes, and one called Goal may count goals.
+                if is_named
+                    && text.ends_with('s')
+                    && !self.columns.is_money(column)
+                    && !self.columns.table.columns[column].key().contains(&text.to_lowercase())
+                {
+                    self.is_used[noun] = true;
+                    return Some(vec![Statistic::Sum(column), Statistic::Count]);
+                }
                 let is_coin =
                     currency(text).is_some() || MONEY.all_words().split(',').any(|word| word == text);
                 let is_event = self.columns.is_money(column)
@@ -248,6 +257,7 @@ impl Parser<'_> {
         let places = || 0..self.phrases.len();
         let named = places().find(asks).or_else(|| places().find(|&at| !self.groups_at(at).is_empty()));
         let pronoun = self.find(|cue| matches!(cue, Cue::Who | Cue::When | Cue::Where));
+        let is_named_outright = pronoun.is_some() || places().any(|at| asks(&at));
         let mut targets =
             match (named.filter(|&named| pronoun.is_none_or(|pronoun| named < pronoun)), pronoun) {
                 (Some(at), _) => self.groups_at(at),
@@ -267,8 +277,9 @@ impl Parser<'_> {
             tests().any(|tests| matches!(&tests[..], [(own, Test::Among(texts))] if *own == column && texts.len() == 1))
         };
         targets.retain(|target| !is_pinned(target.column()));
-        if let Some(offered) =
-            self.offered().filter(|offered| targets.is_empty() || targets.contains(offered))
+        if let Some(offered) = self
+            .offered()
+            .filter(|offered| !is_named_outright || targets.is_empty() || targets.contains(offered))
         {
             targets = vec![offered];
         }

@@ -39,7 +39,8 @@ impl Words {
                     *token = Token::make_word(&name, Some('"'));
                 }
                 Token::Mul => {
-                    has_star |= last.as_deref().is_some_and(|last| ["select", ",", "."].contains(&last))
+                    has_star |=
+                        last.as_deref().is_some_and(|last| ["select", "distinct", ",", "."].contains(&last))
                 }
                 _ => {}
             }

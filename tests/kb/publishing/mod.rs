@@ -92,7 +92,8 @@ fn share_and_read(url: &str) {
         [&"docs".into(), &"billing.md".into(), &first]
     );
     let answer = reader.run(&["ask", "--json", "How much did we pay Datadog?"]).succeeded().json();
-    assert_eq!((&answer["citations"][1]["row"], &answer["snapshots"]["docs"]), (&2.into(), &first));
+    assert_eq!(answer["computed"][0]["value"], 4200);
+    assert_eq!((&answer["citations"][0]["row"], &answer["snapshots"]["docs"]), (&2.into(), &first));
     for sources in [&[][..], &["--source", "docs://billing.md:3"]] {
         let run =
             reader.run(&[&["verify", "--json", "Refunds are granted within 14 days."], sources].concat());

@@ -139,6 +139,7 @@ fn exceptions_and_alternatives_choose_the_rows_that_they_say() {
         ("total amount aside from hotels", json!(1085.1)),
         ("how much did we spend in January and March", json!(1930.7)),
         ("how many expenses are meals or pending", json!(4)),
+        ("did Tom or Wen have the first expense", json!("Tom")),
         ("杭州以外的销售额一共是多少", json!(9000)),
     ];
     for ((question, value), answer) in cases.iter().zip(ask(&project, &cases.each_ref().map(|case| case.0))) {

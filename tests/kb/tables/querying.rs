@@ -221,6 +221,11 @@ fn each_way_of_writing_a_ledger_gives_its_own_sum() {
             json!([[3, 1320]]),
         ),
         ("accounts", "Item,Amount\nA,\"$1,200.00\"\nB, $-  \nC,$ (30)\nD,$.50\n", json!([[4, 1170.5]])),
+        (
+            "numbered",
+            "序号,部门,Amount\n1,艺术组,10\n2,教务处,50\n3,总务处,7\n4,体育组,1\n",
+            json!([[4, 68]]),
+        ),
         ("german", "Posten;Amount\nA;1,250\nB;0,750\n", json!([[2, 2]])),
     ];
     let files = cases.each_ref().map(|(name, text, _)| (format!("{name}.csv"), *text));
