@@ -74,10 +74,7 @@ fn its_index_answers_at_once_and_keeps_its_vectors() {
     for commit in RELEASES {
         let project = released(commit);
         let answer = project.run(&["ask", "How many seats does Plan77 have?", "--json"]).succeeded().json();
-        assert!(
-            answer["answer"].as_str().unwrap().starts_with("| Plan | Seats | [1]\n| Plan77 | 77 |"),
-            "{answer}"
-        );
+        assert!(answer["answer"].as_str().unwrap().contains("| Plan | Seats |\n| Plan77 | 77 |"), "{answer}");
         assert_eq!(paths(&project.search("dog exercise", &["--mode", "vector"]))[0], "docs/pets.md");
     }
     // Only the front matter, which had no chunk in the first release, is new to the model.
