@@ -25,6 +25,8 @@ let chosen = "";
 let isStale = false;
 /** Enter has been pressed, and waits for the hits. */
 let opensFirst = false;
+/** A hit that is replaced between the press and the release would get no click. @type {Promise<unknown>} */
+let release = Promise.resolve();
 
 /** @param {string[]} [modes] */
 export async function search(modes = ["keyword", "hybrid"]) {
@@ -42,6 +44,8 @@ export async function search(modes = ["keyword", "hybrid"]) {
     for (const mode of modes) {
       const parameters = { q, mode, n: HITS, in: collectionsInUse(), ...narrowing };
       const { hits, warnings = [] } = await get("search", parameters, signal);
+      await release;
+      signal.throwIfAborted();
       show(hits, q);
       if (mode === "keyword") {
         state.replaceChildren(hits.length ? t("By keyword; ranking…") : t("Searching by meaning…"));
@@ -163,4 +167,10 @@ query.addEventListener("input", onChange);
 query.addEventListener("compositionend", onChange);
 query.addEventListener("keydown", onKey);
 list.addEventListener("keydown", onKey);
+list.addEventListener("pointerdown", ({ button }) => {
+  if (button !== 0) return;
+  release = new Promise((resolve) => {
+    for (const end of ["pointerup", "pointercancel"]) addEventListener(end, () => setTimeout(resolve), { once: true });
+  });
+});
 scope.addEventListener("filters", onChange);

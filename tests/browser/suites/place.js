@@ -182,6 +182,20 @@ pageTest("the hits stay put when a file changes", { files: NOTES }, async ({ pag
   assert.ok(Math.abs((await hit.boundingBox()).y - y) < 100);
 });
 
+pageTest("a click holds while the hits are ranked anew", { files: NOTES }, async ({ page, search, write }) => {
+  await search("ferry");
+  await page.getByText("19 passages").waitFor();
+  await page.getByRole("option").first().hover();
+  await page.mouse.down();
+  const searched = page.waitForResponse(/\/api\/search/);
+  write("new.md", "Some boats carry cars, and a few are called a ferry.");
+  await searched;
+  await page.evaluate(() => new Promise((resolve) => setTimeout(resolve, 200)));
+  await page.mouse.up();
+  await page.locator("#sheet mark").first().waitFor();
+  await page.getByText("20 passages").waitFor();
+});
+
 pageTest("on a phone, Back returns to the pane that was left", { files: FILES, viewport: PHONE }, async (site) => {
   const { page, search, answer, back, marked, sees } = site;
   await search("refunds");
