@@ -13,14 +13,15 @@ function smallTargets() {
   return targets.filter((target) => target.checkVisibility() && isSmall(target)).map((target) => target.outerHTML);
 }
 
-/** What the page itself says, apart from the files' text, kb's messages and examples of what to type. */
+/** What the page itself says, apart from the files' text, the folder's name, kb's messages and examples of what to type. */
 function ownWords() {
   const own = document.querySelectorAll(
     "#bar span:not(#workspace), button:not(#saved *), label, legend, small:not(#assistant *), #search-state, .facts, #claims h3",
   );
   const named = [...document.querySelectorAll("[aria-label]:not(#turns a, #claims a), #query, textarea")];
+  const folder = document.querySelector("#workspace").textContent;
   return [
-    ...[...own].map((element) => element.textContent),
+    ...[...own].map((element) => element.textContent.replace(new RegExp(`^\\s*${folder} `), "")),
     ...named.flatMap((element) => [element.ariaLabel, element.placeholder]),
   ];
 }
