@@ -77,7 +77,7 @@ pub fn gather(
         ids.extend(near.into_iter().filter(|&id| meaning.closeness(cosine(id)) >= LEAST_CLOSENESS));
     }
     if !query.phrases.is_empty() {
-        let holders = phrase_holders(snapshot, query, &keywords, allowed)?;
+        let holders = phrase_holders(snapshot, query, &keywords, allowed, count)?;
         // The first of each file too, so that one long list of tasks cannot fill the page.
         let holders = best(snapshot, holders, usize::MAX, |id| keywords.of_chunk(id));
         let mut files = HashSet::new();
@@ -147,11 +147,20 @@ fn phrase_holders(
     query: &Query,
     keywords: &KeywordScores,
     allowed: &Allowed,
+    count: usize,
 ) -> Result<Vec<ChunkId>> {
+    let are_enough = |holders: &[ChunkId]| {
+        holders.len() >= count
+            && holders.iter().map(|&id| snapshot.file(id)).collect::<HashSet<_>>().len() >= count / 2
+    };
+    let holders_among = |ids| {
+        let ids = best(snapshot, ids, usize::MAX, |id| keywords.of_chunk(id));
+        phrase::holders(snapshot, &query.phrases, &ids, are_enough)
+    };
     let ids = snapshot.ids().filter(|&id| allowed.has(snapshot, id));
     let (likely, others): (Vec<_>, Vec<_>) = ids.partition(|&id| keywords.of_chunk(id) > 0.0);
-    let holders = phrase::holders(snapshot, &query.phrases, &likely)?;
-    if holders.is_empty() { phrase::holders(snapshot, &query.phrases, &others) } else { Ok(holders) }
+    let holders = holders_among(likely)?;
+    if holders.is_empty() { holders_among(others) } else { Ok(holders) }
 }
 
 fn read(snapshot: &Snapshot, query: &Query, ids: &[ChunkId]) -> Result<Vec<(Chunk, TextSignals)>> {

@@ -4,17 +4,24 @@ use std::ops::Range;
 
 use anyhow::Result;
 use rayon::prelude::*;
-use regex::{Regex, RegexBuilder};
+use regex::{Regex, RegexBuilder, bytes};
 
 use crate::chunk::Chunk;
 use crate::store::{ChunkId, Snapshot};
 use crate::text::{is_unspaced, normalize};
 
 const QUOTES: [(char, char); 3] = [('"', '"'), ('“', '”'), ('「', '」')];
+/// How many chunks are read before the holders are first counted.
+const FIRST_READ: usize = 256;
+/// What may stand between two characters of a phrase in a chunk's JSON: space, masked markup and escapes.
+const GAP_IN_JSON: &str = r"(?:[\s\x7F\\]|\\[fnrt]|\\u00[01][0-9a-f])*";
+/// So many of a phrase's characters tell it from other text.
+const SIEVED_CHARACTERS: usize = 40;
 
 /// Matches in any case, across line breaks, and not inside a longer word or number.
 #[derive(Clone)]
 pub struct Phrase {
+    text: String,
     pattern: Regex,
     has_words: bool,
 }
@@ -24,7 +31,19 @@ impl Phrase {
         let words: Vec<_> = text.split_whitespace().map(word_pattern).collect();
         let has_words = text.contains(char::is_alphanumeric);
         let pattern = RegexBuilder::new(&words.join(r"\s+")).case_insensitive(true).build();
-        pattern.ok().filter(|_| !words.is_empty()).map(|pattern| Self { pattern, has_words })
+        pattern.ok().filter(|_| !words.is_empty()).map(|pattern| Self {
+            text: text.to_owned(),
+            pattern,
+            has_words,
+        })
+    }
+
+    /// Matches the JSON of every chunk that holds it, and of few others.
+    fn sieve(&self) -> Result<bytes::Regex> {
+        let characters = self.text.chars().filter(|c| !c.is_whitespace() && !c.is_control());
+        let escaped: Vec<_> =
+            characters.take(SIEVED_CHARACTERS).map(|c| regex::escape(&c.to_string())).collect();
+        Ok(bytes::RegexBuilder::new(&escaped.join(GAP_IN_JSON)).case_insensitive(true).build()?)
     }
 
     pub fn places_in<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
@@ -64,13 +83,35 @@ fn word_pattern(word: &str) -> String {
     pattern
 }
 
-/// Those of the chunks that hold all of the phrases. The index has no punctuation, so each chunk is read.
-pub fn holders(snapshot: &Snapshot, phrases: &[Phrase], ids: &[ChunkId]) -> Result<Vec<ChunkId>> {
-    let held = |&id: &ChunkId| {
-        let chunk = snapshot.chunk(id)?;
-        Ok(phrases.iter().all(|phrase| phrase.is_held_by(&chunk)).then_some(id))
+/// The first of the chunks that hold all of the phrases, until there are enough. The index has no punctuation, so
+/// chunks are read.
+pub fn holders(
+    snapshot: &Snapshot,
+    phrases: &[Phrase],
+    mut ids: &[ChunkId],
+    are_enough: impl Fn(&[ChunkId]) -> bool,
+) -> Result<Vec<ChunkId>> {
+    let sieves = phrases.iter().map(Phrase::sieve).collect::<Result<Vec<_>>>()?;
+    let held = |id: ChunkId| {
+        let may_hold = |json: &[u8]| {
+            let text = (!json.is_ascii()).then(|| String::from_utf8_lossy(json));
+            let text = text.as_deref().map(normalize);
+            sieves.iter().all(|sieve| sieve.is_match(text.as_deref().map_or(json, str::as_bytes)))
+        };
+        let chunk = snapshot.glance(id, may_hold)?.then(|| snapshot.chunk(id)).transpose()?;
+        Ok(chunk.filter(|chunk| phrases.iter().all(|phrase| phrase.is_held_by(chunk))).map(|_| id))
     };
-    ids.par_iter().map(held).filter_map(Result::transpose).collect()
+    let (mut holders, mut count) = (Vec::new(), FIRST_READ);
+    while !ids.is_empty() && !are_enough(&holders) {
+        let mut next = ids.split_off(..count.min(ids.len())).unwrap_or_default().to_vec();
+        // Neighbours share a block of the store.
+        next.sort_unstable();
+        holders.extend(
+            next.into_par_iter().map(held).filter_map(Result::transpose).collect::<Result<Vec<_>>>()?,
+        );
+        count *= 2;
+    }
+    Ok(holders)
 }
 
 /// What stands between each pair of quotes. The mark in `12" pipe` or `f("x")` opens none.

@@ -151,7 +151,13 @@ impl Dated {
         let scores = keyword::score(snapshot, &mut Query::parse(&self.words)?, allowed)?;
         let is_outside = |id| allowed.has(snapshot, id) && !within.has(snapshot, id);
         let ids = snapshot.ids().filter(|&id| scores.of_chunk(id) > 0.0 && is_outside(id));
-        Ok(!phrase::holders(snapshot, Phrase::new(&self.words).as_slice(), &Vec::from_iter(ids))?.is_empty())
+        Ok(!phrase::holders(
+            snapshot,
+            Phrase::new(&self.words).as_slice(),
+            &Vec::from_iter(ids),
+            |holders| !holders.is_empty(),
+        )?
+        .is_empty())
     }
 }
 
