@@ -108,9 +108,13 @@ impl<'a> Visible<'a> {
 
 /// A part of a finished [`Visible`] text, with the gaps closed and `between_cells` before each cell.
 pub fn without_markup(visible: &str, between_cells: char) -> String {
-    let mut kept = Vec::with_capacity(visible.len());
-    kept.extend(visible.bytes().filter(|&byte| byte != MARKUP));
-    kept.iter_mut().filter(|byte| **byte == CELL as u8).for_each(|byte| *byte = between_cells as u8);
+    // Without a branch for each byte, since all text passes through here.
+    let (mut kept, mut length) = (vec![0; visible.len()], 0);
+    for byte in visible.bytes() {
+        kept[length] = if byte == CELL as u8 { between_cells as u8 } else { byte };
+        length += usize::from(byte != MARKUP);
+    }
+    kept.truncate(length);
     let kept = String::from_utf8(kept).expect("only ASCII was changed");
     match kept.contains(EMPTY_FIRST_CELL) {
         true => kept.replace(EMPTY_FIRST_CELL, &String::from_iter([between_cells; 2])),

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::phrase::{Phrase, quoted_spans};
 use super::signals::holds_exactly;
 use crate::remark::remark;
-use crate::text::language::Language;
+use crate::text::language::{Language, is_english};
 use crate::text::variants::{Kinship, Variant, Variants};
 use crate::text::{
     Analyzer, Form, is_chatter, is_stop_word, latin_share, normalize, single_spaced, symbol_key,
@@ -233,7 +233,12 @@ impl Query {
             Kinship::Part => Some(Language::German),
             Kinship::Plain | Kinship::Respelled => None,
         };
-        for language in wanted().map(language).collect::<HashSet<_>>() {
+        let mut languages: HashSet<_> = wanted().map(language).collect();
+        // As in the index, English words get no foreign stems.
+        if languages.iter().any(Option::is_some) && is_english(text) {
+            languages = [None].into();
+        }
+        for language in languages {
             Variants::default().of_text(text, language, &mut check);
         }
     }

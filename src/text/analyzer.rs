@@ -102,37 +102,36 @@ impl Analyzer {
 
     fn emit_word(&mut self, text: &str, span: Range<usize>, emit: &mut impl FnMut(Term)) {
         let word = &text[span.clone()];
-        let is_plain = word.bytes().skip(1).all(|byte| byte.is_ascii_lowercase());
+        let is_plain = word.bytes().skip(1).all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
         let parts = if is_plain { Vec::new() } else { identifier_parts(word) };
         if parts.len() < 2 {
-            return emit(Term { text: self.stem(word), form: Form::Word, span });
+            return self.emit_stem(word, Form::Word, span, emit);
         }
         for part in parts {
             let part = span.start + part.start..span.start + part.end;
-            emit(Term { text: self.stem(&text[part.clone()]), form: Form::Part, span: part });
+            self.emit_stem(&text[part.clone()], Form::Part, part, emit);
         }
         // In `maxSize-1` the hyphen is a minus, and the name beside it is a whole of its own.
         if word.contains('-') {
             let mut start = span.start;
             for operand in word.split('-') {
                 if has_several_words(operand) {
-                    let span = start..start + operand.len();
-                    emit(Term { text: self.stem(operand), form: Form::Compound, span });
+                    self.emit_stem(operand, Form::Compound, start..start + operand.len(), emit);
                 }
                 start += operand.len() + 1;
             }
         }
-        emit(Term { text: self.stem(word), form: Form::Compound, span });
+        self.emit_stem(word, Form::Compound, span, emit);
     }
 
-    fn stem(&mut self, word: &str) -> &str {
-        if !self.stems.contains_key(word) {
-            if self.stems.len() >= MOST_CACHED_STEMS {
-                self.stems.clear();
-            }
-            self.stems.insert(word.to_owned(), english_stem(word));
+    fn emit_stem(&mut self, word: &str, form: Form, span: Range<usize>, emit: &mut impl FnMut(Term)) {
+        if let Some(text) = self.stems.get(word) {
+            return emit(Term { text, form, span });
         }
-        &self.stems[word]
+        if self.stems.len() >= MOST_CACHED_STEMS {
+            self.stems.clear();
+        }
+        emit(Term { text: self.stems.entry(word.to_owned()).or_insert(english_stem(word)), form, span });
     }
 }
 

@@ -69,10 +69,16 @@ pub fn of_parts<'a>(parts: impl Iterator<Item = Option<&'a str>>) -> Vec<Option<
     detected.into_iter().map(language).collect()
 }
 
+pub fn is_english(text: &str) -> bool {
+    detect(text) == Detected::English
+}
+
 fn detect(text: &str) -> Detected {
     let (mut english, mut counts) = (0, [0; FUNCTION_WORDS.len()]);
+    // The "de" of `de-DE` or of a hash is no word.
     let words = text
-        .split(|c: char| !c.is_alphabetic())
+        .split_ascii_whitespace()
+        .map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()))
         .filter(|word| (2..=LONGEST_FUNCTION_WORD).contains(&word.len()));
     for word in words {
         match LANGUAGES_OF_WORD.get(word) {

@@ -48,7 +48,10 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// The text on one line, with each run of white space as one space.
 pub fn single_spaced(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
+    let mut line = String::with_capacity(text.len() + 1);
+    text.split_whitespace().for_each(|word| line.extend([word, " "]));
+    line.pop();
+    line
 }
 
 pub fn count_newlines(text: &str) -> usize {

@@ -8,12 +8,25 @@ use super::is_unspaced;
 const TOKEN: usize = 20;
 
 pub fn estimate_tokens(text: &str) -> usize {
-    let cost: usize =
-        if text.is_ascii() { text.bytes().map(ascii_cost).sum() } else { text.chars().map(cost).sum() };
+    let cost: usize = if text.is_ascii() {
+        text.bytes().map(|byte| usize::from(ASCII_COSTS[usize::from(byte)])).sum()
+    } else {
+        text.chars().map(cost).sum()
+    };
     cost.div_ceil(TOKEN)
 }
 
-fn ascii_cost(byte: u8) -> usize {
+/// Looking up is quicker than branching, and a splitter measures each part of a text many times.
+const ASCII_COSTS: [u8; 256] = {
+    let (mut costs, mut byte) = ([0; 256], 0);
+    while byte < costs.len() {
+        costs[byte] = ascii_cost(byte as u8) as u8;
+        byte += 1;
+    }
+    costs
+};
+
+const fn ascii_cost(byte: u8) -> usize {
     match byte {
         b'a'..=b'z' | b'A'..=b'Z' => TOKEN / 4,
         b'0'..=b'9' => TOKEN / 2,
