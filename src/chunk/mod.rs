@@ -22,6 +22,7 @@ mod sheet;
 mod spans;
 mod tabular;
 mod tags;
+mod tail;
 mod transcript;
 mod visible;
 
@@ -41,6 +42,7 @@ pub use markup::OPTIONS as MARKDOWN_OPTIONS;
 pub use outline::outline;
 pub use relations::{Reference, Relations, relations};
 pub use tabular::{FIRST_WITH_TABULAR_TERMS, TABLE_TERM, TASK_TERM, tick};
+pub use tail::Tail;
 
 use crate::location::Location;
 use crate::masking::masked;
@@ -51,7 +53,7 @@ use crate::text::{
 use block::Structure;
 
 /// Raise this with any change to chunks or to the analyzer: older indexes then read their files again.
-pub const VERSION: u32 = 6;
+pub const VERSION: u32 = 7;
 pub const TITLE_SEPARATOR: &str = " > ";
 
 /// With its title, this much prose fits the 256 tokens that small embedders were trained on.

@@ -5,8 +5,8 @@ use rayon::prelude::*;
 
 use super::{IndexReport, Indexer};
 use crate::chunk;
-use crate::source::{Reason, Scan, SourceFile, cache, content_digest, read_document};
-use crate::store::{Catalog, FileEntry, FileUpdate, Generation, OcrState, Patience};
+use crate::source::{Scan, SourceFile, cache};
+use crate::store::{Catalog, FileEntry, FileUpdate, Generation, Patience};
 
 /// Bounds memory, the time for which the write lock is held, and what a kill can lose.
 const BYTES_PER_COMMIT: u64 = 12 << 20;
@@ -82,7 +82,7 @@ impl Indexer {
         for (done, batch) in batches.iter().enumerate() {
             task.iter().for_each(|task| task.report(done as u64));
             let known = &generation.snapshot()?.catalog;
-            let read = |file: &&SourceFile| self.read(file, known.get(&file.path).filter(|_| changes.is_own));
+            let read = |file: &&SourceFile| self.read(file, known.get(&file.path), changes.is_own);
             let read: Vec<_> = batch.par_iter().map(read).collect();
             for (file, update) in batch.iter().zip(read) {
                 match update {
@@ -94,12 +94,12 @@ impl Indexer {
                 continue;
             }
             for update in &updates {
-                if let FileUpdate::Replace(entry, _) | FileUpdate::Restamp(entry) = update
+                if let FileUpdate::Replace { entry, .. } | FileUpdate::Restamp(entry) = update
                     && entry.stamp.is_none()
                 {
                     report.unstamped.insert(entry.path.clone(), entry.digest);
                 }
-                if let FileUpdate::Replace(entry, _) = update {
+                if let FileUpdate::Replace { entry, .. } = update {
                     let is_same =
                         |old: &FileEntry| (old.digest, old.chunker) == (entry.digest, entry.chunker);
                     match (known.get(&entry.path).is_some_and(|old| old.skip.is_none()), entry.skip.is_none())
@@ -120,59 +120,6 @@ impl Indexer {
         let catalog = &generation.snapshot()?.catalog;
         cache::keep_only(&self.workspace, catalog.indexed().map(|file| file.digest));
         Ok(Some(report))
-    }
-
-    /// Gives nothing if the disk fails, which is no reason to drop what is known of the file.
-    fn read(&self, file: &SourceFile, known: Option<&FileEntry>) -> Option<FileUpdate> {
-        let path = &file.path;
-        let mut entry = FileEntry {
-            path: path.clone(),
-            stamp: file.stamp,
-            digest: 0,
-            chunker: chunk::VERSION,
-            chunks: 0,
-            skip: None,
-            stated: None,
-            modified: file.modified,
-            losses: Vec::new(),
-            ocr: None,
-        };
-        let is_unchanged = |known: &&FileEntry| {
-            known.chunker == chunk::VERSION
-                && content_digest(&self.workspace, path).is_ok_and(|digest| digest == known.digest)
-        };
-        if let Some(known) = known.filter(is_unchanged) {
-            return Some(FileUpdate::Restamp(FileEntry { digest: known.digest, ..entry }));
-        }
-        let chunks = match read_document(&self.workspace, path) {
-            Ok(document) => {
-                entry.losses = document.losses(path).into_iter().map(String::from).collect();
-                if document.waiting_pages.is_empty() {
-                    entry.ocr = (!document.recognised_pages.is_empty()).then_some(OcrState::Done);
-                    entry.losses.iter().for_each(|loss| self.notifier.warn(loss));
-                } else {
-                    // Its losses are told once OCR has had its turn.
-                    entry.ocr = Some(OcrState::Waiting);
-                }
-                entry.digest = document.digest;
-                chunk::chunks(&document)
-            }
-            Err(skip) if skip.reason == Reason::Behind => {
-                self.notifier.warn(format!("{path} {skip}"));
-                return None;
-            }
-            Err(skip) => {
-                if skip.reason == Reason::Scanned {
-                    entry.ocr = Some(OcrState::Waiting);
-                } else if skip.reason.is_surprising() {
-                    self.notifier.warn(format!("{path} {skip}"));
-                }
-                entry.skip = Some(skip);
-                Vec::new()
-            }
-        };
-        entry.stated = chunk::dating::file_date(path, &chunks).map(|date| date.to_epoch_days());
-        Some(FileUpdate::replace(FileEntry { chunks: chunks.len(), ..entry }, &chunks))
     }
 }
 

@@ -9,6 +9,7 @@ mod language;
 mod lent;
 mod plan;
 mod queue;
+mod reading;
 mod recognition;
 #[cfg(test)]
 mod scale_benchmark;

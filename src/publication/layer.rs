@@ -185,6 +185,7 @@ fn read(file: &Outgoing, source: &dyn Collection) -> Result<Read> {
         // These name the file by its path on this machine.
         losses: Vec::new(),
         ocr: None,
+        tail: None,
         ..file.entry.clone()
     };
     let reworded = chunks.iter().filter(|_| listed.has_masks && listed.embedded);

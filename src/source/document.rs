@@ -225,7 +225,11 @@ impl Document {
         (heading.strip_prefix(SHEET_MARK).unwrap_or(heading), end - rows.len()..end)
     }
 
-    pub fn find_rows(&self) -> Vec<usize> {
+    pub fn with_rows(self) -> Self {
+        Self { row_starts: self.find_rows(), ..self }
+    }
+
+    fn find_rows(&self) -> Vec<usize> {
         let records = |(_, rows)| Dialect::of(&self.text, self.file_type).records(&self.text, rows);
         let mut rows: Vec<_> =
             self.sheets().into_iter().flat_map(records).map(|record| record.range.start).collect();
@@ -239,6 +243,11 @@ impl Document {
 
 /// Reads the file at a path as kb shows it.
 pub fn read_document(workspace: &Workspace, path: &str) -> Result<Document, Skip> {
+    read_text(workspace, path).map(Document::with_rows)
+}
+
+/// The same without its rows, which take most of the time of reading a large CSV file.
+pub fn read_text(workspace: &Workspace, path: &str) -> Result<Document, Skip> {
     let encoding = workspace.settings().encodings.of(path);
     let (file_type, bytes) = read_bytes(workspace, path)?;
     if file_type.may_be_scanned() {
@@ -291,7 +300,6 @@ impl Document {
     fn finished(mut self) -> Result<Self, Skip> {
         check_text(&self.text, self.file_type)?;
         self.withheld = private_key::withhold(&mut self.text);
-        self.row_starts = self.find_rows();
         Ok(self)
     }
 

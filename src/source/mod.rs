@@ -16,7 +16,7 @@ mod skip;
 mod unsupported;
 mod web_page;
 
-pub use document::{Division, Document, content_digest, read_document};
+pub use document::{Division, Document, content_digest, read_document, read_text};
 pub use enclosure::{Enclosed, Enclosure, Label};
 pub use envelope::{Correspondent, Envelope};
 pub use file_type::{DataSyntax, FileType, Language, MarkupSyntax, may_be_code};

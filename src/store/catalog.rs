@@ -3,6 +3,7 @@
 use chrono::{DateTime, Local, NaiveDate};
 use serde::{Deserialize, Serialize};
 
+use crate::chunk::Tail;
 use crate::source::Skip;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -33,6 +34,16 @@ pub struct FileEntry {
     pub losses: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ocr: Option<OcrState>,
+    /// Where reading resumes when the file has grown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tail: Option<Box<SealedTail>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SealedTail {
+    pub tail: Tail,
+    /// Equal seals mean equal text before the tail.
+    pub seal: u64,
 }
 
 /// How far OCR has come with a picture, or with a file that has scanned pages.

@@ -35,7 +35,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use parking_lot::Mutex;
 
-pub use catalog::{Catalog, FileEntry, OcrState};
+pub use catalog::{Catalog, FileEntry, OcrState, SealedTail};
 pub use failure::{Damaged, expects_panics, without_advice};
 pub use generation::{Generation, KEYWORDS_FOLDER};
 pub use lock::{EmbedLock, OcrLock, Patience, WriteLock};

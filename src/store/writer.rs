@@ -2,9 +2,12 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::ops::Bound;
 
 use anyhow::{Context, Result};
 use tantivy::indexer::{LogMergePolicy, MergeCandidate, MergePolicy};
+use tantivy::query::{BooleanQuery, Query, RangeQuery, TermQuery};
+use tantivy::schema::IndexRecordOption;
 use tantivy::{Index, IndexWriter, SegmentMeta, TantivyDocument, Term};
 
 use super::directory::SharedDirectory;
@@ -12,7 +15,7 @@ use super::failure::plainly;
 use super::schema::{
     ANALYZER, BEFORE_TERM, CHUNK, FILE, Field, LINE, TantivyAnalyzer, VECTOR_KEY, file_id, schema,
 };
-use super::{Catalog, FileEntry, Generation, WriteLock};
+use super::{Catalog, FileEntry, Generation, SealedTail, WriteLock};
 use crate::chunk::{Chunk, Definition};
 use crate::confined::{Confined, DRAFT_PREFIX};
 use crate::text::language;
@@ -29,7 +32,12 @@ const MOST_DELETED_SHARE: f32 = 0.2;
 const MOST_CHUNKS_MERGED: usize = 4000;
 
 pub enum FileUpdate {
-    Replace(FileEntry, Vec<TantivyDocument>),
+    Replace {
+        entry: FileEntry,
+        documents: Vec<TantivyDocument>,
+        /// The chunks before it stay.
+        from: Option<SealedTail>,
+    },
     /// The file was touched, and its contents are as they were.
     Restamp(FileEntry),
     Remove(String),
@@ -39,6 +47,14 @@ pub enum FileUpdate {
 
 impl FileUpdate {
     pub fn replace(entry: FileEntry, chunks: &[Chunk]) -> Self {
+        Self::Replace { documents: Self::documents(&entry, chunks), entry, from: None }
+    }
+
+    pub fn replace_tail(entry: FileEntry, tail: SealedTail, chunks: &[Chunk]) -> Self {
+        Self::Replace { documents: Self::documents(&entry, chunks), entry, from: Some(tail) }
+    }
+
+    fn documents(entry: &FileEntry, chunks: &[Chunk]) -> Vec<TantivyDocument> {
         let file = file_id(&entry.path);
         let stem = entry
             .path
@@ -74,8 +90,7 @@ impl FileUpdate {
             document.add_bytes(CHUNK, &serde_json::to_vec(chunk).expect("a chunk is plain data"));
             document
         };
-        let documents = chunks.iter().zip(&bodies).zip(languages).map(document).collect();
-        Self::Replace(entry, documents)
+        chunks.iter().zip(&bodies).zip(languages).map(document).collect()
     }
 }
 
@@ -93,7 +108,7 @@ impl Generation {
 
 fn commit(folder: &Confined, before: &Catalog, updates: Vec<FileUpdate>) -> Result<()> {
     let count = |update: &FileUpdate| {
-        if let FileUpdate::Replace(_, documents) = update { documents.len() } else { 0 }
+        if let FileUpdate::Replace { documents, .. } = update { documents.len() } else { 0 }
     };
     let mut writer = open_writer(folder, updates.iter().map(count).sum())?;
     let mut files: BTreeMap<_, _> =
@@ -101,8 +116,16 @@ fn commit(folder: &Confined, before: &Catalog, updates: Vec<FileUpdate>) -> Resu
     for update in updates {
         let delete = |path: &str| writer.delete_term(Term::from_field_u64(FILE, file_id(path)));
         match update {
-            FileUpdate::Replace(entry, documents) => {
-                files.insert(entry.path.clone(), entry).inspect(|old| _ = delete(&old.path));
+            FileUpdate::Replace { entry, documents, from } => {
+                match (from, files.get(&entry.path)) {
+                    (None, old) => _ = old.map(|old| delete(&old.path)),
+                    (Some(from), Some(old)) if old.tail.as_deref() == Some(&from) => {
+                        writer.delete_query(chunks_from(&old.path, from.tail.start_line))?;
+                    }
+                    // A rival has committed other chunks before the tail. The next look catches up with those.
+                    (Some(_), _) => continue,
+                }
+                files.insert(entry.path.clone(), entry);
                 if let Err(error) =
                     documents.into_iter().try_for_each(|one| writer.add_document(one).map(drop))
                 {
@@ -128,6 +151,13 @@ fn commit(folder: &Confined, before: &Catalog, updates: Vec<FileUpdate>) -> Resu
     commit.commit()?;
     writer.wait_merging_threads()?;
     remove_leftovers(folder, &name)
+}
+
+fn chunks_from(path: &str, line: usize) -> Box<dyn Query> {
+    let of_file = TermQuery::new(Term::from_field_u64(FILE, file_id(path)), IndexRecordOption::Basic);
+    let from_line =
+        RangeQuery::new(Bound::Included(Term::from_field_u64(LINE, line as u64)), Bound::Unbounded);
+    Box::new(BooleanQuery::intersection(vec![Box::new(of_file), Box::new(from_line)]))
 }
 
 fn open_writer(folder: &Confined, chunks: usize) -> Result<IndexWriter> {

@@ -58,6 +58,33 @@ fn a_log_that_never_stops_growing_is_found_every_time() {
 }
 
 #[test]
+fn a_large_file_that_grows_or_is_edited_ends_where_a_fresh_index_does() {
+    let rows = |numbers: std::ops::Range<usize>| -> String {
+        numbers.map(|number| format!("request {number},{},served\n", number % 7)).collect()
+    };
+    for path in ["app.log", "requests.csv"] {
+        let mut text = format!("Request,Server,Outcome\n{}", rows(0..9000));
+        let project = Project::indexed_by_keyword(&[(path, &text)]);
+        let found = |query| project.search(query, &["--mode", "keyword"]);
+        for (round, count) in [1, 1, 300, 1].into_iter().enumerate() {
+            text += &format!("{}pump{round},1,failed\n", rows(0..count));
+            project.write(path, &text);
+            let hits = found("failed");
+            project.assert_in_place(&hits[0], "text");
+            assert!(hits.iter().any(|hit| hit["end_line"] == text.lines().count()), "{hits:?}");
+        }
+        let grown = (found("pump0 failed"), found("request 8999"), project.status()["chunks"].clone());
+        project.write(path, text.replace("request 4000,", "valve,"));
+        assert_eq!(found("valve").len(), 1);
+
+        project.write(path, &text);
+        std::fs::remove_dir_all(project.path(".kb")).unwrap();
+        project.run(&["index", "--no-embed"]).succeeded();
+        assert_eq!(grown, (found("pump0 failed"), found("request 8999"), project.status()["chunks"].clone()));
+    }
+}
+
+#[test]
 fn an_index_that_cannot_catch_up_shows_what_is_intact_as_it_is_now() {
     let note = |status, heading, colour| {
         format!(

@@ -12,8 +12,7 @@ fn document(path: &str, text: &str) -> Document {
         _ => Document::of_text(file_type, text.to_owned()),
     };
     document.division_starts.extend((file_type == FileType::Xlsx).then_some(0));
-    document.row_starts = document.find_rows();
-    document
+    document.with_rows()
 }
 
 /// `label: name,name / [section] cell,cell / cell,cell`
