@@ -75,3 +75,8 @@ pub use remark::Remark;
 pub use search::{Conditions, Hit, Mode, SearchOptions};
 pub use table::Lines;
 pub use workspace::Prices;
+
+/// Compiles the manual's Rust.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/scripting.md")]
+struct Manual;

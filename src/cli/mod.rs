@@ -44,7 +44,7 @@ use crate::{Kb, Notice, platform, source, table};
 /// Search your docs, notes and code, and get answers cited to the line
 #[derive(Parser)]
 #[command(name = "kb", version, max_term_width = 100)]
-struct Arguments {
+pub struct Arguments {
     /// Run as if kb had been started in DIR
     #[arg(short = 'C', value_name = "DIR", global = true)]
     folder: Option<PathBuf>,
