@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 
-use super::history::{Entry, Kind, latest_request, tokens};
+use super::history::{HistoryEntry, Kind, latest_request, tokens};
 use crate::llm::Message;
 use crate::text::estimate_tokens;
 use crate::tools::clip::{clip, shorten, start_within};
@@ -26,11 +26,11 @@ pub enum Depth {
 }
 
 pub fn compact(
-    entries: &[Entry],
+    entries: &[HistoryEntry],
     room: usize,
     depth: Depth,
     summarise: &mut Summarise,
-) -> Result<Vec<Entry>> {
+) -> Result<Vec<HistoryEntry>> {
     // Each compaction spoils the provider's cache, so one must free enough for several steps.
     let target = if depth == Depth::Full { 0 } else { room * 2 / 3 };
     let mut entries = entries.to_vec();
@@ -63,25 +63,25 @@ pub fn compact(
 }
 
 /// Where the entries that are kept whole begin: the last step, and as many before it as fit in `budget`.
-fn recent_start(entries: &[Entry], budget: usize) -> usize {
+fn recent_start(entries: &[HistoryEntry], budget: usize) -> usize {
     let starts = (0..entries.len()).rev().filter(|&index| !entries[index].is_tool_result());
     let last = starts.clone().find(|&index| entries[index].kind != Kind::Note).unwrap_or(0);
     starts.take_while(|&index| tokens(&entries[index..]) <= budget).last().unwrap_or(last).min(last)
 }
 
 /// The latest request with the notes that came with it, such as a skill's instructions.
-fn current_task(entries: &[Entry]) -> Range<usize> {
+fn current_task(entries: &[HistoryEntry]) -> Range<usize> {
     latest_request(entries).map_or(0..0, |start| {
         start..start + 1 + entries[start + 1..].iter().take_while(|entry| entry.kind == Kind::Note).count()
     })
 }
 
 fn summarise_before(
-    entries: Vec<Entry>,
+    entries: Vec<HistoryEntry>,
     recent: usize,
     room: usize,
     summarise: &mut Summarise,
-) -> Result<Vec<Entry>> {
+) -> Result<Vec<HistoryEntry>> {
     let first = entries.iter().position(|entry| entry.kind == Kind::Request);
     let task = current_task(&entries);
     let is_old = |index: usize| index < recent && Some(index) != first && !task.contains(&index);
@@ -104,7 +104,7 @@ fn summarise_before(
         unread = &unread[part.len()..];
     }
 
-    let summary = Entry::user(Kind::Summary, format!("{SUMMARY_HEADING}\n{summary}"));
+    let summary = HistoryEntry::user(Kind::Summary, format!("{SUMMARY_HEADING}\n{summary}"));
     let kept = entries.into_iter().enumerate().filter_map(|(index, entry)| match index {
         _ if index == last_old => Some(summary.clone()),
         _ => (!is_old(index)).then_some(entry),
@@ -112,7 +112,7 @@ fn summarise_before(
     Ok(kept.collect())
 }
 
-fn transcribe(entry: &Entry, most_tokens: usize) -> String {
+fn transcribe(entry: &HistoryEntry, most_tokens: usize) -> String {
     let text = clip(entry.text(), most_tokens);
     match &entry.message {
         Message::User { .. } if entry.kind == Kind::Request => format!("User: {text}\n"),
@@ -128,7 +128,7 @@ fn transcribe(entry: &Entry, most_tokens: usize) -> String {
 }
 
 /// Halves the longest text until all fits. The latest request and the model's own messages stay whole.
-fn clip_to_fit(entries: &mut [Entry], room: usize) {
+fn clip_to_fit(entries: &mut [HistoryEntry], room: usize) {
     /// Clipping text shorter than this would gain nothing.
     const SHORTEST: usize = 60;
     let request = latest_request(entries);
@@ -149,12 +149,12 @@ mod tests {
     use super::*;
     use crate::llm::ToolCall;
 
-    fn random_history(random: &mut fastrand::Rng) -> Vec<Entry> {
+    fn random_history(random: &mut fastrand::Rng) -> Vec<HistoryEntry> {
         let words = |random: &mut fastrand::Rng, most| "word 字 ".repeat(random.usize(1..most));
         let mut entries = Vec::new();
         for turn in 0..random.usize(1..8) {
-            entries.push(Entry::user(Kind::Request, format!("request {turn}")));
-            entries.push(Entry::user(Kind::Note, words(random, 500)));
+            entries.push(HistoryEntry::user(Kind::Request, format!("request {turn}")));
+            entries.push(HistoryEntry::user(Kind::Note, words(random, 500)));
             for step in 0..random.usize(..4) {
                 let ids =
                     (0..random.usize(1..4)).map(|call| format!("{turn}-{step}-{call}")).collect::<Vec<_>>();
@@ -167,10 +167,10 @@ mod tests {
                     })
                     .collect();
                 let message = Message::Assistant { text: String::new(), tool_calls, native: None };
-                entries.push(Entry { kind: Kind::Step, message });
+                entries.push(HistoryEntry { kind: Kind::Step, message });
                 for call_id in ids {
                     let message = Message::ToolResult { call_id, text: words(random, 900), is_error: false };
-                    entries.push(Entry { kind: Kind::Step, message });
+                    entries.push(HistoryEntry { kind: Kind::Step, message });
                 }
             }
         }
@@ -191,7 +191,8 @@ mod tests {
 
             assert!(tokens(&after) <= ROOM);
             assert_eq!(after[0].text(), "request 0");
-            let latest = |entries: &[Entry]| entries[latest_request(entries).unwrap()].text().to_owned();
+            let latest =
+                |entries: &[HistoryEntry]| entries[latest_request(entries).unwrap()].text().to_owned();
             assert_eq!(latest(&after), latest(&before));
             let mut waiting = Vec::new();
             for entry in &after {

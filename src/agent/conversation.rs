@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::history::{Entry, Kind, unanswered_calls};
+use super::history::{HistoryEntry, Kind, unanswered_calls};
 use super::journal::{Exchange, Record, conversations};
 use super::tools::Excerpt;
 use crate::journal::{Journal, new_id};
@@ -16,7 +16,7 @@ const INTERRUPTED: &str = "error: kb was stopped during this call, which may or 
 
 pub struct Conversation {
     pub id: String,
-    entries: Vec<Entry>,
+    entries: Vec<HistoryEntry>,
     /// What the tools have shown the model. It cites each by its place here, counted from 1.
     excerpts: Vec<Excerpt>,
     usage: Usage,
@@ -68,12 +68,12 @@ impl Conversation {
         conversation.journal = Some(journal);
         for call_id in unanswered_calls(&conversation.entries) {
             let message = Message::ToolResult { call_id, text: INTERRUPTED.to_owned(), is_error: true };
-            conversation.push(Entry { kind: Kind::Step, message });
+            conversation.push(HistoryEntry { kind: Kind::Step, message });
         }
         Ok(conversation)
     }
 
-    pub fn entries(&self) -> &[Entry] {
+    pub fn entries(&self) -> &[HistoryEntry] {
         &self.entries
     }
 
@@ -114,8 +114,8 @@ impl Conversation {
 
     /// Notes a turn that was answered without the loop, so that a later model can follow it up.
     pub fn add_exchange(&mut self, exchange: Exchange) {
-        self.push(Entry::user(Kind::Request, &exchange.request));
-        self.push(Entry { kind: Kind::Step, message: Message::assistant(&exchange.reply) });
+        self.push(HistoryEntry::user(Kind::Request, &exchange.request));
+        self.push(HistoryEntry { kind: Kind::Step, message: Message::assistant(&exchange.reply) });
         self.record(Record::Exchange(exchange));
     }
 
@@ -145,7 +145,7 @@ impl Conversation {
         outcome
     }
 
-    pub(super) fn push(&mut self, entry: Entry) {
+    pub(super) fn push(&mut self, entry: HistoryEntry) {
         self.record(Record::Entry(entry));
     }
 

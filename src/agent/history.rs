@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::llm::Message;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Entry {
+pub struct HistoryEntry {
     pub kind: Kind,
     pub message: Message,
 }
@@ -25,7 +25,7 @@ pub enum Kind {
     Checkpoint(usize),
 }
 
-impl Entry {
+impl HistoryEntry {
     pub fn user(kind: Kind, text: impl Into<String>) -> Self {
         Self { kind, message: Message::user(text) }
     }
@@ -56,16 +56,16 @@ impl Entry {
     }
 }
 
-pub fn tokens(entries: &[Entry]) -> usize {
+pub fn tokens(entries: &[HistoryEntry]) -> usize {
     entries.iter().map(|entry| entry.to_message().estimate_tokens()).sum()
 }
 
-pub fn latest_request(entries: &[Entry]) -> Option<usize> {
+pub fn latest_request(entries: &[HistoryEntry]) -> Option<usize> {
     entries.iter().rposition(|entry| entry.kind == Kind::Request)
 }
 
 /// The entries up to a checkpoint of the current turn. Checkpoint 0 is the user's request with its notes.
-pub fn up_to_checkpoint(entries: &[Entry], checkpoint: usize) -> Option<&[Entry]> {
+pub fn up_to_checkpoint(entries: &[HistoryEntry], checkpoint: usize) -> Option<&[HistoryEntry]> {
     let start = latest_request(entries)?;
     let turn = &entries[start..];
     let length = match checkpoint {
@@ -76,7 +76,7 @@ pub fn up_to_checkpoint(entries: &[Entry], checkpoint: usize) -> Option<&[Entry]
 }
 
 /// The ids of the last step's calls that have no result, as after a kill.
-pub fn unanswered_calls(entries: &[Entry]) -> Vec<String> {
+pub fn unanswered_calls(entries: &[HistoryEntry]) -> Vec<String> {
     let answered = entries.iter().rev().take_while(|entry| entry.is_tool_result()).count();
     match entries[..entries.len() - answered].last().map(|entry| &entry.message) {
         Some(Message::Assistant { tool_calls, .. }) => {

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::history::{Entry, Kind};
+use super::history::{HistoryEntry, Kind};
 use super::tools::Excerpt;
 use super::unsegmented;
 use crate::answer::{Answer, AnswerMode, Citation, Segment};
@@ -17,9 +17,9 @@ use crate::workspace::Workspace;
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Record {
-    Entry(Entry),
+    Entry(HistoryEntry),
     /// Takes the place of all entries so far, after a compaction or a rewind.
-    History(Vec<Entry>),
+    History(Vec<HistoryEntry>),
     Excerpt(Excerpt),
     Usage(Usage),
     Exchange(Exchange),
@@ -90,9 +90,13 @@ pub fn exchanges(workspace: &Workspace, id: &str) -> Result<Vec<Exchange>> {
     let (mut exchanges, mut calls, mut steps) = (Vec::<Exchange>::new(), Vec::new(), Vec::new());
     for record in saved.parse(id, &saved.file_of(id).read()?.unwrap_or_default())? {
         match record {
-            Record::Entry(Entry { kind: Kind::Request, .. }) => steps.clear(),
-            Record::Entry(Entry { message: Message::Assistant { tool_calls, .. }, .. }) => calls = tool_calls,
-            Record::Entry(Entry { message: Message::ToolResult { call_id, text, is_error }, .. }) => {
+            Record::Entry(HistoryEntry { kind: Kind::Request, .. }) => steps.clear(),
+            Record::Entry(HistoryEntry { message: Message::Assistant { tool_calls, .. }, .. }) => {
+                calls = tool_calls
+            }
+            Record::Entry(HistoryEntry {
+                message: Message::ToolResult { call_id, text, is_error }, ..
+            }) => {
                 steps.extend(calls.iter().find(|call| call.id == call_id).map(
                     |ToolCall { name, arguments, .. }| {
                         let arguments = serde_json::from_str::<Value>(arguments).unwrap_or_default();

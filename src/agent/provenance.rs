@@ -4,19 +4,19 @@
 use std::collections::HashMap;
 
 use super::Agent;
-use super::history::{Entry, Kind};
+use super::history::{HistoryEntry, Kind};
 use super::tools::Effect;
 use crate::llm::Message;
 use crate::tools::without_excerpts;
 
 /// The passages are left out, since a figure from one of them needs a citation.
-pub fn given(agent: &Agent, instructions: &str, entries: &[Entry]) -> String {
+pub fn given(agent: &Agent, instructions: &str, entries: &[HistoryEntry]) -> String {
     let is_action = |name: &str| {
         agent.tools.iter().any(|(spec, tool)| spec.name == name && tool.effect() != Effect::Reads)
     };
     let (mut given, mut actions, mut is_with_request) =
         (vec![instructions.to_owned()], HashMap::new(), false);
-    for Entry { kind, message } in entries {
+    for HistoryEntry { kind, message } in entries {
         is_with_request = *kind == Kind::Request || (is_with_request && *kind == Kind::Note);
         match message {
             // A later note may quote the model, as the request for a repair does.

@@ -25,9 +25,9 @@ pub fn answer(corpus: &Corpus, request: &Request) -> Result<Option<Answer>> {
     let Some(Question { name, wanted }) = asked else { return Ok(None) };
     let filter = request.filter(corpus)?;
     let symbol = symbol::find(corpus, &name, &filter)?;
-    let reader = request.reader(corpus);
+    let caller = request.caller(corpus);
     let may_show = |hit: &Hit| {
-        !request.is_for_model || reader.may_quote(&hit.location().path, hit.start_line, &hit.text)
+        !request.is_for_model || caller.may_quote(&hit.location().path, hit.start_line, &hit.text)
     };
     let listing = Listing { question, symbol: &symbol, may_show: &may_show };
     // "Where is overtime defined?" is not about a variable that happens to be called that.

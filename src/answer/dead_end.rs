@@ -32,7 +32,7 @@ pub fn with_leads(corpus: &Corpus, request: &Request, answer: Answer) -> Answer 
 
 /// Those whose names share most with the question.
 fn skipped_files(corpus: &Corpus, request: &Request) -> Result<Vec<SkippedFile>> {
-    let (query, view, reader) = (Query::parse(request.question)?, corpus.view()?, request.reader(corpus));
+    let (query, view, caller) = (Query::parse(request.question)?, corpus.view()?, request.caller(corpus));
     let filter = Filter::of(&corpus.workspace, &request.options.searching())?;
     let (mut analyzer, mut fitting) = (Analyzer::default(), Vec::new());
     for file in view.current_files() {
@@ -47,6 +47,6 @@ fn skipped_files(corpus: &Corpus, request: &Request) -> Result<Vec<SkippedFile>>
         }
     }
     fitting.sort_by_key(|(shared, _)| std::cmp::Reverse(*shared));
-    let readable = fitting.into_iter().map(|(_, file)| file).filter(|file| reader.may_read(&file.path));
+    let readable = fitting.into_iter().map(|(_, file)| file).filter(|file| caller.may_read(&file.path));
     Ok(readable.take(MOST_SKIPPED_FILES).collect())
 }

@@ -68,7 +68,7 @@ fn search_with(corpus: &Corpus, request: &Request, query: Query, options: &Searc
 
 fn guard(corpus: &Corpus, request: &Request, found: &mut Found) {
     if request.is_for_model {
-        let reader = request.reader(corpus);
-        found.ranked.retain(|hit| reader.may_quote(&hit.path, hit.chunk.start_line, &hit.chunk.text));
+        let caller = request.caller(corpus);
+        found.ranked.retain(|hit| caller.may_quote(&hit.path, hit.chunk.start_line, &hit.chunk.text));
     }
 }

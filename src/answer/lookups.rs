@@ -41,9 +41,9 @@ pub struct Lookups<'a> {
 
 impl<'a> Lookups<'a> {
     pub fn new(corpus: &'a Corpus, request: &'a Request<'a>, first: Vec<Placed>) -> Result<Self> {
-        let (mut of_tables, reader) = (Evidence::default(), request.reader(corpus));
+        let (mut of_tables, caller) = (Evidence::default(), request.caller(corpus));
         if request.may_look {
-            let may_read = |path: &str| reader.may_read(path);
+            let may_read = |path: &str| caller.may_read(path);
             let library = Library::open(corpus, &request.filter(corpus)?, Some(&may_read))?;
             of_tables.tables =
                 tables_for(&library, request, &first)?.into_iter().map(Table::description).collect();
@@ -143,8 +143,8 @@ impl<'a> Lookups<'a> {
     fn look_up(&mut self, call: &ToolCall) -> Result<String> {
         let (.., lookup) = TOOLS.iter().find(|(name, ..)| *name == call.name).context("no such tool")?;
         let arguments = serde_json::from_str(&call.arguments).context("bad arguments")?;
-        let reader = self.request.reader(self.corpus);
-        let output = lookup.call(&arguments, &reader)?;
+        let caller = self.request.caller(self.corpus);
+        let output = lookup.call(&arguments, &caller)?;
         if let Some(computation) = output.excerpts.first().and_then(|excerpt| excerpt.computation.clone()) {
             self.of_tables.add_result(computation);
             return Ok(output.text);
@@ -157,7 +157,7 @@ impl<'a> Lookups<'a> {
         for excerpt in &output.excerpts {
             let is_allowed = view.snapshot.catalog.position(&excerpt.path).is_some_and(|at| allowed[at]);
             ensure!(
-                is_allowed && reader.may_read(&excerpt.path),
+                is_allowed && caller.may_read(&excerpt.path),
                 "it is not among the files that the question is put to"
             );
             let document = documents

@@ -9,7 +9,7 @@ use super::Form;
 use crate::collection::Corpus;
 use crate::llm::{CancellationToken, Llm, LlmOptions};
 use crate::search::{Conditions, Filter, SearchOptions};
-use crate::tools::Reader;
+use crate::tools::Caller;
 
 /// The passages that one search hands to an answer.
 const PASSAGES: usize = 20;
@@ -92,9 +92,9 @@ impl<'a> Request<'a> {
         Filter::of(&corpus.workspace, &self.options.searching())
     }
 
-    pub(super) fn reader<'b>(&'b self, corpus: &'b Corpus) -> Reader<'b> {
-        let mut reader = Reader::new(corpus, LOOKUP_TOKENS, &self.cancel, self.guard);
-        reader.filter = Some(self.options.searching()).filter(SearchOptions::has_filter);
-        reader
+    pub(super) fn caller<'b>(&'b self, corpus: &'b Corpus) -> Caller<'b> {
+        let mut caller = Caller::new(corpus, LOOKUP_TOKENS, &self.cancel, self.guard);
+        caller.filter = Some(self.options.searching()).filter(SearchOptions::has_filter);
+        caller
     }
 }

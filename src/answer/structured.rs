@@ -53,7 +53,7 @@ pub fn marker(source: &Value) -> Option<Marker> {
 }
 
 #[derive(Deserialize)]
-struct Entry {
+struct ListedClaim {
     text: String,
     #[serde(default)]
     sources: Vec<Value>,
@@ -61,14 +61,14 @@ struct Entry {
 
 /// Reads each entry of `claims` as soon as it closes.
 #[derive(Default)]
-pub struct Reader {
+pub struct ClaimStream {
     json: String,
     /// Where the next entry starts, once the list has opened.
     next: Option<usize>,
     last_kind: Option<ClaimKind>,
 }
 
-impl Reader {
+impl ClaimStream {
     pub fn push(&mut self, piece: &str) -> Vec<Claim> {
         self.json += piece;
         let opening =
@@ -77,7 +77,7 @@ impl Reader {
         let mut claims = Vec::new();
         while let Some(next) = self.next.filter(|_| piece.contains('}')) {
             let rest = self.json[next..].trim_start_matches(|c: char| c == ',' || c.is_whitespace());
-            let mut entries = serde_json::Deserializer::from_str(rest).into_iter::<Entry>();
+            let mut entries = serde_json::Deserializer::from_str(rest).into_iter::<ListedClaim>();
             let Some(Ok(entry)) = entries.next() else { break };
             self.next = Some(self.json.len() - rest.len() + entries.byte_offset());
             claims.extend(self.claims_of(&entry));
@@ -99,7 +99,7 @@ impl Reader {
         list(&self.json, "missing")
     }
 
-    fn claims_of(&mut self, entry: &Entry) -> Vec<Claim> {
+    fn claims_of(&mut self, entry: &ListedClaim) -> Vec<Claim> {
         let mut splitter = Splitter::default();
         let mut claims = splitter.push(entry.text.trim());
         claims.extend(splitter.finish());

@@ -21,7 +21,7 @@ use crate::location::{Location, split_address};
 use crate::platform::PathExt;
 use crate::remark::{Remark, remark};
 use crate::text::counted;
-use crate::tools::Reader;
+use crate::tools::Caller;
 
 /// A long chapter. At a few claims a second, more would take over ten minutes.
 pub const LONGEST_TEXT: usize = 256 << 10;
@@ -96,9 +96,9 @@ pub fn verify(
     let cancel = CancellationToken::new();
     let occasion = (options.is_for_model || llm.is_some()).then(|| Occasion::alone(corpus, llm, &cancel));
     let guard = occasion.map(guard::for_reading).transpose()?;
-    let reader = guard.as_ref().map(|guard| Reader::new(corpus, 0, &cancel, guard as &dyn Fn(&Path) -> bool));
+    let caller = guard.as_ref().map(|guard| Caller::new(corpus, 0, &cancel, guard as &dyn Fn(&Path) -> bool));
     let may_quote = |path: &str, chunk: &Chunk| {
-        reader.as_ref().is_none_or(|reader| reader.may_quote(path, chunk.start_line, &chunk.text))
+        caller.as_ref().is_none_or(|caller| caller.may_quote(path, chunk.start_line, &chunk.text))
     };
     let sourcing = Sourcing { corpus, origin, may_quote: &may_quote };
     let named = named_evidence(&sourcing, &options.sources)?;

@@ -209,7 +209,7 @@ impl<'a> Writer<'a> {
     /// Streams one reply into the draft. The unfinished end of a reply that falls short is not judged.
     fn stream_reply(&mut self, author: &mut dyn Author, draft: &mut Draft) -> Result<Reply, Failure> {
         let (stop, on_progress) = (self.request.cancel.child_token(), &mut *self.on_progress);
-        let (mut text, mut json) = (String::new(), structured::Reader::default());
+        let (mut text, mut json) = (String::new(), structured::ClaimStream::default());
         let may_be_json = !draft.is_conversation() && draft.filling.is_none();
         let is_json = |text: &str| may_be_json && text.trim_start().starts_with('{');
         let reply = author.reply(&stop, &mut |delta| match delta {

@@ -31,7 +31,7 @@ pub fn pieces(text: &str, syntax: DataSyntax) -> Vec<Piece> {
     let entries = entries(text, syntax);
     let is_large: Vec<_> = entries.iter().map(|entry| is_too_large(text, entry.range.clone())).collect();
     let mut cuts: Vec<Cut> = Vec::new();
-    for (index, Entry { range, parent, previous, .. }) in entries.iter().enumerate() {
+    for (index, KeyNode { range, parent, previous, .. }) in entries.iter().enumerate() {
         let is_new = cuts.last().is_none_or(|cut| cut.offset < range.start);
         if is_new && text[..range.start].ends_with('\n') && parent.is_none_or(|parent| is_large[parent]) {
             // An entry that needs several chunks shares none with its neighbours.
@@ -47,10 +47,10 @@ pub fn outline(text: &str, syntax: DataSyntax) -> Vec<Definition> {
 }
 
 /// The keys, without the items of lists.
-fn named(text: &str, entries: Vec<Entry>) -> Vec<Placed> {
+fn named(text: &str, entries: Vec<KeyNode>) -> Vec<Placed> {
     // For each entry, how many keys enclose its children.
     let (lines, mut depths) = (Lines::of(text), Vec::<usize>::new());
-    let place = |Entry { range, name, parent, .. }| {
+    let place = |KeyNode { range, name, parent, .. }| {
         let depth = parent.map_or(0, |parent| depths[parent]);
         depths.push(depth + usize::from(!name.is_empty()));
         let definition = Definition::of_section(DefinitionKind::Key, name, depth, lines.span(range.clone()));
@@ -60,20 +60,20 @@ fn named(text: &str, entries: Vec<Entry>) -> Vec<Placed> {
 }
 
 /// A key with its value, and the positions of its parent and of the sibling before it.
-struct Entry {
+struct KeyNode {
     range: Range<usize>,
     name: String,
     parent: Option<usize>,
     previous: Option<usize>,
 }
 
-fn entries(text: &str, syntax: DataSyntax) -> Vec<Entry> {
+fn entries(text: &str, syntax: DataSyntax) -> Vec<KeyNode> {
     let keys = match syntax {
         DataSyntax::Json => json_keys(text),
         DataSyntax::Yaml => yaml_keys(text),
         DataSyntax::Toml => toml_keys(text),
     };
-    let (mut entries, mut open) = (Vec::<Entry>::new(), Vec::<(usize, usize)>::new());
+    let (mut entries, mut open) = (Vec::<KeyNode>::new(), Vec::<(usize, usize)>::new());
     for Key { offset, depth, name } in keys {
         let earliest = entries.last().map_or(0, |last| last.range.start);
         let (start, mut previous) = (earliest + start_with_comments(&text[earliest..offset]), None);
@@ -84,7 +84,7 @@ fn entries(text: &str, syntax: DataSyntax) -> Vec<Entry> {
         if open.len() < DEEPEST_CUT {
             let parent = open.last().map(|&(_, parent)| parent);
             open.push((depth, entries.len()));
-            entries.push(Entry { range: start..text.len(), name, parent, previous });
+            entries.push(KeyNode { range: start..text.len(), name, parent, previous });
         }
     }
     entries

@@ -41,7 +41,7 @@ pub struct Outline {
     pub cuts: Vec<Cut>,
 }
 
-struct Reader<'a> {
+struct MarkupParser<'a> {
     text: &'a str,
     structure: Structure,
     outline: Outline,
@@ -68,7 +68,7 @@ struct Strike {
 }
 
 pub fn parse(text: &str, front: &FrontMatter) -> (Structure, Outline) {
-    let mut reader = Reader {
+    let mut parser = MarkupParser {
         text,
         structure: Structure::default(),
         outline: Outline::default(),
@@ -83,8 +83,8 @@ pub fn parse(text: &str, front: &FrontMatter) -> (Structure, Outline) {
         is_misaligned: false,
     };
     for field in &front.fields {
-        reader.visible.show(field.clone());
-        reader.structure.blocks.push(Block { kind: BlockKind::Field, depth: 0, range: field.clone() });
+        parser.visible.show(field.clone());
+        parser.structure.blocks.push(Block { kind: BlockKind::Field, depth: 0, range: field.clone() });
     }
     // Some keyboards slip a no-break space in after `#`. Two plain ones have its length.
     let body = text[front.end..].replace("#\u{A0}", "#  ");
@@ -92,16 +92,16 @@ pub fn parse(text: &str, front: &FrontMatter) -> (Structure, Outline) {
     for (event, range) in Parser::new_ext(&body, OPTIONS).into_offset_iter() {
         let range = text.floor_char_boundary(front.end + range.start)
             ..text.floor_char_boundary(front.end + range.end);
-        reader.visible.add(&event, range.clone());
+        parser.visible.add(&event, range.clone());
         annotator.add(&event, range.clone());
-        reader.add_to_outline(&event, range.clone());
-        reader.add(event, range);
+        parser.add_to_outline(&event, range.clone());
+        parser.add(event, range);
     }
-    reader.close();
-    reader.end_table(text.len());
-    reader.structure.annotations = annotator.finish(text, front.end);
-    reader.structure.declared = front.properties.iter().flat_map(Annotation::of_property).collect();
-    (Structure { visible: Some(reader.visible.finish()), ..reader.structure }, reader.outline)
+    parser.close();
+    parser.end_table(text.len());
+    parser.structure.annotations = annotator.finish(text, front.end);
+    parser.structure.declared = front.properties.iter().flat_map(Annotation::of_property).collect();
+    (Structure { visible: Some(parser.visible.finish()), ..parser.structure }, parser.outline)
 }
 
 impl Strike {
@@ -111,7 +111,7 @@ impl Strike {
     }
 }
 
-impl Reader<'_> {
+impl MarkupParser<'_> {
     fn add_to_outline(&mut self, event: &Event, range: Range<usize>) {
         match event {
             Event::Start(Tag::Heading { level, .. }) if self.lists + self.quotes == 0 => {

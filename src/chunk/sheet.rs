@@ -26,7 +26,7 @@ const MOST_ROW_TOKENS: usize = 4 * PROSE_TOKENS;
 /// Every chunk of a table carries the names of its columns.
 const MOST_TAG_BYTES: usize = 500;
 
-struct Reader<'a> {
+struct SheetParser<'a> {
     sheet: Sheet<'a>,
     visible: Visible<'a>,
     structure: Structure,
@@ -36,21 +36,21 @@ struct Reader<'a> {
 }
 
 pub fn divide(document: &Document) -> (Structure, Vec<Piece>) {
-    let mut reader = Reader::new(&document.text, document.file_type);
+    let mut parser = SheetParser::new(&document.text, document.file_type);
     for (name, range) in document.sheets() {
-        reader.add_sheet(name, range, true);
+        parser.add_sheet(name, range, true);
     }
-    reader.finish()
+    parser.finish()
 }
 
 /// Some rows by themselves. Unless they are the top of their sheet, none of them is its header.
 pub fn parse(text: &str, location: &Location) -> Structure {
-    let mut reader = Reader::new(text, FileType::of(&location.path));
-    reader.add_sheet("", 0..text.len(), location.division.row == Some(1));
-    reader.finish().0
+    let mut parser = SheetParser::new(text, FileType::of(&location.path));
+    parser.add_sheet("", 0..text.len(), location.division.row == Some(1));
+    parser.finish().0
 }
 
-impl<'a> Reader<'a> {
+impl<'a> SheetParser<'a> {
     fn new(text: &'a str, file_type: FileType) -> Self {
         let (structure, pieces, room) = Default::default();
         Self { sheet: Sheet::new(text, file_type), visible: Visible::new(text), structure, pieces, room }

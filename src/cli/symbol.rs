@@ -7,7 +7,7 @@ use super::output::{heading_of, link_to, note_snapshots_of, one_line, print, pri
 use super::read::from_here;
 use super::{Outcome, notices, snippet};
 use crate::location::Location;
-use crate::outline::{self, Entry};
+use crate::outline::{self, OutlineEntry};
 use crate::search::Filter;
 use crate::symbol::{self, Defined, Symbol, Use, UseKind};
 use crate::text::counted;
@@ -107,7 +107,7 @@ pub fn outline(kb: &Kb, arguments: OutlineArguments) -> Result<Outcome> {
     Ok(Outcome::found(!outline.entries.is_empty()))
 }
 
-fn render_entry(kb: &Kb, entry: &Entry) -> String {
+fn render_entry(kb: &Kb, entry: &OutlineEntry) -> String {
     let (location, title) = (entry.location(), one_line(&entry.title));
     let line = match entry.referrers {
         Some(count) => format!("{}  {}  {title}", style(format!("{count:>4}")).dim(), link_to(kb, &location)),

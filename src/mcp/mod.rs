@@ -17,7 +17,7 @@ use crate::llm::{CancellationToken, ToolSpec};
 use crate::location::Location;
 use crate::masking::{Credentials, MASK};
 use crate::tools::bounds::why_private;
-use crate::tools::{LOOKUPS, Output, Reader, glob_parameter, narrowed_by, parse, spec, with_conditions};
+use crate::tools::{Caller, LOOKUPS, Output, glob_parameter, narrowed_by, parse, spec, with_conditions};
 use crate::{AskOptions, Conditions, Kb, SearchOptions, VerifyOptions, net};
 
 /// Claude Code warns of a result above 10,000 tokens.
@@ -69,7 +69,7 @@ fn tools() -> Vec<(ToolSpec, Handler)> {
         let run = move |kb: &Kb, arguments: &Value| {
             let cancel = CancellationToken::new();
             let guard = guard::for_reading(Occasion::alone(kb.corpus(), None, &cancel))?;
-            lookup.call(arguments, &Reader::new(kb.corpus(), RESULT_TOKENS, &cancel, &guard)).map(as_text)
+            lookup.call(arguments, &Caller::new(kb.corpus(), RESULT_TOKENS, &cancel, &guard)).map(as_text)
         };
         ((lookup.spec)(), Box::new(run) as Handler)
     });

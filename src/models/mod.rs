@@ -33,7 +33,7 @@ pub use embedder::{Batch, Embedder, Passage, Windows};
 pub use entailment::{Entailment, Inference};
 pub use name::ModelName;
 pub use ocr::{Character, Ocr, OcrFiles};
-pub use reader::Reader;
+pub use reader::SpanReader;
 pub use reranker::Reranker;
 pub use runtime::Runtime;
 pub use server::Identity;
@@ -65,7 +65,7 @@ pub struct Models {
     entailers: Loaded<Entailment>,
     embedders: Loaded<Embedder>,
     rerankers: Loaded<Reranker>,
-    readers: Loaded<Reader>,
+    readers: Loaded<SpanReader>,
 }
 
 impl Models {
@@ -129,9 +129,9 @@ impl Models {
         .concat()
     }
 
-    pub fn reader(&self) -> Result<Arc<Reader>> {
+    pub fn reader(&self) -> Result<Arc<SpanReader>> {
         let name = &ModelName::reader();
-        self.readers.get(name, || Reader::new(self.cache.prepare(name)?, self.runtime.load()?))
+        self.readers.get(name, || SpanReader::new(self.cache.prepare(name)?, self.runtime.load()?))
     }
 }
 

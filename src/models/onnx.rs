@@ -46,7 +46,7 @@ impl GraphWriter {
     }
 
     pub fn weight(&mut self, element: Element, shape: &[usize], bytes: &[u8]) -> Result<String> {
-        let entry = |key: &str, value: String| proto::Entry { key: key.to_owned(), value };
+        let entry = |key: &str, value: String| proto::KeyValue { key: key.to_owned(), value };
         let external_data = vec![
             entry("location", WEIGHTS.to_owned()),
             entry("offset", self.written.to_string()),
@@ -195,12 +195,12 @@ pub mod proto {
         #[prost(int64, repeated, tag = "7")] pub int64_data: Vec<i64>,
         #[prost(string, tag = "8")] pub name: String,
         #[prost(bytes = "vec", tag = "9")] pub raw_data: Vec<u8>,
-        #[prost(message, repeated, tag = "13")] pub external_data: Vec<Entry>,
+        #[prost(message, repeated, tag = "13")] pub external_data: Vec<KeyValue>,
         #[prost(int32, tag = "14")] pub data_location: i32,
     }
 
     #[derive(Message)]
-    pub struct Entry {
+    pub struct KeyValue {
         #[prost(string, tag = "1")] pub key: String,
         #[prost(string, tag = "2")] pub value: String,
     }

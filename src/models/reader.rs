@@ -11,7 +11,7 @@ use super::pair::{Output, PairModel};
 /// The reader learned from answers of a few words, and longer spans are its noise.
 const MOST_ANSWER_TOKENS: usize = 30;
 
-pub struct Reader(PairModel);
+pub struct SpanReader(PairModel);
 
 /// The reader's view of one passage.
 pub struct Spans {
@@ -27,7 +27,7 @@ struct Token {
     ends_answer: f32,
 }
 
-impl Reader {
+impl SpanReader {
     pub(super) fn new(model: Prepared, environment: Environment) -> Result<Self> {
         ensure!(model.card.is_reader, "{} is not a reader", model.card.name);
         PairModel::load(model, environment).map(Self)

@@ -7,7 +7,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::Entry;
+use super::OutlineEntry;
 use crate::chunk::{Annotation, Chunk, Definition, DefinitionKind, TITLE_SEPARATOR};
 use crate::collection::View;
 use crate::search::{LinkResolver, is_test_or_example, link_terms};
@@ -29,7 +29,7 @@ struct Summary {
 }
 
 /// `files` are positions in the catalog. Any file of the view may refer to them.
-pub fn of_files(view: &View, files: &[usize]) -> Result<Vec<Entry>> {
+pub fn of_files(view: &View, files: &[usize]) -> Result<Vec<OutlineEntry>> {
     let snapshot = &view.snapshot;
     let chunks = files.par_iter().zip(snapshot.ids_of_files(files));
     let summaries = chunks.map(|(&file, ids)| Ok((file, summarize(snapshot, ids)?)));
@@ -63,9 +63,9 @@ pub fn of_files(view: &View, files: &[usize]) -> Result<Vec<Entry>> {
         let names = names.into_iter().map(|one| &*one.title).filter(|title| seen.insert(*title));
         let names: Vec<_> = names.take(MOST_NAMES_IN_TITLE).collect();
         let title = if names.is_empty() { summary.heading.clone() } else { names.join(", ") };
-        Entry {
+        OutlineEntry {
             referrers: Some(shares.values().sum::<f32>().round() as usize),
-            ..Entry::new(path, (1, summary.end_line.max(1)), "file".to_owned(), title)
+            ..OutlineEntry::new(path, (1, summary.end_line.max(1)), "file".to_owned(), title)
         }
     };
     let mut entries: Vec<_> = summaries.par_iter().map(entry).collect();

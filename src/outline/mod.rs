@@ -16,14 +16,14 @@ const DEEPEST_KEY: usize = 1;
 
 #[derive(Serialize)]
 pub struct Outline {
-    pub entries: Vec<Entry>,
+    pub entries: Vec<OutlineEntry>,
     /// What it may lack, and why.
     #[serde(skip)]
     pub caveats: Vec<Remark>,
 }
 
 #[derive(Serialize)]
-pub struct Entry {
+pub struct OutlineEntry {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub collection: Option<String>,
     pub path: String,
@@ -41,7 +41,7 @@ pub struct Entry {
     pub referrers: Option<usize>,
 }
 
-impl Entry {
+impl OutlineEntry {
     fn new(path: &str, (start_line, end_line): (usize, usize), kind: String, title: String) -> Self {
         let (collection, path) = split_address(path);
         let (collection, path) = (collection.map(str::to_owned), path.to_owned());
@@ -67,13 +67,13 @@ pub fn of(corpus: &Corpus, path: &str) -> Result<Outline> {
     Ok(Outline { entries, caveats: view.caveats })
 }
 
-fn of_file(corpus: &Corpus, path: &str) -> Result<Vec<Entry>> {
+fn of_file(corpus: &Corpus, path: &str) -> Result<Vec<OutlineEntry>> {
     let document = corpus.read_document(path).map_err(|skip| anyhow!("{path} {skip}"))?;
     let mut definitions = chunk::outline(&document);
     definitions.retain(|one| one.kind != DefinitionKind::Key || one.depth <= DEEPEST_KEY);
-    let entry = |Definition { kind, title, depth, start_line, end_line, .. }| Entry {
+    let entry = |Definition { kind, title, depth, start_line, end_line, .. }| OutlineEntry {
         depth,
-        ..Entry::new(path, (start_line, end_line), kind.name(), title)
+        ..OutlineEntry::new(path, (start_line, end_line), kind.name(), title)
     };
     Ok(definitions.into_iter().map(entry).collect())
 }

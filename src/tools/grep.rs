@@ -8,10 +8,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::bounds::readable;
+use super::caller::Caller;
 use super::clip::start_within;
 use super::listing::files_matching;
 use super::output::HINT_TOKENS;
-use super::reader::Reader;
 use super::{Excerpt, Output, glob_parameter, parse};
 use crate::collection::Corpus;
 use crate::llm::{Cancelled, ToolSpec};
@@ -43,8 +43,8 @@ pub fn spec() -> ToolSpec {
     )
 }
 
-pub fn grep(arguments: &Value, reader: &Reader) -> Result<Output> {
-    let (Arguments { pattern, glob }, corpus) = (parse(arguments)?, reader.corpus);
+pub fn grep(arguments: &Value, caller: &Caller) -> Result<Output> {
+    let (Arguments { pattern, glob }, corpus) = (parse(arguments)?, caller.corpus);
     let matcher = RegexMatcherBuilder::new()
         .case_smart(true)
         .multi_line(true)
@@ -53,9 +53,9 @@ pub fn grep(arguments: &Value, reader: &Reader) -> Result<Output> {
         .map_err(|error| anyhow!("the pattern is not a valid regex: {error}"))?;
 
     let (paths, mut output) = files_matching(corpus, glob.as_deref())?;
-    let (mut room, mut hint) = (reader.budget.saturating_sub(HINT_TOKENS + output.tokens()), String::new());
+    let (mut room, mut hint) = (caller.budget.saturating_sub(HINT_TOKENS + output.tokens()), String::new());
     for paths in paths.chunks(FILES_AT_A_TIME) {
-        ensure!(!reader.cancel.is_cancelled(), Cancelled);
+        ensure!(!caller.cancel.is_cancelled(), Cancelled);
         let search = |path: &String| matches_in(corpus, path, &matcher);
         // To open a file that has just changed, a collection takes a lock and uses rayon, whose threads must not wait.
         let found: Vec<_> = match corpus.names().next() {
@@ -63,7 +63,7 @@ pub fn grep(arguments: &Value, reader: &Reader) -> Result<Output> {
             None => paths.par_iter().filter_map(search).collect(),
         };
         for mut matches in found {
-            if !readable(corpus, &matches[0].path).is_ok_and(|path| reader.may_read(&path)) {
+            if !readable(corpus, &matches[0].path).is_ok_and(|path| caller.may_read(&path)) {
                 continue;
             }
             if matches.len() > MOST_MATCHES_IN_A_FILE {

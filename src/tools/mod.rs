@@ -1,12 +1,12 @@
 //! The tools that only look things up in the files. `kb ask`, the agent and `kb mcp` all serve them.
 
 pub mod bounds;
+mod caller;
 pub mod clip;
 mod grep;
 mod listing;
 mod output;
 mod read;
-mod reader;
 mod search;
 mod sql;
 mod symbol;
@@ -15,10 +15,10 @@ use anyhow::{Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+pub use self::caller::Caller;
 pub use self::listing::{files_matching, indexed_paths};
 pub use self::output::{Excerpt, HINT_TOKENS, Output, Return, warnings, without_excerpts};
 pub use self::read::file_to_read;
-pub use self::reader::Reader;
 use crate::collection::Corpus;
 use crate::llm::ToolSpec;
 use crate::location::split_address;
@@ -39,16 +39,16 @@ pub const LOOKUPS: [Lookup; 6] = [
 #[derive(Clone, Copy)]
 pub struct Lookup {
     pub spec: fn() -> ToolSpec,
-    run: fn(&Value, &Reader) -> Result<Output>,
+    run: fn(&Value, &Caller) -> Result<Output>,
 }
 
 impl Lookup {
-    pub fn call(&self, arguments: &Value, reader: &Reader) -> Result<Output> {
-        let output = (self.run)(arguments, reader)?;
+    pub fn call(&self, arguments: &Value, caller: &Caller) -> Result<Output> {
+        let output = (self.run)(arguments, caller)?;
         for Excerpt { path, start_line, text, .. } in
             output.excerpts.iter().filter(|one| one.computation.is_none())
         {
-            reader.corpus.workspace.masker.trace(path, *start_line, text);
+            caller.corpus.workspace.masker.trace(path, *start_line, text);
         }
         Ok(output)
     }

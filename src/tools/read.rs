@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::bounds::readable;
+use super::caller::Caller;
 use super::clip::start_within;
-use super::reader::Reader;
 use super::{Excerpt, Output, parse};
 use crate::collection::Corpus;
 use crate::llm::ToolSpec;
@@ -37,14 +37,14 @@ pub fn spec() -> ToolSpec {
     super::spec("read", "Read a file.", properties, &["path"])
 }
 
-pub fn read(arguments: &Value, reader: &Reader) -> Result<Output> {
-    let (Arguments { path: written, offset, limit }, corpus) = (parse(arguments)?, reader.corpus);
+pub fn read(arguments: &Value, caller: &Caller) -> Result<Output> {
+    let (Arguments { path: written, offset, limit }, corpus) = (parse(arguments)?, caller.corpus);
     ensure!(limit != Some(0), "limit must be at least 1");
     let (path, lines) = place(corpus, &written)?;
     // The guards on this call have seen what was written, and they know files only by their paths.
     let collection = split_address(&path).0;
-    if !reader.is_cleared || lines.is_some() || collection.is_some() {
-        reader.ensure_may_open(&path)?;
+    if !caller.is_cleared || lines.is_some() || collection.is_some() {
+        caller.ensure_may_open(&path)?;
     }
     let offset = offset.or(lines.map(|(first, _)| first));
     let limit = limit.or(lines.map(|(_, last)| last.saturating_sub(offset.unwrap_or(1).max(1)) + 1));
@@ -62,7 +62,7 @@ pub fn read(arguments: &Value, reader: &Reader) -> Result<Output> {
     let first = offset.unwrap_or(1).max(1);
     ensure!(first <= total, "offset {first} is past the end: {path} has {total} lines");
 
-    let mut room = reader.budget.saturating_sub(FRAME_TOKENS + estimate_tokens(&path) + output.tokens());
+    let mut room = caller.budget.saturating_sub(FRAME_TOKENS + estimate_tokens(&path) + output.tokens());
     let (mut excerpts, mut last, mut is_cut) = (Vec::<Excerpt>::new(), first, false);
     let mut is_full = false;
     let lines =

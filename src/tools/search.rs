@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::caller::Caller;
 use super::clip::start_within;
-use super::reader::Reader;
 use super::{Excerpt, Output, glob_parameter, narrowed_by, parse, with_conditions};
 use crate::llm::ToolSpec;
 use crate::location::Location;
@@ -47,26 +47,26 @@ pub fn spec() -> ToolSpec {
     )
 }
 
-pub fn search(arguments: &Value, reader: &Reader) -> Result<Output> {
+pub fn search(arguments: &Value, caller: &Caller) -> Result<Output> {
     let Arguments { query, limit, glob, tag, since, until, r#where } = parse(arguments)?;
     ensure!(limit != Some(0), "limit must be at least 1");
     let wanted = limit.unwrap_or(DEFAULT_HITS).min(MOST_HITS);
-    let limit = wanted.min(reader.budget / LEAST_TOKENS_A_HIT).max(1);
-    let narrowed = narrowed_by(reader.corpus, glob.as_deref())?;
+    let limit = wanted.min(caller.budget / LEAST_TOKENS_A_HIT).max(1);
+    let narrowed = narrowed_by(caller.corpus, glob.as_deref())?;
     let conditions = Conditions::from_parameters(tag, since, until, r#where);
     // Asking for more leaves some to take the place of those that a guard withholds.
-    let filter = reader.filter.clone().unwrap_or(SearchOptions { conditions, ..narrowed });
+    let filter = caller.filter.clone().unwrap_or(SearchOptions { conditions, ..narrowed });
     let options = SearchOptions { limit: (2 * limit).max(10), ..filter };
-    let found = search::search(reader.corpus, &query, &options, Purpose::Browsing)?;
+    let found = search::search(caller.corpus, &query, &options, Purpose::Browsing)?;
 
-    let readable = found.ranked.iter().filter(|ranked| reader.may_read(&ranked.path));
+    let readable = found.ranked.iter().filter(|ranked| caller.may_read(&ranked.path));
     let hits: Vec<_> = readable.take(limit).map(|ranked| found.hit(ranked, false)).collect();
     let output = Output::for_hits(&hits, &found.caveats);
     if hits.is_empty() {
         return Ok(Output::text(format!("nothing matches; try other words\n{}", output.text)));
     }
 
-    let (mut excerpts, mut room) = (Vec::new(), reader.budget.saturating_sub(output.tokens()));
+    let (mut excerpts, mut room) = (Vec::new(), caller.budget.saturating_sub(output.tokens()));
     let mut is_cut = hits.len() == limit && limit < wanted;
     for (left, hit) in (1..=hits.len()).rev().zip(hits) {
         let Location { path, division, .. } = hit.location();

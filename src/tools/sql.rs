@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::caller::Caller;
 use super::output::{HINT_TOKENS, warnings};
-use super::reader::Reader;
 use super::{Excerpt, Output, glob_parameter, narrowed_by, parse};
 use crate::llm::ToolSpec;
 use crate::search::Filter;
@@ -31,13 +31,13 @@ pub fn spec() -> ToolSpec {
     )
 }
 
-pub fn sql(arguments: &Value, reader: &Reader) -> Result<Output> {
-    let (Arguments { query, glob }, corpus) = (parse(arguments)?, reader.corpus);
-    let options = reader.filter.clone().map_or_else(|| narrowed_by(corpus, glob.as_deref()), Ok)?;
-    let may_read = |path: &str| reader.may_read(path);
+pub fn sql(arguments: &Value, caller: &Caller) -> Result<Output> {
+    let (Arguments { query, glob }, corpus) = (parse(arguments)?, caller.corpus);
+    let options = caller.filter.clone().map_or_else(|| narrowed_by(corpus, glob.as_deref()), Ok)?;
+    let may_read = |path: &str| caller.may_read(path);
     let library = Library::open(corpus, &Filter::of(&corpus.workspace, &options)?, Some(&may_read))?;
     let mut output = Output::text(warnings(library.caveats()));
-    let mut room = reader.budget.saturating_sub(HINT_TOKENS + output.tokens());
+    let mut room = caller.budget.saturating_sub(HINT_TOKENS + output.tokens());
     let Some(query) = query.filter(|query| !query.trim().is_empty()) else {
         output.text += &listing(&library, room);
         return Ok(output);

@@ -4,13 +4,13 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::caller::Caller;
 use super::clip::start_within;
 use super::output::{HINT_TOKENS, warnings};
-use super::reader::Reader;
 use super::{Excerpt, Output, glob_parameter, narrowed_by, parse, spec};
 use crate::Hit;
 use crate::llm::ToolSpec;
-use crate::outline::{self, Entry};
+use crate::outline::{self, OutlineEntry};
 use crate::search::Filter;
 use crate::symbol::{self, Defined, UseKind};
 use crate::text::estimate_tokens;
@@ -40,7 +40,7 @@ pub fn outline_spec() -> ToolSpec {
     )
 }
 
-pub fn symbol(arguments: &Value, reader: &Reader) -> Result<Output> {
+pub fn symbol(arguments: &Value, caller: &Caller) -> Result<Output> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
     struct Arguments {
@@ -48,16 +48,16 @@ pub fn symbol(arguments: &Value, reader: &Reader) -> Result<Output> {
         glob: Option<String>,
     }
     let Arguments { name, glob } = parse(arguments)?;
-    let filter = Filter::of(&reader.corpus.workspace, &narrowed_by(reader.corpus, glob.as_deref())?)?;
-    let mut symbol = symbol::find(reader.corpus, &name, &filter)?;
-    symbol.similar.retain(|_, files| files.iter().any(|file| reader.may_read(file)));
+    let filter = Filter::of(&caller.corpus.workspace, &narrowed_by(caller.corpus, glob.as_deref())?)?;
+    let mut symbol = symbol::find(caller.corpus, &name, &filter)?;
+    symbol.similar.retain(|_, files| files.iter().any(|file| caller.may_read(file)));
     let hits = symbol.definitions.iter().map(|one| &one.hit).chain(symbol.uses.iter().map(|one| &one.hit));
     let mut output = Output::for_hits(hits, &symbol.caveats);
     if symbol.definitions.is_empty() {
         output.text += &format!("{}\n", symbol.advice());
     }
 
-    let mut room = reader.budget.saturating_sub(HINT_TOKENS + output.tokens());
+    let mut room = caller.budget.saturating_sub(HINT_TOKENS + output.tokens());
     let uses = symbol.uses.iter().map(|one| {
         let title = if one.kind == UseKind::Comment { "comment in" } else { "in" };
         let text = start_within(&one.hit.text, USE_TOKENS);
@@ -69,7 +69,7 @@ pub fn symbol(arguments: &Value, reader: &Reader) -> Result<Output> {
             output.text += &format!("({} more are not shown; narrow the glob)", 1 + all.count());
             output.is_cut = excerpt.tokens() > room;
             break;
-        } else if reader.may_read(&excerpt.path) {
+        } else if caller.may_read(&excerpt.path) {
             (room, shown) = (room - excerpt.tokens(), shown + 1);
             output.excerpts.push(excerpt);
         }
@@ -105,22 +105,22 @@ fn excerpt(hit: &Hit, start_line: usize, title: String, text: &str) -> Excerpt {
     }
 }
 
-pub fn outline(arguments: &Value, reader: &Reader) -> Result<Output> {
+pub fn outline(arguments: &Value, caller: &Caller) -> Result<Output> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
     struct Arguments {
         path: String,
     }
     let Arguments { path } = parse(arguments)?;
-    let outline::Outline { mut entries, caveats } = outline::of(reader.corpus, &path)?;
+    let outline::Outline { mut entries, caveats } = outline::of(caller.corpus, &path)?;
     let mut output = Output::text(warnings(&caveats));
     let Some(first) = entries.first() else {
         return Ok(Output::text(format!("{}{path} has no definitions or headings", output.text)));
     };
-    ensure!(first.referrers.is_some() || reader.may_read(&first.location().path), "a guard withholds {path}");
+    ensure!(first.referrers.is_some() || caller.may_read(&first.location().path), "a guard withholds {path}");
 
-    let mut room = reader.budget.saturating_sub(HINT_TOKENS + output.tokens());
-    let fits = |entries: &[Entry]| {
+    let mut room = caller.budget.saturating_sub(HINT_TOKENS + output.tokens());
+    let fits = |entries: &[OutlineEntry]| {
         entries.len() <= MOST_ENTRIES
             && entries.iter().map(|entry| estimate_tokens(&line(entry))).sum::<usize>() <= room
     };
@@ -138,15 +138,15 @@ pub fn outline(arguments: &Value, reader: &Reader) -> Result<Output> {
             hint = format!("({} more are not shown)", entries.len() - shown);
             break;
         };
-        if reader.may_read(&entry.location().path) {
+        if caller.may_read(&entry.location().path) {
             (room, output.text) = (left, output.text + &line);
         }
     }
     Ok(Output { text: output.text + &hint, ..Output::default() })
 }
 
-fn line(entry: &Entry) -> String {
-    let Entry { kind, title, depth, referrers, .. } = entry;
+fn line(entry: &OutlineEntry) -> String {
+    let OutlineEntry { kind, title, depth, referrers, .. } = entry;
     let line = match referrers {
         Some(count) => format!("{} ({count} refer to it) {title}", entry.location()),
         None => format!("{}{} {kind} {title}", "  ".repeat(*depth), entry.location().lines()),

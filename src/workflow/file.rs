@@ -32,12 +32,12 @@ struct File {
     input: Option<String>,
     output: Text,
     #[serde(default)]
-    step: Vec<Entry>,
+    step: Vec<StepTable>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Entry {
+struct StepTable {
     id: Spanned<String>,
     r#if: Text,
     for_each: Text,
@@ -55,7 +55,7 @@ struct Entry {
     with: Option<BTreeMap<String, Spanned<Value>>>,
 }
 
-struct Reader<'a> {
+struct StepParser<'a> {
     text: &'a str,
     known: Known,
     mistakes: Vec<Mistake>,
@@ -69,17 +69,17 @@ impl Workflow {
         ensure!(version.is_none_or(|version| version <= FORMAT), "{name} is in a newer format; upgrade kb");
         let run = json!({"properties": {"id": {}, "started": {}, "folder": {}}});
         let known = Known::from([("input".to_owned(), without_fields()), ("run".to_owned(), run)]);
-        let mut reader = Reader { text: &text, known, mistakes: Vec::new() };
+        let mut parser = StepParser { text: &text, known, mistakes: Vec::new() };
         let file: File = toml::from_str(&text).map_err(|error| {
-            let line = reader.line_at(error.span().map_or(0, |span| span.start));
+            let line = parser.line_at(error.span().map_or(0, |span| span.start));
             Mistakes(vec![format!("{name}, line {line}: {}", error.message().trim())])
         })?;
         if file.step.is_empty() {
-            reader.note(0..0, "it has no [[step]]".to_owned());
+            parser.note(0..0, "it has no [[step]]".to_owned());
         }
-        let steps = file.step.into_iter().filter_map(|entry| reader.step(entry)).collect();
-        let output = file.output.map(|output| reader.template(output));
-        Mistakes::unless_none(&name, reader.mistakes)?;
+        let steps = file.step.into_iter().filter_map(|entry| parser.step(entry)).collect();
+        let output = file.output.map(|output| parser.template(output));
+        Mistakes::unless_none(&name, parser.mistakes)?;
         Ok(Self {
             name: source.name.clone(),
             description: file.description,
@@ -93,8 +93,8 @@ impl Workflow {
     }
 }
 
-impl Reader<'_> {
-    fn step(&mut self, mut entry: Entry) -> Option<Step> {
+impl StepParser<'_> {
+    fn step(&mut self, mut entry: StepTable) -> Option<Step> {
         let (id, span) = (entry.id.get_ref().clone(), entry.id.span());
         let is_name = id.starts_with(|c: char| c.is_ascii_alphabetic())
             && id.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
@@ -123,8 +123,8 @@ impl Reader<'_> {
         Some(Step { id, line: self.line_at(span.start), condition, items, action: action? })
     }
 
-    fn action(&mut self, entry: Entry) -> Option<Action> {
-        let Entry {
+    fn action(&mut self, entry: StepTable) -> Option<Action> {
+        let StepTable {
             id,
             search,
             ask,
@@ -157,8 +157,8 @@ impl Reader<'_> {
             return None;
         };
         let mut is_whole = true;
-        let mut schema_as = |reader: &mut Self| {
-            let read = reader.schema(schema.take()?);
+        let mut schema_as = |parser: &mut Self| {
+            let read = parser.schema(schema.take()?);
             is_whole = read.is_some();
             read
         };

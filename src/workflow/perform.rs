@@ -18,7 +18,7 @@ use crate::guard::{self, Occasion};
 use crate::llm::{Cancelled, Delta, Llm, Message, Request, ToolCall};
 use crate::location::Location;
 use crate::text::single_spaced;
-use crate::tools::Reader;
+use crate::tools::Caller;
 use crate::{Answer, AnswerStatus, AskOptions, SearchOptions};
 
 /// What the result of an `ask` or `agent` step has. Each is there, if only as null.
@@ -91,8 +91,8 @@ impl<'a> Runner<'a> {
     fn search(&self, query: &str, options: &SearchOptions) -> Result<Value> {
         let (kb, cancel) = (self.agent.kb(), self.attendance.controls.cancel);
         let guard = guard::for_reading(Occasion::alone(kb.corpus(), self.agent.llm(), cancel))?;
-        let (reader, mut hits) = (Reader::new(kb.corpus(), 0, cancel, &guard), kb.search(query, options)?);
-        hits.retain(|hit| reader.may_quote(&hit.location().path, hit.start_line, &hit.text));
+        let (caller, mut hits) = (Caller::new(kb.corpus(), 0, cancel, &guard), kb.search(query, options)?);
+        hits.retain(|hit| caller.may_quote(&hit.location().path, hit.start_line, &hit.text));
         Ok(json!(hits))
     }
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{Effect, Output, Scope, Tool};
 use crate::llm::ToolSpec;
 use crate::tools::bounds::why_private;
-use crate::tools::{Lookup, Reader, file_to_read};
+use crate::tools::{Caller, Lookup, file_to_read};
 
 impl Tool for Lookup {
     fn spec(&self) -> ToolSpec {
@@ -26,8 +26,8 @@ impl Tool for Lookup {
 
     fn run(&self, arguments: &Value, scope: &Scope) -> Result<Output> {
         let (corpus, guard) = (scope.agent.kb().corpus(), |file: &Path| scope.may_read(file));
-        let mut reader = Reader::new(corpus, scope.budget, scope.controls.cancel, &guard);
-        reader.is_cleared = true;
-        self.call(arguments, &reader)
+        let mut caller = Caller::new(corpus, scope.budget, scope.controls.cancel, &guard);
+        caller.is_cleared = true;
+        self.call(arguments, &caller)
     }
 }

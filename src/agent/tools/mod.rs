@@ -16,8 +16,8 @@ use serde_json::Value;
 use super::{Agent, Controls, Conversation, Mode};
 use crate::Citation;
 use crate::llm::{ToolSpec, Usage};
+use crate::tools::{Caller, LOOKUPS};
 pub use crate::tools::{Excerpt, Output, parse, spec};
-use crate::tools::{LOOKUPS, Reader};
 use crate::workspace::Workspace;
 
 pub trait Tool: Send + Sync {
@@ -89,8 +89,8 @@ impl Scope<'_> {
     /// Whether the guards let a model see every file that an earlier answer cites.
     pub fn may_show(&self, citations: &[Citation]) -> bool {
         let guard = |file: &Path| self.may_read(file);
-        let reader = Reader::new(self.agent.kb.corpus(), 0, self.controls.cancel, &guard);
-        citations.iter().all(|citation| reader.may_read(&citation.location().path))
+        let caller = Caller::new(self.agent.kb.corpus(), 0, self.controls.cancel, &guard);
+        citations.iter().all(|citation| caller.may_read(&citation.location().path))
     }
 
     /// Counts tokens towards the turn's usage.

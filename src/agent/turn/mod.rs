@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::compact::{Depth, compact};
 use super::dispatch::{Dispatched, after_tool, batch_length, dispatch_together};
-use super::history::{self, Entry, Kind};
+use super::history::{self, HistoryEntry, Kind};
 use super::journal::{Exchange, Record};
 use super::tools::{Effect, Output, Scope};
 use super::window::{MOST_OUTPUT, Preamble, output_budget};
@@ -117,7 +117,7 @@ impl<'a> Turn<'a> {
                 self.record_exchange(&answer);
                 return Ok(Some(answer));
             };
-            self.conversation.push(Entry::user(Kind::Note, objection));
+            self.conversation.push(HistoryEntry::user(Kind::Note, objection));
             times_sent_back += 1;
         }
         Ok(None)
@@ -155,14 +155,15 @@ impl<'a> Turn<'a> {
                 let message =
                     Message::ToolResult { call_id, text: self.write_up(dispatched, budget), is_error };
                 let kind = if left == 0 { self.conversation.next_checkpoint() } else { Kind::Step };
-                self.conversation.push(Entry { kind, message });
+                self.conversation.push(HistoryEntry { kind, message });
             }
             waiting = later;
         }
         if let Some(Return { checkpoint, note }) = rewind
             && let Some(kept) = history::up_to_checkpoint(self.conversation.entries(), checkpoint)
         {
-            let note = Entry::user(Kind::Note, format!("{}{note}", include_str!("../prompts/rewound.txt")));
+            let note =
+                HistoryEntry::user(Kind::Note, format!("{}{note}", include_str!("../prompts/rewound.txt")));
             self.replace_history(kept.iter().cloned().chain([note]).collect());
         }
         ensure!(!self.controls.cancel.is_cancelled(), Cancelled);
@@ -229,7 +230,7 @@ impl<'a> Turn<'a> {
         Ok(())
     }
 
-    fn replace_history(&mut self, entries: Vec<Entry>) {
+    fn replace_history(&mut self, entries: Vec<HistoryEntry>) {
         self.conversation.record(Record::History(entries));
         self.calls_made.clear();
     }

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Turn;
 use crate::Rejected;
-use crate::agent::history::{self, Entry, Kind};
+use crate::agent::history::{self, HistoryEntry, Kind};
 use crate::agent::{Depth, Mode, provenance};
 use crate::answer::{self, Author, Draft, Evidence, Latitude, Outcome, Passage, Writer};
 use crate::llm::{CancellationToken, ContextOverflow, Delta, Message, Reply, Request};
@@ -53,7 +53,8 @@ impl Turn<'_> {
         if history::tokens(self.conversation.entries()) > self.room()? {
             self.compact(Depth::AsNeeded)?;
         }
-        let messages: Vec<Message> = self.conversation.entries().iter().map(Entry::to_message).collect();
+        let messages: Vec<Message> =
+            self.conversation.entries().iter().map(HistoryEntry::to_message).collect();
         let (system, tools) = (&self.preamble.system, &self.preamble.tools);
         let request = Request { system, messages: &messages, tools, ..Request::default() };
         let reply = self.llm.complete(&request, cancel, on_delta)?;
@@ -83,12 +84,12 @@ impl Author for Turn<'_> {
     }
 
     fn remember(&mut self, message: Message) {
-        self.conversation.push(Entry { kind: Kind::Step, message });
+        self.conversation.push(HistoryEntry { kind: Kind::Step, message });
     }
 
     fn ask_for_repair(&mut self, failed: &[Rejected]) -> Result<()> {
         let request = answer::repair_request(failed, self.room()? / 4);
-        self.conversation.push(Entry::user(Kind::Note, request));
+        self.conversation.push(HistoryEntry::user(Kind::Note, request));
         Ok(())
     }
 

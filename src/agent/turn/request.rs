@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::Turn;
 use crate::agent::dispatch::dispatch_together;
-use crate::agent::history::{Entry, Kind};
+use crate::agent::history::{HistoryEntry, Kind};
 use crate::agent::tools::Scope;
 use crate::agent::window::output_budget;
 use crate::agent::{Mode, mentions, readable, slash_command};
@@ -39,9 +39,9 @@ impl Turn<'_> {
             notes.push(include_str!("../prompts/plan.txt").to_owned());
         }
         self.withhold_guarded_quotes();
-        self.conversation.push(Entry::user(Kind::Request, request));
+        self.conversation.push(HistoryEntry::user(Kind::Request, request));
         for note in notes {
-            self.conversation.push(Entry::user(Kind::Note, note));
+            self.conversation.push(HistoryEntry::user(Kind::Note, note));
         }
 
         let calls = if is_users { self.calls_for_mentions(request) } else { Vec::new() };
@@ -54,7 +54,7 @@ impl Turn<'_> {
                     call[0].arguments,
                     self.write_up(dispatched, budget)
                 );
-                self.conversation.push(Entry::user(Kind::Note, text));
+                self.conversation.push(HistoryEntry::user(Kind::Note, text));
             }
         }
         Ok(())

@@ -102,9 +102,9 @@ pub fn answer_or_quote(corpus: &Corpus, request: &Request) -> Result<Answer> {
     if question.asks_for_more || question.whole.context.as_ref().is_some_and(|context| context.is_needed) {
         return quote();
     }
-    let (mut analyzer, reader) = (Analyzer::default(), request.reader(corpus));
+    let (mut analyzer, caller) = (Analyzer::default(), request.caller(corpus));
     let asked = Asked::new(&question.whole.text, chrono::Local::now().date_naive(), &mut analyzer);
-    let may_read = |path: &str| reader.may_read(path);
+    let may_read = |path: &str| caller.may_read(path);
     let library = Library::open(corpus, &request.filter(corpus)?, request.is_for_model.then_some(&may_read))?;
     let tables = candidates(&library, &asked, &mut analyzer)?;
     let is_chosen = tables.len() == 1 && request.options.searching().has_filter();

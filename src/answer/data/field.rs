@@ -45,7 +45,7 @@ struct Part<'a> {
     always_holds: bool,
 }
 
-struct Reader<'a> {
+struct SchemaParser<'a> {
     root: &'a Value,
     parts_read: usize,
     fields_read: usize,
@@ -54,7 +54,7 @@ struct Reader<'a> {
 impl Field {
     pub fn of(schema: &Value) -> Result<Self> {
         let root = Part { schema, pointer: String::new(), always_holds: true };
-        Reader { root: schema, parts_read: 0, fields_read: 0 }.field("", vec![root], true, 0)
+        SchemaParser { root: schema, parts_read: 0, fields_read: 0 }.field("", vec![root], true, 0)
     }
 
     /// The fields under this one that are no objects, each with its pointer. A list counts as one.
@@ -89,7 +89,7 @@ impl Part<'_> {
     }
 }
 
-impl<'a> Reader<'a> {
+impl<'a> SchemaParser<'a> {
     fn field(&mut self, name: &str, given: Vec<Part<'a>>, is_required: bool, depth: usize) -> Result<Field> {
         self.fields_read += 1;
         ensure!(

@@ -23,18 +23,18 @@ pub struct Filling<'a> {
     form: &'a Form,
     pub reply: String,
     /// `None` until a reply could be read.
-    entry: Option<Entry>,
+    entry: Option<FieldValue>,
     /// With the pointer of each.
     rejected: Vec<(String, Rejected)>,
     is_unsure: bool,
 }
 
 /// What holds of a field.
-enum Entry {
+enum FieldValue {
     Empty,
     Value(Value, Vec<Citation>),
     /// An object's fields in the form's order, or a list's items.
-    Parts(Vec<Entry>),
+    Parts(Vec<FieldValue>),
 }
 
 /// The check of one reply.
@@ -85,7 +85,7 @@ impl<'a> Filling<'a> {
         let violations = self.form.schema.violations(&without_sources(root, &reply));
         let mut review = Review { checker, violations, rejected: Vec::new(), passed: HashSet::new() };
         let entry = review.entry(root, &reply, &Place::default());
-        self.entry = Some(self.entry.take().unwrap_or(Entry::Empty).amended(entry, root));
+        self.entry = Some(self.entry.take().unwrap_or(FieldValue::Empty).amended(entry, root));
 
         let Review { checker, rejected, passed, .. } = review;
         self.is_unsure = checker.has_passed_without_label();
@@ -105,7 +105,7 @@ impl<'a> Filling<'a> {
         let assembled = |omits_alternatives| {
             let mut assembly = Assembly { omits_alternatives, ..Assembly::default() };
             let data =
-                assembly.value(&self.form.root, self.entry.as_ref().unwrap_or(&Entry::Empty), "", true);
+                assembly.value(&self.form.root, self.entry.as_ref().unwrap_or(&FieldValue::Empty), "", true);
             (data.unwrap_or_default(), assembly)
         };
         // A null for a field of one alternative may break another, which the files do fit.
@@ -171,7 +171,7 @@ fn without_sources(field: &Field, reply: &Value) -> Value {
 }
 
 impl Review<'_, '_> {
-    fn entry(&mut self, field: &Field, reply: &Value, place: &Place) -> Entry {
+    fn entry(&mut self, field: &Field, reply: &Value, place: &Place) -> FieldValue {
         let (value, markers) = cited(reply);
         let violation = self.violations.iter().find(|violation| violation.pointer == place.pointer);
         let violation = violation.map(|violation| format!("it breaks the schema: {}", violation.message));
@@ -183,11 +183,11 @@ impl Review<'_, '_> {
                     self.entry(item, one, &Place { pointer, is_item: true, ..place.clone() })
                 });
                 let entries: Vec<_> = entries.filter(|entry| entry.count() > 0).collect();
-                violation.filter(|_| !entries.is_empty()).map_or(Ok(Entry::Parts(entries)), Err)
+                violation.filter(|_| !entries.is_empty()).map_or(Ok(FieldValue::Parts(entries)), Err)
             }
-            (Kind::Constant(_), _) => Ok(Entry::Empty),
+            (Kind::Constant(_), _) => Ok(FieldValue::Empty),
             _ if value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty()) => {
-                return Entry::Empty;
+                return FieldValue::Empty;
             }
             (Kind::Scalar { choices, .. }, _)
                 if violation.is_none() && !value.is_object() && !value.is_array() =>
@@ -199,7 +199,7 @@ impl Review<'_, '_> {
                 let checked =
                     self.checker.check_datum(&Datum { labels, subject, is_item, is_choice, value, markers });
                 match checked.status {
-                    Verdict::Supported => Ok(Entry::Value(value.clone(), checked.citations)),
+                    Verdict::Supported => Ok(FieldValue::Value(value.clone(), checked.citations)),
                     _ => Err(checked.reason.into()),
                 }
             }
@@ -214,12 +214,12 @@ impl Review<'_, '_> {
                 let text =
                     format!("{}: {}", super::schema::place(&place.pointer), without_sources(field, reply));
                 self.rejected.push((place.pointer.clone(), Rejected { text, reason: reason.into() }));
-                Entry::Empty
+                FieldValue::Empty
             }
         }
     }
 
-    fn object(&mut self, object: &Field, fields: &[Field], reply: &Value, place: &Place) -> Entry {
+    fn object(&mut self, object: &Field, fields: &[Field], reply: &Value, place: &Place) -> FieldValue {
         let is_name = |field: &&Field| {
             matches!(&field.kind, Kind::Scalar { choices, .. } if choices.is_empty())
                 && cited(&reply[&field.name]).0.as_str().is_some_and(|text| text.len() <= LONGEST_SUBJECT)
@@ -236,11 +236,11 @@ impl Review<'_, '_> {
             let place = Place { pointer: pointer_to(&place.pointer, &field.name), subject, is_item };
             self.entry(field, &reply[&field.name], &place)
         });
-        Entry::Parts(entries.collect())
+        FieldValue::Parts(entries.collect())
     }
 }
 
-impl Entry {
+impl FieldValue {
     fn count(&self) -> usize {
         match self {
             Self::Empty => 0,
@@ -264,11 +264,17 @@ impl Entry {
 
 impl Assembly {
     /// `None` if the field is left out. One that `must_be_there` is then missing, unless it can be null or empty.
-    fn value(&mut self, field: &Field, entry: &Entry, pointer: &str, must_be_there: bool) -> Option<Value> {
-        let parts = if let Entry::Parts(parts) = entry { &parts[..] } else { &[] };
+    fn value(
+        &mut self,
+        field: &Field,
+        entry: &FieldValue,
+        pointer: &str,
+        must_be_there: bool,
+    ) -> Option<Value> {
+        let parts = if let FieldValue::Parts(parts) = entry { &parts[..] } else { &[] };
         match (&field.kind, entry) {
             (Kind::Constant(value), _) => Some(value.clone()),
-            (_, Entry::Value(value, citations)) => {
+            (_, FieldValue::Value(value, citations)) => {
                 let (lead, text) =
                     (if self.lines.is_empty() { "" } else { "\n" }, format!("{}: {value}", place(pointer)));
                 let mut line = Segment::new(SegmentKind::Stated, Shape::Text, lead, text);
@@ -286,7 +292,7 @@ impl Assembly {
             (Kind::Object(fields), _) => {
                 let values = fields.iter().enumerate().filter_map(|(at, field)| {
                     let (entry, pointer) =
-                        (parts.get(at).unwrap_or(&Entry::Empty), pointer_to(pointer, &field.name));
+                        (parts.get(at).unwrap_or(&FieldValue::Empty), pointer_to(pointer, &field.name));
                     Some((field.name.clone(), self.value(field, entry, &pointer, field.is_required)?))
                 });
                 Some(Value::Object(Map::from_iter(values)))

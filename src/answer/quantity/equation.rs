@@ -103,8 +103,9 @@ impl Equation {
         let readings = [(true, size), (false, if result.unit == Some(Unit::PERCENT) { size } else { 1.0 })];
         let mut values = Vec::new();
         for (converts, size) in readings {
-            let mut reader = Reader { rest: left, converts };
-            values.push(reader.sum().filter(|value| reader.rest.is_empty() && value.is_finite())? / size);
+            let mut evaluator = Evaluator { rest: left, converts };
+            values
+                .push(evaluator.sum().filter(|value| evaluator.rest.is_empty() && value.is_finite())? / size);
         }
         // Only where the terms of a sum have different units must they be converted.
         let is_mixed = count(left, '+') + count(left, '-') > 0
@@ -179,13 +180,13 @@ fn read_gap(gap: &str, is_first: bool) -> (Vec<char>, Option<Unit>) {
     (signs, rate)
 }
 
-struct Reader<'t, 'q> {
+struct Evaluator<'t, 'q> {
     rest: &'t [Token<'q>],
     /// Whether figures count in seconds, bytes and so on, or as they are written.
     converts: bool,
 }
 
-impl Reader<'_, '_> {
+impl Evaluator<'_, '_> {
     fn sum(&mut self) -> Option<f64> {
         let mut sum = self.product()?;
         while let [Token::Sign(sign @ ('+' | '-')), rest @ ..] = self.rest {

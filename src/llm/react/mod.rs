@@ -2,14 +2,14 @@
 //!
 //! A request is rewritten on its way out and a reply on its way in, so callers see only ordinary calls and results.
 
-mod reader;
+mod parser;
 
 use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::Value;
 
-use self::reader::{Action, Label, Reader};
+use self::parser::{Action, Label, ReplyParser};
 use super::{CancellationToken, Cancelled, Delta, Message, Native, Reply, Request, Stop, ToolCall, Usage};
 use crate::text::{digest, estimate_tokens};
 
@@ -27,25 +27,25 @@ pub fn exchange(
     send: &Plain,
 ) -> Result<Reply> {
     let (system, messages) = (system(request), transcript(request.messages));
-    let (hang_up, mut reader) = (cancel.child_token(), Reader::default());
+    let (hang_up, mut parser) = (cancel.child_token(), ReplyParser::default());
     // A stop sequence would also cut a model's reasoning short, and some models refuse one. So kb hangs up.
     let outcome = send(
         &Request { system: &system, messages: &messages, ..Request::default() },
         &hang_up,
         &mut |delta| {
-            reader.push(delta, on_delta);
-            if reader.is_over {
+            parser.push(delta, on_delta);
+            if parser.is_over {
                 hang_up.cancel();
             }
         },
     );
     let (stop, usage) = match outcome {
-        Ok(reply) => (if reader.is_over { Stop::Finished } else { reply.stop }, reply.usage),
+        Ok(reply) => (if parser.is_over { Stop::Finished } else { reply.stop }, reply.usage),
         Err(error) if error.is::<Cancelled>() && !cancel.is_cancelled() => (Stop::Finished, Usage::default()),
         Err(error) => return Err(error),
     };
 
-    let actions = reader.finish(on_delta);
+    let actions = parser.finish(on_delta);
     let request_digest = digest(&[serde_json::to_string(&messages)?.as_bytes()]) >> 16;
     let call = |(position, action): (usize, Action)| {
         let is_copied = action.fault.is_none() && is_copied(&action, request.messages);
@@ -56,7 +56,7 @@ pub fn exchange(
             arguments: action.arguments,
         }
     };
-    let thought = reader.thought.trim();
+    let thought = parser.thought.trim();
     Ok(Reply {
         tool_calls: actions.into_iter().enumerate().map(call).collect(),
         // No protocol replays a bare string, so the conversation can go on with native calls.
@@ -66,8 +66,8 @@ pub fn exchange(
             reasoning_tokens: estimate_tokens(thought),
             signed_over: None,
         },
-        text: reader.text,
-        reasoning: reader.reasoning,
+        text: parser.text,
+        reasoning: parser.reasoning,
         stop,
         usage,
         time_to_first_token: Duration::ZERO,
@@ -121,7 +121,7 @@ fn step(text: &str, calls: &[ToolCall], native: Option<&Native>) -> String {
 /// Whether a tool's result or an attached file holds this very action, which the model has then only repeated.
 fn is_copied(action: &Action, messages: &[Message]) -> bool {
     let Action { name, arguments, .. } = action;
-    // The reader skips whatever stands between the two. Without arguments, the first is just two words.
+    // The parser skips whatever stands between the two. Without arguments, the first is just two words.
     let head = letters(["Action", name.as_str()]);
     let input = Some(letters([arguments.as_str()])).filter(|input| !input.is_empty());
     let input = input.unwrap_or_else(|| letters(["Action Input"]));

@@ -53,7 +53,7 @@ pub struct Action {
 }
 
 #[derive(Default)]
-pub struct Reader {
+pub struct ReplyParser {
     pub text: String,
     pub thought: String,
     /// The thought, and whatever reasoning the server sent apart from the text.
@@ -71,7 +71,7 @@ pub struct Reader {
     opening_fence: String,
 }
 
-impl Reader {
+impl ReplyParser {
     pub fn push(&mut self, delta: Delta, emit: &mut dyn FnMut(Delta)) {
         let Delta::Text(piece) = delta else {
             if let Delta::Reasoning(piece) = delta {
@@ -197,14 +197,14 @@ mod tests {
             ("Actions speak louder than words, 他说。", "Actions speak louder than words, 他说。", &[]),
         ] {
             for _ in 0..20 {
-                let (mut reader, mut text) = (Reader::default(), String::new());
+                let (mut parser, mut text) = (ReplyParser::default(), String::new());
                 let mut collect = |delta: Delta| {
                     text.extend(if let Delta::Text(piece) = delta { Some(piece) } else { None })
                 };
                 for piece in reply.split_inclusive(|_| random.u8(..4) == 0) {
-                    reader.push(Delta::Text(piece), &mut collect);
+                    parser.push(Delta::Text(piece), &mut collect);
                 }
-                let actions = reader.finish(&mut collect);
+                let actions = parser.finish(&mut collect);
                 let actions: Vec<_> =
                     actions.iter().map(|one| format!("{} {}", one.name, one.arguments)).collect();
                 assert_eq!(text, expected_text, "{reply}");

@@ -13,7 +13,7 @@ use crate::llm::CancellationToken;
 use crate::search::SearchOptions;
 
 /// Whoever calls a lookup: what they may see, and how much.
-pub struct Reader<'a> {
+pub struct Caller<'a> {
     pub corpus: &'a Corpus,
     /// The tokens that a result may take.
     pub budget: usize,
@@ -27,7 +27,7 @@ pub struct Reader<'a> {
     verdicts: RefCell<HashMap<String, bool>>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> Caller<'a> {
     pub fn new(
         corpus: &'a Corpus,
         budget: usize,
