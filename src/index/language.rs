@@ -6,13 +6,11 @@ use anyhow::Result;
 
 use crate::chunk::Chunk;
 use crate::store::Snapshot;
-use crate::text::{estimate_tokens, latin_share};
+use crate::text::{Script, estimate_tokens};
 
 const SAMPLED_CHUNKS: usize = 400;
 /// The multilingual model is slower and weaker on English, so a few foreign pages do not call for it.
 const SMALLEST_REAL_SHARE: f32 = 0.2;
-/// Chinese prose about software is full of Latin names, and is still Chinese.
-const LEAST_LATIN_IN_ENGLISH: f32 = 0.7;
 /// The language of a table or a list of names is anybody's guess.
 const FEWEST_WORDS_TO_TELL: usize = 8;
 
@@ -36,6 +34,6 @@ fn is_foreign(chunk: &Chunk) -> bool {
         text.split_whitespace().filter(|word| word.chars().all(char::is_lowercase)).collect();
     let is_running_prose =
         !chunk.is_code && !chunk.text.contains("\n|") && words.len() >= FEWEST_WORDS_TO_TELL;
-    latin_share(text) < LEAST_LATIN_IN_ENGLISH
+    Script::of(text) == Script::Other
         || (is_running_prose && whichlang::detect_language(text) != whichlang::Lang::Eng)
 }

@@ -8,7 +8,7 @@ use super::rank::{self, Wording};
 use super::{Mode, Purpose, Query, Ranked, SearchOptions, role};
 use crate::collection::Corpus;
 use crate::models::{ModelName, Reranker};
-use crate::text::latin_share;
+use crate::text::Script;
 
 /// For a query in the files' words, and for a question in its own. Each passage costs about 30 ms of a core.
 const DEPTH: [f32; 2] = [8.0, 13.0];
@@ -18,8 +18,6 @@ const DEPTH_FOR_EVIDENCE: [f32; 2] = [8.0, 16.0];
 const SCORE_PER_LOGIT: [f32; 2] = [0.015, 0.07];
 /// The multilingual reranker triples the time of a search, and helps only a question this far in its own words.
 const OWN_WORDS_FOR_MULTILINGUAL: f32 = 0.5;
-/// An English reranker harms the order of anything with less English in it than this.
-const LEAST_LATIN_SHARE: f32 = 0.8;
 
 /// The reranker that the options or settings ask for.
 pub fn choose(corpus: &Corpus, options: &SearchOptions) -> Result<Option<ModelName>> {
@@ -58,8 +56,9 @@ pub fn rerank(
         candidates.iter_mut().take(depth).filter(|one| judges_code || !rank::is_code(one)).collect();
     let passages: Vec<_> = judged.iter().map(|candidate| candidate.for_reranker()).collect();
 
+    // An English reranker harms the order of other text. In a short query, one foreign term weighs much.
     let is_english =
-        query.latin_share >= LEAST_LATIN_SHARE && latin_share(&passages.concat()) >= LEAST_LATIN_SHARE;
+        Script::of(&query.text) != Script::Other && Script::of(&passages.concat()) == Script::Latin;
     let is_replaced = !is_english && *name == ModelName::default_reranker();
     let is_needless =
         is_browsing && (judged.len() == 1 || (is_replaced && wording.own_words < OWN_WORDS_FOR_MULTILINGUAL));

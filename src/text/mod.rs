@@ -16,7 +16,7 @@ pub use analyzer::{
     Analyzer, Form, has_several_words, is_word_character, normalize, split_identifiers, symbol_key,
     whole_term,
 };
-pub use script::{is_unspaced, latin_share};
+pub use script::{Script, is_unspaced, latin_share};
 pub use sentences::sentences;
 pub use size::estimate_tokens;
 pub use stop_words::{is_chatter, is_stop_word, without_chinese_question_words};

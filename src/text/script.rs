@@ -12,6 +12,26 @@ pub fn is_unspaced(c: char) -> bool {
     )
 }
 
+/// How far a text is in Latin letters, and so whether a model that knows only English can read it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Script {
+    /// But for a few names and borrowed terms.
+    Latin,
+    Mixed,
+    /// Chinese prose about software is full of Latin names, and is still Chinese.
+    Other,
+}
+
+impl Script {
+    pub fn of(text: &str) -> Self {
+        match latin_share(text) {
+            ..0.7 => Self::Other,
+            ..=0.9 => Self::Mixed,
+            _ => Self::Latin,
+        }
+    }
+}
+
 /// The share of the text, by information, that is in Latin letters; 1 for a text without letters.
 pub fn latin_share(text: &str) -> f32 {
     // One Chinese character says about as much as three letters.
@@ -25,4 +45,26 @@ pub fn latin_share(text: &str) -> f32 {
         }
     }
     if other == 0 { 1.0 } else { latin as f32 / (latin + other) as f32 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn borrowed_words_do_not_change_a_texts_script() {
+        for (text, script) in [
+            ("2026-03-01", Script::Latin),
+            ("Die Kündigungsfrist beträgt drei Monate.", Script::Latin),
+            (
+                "The office in 北京 answers within two working days, and closes for a week in February.",
+                Script::Latin,
+            ),
+            ("limit-count plugin redis-cluster 配置", Script::Mixed),
+            ("用 limit-count 插件限制请求次数", Script::Other),
+            ("Срок возврата", Script::Other),
+        ] {
+            assert_eq!(Script::of(text), script, "{text}");
+        }
+    }
 }

@@ -15,13 +15,11 @@ use crate::answer::claims::{self, Claim, ClaimKind};
 use crate::answer::evidence::Marker;
 use crate::answer::quantity::{Dimension, Quantity, Unit};
 use crate::remark::remark;
-use crate::text::{estimate_tokens, is_unspaced, latin_share};
+use crate::text::{Script, estimate_tokens, is_unspaced};
 
 /// A text with more tokens is prose, which may be the model's own. A shorter one must be copied.
 const LONGEST_PHRASE: usize = 16;
 const MOST_SPELLINGS: usize = 3;
-/// Names and borrowed terms leave a Chinese text below this share of Latin script.
-const MOSTLY_LATIN: f32 = 0.7;
 const OTHER_LANGUAGE: &str = "a field that is named in another language than its file can pass with another \
     field's value; give it a `description` in the file's language";
 
@@ -71,7 +69,7 @@ impl Checker<'_> {
     fn is_foreign(&mut self, label: &str, markers: &[Marker]) -> bool {
         let passages = self.passages(markers).unwrap_or_default();
         let cited: String = passages.iter().flat_map(|passage| &passage.all).map(|one| &*one.prose).collect();
-        label.contains(is_unspaced) != (cited.contains(is_unspaced) && latin_share(&cited) < MOSTLY_LATIN)
+        label.contains(is_unspaced) != (cited.contains(is_unspaced) && Script::of(&cited) == Script::Other)
     }
 
     /// Silence is not "false": the files must deny it.

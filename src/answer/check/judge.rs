@@ -12,7 +12,7 @@ use super::{Checker, Quantity, Verdict};
 use crate::chunk::BlockKind;
 use crate::models::{Inference, ModelName};
 use crate::remark::{Remark, remark};
-use crate::text::{is_unspaced, latin_share, normalize};
+use crate::text::{Script, is_unspaced, normalize};
 
 /// Each word of a claim is another chance for the model to doubt it, so the least entailment is this for each:
 /// .33 for a claim of eight telling words, and .14 for one of fourteen.
@@ -28,8 +28,6 @@ pub const SURE_CONTRADICTION: f32 = 0.9;
 const SAME_SUBJECT: f32 = 0.4;
 /// The language of fewer words than this is anybody's guess.
 const FEWEST_WORDS_TO_TELL: usize = 8;
-/// Names and borrowed terms leave a text in Latin script above this share.
-const LATIN: f32 = 0.9;
 
 /// A verdict, its reason, and the positions of the premises that decide it.
 pub struct Finding(pub Verdict, pub Remark, pub Vec<usize>);
@@ -225,7 +223,7 @@ fn is_english(text: &str) -> bool {
     let words = || text.split(' ').filter(|word| word.chars().all(char::is_lowercase));
     // The detector takes much jargon for French.
     let has_english_word = words().any(|word| matches!(word, "the" | "and" | "to" | "with" | "for"));
-    latin_share(text) > LATIN
+    Script::of(text) == Script::Latin
         && (has_english_word
             || words().count() < FEWEST_WORDS_TO_TELL
             || whichlang::detect_language(text) == whichlang::Lang::Eng)
