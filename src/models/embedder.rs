@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use fastembed::{InitOptionsUserDefined, Pooling, TextEmbedding, UserDefinedEmbeddingModel};
+use anyhow::{Context, Result, ensure};
+use fastembed::{OutputKey, Pooling, SingleBatchOutput};
+use ndarray::Array2;
 use ort::environment::Environment;
 
 use super::cache::Prepared;
-use super::checkpoint::{Card, GRAPH};
-use super::pool::Pool;
+use super::checkpoint::Card;
 use super::server::{Identity, Server, TEXTS_PER_REQUEST};
-use super::tokenizer::{self, Abridged, Vocabulary};
+use super::tokenizer::Tokenizer;
+use super::transformer::{Transformer, Worker};
 
 /// A passage for a model to read: its title and its body.
 pub type Passage = (String, String);
@@ -23,27 +24,25 @@ pub type Batch<T> = Vec<(u64, T)>;
 const BATCH_ON_DEVICE: usize = 64;
 /// The special tokens, and slack for words that split differently once cut from their neighbours.
 const RESERVED_TOKENS: usize = 4;
+/// Where a published graph may have its vectors, the likeliest first.
+const OUTPUTS: &[OutputKey] = &[
+    OutputKey::OnlyOne,
+    OutputKey::ByName("text_embeds"),
+    OutputKey::ByName("last_hidden_state"),
+    OutputKey::ByName("sentence_embedding"),
+];
 
 pub enum Embedder {
-    OnDevice(Box<OnDevice>),
+    OnDevice(Box<Transformer>),
     OnServer(Server),
-}
-
-pub struct OnDevice {
-    card: Card,
-    workers: Pool<TextEmbedding>,
-    /// For a large vocabulary, from which each call makes the tokenizer that its texts need.
-    vocabulary: Option<Vocabulary>,
 }
 
 impl Embedder {
     pub(super) fn on_device(model: Prepared, environment: Environment) -> Result<Self> {
-        let card = model.card.clone();
+        let card = &model.card;
         ensure!(!card.is_reranker, "{} is a reranker, not an embedder; give it to --reranker", card.name);
         ensure!(!card.is_reader, "{} is a reader, not an embedder", card.name);
-        Ok(Self::OnDevice(Box::new(
-            OnDevice::load(model, environment).with_context(|| format!("cannot load {}", card.name))?,
-        )))
+        Ok(Self::OnDevice(Box::new(Transformer::load(model, environment)?)))
     }
 
     pub fn fingerprint(&self) -> &str {
@@ -79,16 +78,14 @@ impl Embedder {
 
     /// Whether its vocabulary has this whole word, as it has the common words of its languages.
     pub fn knows(&self, word: &str) -> bool {
-        let Self::OnDevice(model) = self else { return false };
-        let is_one_token = |worker: &mut Worker, word: &&str| Ok(worker.token_starts(word)?.len() == 1);
-        model.map(&[word], |word| [*word, ""], is_one_token).is_ok_and(|known| known == [true])
+        matches!(self, Self::OnDevice(model) if model.count_tokens(word).is_ok_and(|tokens| tokens == 1))
     }
 
     pub fn embed_query(&self, query: &str) -> Result<Vec<f32>> {
         let mut vectors = match self {
             Self::OnDevice(model) => {
                 let text = format!("{}{query}", model.card.query_prefix);
-                model.map(&[&text], |text| [text.as_str(), ""], |worker, text| worker.embed(text))?
+                model.map(&[&text], [text.as_str()], |worker, text| embed(worker, &model.card, text))?
             }
             Self::OnServer(server) => server.embed_query(query)?,
         };
@@ -133,13 +130,17 @@ impl Embedder {
 
     pub fn embed_passages(&self, passages: &[Passage]) -> Result<Vec<Windows>> {
         match self {
-            Self::OnDevice(model) => model.map(
-                passages,
-                |(title, body)| [title, body],
-                |worker, passage| {
-                    windows(worker, &model.card, passage)?.iter().map(|window| worker.embed(window)).collect()
-                },
-            ),
+            Self::OnDevice(model) => {
+                let (card, texts) = (&model.card, passages.iter().flat_map(|(title, body)| [title, body]));
+                model.map(
+                    passages,
+                    texts.chain([&card.passage_prefix]).map(String::as_str),
+                    |worker, passage| {
+                        let windows = windows(worker.tokenizer, card, passage)?;
+                        windows.iter().map(|window| embed(worker, card, window)).collect()
+                    },
+                )
+            }
             Self::OnServer(server) => server.embed_passages(passages),
         }
     }
@@ -152,81 +153,22 @@ impl Embedder {
     }
 }
 
-impl OnDevice {
-    fn load(model: Prepared, environment: Environment) -> Result<Self> {
-        let (card, model) = (model.card.clone(), Arc::new(model));
-        let vocabulary = Vocabulary::load(&model)?;
-        let needs_tokenizer = vocabulary.is_none();
-        let workers = Pool::new(tokenizer::bytes_per_worker(&model), move || {
-            let pooling = if model.card.pools_first_token { Pooling::Cls } else { Pooling::Mean };
-            let graph = UserDefinedEmbeddingModel::new(
-                std::fs::read(model.folder.join(GRAPH))?,
-                tokenizer::placeholder(),
-            );
-            let (key, folder) = tokenizer::weights_location(&model);
-            let options = InitOptionsUserDefined::new()
-                .with_environment(environment.clone())
-                .with_auto_device(fastembed::AutoDevicePolicy::PreferCPU)
-                .with_intra_threads(1)
-                .with_session_config(key, folder);
-            let mut worker = TextEmbedding::try_new_from_user_defined(graph.with_pooling(pooling), options)?;
-            if needs_tokenizer {
-                worker.tokenizer = tokenizer::load(&model)?;
-            }
-            Ok(worker)
-        })?;
-        Ok(Self { card, workers, vocabulary })
-    }
-
-    fn map<T: Sync, R: Send>(
-        &self,
-        items: &[T],
-        texts: impl Fn(&T) -> [&str; 2],
-        work: impl Fn(&mut Worker, &T) -> Result<R> + Sync,
-    ) -> Result<Vec<R>> {
-        let affixes = [self.card.query_prefix.as_str(), &self.card.passage_prefix];
-        let abridge =
-            |vocabulary: &Vocabulary| vocabulary.abridged_for(items.iter().flat_map(&texts).chain(affixes));
-        let abridged = self.vocabulary.as_ref().map(abridge).transpose()?;
-        self.workers.map(items, |model, item| work(&mut Worker { model, abridged: abridged.as_ref() }, item))
-    }
-}
-
-/// One copy of the model, with the tokenizer of this call if it has none of its own.
-struct Worker<'a> {
-    model: &'a mut TextEmbedding,
-    abridged: Option<&'a Abridged>,
-}
-
-impl Worker<'_> {
-    /// Where each token begins, however long the text is.
-    fn token_starts(&mut self, text: &str) -> Result<Vec<usize>> {
-        let encoding = match self.abridged {
-            Some(abridged) => abridged.unlimited.encode(text, false),
-            None => {
-                let tokenizer = &mut self.model.tokenizer;
-                let limit = tokenizer.get_truncation().cloned();
-                let encoding = tokenizer.with_truncation(None).and_then(|whole| whole.encode(text, false));
-                tokenizer.with_truncation(limit).and(encoding)
-            }
-        };
-        let encoding = encoding.map_err(|error| anyhow!(error))?;
-        Ok(encoding.get_offsets().iter().map(|&(start, _)| text.floor_char_boundary(start)).collect())
-    }
-
-    fn embed(&mut self, text: &str) -> Result<Vec<f32>> {
-        let mut text = text.to_owned();
-        if let Some(abridged) = self.abridged {
-            (text, self.model.tokenizer) = abridged.as_numerals(&text)?;
-        }
-        self.model.embed([text], None)?.pop().context("the model gave no vector")
-    }
+fn embed(worker: &mut Worker, card: &Card, text: &str) -> Result<Vec<f32>> {
+    let encoding = worker.tokenizer.encode(text, card.max_tokens)?;
+    let output = SingleBatchOutput {
+        outputs: worker.run(&encoding)?.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
+        attention_mask_array: Array2::ones((1, encoding.len())),
+    };
+    let pooling = if card.pools_first_token { Pooling::Cls } else { Pooling::Mean };
+    let vector = output.select_and_pool_output(&OUTPUTS, Some(pooling))?;
+    let length = vector.iter().map(|value| value * value).sum::<f32>().sqrt().max(f32::MIN_POSITIVE);
+    Ok(vector.iter().map(|value| value / length).collect())
 }
 
 /// The passage as texts that each fit the model: equal parts of its body, each under its title.
-fn windows(worker: &mut Worker, card: &Card, (title, body): &Passage) -> Result<Vec<String>> {
-    let prefix_tokens = worker.token_starts(&card.passage_prefix)?.len();
-    let (title_starts, body_starts) = (worker.token_starts(title)?, worker.token_starts(body)?);
+fn windows(tokenizer: &Tokenizer, card: &Card, (title, body): &Passage) -> Result<Vec<String>> {
+    let prefix_tokens = tokenizer.token_starts(&card.passage_prefix)?.len();
+    let (title_starts, body_starts) = (tokenizer.token_starts(title)?, tokenizer.token_starts(body)?);
 
     // The end of a long trail of headings is the most specific part.
     let dropped = title_starts.len().saturating_sub(card.max_tokens / 4);

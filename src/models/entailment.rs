@@ -5,13 +5,13 @@ use ort::environment::Environment;
 
 use super::cache::Prepared;
 use super::name::pinned;
-use super::pair::PairModel;
+use super::transformer::Transformer;
 
 /// A pair has too few tokens to keep more busy.
 const MOST_THREADS: usize = 4;
 
 pub struct Entailment {
-    model: PairModel,
+    model: Transformer,
     /// Which of the logits is which. A model with two labels has none for contradiction.
     entailment: usize,
     contradiction: Option<usize>,
@@ -32,7 +32,7 @@ impl Entailment {
         })?;
         let contradiction = position("contradiction");
         let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
-        Ok(Self { entailment, contradiction, model: PairModel::with_threads(model, environment, threads)? })
+        Ok(Self { entailment, contradiction, model: Transformer::with_threads(model, environment, threads)? })
     }
 
     pub fn is_default(&self) -> bool {
@@ -45,8 +45,12 @@ impl Entailment {
 
     pub fn infer(&self, premise: &str, hypothesis: &str) -> Result<Inference> {
         let card = &self.model.card;
-        let logits =
-            self.model.run(&[(premise, hypothesis)])?.pop().map(|output| output.logits).unwrap_or_default();
+        let logits = self
+            .model
+            .read_pairs(&[(premise, hypothesis)])?
+            .pop()
+            .map(|output| output.logits)
+            .unwrap_or_default();
         ensure!(logits.len() == card.labels.len(), "{} gave no score for each label", card.name);
         let probability =
             |at: usize| 1.0 / logits.iter().map(|logit| (logit - logits[at]).exp()).sum::<f32>();

@@ -11,7 +11,6 @@ mod layers;
 mod name;
 mod ocr;
 mod onnx;
-mod pair;
 mod pool;
 mod reader;
 mod reranker;
@@ -19,6 +18,7 @@ mod runtime;
 mod server;
 mod tensors;
 mod tokenizer;
+mod transformer;
 mod trust;
 
 use std::collections::HashMap;

@@ -6,12 +6,12 @@ use anyhow::{Result, ensure};
 use ort::environment::Environment;
 
 use super::cache::Prepared;
-use super::pair::{Output, PairModel};
+use super::transformer::{PairOutput, Transformer};
 
 /// The reader learned from answers of a few words, and longer spans are its noise.
 const MOST_ANSWER_TOKENS: usize = 30;
 
-pub struct SpanReader(PairModel);
+pub struct SpanReader(Transformer);
 
 /// The reader's view of one passage.
 pub struct Spans {
@@ -30,17 +30,17 @@ struct Token {
 impl SpanReader {
     pub(super) fn new(model: Prepared, environment: Environment) -> Result<Self> {
         ensure!(model.card.is_reader, "{} is not a reader", model.card.name);
-        PairModel::load(model, environment).map(Self)
+        Transformer::load(model, environment).map(Self)
     }
 
     pub fn read(&self, question: &str, passages: &[String]) -> Result<Vec<Spans>> {
         let pairs: Vec<_> = passages.iter().map(|passage| (question, passage.as_str())).collect();
-        Ok(self.0.run(&pairs)?.into_iter().map(Spans::of).collect())
+        Ok(self.0.read_pairs(&pairs)?.into_iter().map(Spans::of).collect())
     }
 }
 
 impl Spans {
-    fn of(Output { encoding, logits }: Output) -> Self {
+    fn of(PairOutput { encoding, logits }: PairOutput) -> Self {
         let (ends, _) = logits.as_chunks();
         let all = encoding.get_sequence_ids().into_iter().zip(encoding.get_offsets()).zip(ends);
         let tokens = all.filter(|((sequence, _), _)| *sequence == Some(1)).map(

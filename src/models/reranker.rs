@@ -4,9 +4,9 @@ use anyhow::{Context, Result, ensure};
 use ort::environment::Environment;
 
 use super::cache::Prepared;
-use super::pair::{Output, PairModel};
+use super::transformer::{PairOutput, Transformer};
 
-pub struct Reranker(PairModel);
+pub struct Reranker(Transformer);
 
 impl Reranker {
     pub(super) fn new(model: Prepared, environment: Environment) -> Result<Self> {
@@ -16,7 +16,7 @@ impl Reranker {
             model.card.is_reranker,
             "{name} is an embedder, not a reranker; give it to `kb index --model`"
         );
-        PairModel::load(model, environment).map(Self)
+        Transformer::load(model, environment).map(Self)
     }
 
     pub fn name(&self) -> &str {
@@ -30,7 +30,8 @@ impl Reranker {
     /// A logit for each passage. The higher it is, the more likely the passage answers the query.
     pub fn score(&self, query: &str, passages: &[String]) -> Result<Vec<f32>> {
         let pairs: Vec<_> = passages.iter().map(|passage| (query, passage.as_str())).collect();
-        let logit = |output: &Output| output.logits.first().copied().context("the reranker gave no score");
-        self.0.run(&pairs)?.iter().map(logit).collect()
+        let logit =
+            |output: &PairOutput| output.logits.first().copied().context("the reranker gave no score");
+        self.0.read_pairs(&pairs)?.iter().map(logit).collect()
     }
 }

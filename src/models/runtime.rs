@@ -20,7 +20,7 @@ const PACKAGE: &str = "onnxruntime";
 const VERSION: &str = "1.32.0";
 /// kb needs the wheel's library and none of its Python, so it asks for a wheel that exists, not for the user's.
 const WHEELS_PYTHON: &str = "3.12";
-/// The oldest that has the API that fastembed calls.
+/// The oldest that has the API that fastembed asks of ort.
 const OLDEST_VERSION: &str = "1.24";
 /// Without this the library reports to Microsoft as it starts, before its API can be told not to.
 const NO_TELEMETRY: (&str, &str) = ("ORT_DISABLE_TELEMETRY", "1");

@@ -1,15 +1,16 @@
-//! Loading a model's tokenizer, beside its graph rather than after it.
+//! Texts to a model's token ids.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
-use fastembed::TokenizerFiles;
+use anyhow::{Error, Result, anyhow};
 use serde::Deserialize;
-use serde_json::json;
 use serde_json::value::RawValue;
 use tokenizers::models::unigram::Unigram;
-use tokenizers::{Encoding, NormalizedString, Normalizer, Tokenizer, TruncationParams};
+use tokenizers::{
+    Encoding, NormalizedString, Normalizer, PostProcessor, TruncationDirection, TruncationParams,
+};
 
 use super::cache::Prepared;
 use super::checkpoint::TOKENIZER;
@@ -17,31 +18,62 @@ use super::checkpoint::TOKENIZER;
 /// The bytes of a tokenizer with some 100,000 pieces.
 const SMALLEST_WORTH_ABRIDGING: u64 = 4 << 20;
 
-/// fastembed parses and then clones the tokenizer that it is given. It gets this one, and kb puts
-/// the real one in its place.
-pub fn placeholder() -> TokenizerFiles {
-    TokenizerFiles {
-        tokenizer_file: br#"{"version":"1.0","model":{"type":"WordLevel","vocab":{},"unk_token":""}}"#.into(),
-        config_file: b"{}".into(),
-        special_tokens_map_file: b"{}".into(),
-        tokenizer_config_file: br#"{"model_max_length":512,"pad_token":""}"#.into(),
+pub enum Tokenizers {
+    Whole(Arc<Tokenizer>),
+    /// A large vocabulary, from which each call makes the tokenizer that its texts need.
+    OnDemand(Box<Vocabulary>),
+}
+
+impl Tokenizers {
+    pub fn load(model: &Prepared) -> Result<Self> {
+        if let Some(vocabulary) = Vocabulary::load(model)? {
+            return Ok(Self::OnDemand(Box::new(vocabulary)));
+        }
+        let pipeline = parse(&std::fs::read(model.folder.join(TOKENIZER))?, model)?;
+        Ok(Self::Whole(Arc::new(Tokenizer { pipeline, abridged_ids: None })))
+    }
+
+    pub fn for_texts<'a>(&self, texts: impl IntoIterator<Item = &'a str>) -> Result<Arc<Tokenizer>> {
+        match self {
+            Self::Whole(tokenizer) => Ok(tokenizer.clone()),
+            Self::OnDemand(vocabulary) => vocabulary.abridged_for(texts.into_iter()).map(Arc::new),
+        }
     }
 }
 
-/// The session setting that tells the runtime where a graph's weights are.
-pub fn weights_location(model: &Prepared) -> (&'static str, String) {
-    ("session.model_external_initializers_file_folder_path", model.folder.to_string_lossy().into_owned())
+pub struct Tokenizer {
+    pipeline: tokenizers::Tokenizer,
+    /// If it has only some of the model's pieces, the model's own id for each.
+    abridged_ids: Option<Vec<usize>>,
 }
 
-/// What one worker holds: its parsed vocabulary, and its own packed copy of the layers.
-pub fn bytes_per_worker(model: &Prepared) -> u64 {
-    const PARSED_VOCABULARY_GROWTH: u64 = 20;
-    let growth = |file: &str| if file == TOKENIZER { PARSED_VOCABULARY_GROWTH } else { 1 };
-    model.card.files.iter().map(|(file, size)| size * growth(file)).sum()
-}
+impl Tokenizer {
+    /// Where each token begins. An embedder's tokenizer reads to the end of a text, however long that is.
+    pub fn token_starts(&self, text: &str) -> Result<Vec<usize>> {
+        let encoding = self.pipeline.encode(text, false).map_err(Error::from_boxed)?;
+        Ok(encoding.get_offsets().iter().map(|&(start, _)| text.floor_char_boundary(start)).collect())
+    }
 
-pub fn load(model: &Prepared) -> Result<Tokenizer> {
-    configure(parse(&std::fs::read(model.folder.join(TOKENIZER))?)?, model)
+    /// As much of a text as fits between the model's marks.
+    pub fn encode(&self, text: &str, most_tokens: usize) -> Result<Encoding> {
+        let marks = self.pipeline.get_post_processor().map_or(0, |processor| processor.added_tokens(false));
+        let mut encoding = self.pipeline.encode_fast(text, false).map_err(Error::from_boxed)?;
+        encoding.truncate(most_tokens.saturating_sub(marks), 0, TruncationDirection::Right);
+        self.pipeline.post_process(encoding, None, true).map_err(Error::from_boxed)
+    }
+
+    pub fn encode_pair(&self, pair: (&str, &str)) -> Result<Encoding> {
+        self.pipeline.encode(pair, true).map_err(Error::from_boxed)
+    }
+
+    pub fn model_ids(&self, encoding: &Encoding) -> Vec<i64> {
+        let model_id = |(&id, &is_mark): (&u32, &u32)| match &self.abridged_ids {
+            // The marks around a text are added with the model's own ids.
+            Some(ids) if is_mark == 0 => ids[id as usize] as i64,
+            _ => id.into(),
+        };
+        encoding.get_ids().iter().zip(encoding.get_special_tokens_mask()).map(model_id).collect()
+    }
 }
 
 /// A SentencePiece vocabulary, from which a tokenizer for a few short texts is quickly made.
@@ -50,44 +82,16 @@ pub fn load(model: &Prepared) -> Result<Tokenizer> {
 /// text can only be split into pieces that occur in it, so the others can be left out.
 pub struct Vocabulary {
     /// Everything but the pieces.
-    frame: Tokenizer,
+    frame: tokenizers::Tokenizer,
     pieces: Vec<(Box<str>, f64)>,
     unknown_id: Option<usize>,
     /// An unknown character costs a little more than this piece does, so every abridgement has it.
     rarest_id: Option<usize>,
 }
 
-/// A tokenizer with only some of a model's pieces.
-pub struct Abridged {
-    /// Cuts a text to what the model can read.
-    pub tokenizer: Tokenizer,
-    pub unlimited: Tokenizer,
-    /// The model's own id for each piece.
-    ids: Vec<usize>,
-}
-
-impl Abridged {
-    pub fn model_ids(&self, encoding: &Encoding) -> Vec<u32> {
-        // The marks around a text are added with the model's own ids.
-        let model_id = |(&id, &is_mark)| if is_mark == 0 { self.ids[id as usize] as u32 } else { id };
-        encoding.get_ids().iter().zip(encoding.get_special_tokens_mask()).map(model_id).collect()
-    }
-
-    /// fastembed takes texts and a tokenizer, never ids. So this writes a text as the model's ids in decimal, and
-    /// gives the tokenizer that reads them back.
-    pub fn as_numerals(&self, text: &str) -> Result<(String, Tokenizer)> {
-        let ids = self.model_ids(&self.tokenizer.encode(text, true).map_err(|error| anyhow!(error))?);
-        let vocabulary: BTreeMap<_, _> = ids.iter().map(|id| (id.to_string(), id)).collect();
-        let model = json!({"type": "WordLevel", "vocab": vocabulary, "unk_token": ""});
-        let reader = json!({"version": "1.0", "pre_tokenizer": {"type": "WhitespaceSplit"}, "model": model});
-        let numerals: Vec<_> = ids.iter().map(u32::to_string).collect();
-        Ok((numerals.join(" "), parse(&serde_json::to_vec(&reader)?)?))
-    }
-}
-
 impl Vocabulary {
     /// Returns nothing for other kinds of tokenizer, which are small enough to load whole.
-    pub fn load(model: &Prepared) -> Result<Option<Self>> {
+    fn load(model: &Prepared) -> Result<Option<Self>> {
         #[derive(Deserialize)]
         struct Model<'a> {
             #[serde(borrow)]
@@ -107,7 +111,7 @@ impl Vocabulary {
         // Without their pieces, added tokens such as `<mask>` would be given other ids.
         parts.remove("added_tokens");
         parts.insert("model", serde_json::from_str(r#"{"type":"WordLevel","vocab":{},"unk_token":""}"#)?);
-        let frame = configure(parse(&serde_json::to_vec(&parts)?)?, model)?;
+        let frame = parse(&serde_json::to_vec(&parts)?, model)?;
         let pieces: Vec<(Box<str>, f64)> =
             unigram.vocab.into_iter().map(|(piece, score)| (piece.into(), score)).collect();
         let rarest_id = (0..pieces.len()).min_by(|&a, &b| pieces[a].1.total_cmp(&pieces[b].1));
@@ -115,26 +119,23 @@ impl Vocabulary {
     }
 
     /// A tokenizer that splits these texts, and only these, exactly as the whole one does.
-    pub fn abridged_for<'a>(&self, texts: impl Iterator<Item = &'a str>) -> Result<Abridged> {
+    fn abridged_for<'a>(&self, texts: impl Iterator<Item = &'a str>) -> Result<Tokenizer> {
         let unknown_id = self.unknown_id.filter(|&id| id < self.pieces.len());
         let mut ids = self.ids_in(texts)?;
         ids.extend(self.rarest_id.filter(|id| ids.binary_search(id).is_err()));
         ids.retain(|&id| Some(id) != unknown_id);
         ids.splice(..0, unknown_id);
         let pieces = ids.iter().map(|&id| (self.pieces[id].0.to_string(), self.pieces[id].1)).collect();
-        let mut tokenizer = self.frame.clone();
-        tokenizer
-            .with_model(Unigram::from(pieces, unknown_id.map(|_| 0), false).map_err(|error| anyhow!(error))?);
-        let mut unlimited = tokenizer.clone();
-        unlimited.with_truncation(None).map_err(|error| anyhow!(error))?;
-        Ok(Abridged { tokenizer, unlimited, ids })
+        let mut pipeline = self.frame.clone();
+        pipeline.with_model(Unigram::from(pieces, unknown_id.map(|_| 0), false).map_err(Error::from_boxed)?);
+        Ok(Tokenizer { pipeline, abridged_ids: Some(ids) })
     }
 
     /// The pieces that may occur in the texts.
     fn ids_in<'a>(&self, texts: impl Iterator<Item = &'a str>) -> Result<Vec<usize>> {
         let mut text = NormalizedString::from(texts.collect::<Vec<_>>().join(" "));
         if let Some(normalizer) = self.frame.get_normalizer() {
-            normalizer.normalize(&mut text).map_err(|error| anyhow!(error))?;
+            normalizer.normalize(&mut text).map_err(Error::from_boxed)?;
         }
         let spaced: Vec<char> =
             format!(" {}", text.get()).chars().map(|c| if c.is_whitespace() { '▁' } else { c }).collect();
@@ -177,12 +178,12 @@ impl NeighbourSet {
     }
 }
 
-fn parse(json: &[u8]) -> Result<Tokenizer> {
-    Tokenizer::from_bytes(json).map_err(|error| anyhow!("its {TOKENIZER} is damaged: {error}"))
-}
-
-fn configure(mut tokenizer: Tokenizer, model: &Prepared) -> Result<Tokenizer> {
-    let truncation = TruncationParams { max_length: model.card.max_tokens, ..Default::default() };
-    tokenizer.with_padding(None).with_truncation(Some(truncation)).map_err(|error| anyhow!(error))?;
-    Ok(tokenizer)
+fn parse(json: &[u8], Prepared { card, .. }: &Prepared) -> Result<tokenizers::Tokenizer> {
+    let mut pipeline = tokenizers::Tokenizer::from_bytes(json)
+        .map_err(|error| anyhow!("its {TOKENIZER} is damaged: {error}"))?;
+    // An embedder divides a long text into windows, and so must see all of its tokens.
+    let truncation = (card.is_reranker || card.is_reader)
+        .then(|| TruncationParams { max_length: card.max_tokens, ..Default::default() });
+    pipeline.with_padding(None).with_truncation(truncation).map_err(Error::from_boxed)?;
+    Ok(pipeline)
 }
