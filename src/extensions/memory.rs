@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::agent::journal;
 use crate::agent::tools::{Effect, Output, Scope, Tool, parse, spec};
@@ -64,14 +65,14 @@ impl Extension for Memory {
     }
 }
 
+#[derive(Deserialize, JsonSchema)]
+struct RememberArguments {
+    note: String,
+}
+
 impl Tool for Memory {
     fn spec(&self) -> ToolSpec {
-        spec(
-            "remember",
-            "Save a short note for later conversations.",
-            json!({"note": {"type": "string"}}),
-            &["note"],
-        )
+        spec::<RememberArguments>("remember", "Save a short note for later conversations.")
     }
 
     fn effect(&self) -> Effect {
@@ -79,11 +80,7 @@ impl Tool for Memory {
     }
 
     fn run(&self, arguments: &Value, scope: &Scope) -> Result<Output> {
-        #[derive(Deserialize)]
-        struct Arguments {
-            note: String,
-        }
-        let note = single_spaced(&parse::<Arguments>(arguments)?.note);
+        let note = single_spaced(&parse::<RememberArguments>(arguments)?.note);
         ensure!(!note.is_empty(), "the note is empty");
         ensure!(estimate_tokens(&note) <= NOTE_TOKENS, "the note is over {NOTE_TOKENS} tokens; shorten it");
 
@@ -105,9 +102,14 @@ impl Tool for Memory {
 #[derive(Default)]
 struct Recall(Mutex<Option<Kb>>);
 
+#[derive(Deserialize, JsonSchema)]
+struct RecallArguments {
+    query: String,
+}
+
 impl Tool for Recall {
     fn spec(&self) -> ToolSpec {
-        spec("recall", "Search earlier conversations.", json!({"query": {"type": "string"}}), &["query"])
+        spec::<RecallArguments>("recall", "Search earlier conversations.")
     }
 
     fn effect(&self) -> Effect {
@@ -115,11 +117,7 @@ impl Tool for Recall {
     }
 
     fn run(&self, arguments: &Value, scope: &Scope) -> Result<Output> {
-        #[derive(Deserialize)]
-        struct Arguments {
-            query: String,
-        }
-        let Arguments { query } = parse(arguments)?;
+        let RecallArguments { query } = parse(arguments)?;
         let mut opened = self.0.lock();
         let folder = journal::transcripts(scope.workspace());
         journal::forget_deleted(scope.workspace())?;

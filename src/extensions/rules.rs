@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use pulldown_cmark::{Event, Parser, Tag, TagEnd, TextMergeStream};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::page::Page;
 use crate::agent::tools::{Effect, Output, Scope, Tool, parse, spec};
@@ -263,9 +264,14 @@ impl Extension for Rules {
     }
 }
 
+#[derive(Deserialize, JsonSchema)]
+struct Arguments {
+    name: String,
+}
+
 impl Tool for Rules {
     fn spec(&self) -> ToolSpec {
-        spec("rule", "Fetch a rule.", json!({"name": {"type": "string"}}), &["name"])
+        spec::<Arguments>("rule", "Fetch a rule.")
     }
 
     fn effect(&self) -> Effect {
@@ -273,10 +279,6 @@ impl Tool for Rules {
     }
 
     fn run(&self, arguments: &Value, _: &Scope) -> Result<Output> {
-        #[derive(Deserialize)]
-        struct Arguments {
-            name: String,
-        }
         let Arguments { name } = parse(arguments)?;
         let text: String = self.rules.iter().filter(|rule| rule.name == name).map(Rule::text).collect();
         anyhow::ensure!(!text.is_empty(), "there is no rule named {name:?}");

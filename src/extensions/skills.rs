@@ -5,8 +5,9 @@ use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, ensure};
 use regex::{Captures, Regex};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::page::Page;
 use crate::agent::tools::{Effect, Output, Scope, Tool, parse, spec};
@@ -172,11 +173,17 @@ impl Extension for Skills {
     }
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Arguments {
+    name: String,
+    file: Option<String>,
+    offset: Option<usize>,
+}
+
 impl Tool for Skills {
     fn spec(&self) -> ToolSpec {
-        let properties =
-            json!({"name": {"type": "string"}, "file": {"type": "string"}, "offset": {"type": "integer"}});
-        spec("skill", "Load a skill's instructions, or one of its files.", properties, &["name"])
+        spec::<Arguments>("skill", "Load a skill's instructions, or one of its files.")
     }
 
     fn effect(&self) -> Effect {
@@ -184,13 +191,6 @@ impl Tool for Skills {
     }
 
     fn run(&self, arguments: &Value, scope: &Scope) -> Result<Output> {
-        #[derive(Deserialize)]
-        #[serde(deny_unknown_fields)]
-        struct Arguments {
-            name: String,
-            file: Option<String>,
-            offset: Option<usize>,
-        }
         let Arguments { name, file, offset } = parse(arguments)?;
         let skill = self.named(&name).with_context(|| format!("there is no skill named {name:?}"))?;
         let is_started = scope.conversation.holds(&format!("Skill `{name}`, to be followed"));

@@ -4,8 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::page::Page;
 use crate::agent::tools::{Effect, Excerpt, Output, Scope, Tool, parse, spec};
@@ -189,16 +190,17 @@ impl Extension for Subagents {
     }
 }
 
+#[derive(Deserialize, JsonSchema)]
+struct Arguments {
+    #[serde(alias = "subagent_type")]
+    agent: Option<String>,
+    prompt: String,
+}
+
 impl Tool for Subagents {
     fn spec(&self) -> ToolSpec {
         let offers: String = self.all.iter().map(Subagent::offer).collect();
-        let description = format!("Hand a job to a sub-agent with a fresh context. Agents:{offers}");
-        spec(
-            "task",
-            &description,
-            json!({"agent": {"type": "string"}, "prompt": {"type": "string"}}),
-            &["prompt"],
-        )
+        spec::<Arguments>("task", &format!("Hand a job to a sub-agent with a fresh context. Agents:{offers}"))
     }
 
     /// Whatever a child changes passes the same checks as if its parent had.
@@ -207,12 +209,6 @@ impl Tool for Subagents {
     }
 
     fn run(&self, arguments: &Value, scope: &Scope) -> Result<Output> {
-        #[derive(Deserialize)]
-        struct Arguments {
-            #[serde(alias = "subagent_type")]
-            agent: Option<String>,
-            prompt: String,
-        }
         let Arguments { agent, prompt } = parse(arguments)?;
         self.named(agent.as_deref().unwrap_or("explore"))?.run(&prompt, scope)
     }

@@ -7,8 +7,9 @@ use rmcp::model::{
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::agent::{collections_note, readable};
 use crate::answer::Request;
@@ -17,7 +18,7 @@ use crate::llm::{CancellationToken, ToolSpec};
 use crate::location::Location;
 use crate::masking::{Credentials, MASK};
 use crate::tools::bounds::why_private;
-use crate::tools::{Caller, LOOKUPS, Output, glob_parameter, narrowed_by, parse, spec, with_conditions};
+use crate::tools::{Caller, GLOB, LOOKUPS, Output, narrowed_by, parse, spec};
 use crate::{AskOptions, Conditions, Kb, SearchOptions, VerifyOptions, net};
 
 /// Claude Code warns of a result above 10,000 tokens.
@@ -44,27 +45,16 @@ struct Server(Kb);
 type Handler = Box<dyn Fn(&Kb, &Value) -> Result<Value> + Send>;
 
 fn tools() -> Vec<(ToolSpec, Handler)> {
-    let ask_spec = spec(
+    let ask_spec = spec::<AskArguments>(
         "ask",
         "Answer a question with the files' own sentences and their lines. With confidence low they may not answer: \
          judge them yourself. Status not_found means that the files have nothing on it.",
-        with_conditions(json!({
-            "question": {"type": "string", "description": "In plain words"},
-            "glob": glob_parameter(),
-            "sure": {"type": "boolean", "description": "Answer only with confidence high"},
-        })),
-        &["question"],
     );
-    let verify_spec = spec(
+    let verify_spec = spec::<VerifyArguments>(
         "verify",
         "Check a text against the files. Each claim is supported, contradicted or unsupported, with the deciding lines.",
-        json!({
-            "text": {"type": "string", "description": "The claims, such as your own draft"},
-            "sources": {"type": "array", "items": {"type": "string"}, "description": "Like docs/a.md:12-19. Without them, kb searches"},
-        }),
-        &["text"],
     );
-    let status_spec = spec("status", "Show what is indexed, and what is left out.", json!({}), &[]);
+    let status_spec = spec::<()>("status", "Show what is indexed, and what is left out.");
     let lookups = LOOKUPS.map(|lookup| {
         let run = move |kb: &Kb, arguments: &Value| {
             let cancel = CancellationToken::new();
@@ -81,33 +71,44 @@ fn tools() -> Vec<(ToolSpec, Handler)> {
     lookups.into_iter().chain(others).collect()
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct AskArguments {
+    /// In plain words
+    question: String,
+    #[schemars(description = GLOB)]
+    glob: Option<String>,
+    /// Answer only with confidence high
+    sure: Option<bool>,
+    /// A note's tag
+    tag: Option<String>,
+    /// 2026-03-01 or 7d
+    since: Option<String>,
+    /// Last date
+    until: Option<String>,
+    /// Front matter key=value
+    r#where: Option<String>,
+}
+
 fn ask(kb: &Kb, arguments: &Value) -> Result<Value> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Arguments {
-        question: String,
-        glob: Option<String>,
-        sure: Option<bool>,
-        tag: Option<String>,
-        since: Option<String>,
-        until: Option<String>,
-        r#where: Option<String>,
-    }
-    let Arguments { question, glob, sure, tag, since, until, r#where } = parse(arguments)?;
+    let AskArguments { question, glob, sure, tag, since, until, r#where } = parse(arguments)?;
     let conditions = Conditions::from_parameters(tag, since, until, r#where);
     let globs = narrowed_by(kb.corpus(), glob.as_deref())?.globs;
     let options = AskOptions { globs, conditions, sure: sure == Some(true), ..AskOptions::default() };
     as_json(kb.answer(&Request::new(&question, &options, None).for_model(), &mut |_| {})?)
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct VerifyArguments {
+    /// The claims, such as your own draft
+    text: String,
+    /// Like docs/a.md:12-19. Without them, kb searches
+    sources: Option<Vec<String>>,
+}
+
 fn verify(kb: &Kb, arguments: &Value) -> Result<Value> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Arguments {
-        text: String,
-        sources: Option<Vec<String>>,
-    }
-    let Arguments { text, sources } = parse(arguments)?;
+    let VerifyArguments { text, sources } = parse(arguments)?;
     let sources = sources.unwrap_or_default();
     // A verdict quotes its source, so a source must be one that `read` would open.
     for source in &sources {

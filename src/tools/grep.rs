@@ -4,15 +4,16 @@ use anyhow::{Result, anyhow, ensure};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{Searcher, sinks};
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::bounds::readable;
 use super::caller::Caller;
 use super::clip::start_within;
 use super::listing::files_matching;
 use super::output::HINT_TOKENS;
-use super::{Excerpt, Output, glob_parameter, parse};
+use super::{Excerpt, GLOB, Output, parse};
 use crate::collection::Corpus;
 use crate::llm::{Cancelled, ToolSpec};
 use crate::masking::masked;
@@ -26,21 +27,17 @@ const MATCHED_LINE_TOKENS: usize = 100;
 /// Files are searched in parallel this many at a time, so that a common word does not read them all.
 const FILES_AT_A_TIME: usize = 256;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Arguments {
+    /// A regex; case counts only if it has a capital
     pattern: String,
+    #[schemars(description = GLOB)]
     glob: Option<String>,
 }
 
 pub fn spec() -> ToolSpec {
-    let pattern = json!({"type": "string", "description": "A regex; case counts only if it has a capital"});
-    super::spec(
-        "grep",
-        "Find lines that match a regex.",
-        json!({"pattern": pattern, "glob": glob_parameter()}),
-        &["pattern"],
-    )
+    super::spec::<Arguments>("grep", "Find lines that match a regex.")
 }
 
 pub fn grep(arguments: &Value, caller: &Caller) -> Result<Output> {

@@ -1,5 +1,6 @@
 //! The tools that only look things up in the files. `kb ask`, the agent and `kb mcp` all serve them.
 
+mod arguments;
 pub mod bounds;
 mod caller;
 pub mod clip;
@@ -11,10 +12,10 @@ mod search;
 mod sql;
 mod symbol;
 
-use anyhow::{Result, anyhow, ensure};
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use anyhow::{Result, ensure};
+use serde_json::Value;
 
+pub use self::arguments::{GLOB, parse, spec};
 pub use self::caller::Caller;
 pub use self::listing::{files_matching, indexed_paths};
 pub use self::output::{Excerpt, HINT_TOKENS, Output, Return, warnings, without_excerpts};
@@ -54,19 +55,6 @@ impl Lookup {
     }
 }
 
-/// Descriptions are terse because every one of them is in every request, even in a 4,096-token window.
-pub fn spec(name: &str, description: &str, properties: Value, required: &[&str]) -> ToolSpec {
-    ToolSpec {
-        name: name.to_owned(),
-        description: description.to_owned(),
-        parameters: json!({"type": "object", "properties": properties, "required": required}),
-    }
-}
-
-pub fn glob_parameter() -> Value {
-    json!({"type": "string", "description": "Only these files: src/**, *.md, !tests"})
-}
-
 /// The options for a `glob` argument. A model that names an unknown collection is told so.
 pub fn narrowed_by(corpus: &Corpus, glob: Option<&str>) -> Result<SearchOptions> {
     let glob = glob.filter(|glob| !glob.is_empty());
@@ -74,21 +62,4 @@ pub fn narrowed_by(corpus: &Corpus, glob: Option<&str>) -> Result<SearchOptions>
         ensure!(corpus.names().any(|known| known == name), "{name} is none of the collections searched");
     }
     Ok(SearchOptions { globs: Vec::from_iter(glob.map(str::to_owned)), ..SearchOptions::default() })
-}
-
-/// Adds the parameters that `Conditions::from_parameters` reads.
-pub fn with_conditions(mut properties: Value) -> Value {
-    for (name, description) in [
-        ("tag", "A note's tag"),
-        ("since", "2026-03-01 or 7d"),
-        ("until", "Last date"),
-        ("where", "Front matter key=value"),
-    ] {
-        properties[name] = json!({"type": "string", "description": description});
-    }
-    properties
-}
-
-pub fn parse<T: DeserializeOwned>(arguments: &Value) -> Result<T> {
-    T::deserialize(arguments).map_err(|error| anyhow!("bad arguments: {error}"))
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::collection::{Corpus, Edition, View};
@@ -35,7 +36,7 @@ pub struct Output {
 }
 
 /// A return to an earlier point of a conversation. The agent's loop carries it out once the step's other calls have run.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Return {
     pub checkpoint: usize,

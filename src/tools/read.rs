@@ -1,8 +1,9 @@
 //! The `read` tool: one page of a document, with its lines numbered.
 
 use anyhow::{Result, anyhow, ensure};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::bounds::readable;
 use super::caller::Caller;
@@ -20,21 +21,19 @@ const LINE_NUMBER_TOKENS: usize = 3;
 /// What the heading and the closing hint take, apart from the path.
 const FRAME_TOKENS: usize = 45;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Arguments {
+    /// A file, or some of its lines: docs/a.md:12-19
     path: String,
+    /// The first line
     offset: Option<usize>,
+    /// How many lines
     limit: Option<usize>,
 }
 
 pub fn spec() -> ToolSpec {
-    let properties = json!({
-        "path": {"type": "string", "description": "A file, or some of its lines: docs/a.md:12-19"},
-        "offset": {"type": "integer", "description": "The first line"},
-        "limit": {"type": "integer", "description": "How many lines"},
-    });
-    super::spec("read", "Read a file.", properties, &["path"])
+    super::spec::<Arguments>("read", "Read a file.")
 }
 
 pub fn read(arguments: &Value, caller: &Caller) -> Result<Output> {

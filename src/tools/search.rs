@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::caller::Caller;
 use super::clip::start_within;
-use super::{Excerpt, Output, glob_parameter, narrowed_by, parse, with_conditions};
+use super::{Excerpt, GLOB, Output, narrowed_by, parse};
 use crate::llm::ToolSpec;
 use crate::location::Location;
 use crate::search::{self, Purpose, Query, snippet};
@@ -20,31 +21,30 @@ const MOST_HITS: usize = 20;
 /// In a small window, fewer hits that can be understood beat many that cannot.
 const LEAST_TOKENS_A_HIT: usize = 110;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Arguments {
+    /// Words, a question, a name, or a phrase in quotes
     #[serde(default)]
+    // A call with filters alone works, but a model is not invited to make one.
+    #[schemars(!default)]
     query: String,
+    /// How many hits
     limit: Option<usize>,
+    #[schemars(description = GLOB)]
     glob: Option<String>,
+    /// A note's tag
     tag: Option<String>,
+    /// 2026-03-01 or 7d
     since: Option<String>,
+    /// Last date
     until: Option<String>,
+    /// Front matter key=value
     r#where: Option<String>,
 }
 
 pub fn spec() -> ToolSpec {
-    let properties = json!({
-        "query": {"type": "string", "description": "Words, a question, a name, or a phrase in quotes"},
-        "limit": {"type": "integer", "description": "How many hits"},
-        "glob": glob_parameter(),
-    });
-    super::spec(
-        "search",
-        "Search the files by keywords and meaning. Start here.",
-        with_conditions(properties),
-        &["query"],
-    )
+    super::spec::<Arguments>("search", "Search the files by keywords and meaning. Start here.")
 }
 
 pub fn search(arguments: &Value, caller: &Caller) -> Result<Output> {

@@ -3,32 +3,29 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::caller::Caller;
 use super::output::{HINT_TOKENS, warnings};
-use super::{Excerpt, Output, glob_parameter, narrowed_by, parse};
+use super::{Excerpt, GLOB, Output, narrowed_by, parse};
 use crate::llm::ToolSpec;
 use crate::search::Filter;
 use crate::table::{Computation, Library, POSITION};
 use crate::text::estimate_tokens;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Arguments {
+    /// A SELECT; none lists the tables
     query: Option<String>,
+    #[schemars(description = GLOB)]
     glob: Option<String>,
 }
 
 pub fn spec() -> ToolSpec {
-    let query = json!({"type": "string", "description": "A SELECT; none lists the tables"});
-    super::spec(
-        "sql",
-        "Count, sum or rank the rows of tables. Never do that yourself.",
-        json!({"query": query, "glob": glob_parameter()}),
-        &[],
-    )
+    super::spec::<Arguments>("sql", "Count, sum or rank the rows of tables. Never do that yourself.")
 }
 
 pub fn sql(arguments: &Value, caller: &Caller) -> Result<Output> {

@@ -1,13 +1,14 @@
 //! The `symbol` and `outline` tools.
 
 use anyhow::{Result, ensure};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::caller::Caller;
 use super::clip::start_within;
 use super::output::{HINT_TOKENS, warnings};
-use super::{Excerpt, Output, glob_parameter, narrowed_by, parse, spec};
+use super::{Excerpt, GLOB, Output, narrowed_by, parse, spec};
 use crate::Hit;
 use crate::llm::ToolSpec;
 use crate::outline::{self, OutlineEntry};
@@ -21,33 +22,38 @@ const USE_TOKENS: usize = 100;
 const DOC_TOKENS: usize = 150;
 const MOST_ENTRIES: usize = 300;
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct SymbolArguments {
+    /// In its own case: load_config, or Pool.drain
+    name: String,
+    #[schemars(description = GLOB)]
+    glob: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct OutlineArguments {
+    /// A file or a folder; . for all
+    path: String,
+}
+
 pub fn symbol_spec() -> ToolSpec {
-    let name = json!({"type": "string", "description": "In its own case: load_config, or Pool.drain"});
-    spec(
+    spec::<SymbolArguments>(
         "symbol",
         "Find a name's definitions in code, then its uses, each with its function. By name, not by type.",
-        json!({"name": name, "glob": glob_parameter()}),
-        &["name"],
     )
 }
 
 pub fn outline_spec() -> ToolSpec {
-    spec(
+    spec::<OutlineArguments>(
         "outline",
         "List a file's definitions or headings, or map a folder's files, the most referred to first.",
-        json!({"path": {"type": "string", "description": "A file or a folder; . for all"}}),
-        &["path"],
     )
 }
 
 pub fn symbol(arguments: &Value, caller: &Caller) -> Result<Output> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Arguments {
-        name: String,
-        glob: Option<String>,
-    }
-    let Arguments { name, glob } = parse(arguments)?;
+    let SymbolArguments { name, glob } = parse(arguments)?;
     let filter = Filter::of(&caller.corpus.workspace, &narrowed_by(caller.corpus, glob.as_deref())?)?;
     let mut symbol = symbol::find(caller.corpus, &name, &filter)?;
     symbol.similar.retain(|_, files| files.iter().any(|file| caller.may_read(file)));
@@ -106,12 +112,7 @@ fn excerpt(hit: &Hit, start_line: usize, title: String, text: &str) -> Excerpt {
 }
 
 pub fn outline(arguments: &Value, caller: &Caller) -> Result<Output> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Arguments {
-        path: String,
-    }
-    let Arguments { path } = parse(arguments)?;
+    let OutlineArguments { path } = parse(arguments)?;
     let outline::Outline { mut entries, caveats } = outline::of(caller.corpus, &path)?;
     let mut output = Output::text(warnings(&caveats));
     let Some(first) = entries.first() else {

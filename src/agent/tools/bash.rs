@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use regex::Regex;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Effect, Output, Scope, Tool, parse, spec};
 use crate::llm::ToolSpec;
@@ -27,18 +28,17 @@ const MOST_BYTES_KEPT: usize = 1 << 20;
 
 pub struct Bash;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Arguments {
     command: String,
+    /// seconds
     timeout: Option<f64>,
 }
 
 impl Tool for Bash {
     fn spec(&self) -> ToolSpec {
-        let properties =
-            json!({"command": {"type": "string"}, "timeout": {"type": "number", "description": "seconds"}});
-        spec("bash", "Run a shell command in the folder.", properties, &["command"])
+        spec::<Arguments>("bash", "Run a shell command in the folder.")
     }
 
     fn effect(&self) -> Effect {

@@ -5,8 +5,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use similar::TextDiff;
 
 use super::{Effect, Output, Scope, Tool, parse, spec};
@@ -24,14 +25,14 @@ static EDITING: Mutex<()> = Mutex::new(());
 pub struct Write;
 pub struct Edit;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct WriteArguments {
     path: String,
     content: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct EditArguments {
     path: String,
@@ -41,8 +42,7 @@ struct EditArguments {
 
 impl Tool for Write {
     fn spec(&self) -> ToolSpec {
-        let properties = json!({"path": {"type": "string"}, "content": {"type": "string"}});
-        spec("write", "Create a new file.", properties, &["path", "content"])
+        spec::<WriteArguments>("write", "Create a new file.")
     }
 
     fn effect(&self) -> Effect {
@@ -73,13 +73,7 @@ fn vacant(workspace: &Workspace, path: &str) -> Result<Place> {
 
 impl Tool for Edit {
     fn spec(&self) -> ToolSpec {
-        let text = json!({"type": "string"});
-        spec(
-            "edit",
-            "Replace text that occurs exactly once in a file.",
-            json!({"path": text, "old_content": text, "new_content": text}),
-            &["path", "old_content", "new_content"],
-        )
+        spec::<EditArguments>("edit", "Replace text that occurs exactly once in a file.")
     }
 
     fn effect(&self) -> Effect {

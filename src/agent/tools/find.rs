@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Effect, Output, Scope, Tool, parse, spec};
 use crate::collection::View;
@@ -24,26 +25,23 @@ const MOST_NAMES: usize = 300;
 pub struct Glob;
 pub struct ListDir;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct GlobArguments {
+    /// Like src/**/*.rs
     pattern: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct ListDirArguments {
+    /// The folder
     path: String,
 }
 
 impl Tool for Glob {
     fn spec(&self) -> ToolSpec {
-        spec(
-            "glob",
-            "Find files by name.",
-            json!({"pattern": {"type": "string", "description": "Like src/**/*.rs"}}),
-            &["pattern"],
-        )
+        spec::<GlobArguments>("glob", "Find files by name.")
     }
 
     fn effect(&self) -> Effect {
@@ -59,12 +57,7 @@ impl Tool for Glob {
 
 impl Tool for ListDir {
     fn spec(&self) -> ToolSpec {
-        spec(
-            "list_dir",
-            "List a folder.",
-            json!({"path": {"type": "string", "description": "The folder"}}),
-            &["path"],
-        )
+        spec::<ListDirArguments>("list_dir", "List a folder.")
     }
 
     fn effect(&self) -> Effect {

@@ -1,7 +1,7 @@
 //! The `rewind` tool, with which the model drops a detour from its own context.
 
 use anyhow::{Result, ensure};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Effect, Output, Scope, Tool, parse, spec};
 use crate::agent::history::up_to_checkpoint;
@@ -12,11 +12,9 @@ pub struct Rewind;
 
 impl Tool for Rewind {
     fn spec(&self) -> ToolSpec {
-        spec(
+        spec::<Return>(
             "rewind",
             "Forget all after a checkpoint (0: the latest request), keeping only your note. Files are not rewound.",
-            json!({"checkpoint": {"type": "integer"}, "note": {"type": "string"}}),
-            &["checkpoint", "note"],
         )
     }
 
