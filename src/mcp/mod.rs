@@ -1,5 +1,9 @@
 //! kb as an MCP server on stdio, with the agent's own lookups.
 
+mod fitting;
+
+use std::cmp::Reverse;
+
 use anyhow::{Context, Result, bail};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
@@ -11,6 +15,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use self::fitting::{fits, fitted};
 use crate::agent::{collections_note, readable};
 use crate::answer::Request;
 use crate::guard::{self, Occasion};
@@ -117,7 +122,13 @@ fn verify(kb: &Kb, arguments: &Value) -> Result<Value> {
             bail!("{path} is not open to a model: it {skip}");
         }
     }
-    as_json(kb.verify(&text, &VerifyOptions { sources, is_for_model: true, ..VerifyOptions::default() })?)
+    let mut verification =
+        kb.verify(&text, &VerifyOptions { sources, is_for_model: true, ..VerifyOptions::default() })?;
+    // A cut takes the last claims, and must not hide those that failed.
+    if !fits(&as_json(&verification)?, RESULT_TOKENS) {
+        verification.claims.sort_by_key(|claim| Reverse(claim.status));
+    }
+    as_json(verification)
 }
 
 fn as_text(output: Output) -> Value {
@@ -136,7 +147,7 @@ fn reply(kb: &Kb, outcome: Result<Value>) -> CallToolResult {
     let mut result = match value {
         Value::String(text) if is_error => CallToolResult::error(vec![ContentBlock::text(text)]),
         Value::String(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
-        value => CallToolResult::structured(value),
+        value => CallToolResult::structured(fitted(value, RESULT_TOKENS)),
     };
     if let Some(report) = masked.report("the MCP client") {
         result.content.push(ContentBlock::text(format!("kb {report}. Never write {MASK} into a file.")));

@@ -227,3 +227,35 @@ fn a_result_names_its_snapshot_and_says_when_that_is_offline() {
     let result = Client::start(&project).call("grep", json!({"pattern": "dinghy"})).to_string();
     assert_has(&result, &["warning: the collection notes is left out", "no matches"]);
 }
+
+#[test]
+fn a_schema_has_only_what_every_provider_takes() {
+    let listed = Client::start(&Project::new(&[REFUNDS])).request("tools/list", json!({}));
+    let tools = listed["result"]["tools"].as_array().unwrap();
+    let schema = |name: &str| &tools.iter().find(|tool| tool["name"] == name).unwrap()["inputSchema"];
+    assert_eq!(*schema("status"), json!({"type": "object", "properties": {}, "required": []}));
+    assert_eq!(schema("search")["required"], json!(["query"]));
+    assert_eq!(
+        schema("search")["properties"]["limit"],
+        json!({"type": "integer", "description": "How many hits"})
+    );
+    assert_eq!(schema("verify")["properties"]["sources"]["items"], json!({"type": "string"}));
+    let arguments = tools.iter().flat_map(|tool| tool["inputSchema"]["properties"].as_object().unwrap());
+    for (name, argument) in arguments {
+        assert!(argument["type"].is_string() && argument["description"].is_string(), "{name}: {argument}");
+    }
+}
+
+#[test]
+fn a_long_result_is_cut_and_keeps_the_claims_that_failed() {
+    let facts: String = (1..=300).map(|bay| format!("Bay {bay} holds {} crates.\n\n", 1000 + bay)).collect();
+    let mut project = Project::new(&[("bays.md", &facts)]);
+    project.set("KB_CHECKER", "none");
+    let text = format!("{facts}Bay 7 holds 9999 crates.");
+    let result = Client::start(&project).call("verify", json!({"text": text, "sources": ["bays.md"]}));
+    let verification = &result["structuredContent"];
+    assert_eq!(verification["claims"][0]["text"], "Bay 7 holds 9999 crates.", "{result}");
+    assert!((50..300).contains(&verification["claims"].as_array().unwrap().len()));
+    assert!(verification["warnings"].to_string().contains("cut to fit"));
+    assert!(result["content"][0]["text"].as_str().unwrap().len() < 40_000);
+}
