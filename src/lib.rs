@@ -73,6 +73,7 @@ pub use llm::{LlmOptions, Usage};
 pub use notice::Notice;
 pub use remark::Remark;
 pub use search::{Conditions, Hit, Mode, SearchOptions};
+pub use source::Division;
 pub use table::Lines;
 pub use workspace::Prices;
 

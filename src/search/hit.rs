@@ -1,5 +1,7 @@
 //! A search result as programs see it.
 
+use std::ops::Deref;
+
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -21,29 +23,9 @@ pub struct Hit {
     /// Lines count from 1, ends included.
     pub start_line: usize,
     pub end_line: usize,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub page: Option<usize>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cell: Option<usize>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub slide: Option<usize>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub sheet: Option<String>,
-    /// The row of a spreadsheet that it starts in.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub row: Option<usize>,
-    /// Which message of a mailbox it is in.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub message: Option<usize>,
-    /// The name of the attachment that it is in. A page, slide or sheet is then the attachment's.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub attachment: Option<String>,
-    /// When it starts in a transcript, as in `00:01:23`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub time: Option<String>,
-    /// Whether the text was read from a picture by OCR, which makes mistakes.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub recognised: bool,
+    /// The page, sheet or message that it starts in.
+    #[serde(flatten)]
+    pub division: Division,
     /// The enclosing headings or definitions, or else the file's name.
     pub title: String,
     /// The file's own text, from the first line named to the last.
@@ -64,26 +46,25 @@ pub struct Hit {
     pub(crate) snippet: Vec<Line>,
 }
 
+/// As in its JSON, `page` and the like are fields of its own.
+impl Deref for Hit {
+    type Target = Division;
+
+    fn deref(&self) -> &Division {
+        &self.division
+    }
+}
+
 impl Hit {
     /// Some of a file's text, with no score and no snippet yet.
     pub(crate) fn at(location: &Location, title: &str, text: String) -> Self {
         let (collection, path) = split_address(&location.path);
-        let Division { page, cell, slide, sheet, row, message, attachment, time, recognised } =
-            location.division.clone();
         Self {
             collection: collection.map(str::to_owned),
             path: path.to_owned(),
             start_line: location.start_line,
             end_line: location.end_line,
-            page,
-            cell,
-            slide,
-            sheet,
-            row,
-            message,
-            attachment,
-            time,
-            recognised,
+            division: location.division.clone(),
             title: if title.is_empty() { path.rsplit('/').next().unwrap_or_default() } else { title }
                 .to_owned(),
             text,
@@ -96,19 +77,13 @@ impl Hit {
     }
 
     pub(crate) fn location(&self) -> Location {
-        let division = Division {
-            page: self.page,
-            cell: self.cell,
-            slide: self.slide,
-            sheet: self.sheet.clone(),
-            row: self.row,
-            message: self.message,
-            attachment: self.attachment.clone(),
-            time: self.time.clone(),
-            recognised: self.recognised,
-        };
         let path = address(self.collection.as_deref(), &self.path);
-        Location { path, start_line: self.start_line, end_line: self.end_line, division }
+        Location {
+            path,
+            start_line: self.start_line,
+            end_line: self.end_line,
+            division: self.division.clone(),
+        }
     }
 }
 

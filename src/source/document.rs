@@ -5,12 +5,11 @@ use std::io::Read;
 use std::ops::Range;
 
 use encoding_rs::Encoding;
-use serde::{Deserialize, Serialize};
 
 use super::formats::Extraction;
 use super::scans;
 use super::{
-    Dialect, Enclosed, Enclosure, FileType, Label, Reason, Skip, cache, formats, time_of, unsupported,
+    Dialect, Division, Enclosed, Enclosure, FileType, Reason, Skip, cache, formats, time_of, unsupported,
 };
 use crate::masking::private_key;
 use crate::remark::{Remark, plural, remark};
@@ -66,61 +65,6 @@ pub struct Document {
 
 /// A cell's offset and the number behind its text. A cell that only repeats a merged one has none of its own.
 pub type StoredNumber = (usize, Option<f64>);
-
-/// A place as the file's own program names it. Numbers count from 1.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Division {
-    pub page: Option<usize>,
-    pub cell: Option<usize>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub slide: Option<usize>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub sheet: Option<String>,
-    /// The first, where there are several.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub row: Option<usize>,
-    /// Of a mailbox.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub message: Option<usize>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub attachment: Option<String>,
-    /// In a transcript, as in `00:01:23`. The first, where there are several.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub time: Option<String>,
-    /// Whether the text was read from a picture by OCR, which makes mistakes.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub recognised: bool,
-}
-
-impl Division {
-    /// Whether text that starts here can run on to `later`, and still be cited rightly.
-    pub fn runs_on_to(&self, later: &Self) -> bool {
-        self.row.is_some() == later.row.is_some()
-            && *self == Self { row: self.row, time: self.time.clone(), ..later.clone() }
-    }
-
-    /// Makes a place in an enclosure one in the `whole` file.
-    pub fn place_in(&mut self, whole: FileType, label: &Label, message: usize) {
-        self.message = (whole == FileType::Mailbox).then_some(message);
-        if let Label::Attachment(name) = label {
-            self.attachment = Some(name.clone());
-        }
-    }
-
-    /// ` (page 3)`, ` (sheet Costs, row 7)`, or nothing.
-    pub fn note(&self) -> String {
-        let numbers = [("page", self.page), ("cell", self.cell), ("slide", self.slide), ("row", self.row)];
-        let numbers = numbers.into_iter().filter_map(|(name, number)| Some(format!("{name} {}", number?)));
-        let sheet = self.sheet.iter().map(|sheet| format!("sheet {}", printable(sheet)));
-        let message = self.message.iter().map(|number| format!("message {number}"));
-        let attachment = self.attachment.iter().map(|name| format!("attachment {}", printable(name)));
-        let time = self.time.iter().map(|time| format!("at {}", printable(time)));
-        let recognised = self.recognised.then(|| "recognised text".to_owned());
-        let parts: Vec<_> =
-            message.chain(attachment).chain(sheet).chain(numbers).chain(time).chain(recognised).collect();
-        if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
-    }
-}
 
 impl Document {
     /// With no parts, and no file behind it.

@@ -1,6 +1,7 @@
 //! Which files count, and what is their text? Knows nothing of chunks or stores.
 
 pub mod cache;
+mod division;
 mod document;
 mod enclosure;
 mod envelope;
@@ -16,7 +17,8 @@ mod skip;
 mod unsupported;
 mod web_page;
 
-pub use document::{Division, Document, content_digest, read_document, read_text};
+pub use division::Division;
+pub use document::{Document, content_digest, read_document, read_text};
 pub use enclosure::{Enclosed, Enclosure, Label};
 pub use envelope::{Correspondent, Envelope};
 pub use file_type::{DataSyntax, FileType, Language, MarkupSyntax, may_be_code};

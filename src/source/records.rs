@@ -62,6 +62,16 @@ impl Dialect {
         dialects.into_iter().max_by_key(agreement).unwrap_or(Self::SHEET)
     }
 
+    /// How many records end before an offset of some rows of CSV, which may be too few to tell their delimiter by.
+    /// The right one finds every quoted cell, and so the fewest records.
+    pub fn records_before(rows: &str, offset: usize) -> usize {
+        let count = |delimiter| {
+            let records = Self { delimiter, has_quoting: true }.records(rows, 0..rows.len());
+            records.take_while(|record| record.range.end < offset).count()
+        };
+        DELIMITERS.into_iter().map(count).min().unwrap_or_default()
+    }
+
     pub fn records(self, text: &str, range: Range<usize>) -> impl Iterator<Item = Record> {
         let (bytes, mut at) = (&text.as_bytes()[..range.end], range.start);
         std::iter::from_fn(move || {

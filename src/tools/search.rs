@@ -13,6 +13,7 @@ use super::{Excerpt, GLOB, Output, narrowed_by, parse};
 use crate::llm::ToolSpec;
 use crate::location::Location;
 use crate::search::{self, Purpose, Query, snippet};
+use crate::source::Division;
 use crate::text::{count_newlines, estimate_tokens, lines_with_ranges, sentences};
 use crate::{Conditions, SearchOptions};
 
@@ -135,14 +136,10 @@ fn narrow(whole: Excerpt, query: &Query, budget: usize) -> Vec<Excerpt> {
 }
 
 fn part(whole: &Excerpt, range: Range<usize>) -> Excerpt {
-    let dropped = count_newlines(&whole.text[..range.start]);
-    let mut part = Excerpt {
-        start_line: whole.start_line + dropped,
+    Excerpt {
+        start_line: whole.start_line + count_newlines(&whole.text[..range.start]),
+        division: Division { row: whole.division.row_at(&whole.text, range.start), ..whole.division.clone() },
         text: whole.text[range].to_owned(),
         ..whole.clone()
-    };
-    // A workbook has one line for each row. In CSV a quoted cell may have more, so the row is left unsaid.
-    let is_countable = dropped == 0 || whole.division.sheet.is_some() || !whole.text.contains('"');
-    part.division.row = whole.division.row.filter(|_| is_countable).map(|row| row + dropped);
-    part
+    }
 }

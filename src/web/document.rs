@@ -169,6 +169,5 @@ fn divisions(document: &Document, lines: &Range<usize>) -> Vec<Value> {
 fn labelled((line, division): (usize, Division)) -> Value {
     let mut fields = json!(division);
     fields["line"] = line.into();
-    fields.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
     fields
 }
