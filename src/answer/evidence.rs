@@ -70,6 +70,13 @@ impl Evidence {
         &self.passages
     }
 
+    /// Whether a passage has a row of a table among these lines.
+    pub fn has_row_at(&self, lines: &Location) -> bool {
+        let passages = self.passages.iter().filter(|passage| passage.path == lines.path);
+        let mut excerpts = passages.flat_map(|passage| &passage.chunks).flat_map(Chunk::excerpts);
+        excerpts.any(|excerpt| excerpt.is_in_table() && excerpt.locate(&lines.path).touches(lines))
+    }
+
     /// One for each passage.
     pub fn markers(&self) -> Vec<Marker> {
         (1..=self.passages.len()).map(|passage| Marker { passage, sentence: None }).collect()

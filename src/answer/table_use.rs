@@ -36,7 +36,8 @@ impl<'a> TableUse<'a> {
 
     pub fn note(&mut self, supported: &CheckedClaim) {
         self.results.extend(supported.result);
-        let is_row = |citation: &&Citation| citation.row.is_some() || citation.quote.starts_with('|');
+        let is_row =
+            |citation: &&Citation| citation.row.is_some() || self.evidence.has_row_at(&citation.location());
         for citation in supported.citations.iter().filter(is_row).filter(|_| supported.result.is_none()) {
             self.has_spreadsheet_row |= citation.row.is_some();
             self.rows

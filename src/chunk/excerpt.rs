@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::Chunk;
 use super::block::{Block, BlockKind, bullet};
 use super::sheet::column_names;
+use super::tabular::{split_box, tick};
 use super::visible::{CELL, without_markup};
 use crate::location::Location;
 use crate::text::{estimate_tokens, is_unspaced, lines_with_ranges, sentences, single_spaced, trimmed};
@@ -138,6 +139,22 @@ impl<'a> Excerpt<'a> {
             .filter(|_| self.kind() == BlockKind::Item && self.range.start == self.block.range.start)
     }
 
+    /// How many `#` open a heading.
+    pub fn heading_level(&self) -> usize {
+        self.source().bytes().take_while(|&byte| byte == b'#').count()
+    }
+
+    /// Whether it is all or part of an item whose box is not ticked.
+    pub fn is_open_task(&self) -> bool {
+        self.kind() == BlockKind::Item && tick(&self.chunk.text[self.block.range.clone()]) == Some(false)
+    }
+
+    /// Lines of a Markdown table that were read without its header are parsed as a paragraph, and count too.
+    pub fn is_in_table(&self) -> bool {
+        self.kind() == BlockKind::Row
+            || (self.kind() == BlockKind::Paragraph && self.source().starts_with('|'))
+    }
+
     /// As a reader sees it: on one line unless it is code, with `~~` around what is struck out.
     pub fn text(&self) -> String {
         self.tidied(self.chunk.read(self.range.clone(), Some("~~")))
@@ -162,6 +179,16 @@ impl<'a> Excerpt<'a> {
             .map(named)
             .collect::<Vec<_>>()
             .join(", ")
+    }
+
+    /// As [`Self::as_prose`], with a task's box in words.
+    pub fn as_statement(&self) -> String {
+        let prose = self.as_prose();
+        match split_box(&prose) {
+            Some((true, task)) => format!("Done:{task}"),
+            Some((false, task)) => format!("Not done yet:{task}"),
+            None => prose,
+        }
     }
 
     /// The header of a row's table, however far above it is.

@@ -7,11 +7,16 @@ pub const TASK_TERM: &str = "has:task";
 /// The first [`super::VERSION`] that gave chunks these terms.
 pub const FIRST_WITH_TABULAR_TERMS: u32 = 6;
 
-/// Whether the item that starts so is ticked, if it has a box. Obsidian's `[/]` is begun, and its `[-]` dropped.
+/// Whether the item that starts so is ticked, if it has a box.
 pub fn tick(item: &str) -> Option<bool> {
-    match item.split_once([' ', '\t'])?.1.trim_start().get(..3)? {
-        "[ ]" | "[/]" => Some(false),
-        "[x]" | "[X]" => Some(true),
+    split_box(item.split_once([' ', '\t'])?.1.trim_start()).map(|(is_ticked, _)| is_ticked)
+}
+
+/// Whether the box that opens a text is ticked, and what follows it. Obsidian's `[/]` is begun, and its `[-]` dropped.
+pub(super) fn split_box(text: &str) -> Option<(bool, &str)> {
+    match text.split_at_checked(3)? {
+        ("[ ]" | "[/]", task) => Some((false, task)),
+        ("[x]" | "[X]", task) => Some((true, task)),
         _ => None,
     }
 }

@@ -156,7 +156,7 @@ impl<'a> Checker<'a> {
         let haystacks: Vec<_> = passages.iter().map(|passage| &passage.haystack).collect();
         let mut premises: Vec<_> = passages.iter().flat_map(|passage| &passage.all).collect();
         let is_deed = claim.kind != ClaimKind::Code && judge::reports_a_deed(&text);
-        premises.retain(|premise| !(premise.is_open_task && is_deed));
+        premises.retain(|premise| !(is_deed && premise.sentence.excerpt.is_open_task()));
         // The model would find "Run this:" entailed by any code.
         let terms = premise::terms(&text, &mut self.analyzer);
         let Finding(status, reason, deciding) = match claim.kind {

@@ -22,8 +22,6 @@ pub struct Premise<'a> {
     pub terms: HashSet<String>,
     pub context_terms: HashSet<String>,
     pub figures: Vec<Quantity>,
-    /// It is an item with an empty box.
-    pub is_open_task: bool,
 }
 
 /// The premises of one passage.
@@ -40,7 +38,7 @@ impl<'a> Premises<'a> {
             (Vec::<Premise>::new(), Vec::<(usize, String)>::new(), None);
         let sentence_count = sentences.len();
         for sentence in sentences {
-            let (excerpt, mut prose) = (&sentence.excerpt, sentence.excerpt.as_prose());
+            let (excerpt, prose) = (&sentence.excerpt, sentence.excerpt.as_statement());
             // Lines that a tool has read come without a title, and have their headings among them.
             let mut context: Vec<_> = match sentence.chunk.title.as_str() {
                 "" => headings.iter().map(|(_, heading)| heading.clone()).collect(),
@@ -48,19 +46,13 @@ impl<'a> Premises<'a> {
             };
             match excerpt.kind() {
                 BlockKind::Heading => {
-                    let level = excerpt.source().bytes().take_while(|&byte| byte == b'#').count();
+                    let level = excerpt.heading_level();
                     headings.retain(|&(outer, _)| outer < level);
                     headings.push((level, prose.clone()));
                     lead_in = None;
                 }
                 BlockKind::Paragraph => lead_in = announces(&prose).then(|| prose.clone()),
                 _ => context.extend(lead_in.clone()),
-            }
-            let item = sentence.chunk.text[excerpt.block.range.clone()].split_once(' ').map(|(_, item)| item);
-            let is_open_task =
-                excerpt.kind() == BlockKind::Item && item.is_some_and(|item| item.starts_with("[ ]"));
-            for (mark, words) in [("[ ]", "Not done yet:"), ("[x]", "Done:"), ("[X]", "Done:")] {
-                prose = prose.strip_prefix(mark).map(|task| format!("{words}{task}")).unwrap_or(prose);
             }
             let (tokens, figures) = (estimate_tokens(&prose), Quantity::all_in(&prose));
             if excerpt.kind() == BlockKind::Item && tokens <= FRAGMENT_TOKENS && !figures.is_empty() {
@@ -73,7 +65,6 @@ impl<'a> Premises<'a> {
                 terms: terms(&prose, analyzer),
                 context_terms: terms(&context.join("\n"), analyzer),
                 figures,
-                is_open_task,
                 context,
                 prose,
                 sentence,
