@@ -259,7 +259,8 @@ fn enclosing(chunk: &Chunk, line: usize) -> String {
     trail.join(TITLE_SEPARATOR)
 }
 
-fn dedented(text: &str) -> impl Iterator<Item = &str> {
+/// The lines of some code, without the indentation that they share.
+pub fn dedented(text: &str) -> impl Iterator<Item = &str> {
     let indentation = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
     let common = text.lines().filter(|line| !line.trim().is_empty()).map(indentation).min().unwrap_or(0);
     text.lines().map(move |line| line.get(common..).unwrap_or_default())

@@ -8,11 +8,12 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Map, Value, json};
 
 use super::ledger::{Key, Ledger, Record};
-use super::template::{Template, Variables, as_text};
+use super::template::{Template, Variables};
 use super::{Action, Event, Mistake, Question, QuestionKind, Report, Status, Step, Workflow};
 use crate::agent::{Agent, Controls};
 use crate::answer::UNSURE;
 use crate::llm::{Cancelled, Usage};
+use crate::table::text_of;
 use crate::text::digest;
 
 const MOST_ITEMS: usize = 10_000;
@@ -224,13 +225,13 @@ impl Runner<'_> {
                     let doubt = if is_unsure { format!("{UNSURE}\n\n") } else { String::new() };
                     let gaps = answer["missing"].as_array().into_iter().flatten();
                     let gaps: String =
-                        gaps.map(|part| format!("\n\nNothing found for: {}", as_text(part))).collect();
-                    format!("{doubt}{}{gaps}\n\n{}", as_text(&answer["answer"]), as_text(&answer["sources"]))
+                        gaps.map(|part| format!("\n\nNothing found for: {}", text_of(part))).collect();
+                    format!("{doubt}{}{gaps}\n\n{}", text_of(&answer["answer"]), text_of(&answer["sources"]))
                 } else {
                     "The files do not answer this.".to_owned()
                 }
             }
-            Some((_, result)) => as_text(result),
+            Some((_, result)) => text_of(result),
             None => String::new(),
         })
     }

@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::Mistake;
 use super::command::{self, EDGE};
 use crate::agent::without_mentions;
+use crate::table::text_of;
 use crate::text::count_newlines;
 
 /// What a template can see, by name.
@@ -50,7 +51,7 @@ impl Template {
     pub fn render_request(&self, variables: &Variables) -> Result<String, Mistake> {
         let mut environment = environment();
         environment.set_formatter(|output, _, value| {
-            Ok(output.write_str(&without_mentions(&as_text(&to_json(value))))?)
+            Ok(output.write_str(&without_mentions(&text_of(&to_json(value))))?)
         });
         environment.render_str(&self.source, &variables.0).map_err(|error| self.failure(&error))
     }
@@ -60,7 +61,7 @@ impl Template {
         let mut environment = environment();
         // Without the line end after an `{% endif %}`, two commands would be one.
         environment.set_syntax(syntax(false));
-        environment.set_formatter(|output, _, value| match as_text(&to_json(value)) {
+        environment.set_formatter(|output, _, value| match text_of(&to_json(value)) {
             text if text.contains(EDGE) => {
                 Err(Error::new(ErrorKind::InvalidOperation, "a command cannot hold a NUL"))
             }
@@ -236,7 +237,7 @@ fn environment<'source>() -> Environment<'source> {
     environment.set_syntax(syntax(true));
     environment.add_filter("exact_glob", |path: &str| crate::glob::exactly(path));
     environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
-    environment.set_formatter(|output, _, value| Ok(output.write_str(&as_text(&to_json(value)))?));
+    environment.set_formatter(|output, _, value| Ok(output.write_str(&text_of(&to_json(value)))?));
     environment
 }
 
@@ -247,15 +248,6 @@ fn syntax(trims_blocks: bool) -> SyntaxConfig {
         .keep_trailing_newline(true)
         .build();
     syntax.expect("the delimiters are the usual ones")
-}
-
-/// Nothing for null, and JSON for all else but text.
-pub fn as_text(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(text) => text.clone(),
-        _ => value.to_string(),
-    }
 }
 
 fn from_json(value: &Value) -> minijinja::Value {

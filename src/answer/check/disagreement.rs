@@ -17,7 +17,9 @@ impl Checker<'_> {
         let (passages, text) = (self.passages(&claim.markers).unwrap_or_default(), claim.plain_text());
         let mut premises: Vec<_> = passages.iter().flat_map(|passage| &passage.all).collect();
         // A changelog tells what used to be so.
-        premises.retain(|premise| !is_changelog(stem(premise.sentence.path)) && !premise.sentence.excerpt.is_open_task());
+        premises.retain(|premise| {
+            !is_changelog(stem(premise.sentence.path)) && !premise.sentence.excerpt.is_open_task()
+        });
         premises.sort_by_key(|premise| premise.sentence.path);
         let mut voices = Vec::new();
         for file in premises.chunk_by(|one, next| one.sentence.path == next.sentence.path) {

@@ -4,6 +4,7 @@ use super::piece::Piece;
 use super::quote::Quote;
 use crate::answer::{Citation, Segment, SegmentKind, Shape};
 use crate::chunk::BlockKind;
+use crate::symbol::dedented;
 
 #[derive(Default)]
 pub struct Layout {
@@ -124,15 +125,14 @@ fn segment(piece: &Piece, gap: &str, has_company: bool, has_items: bool) -> Segm
             .collect()
     };
     match excerpt.kind() {
-        BlockKind::Code => Segment::new(SegmentKind::Quote, Shape::Code, &lead, dedented(&excerpt.text())),
+        BlockKind::Code => Segment::new(
+            SegmentKind::Quote,
+            Shape::Code,
+            &lead,
+            Vec::from_iter(dedented(&excerpt.text())).join("\n"),
+        ),
         BlockKind::Header => Segment::of_cells(Shape::Header, &lead, cells()),
         BlockKind::Row => Segment::of_cells(Shape::Row, &lead, cells()),
         _ => Segment::new(SegmentKind::Quote, Shape::Text, &lead, excerpt.text()),
     }
-}
-
-fn dedented(code: &str) -> String {
-    let indentation = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
-    let common = code.lines().filter(|line| !line.trim().is_empty()).map(indentation).min().unwrap_or(0);
-    code.lines().map(|line| line.get(common..).unwrap_or_default()).collect::<Vec<_>>().join("\n")
 }

@@ -61,7 +61,7 @@ pub fn written_key(column: &Column) -> String {
     format!("{}_text", column.key())
 }
 
-/// A value of a result, without JSON's quotes.
+/// A value without JSON's quotes, and nothing for null.
 pub fn text_of(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
