@@ -234,7 +234,7 @@ fn bucket(distance: i64) -> i64 {
 mod tests {
     use std::collections::BTreeMap;
 
-    use crate::models::pair::PairModel;
+    use crate::models::transformer::Transformer;
     use crate::models::{ModelName, Models};
     use crate::notice::Notifier;
     use crate::workspace::UserConfig;
@@ -253,10 +253,10 @@ mod tests {
         for (name, cases) in reference {
             let prepared = models.cache.prepare(&ModelName::Hub(name.clone())).unwrap();
             assert_eq!(prepared.card.is_multilingual, name.contains("mDeBERTa"));
-            let model = PairModel::load(prepared, models.runtime.load().unwrap()).unwrap();
+            let model = Transformer::load(prepared, models.runtime.load().unwrap()).unwrap();
             let pairs: Vec<_> = cases.iter().map(|(first, second, _)| (&**first, &**second)).collect();
             let own: Vec<_> =
-                model.run(&pairs).unwrap().into_iter().flat_map(|output| output.logits).collect();
+                model.read_pairs(&pairs).unwrap().into_iter().flat_map(|output| output.logits).collect();
             let expected: Vec<_> = cases.iter().flat_map(|(_, _, logits)| logits).collect();
             let errors: Vec<_> =
                 own.iter().zip(&expected).map(|(own, theirs)| (own - *theirs).abs()).collect();
