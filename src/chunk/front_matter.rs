@@ -56,7 +56,7 @@ fn fenced(text: &str) -> Result<Option<Fenced>, Fault> {
 pub fn front_matter(text: &str) -> FrontMatter {
     let read = || {
         let Fenced { is_yaml, block, end } = fenced(text).ok()??;
-        let (block, fields) = (&text[block.clone()], fields(text, block));
+        let (block, fields) = (&text[block.clone()].replace('\u{A0}', " "), fields(text, block));
         let valid = match is_yaml {
             true => read_yaml(block).ok().filter(|_| !fields.is_empty()),
             false => Some(read_toml(block)?),

@@ -1,9 +1,11 @@
 //! The headings, code, comments, lists and tables of reStructuredText, AsciiDoc and Org. They then divide as
-//! Markdown does. Markup within a line stays as it is written.
+//! Markdown does. Markup within a line stays as it is written, but for Org's struck text.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use pulldown_cmark::HeadingLevel;
+use regex::Regex;
 
 use super::annotation::Annotation;
 use super::block::{Block, BlockKind, Structure, bullet};
@@ -118,6 +120,12 @@ pub fn parse(text: &str, syntax: MarkupSyntax) -> (Structure, Outline) {
                     add(kind, place(line.trim_start()));
                 } else if let Some(block) = structure.blocks.last_mut() {
                     block.range.end = place(line).end;
+                }
+                if syntax == MarkupSyntax::Org {
+                    for struck in org_strikes(seen).map(place) {
+                        [struck.start, struck.end - 1].into_iter().for_each(|at| visible.hide(at..at + 1));
+                        structure.struck.push(struck);
+                    }
                 }
                 open = Some(kind);
                 1
@@ -251,6 +259,11 @@ fn org<'a>(lines: &[&'a str]) -> Element<'a> {
     let has = |keyword| after(line, keyword).is_some();
     let closes = |line| after(line, "#+end_").is_some();
     match prefixed_heading(lines[0], '*') {
+        Some(Element::Heading { level, title, .. }) if title.split(' ').next() == Some("COMMENT") => {
+            let ends_it = |line: &str| matches!(prefixed_heading(line, '*'), Some(Element::Heading { level: next, .. }) if next <= level);
+            let length = 1 + lines[1..].iter().take_while(|line| !ends_it(line)).count();
+            Element::Verbatim { kind: BlockKind::Comment, body: 0..length, length }
+        }
         // The document's title is the level above the first.
         Some(Element::Heading { level, title, length }) => {
             Element::Heading { level: level + 1, title, length }
@@ -263,6 +276,14 @@ fn org<'a>(lines: &[&'a str]) -> Element<'a> {
         _ if has("# ") => Element::Verbatim { kind: BlockKind::Comment, body: 0..1, length: 1 },
         _ => Element::Text(line.strip_prefix("#+").unwrap_or(line)),
     }
+}
+
+/// `+Struck text+`, with its signs.
+fn org_strikes(line: &str) -> impl Iterator<Item = &str> {
+    static STRUCK: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?:^|[\s(])(\+[^\s+](?:[^+]*[^\s+])?\+)(?:$|[\s.,;:!?)])").expect("the pattern is valid")
+    });
+    STRUCK.captures_iter(line).filter_map(|found| Some(found.get(1)?.as_str()))
 }
 
 /// In an outline, a heading may be all that an entry says: it is a task, or has nothing but dates and drawers under it.

@@ -86,8 +86,7 @@ pub fn parse(text: &str, front: &FrontMatter) -> (Structure, Outline) {
         parser.visible.show(field.clone());
         parser.structure.blocks.push(Block { kind: BlockKind::Field, depth: 0, range: field.clone() });
     }
-    // Some keyboards slip a no-break space in after `#`. Two plain ones have its length.
-    let body = text[front.end..].replace("#\u{A0}", "#  ");
+    let body = with_plain_spaces(&text[front.end..]);
     let mut annotator = Annotator::default();
     for (event, range) in Parser::new_ext(&body, OPTIONS).into_offset_iter() {
         let range = text.floor_char_boundary(front.end + range.start)
@@ -102,6 +101,19 @@ pub fn parse(text: &str, front: &FrontMatter) -> (Structure, Outline) {
     parser.structure.annotations = annotator.finish(text, front.end);
     parser.structure.declared = front.properties.iter().flat_map(Annotation::of_property).collect();
     (Structure { visible: Some(parser.visible.finish()), ..parser.structure }, parser.outline)
+}
+
+/// Keyboards and web pages slip in no-break spaces, which would undo a heading, a bullet or a tag. Two plain spaces
+/// have the length of one. Those that follow other white space stay, since they would indent a line into code.
+fn with_plain_spaces(text: &str) -> String {
+    let mut plain = String::with_capacity(text.len());
+    for part in text.split_inclusive('\u{A0}') {
+        match part.strip_suffix('\u{A0}').filter(|before| before.ends_with(|c: char| !c.is_whitespace())) {
+            Some(before) => plain.extend([before, "  "]),
+            None => plain += part,
+        }
+    }
+    plain
 }
 
 impl Strike {

@@ -17,8 +17,10 @@ const EMPTY_FIRST_CELL: char = '\x1E';
 /// `<your-name>`, are words that the writer meant to be read.
 static HTML_TAG: LazyLock<Regex> = LazyLock::new(|| {
     let bare = "a|b|i|u|p|br|hr|em|ul|ol|li|td|th|tr|div|sub|sup|kbd|pre|code|span|table|thead|tbody|tfoot|caption|strong|details|summary|h[1-6]";
-    Regex::new(&format!(r"(?-u)</[a-zA-Z0-9]+>|<(?:{bare}) ?/?>|<[a-zA-Z0-9]+\s+[a-zA-Z-]+=(?u:[^<>])*>"))
-        .expect("the pattern is valid")
+    Regex::new(&format!(
+        r"(?-u)</[a-zA-Z0-9]+>|<(?:{bare}) ?/?>|<[a-zA-Z0-9]+(?u:\s)+[a-zA-Z-]+=(?u:[^<>])*>"
+    ))
+    .expect("the pattern is valid")
 });
 
 /// Builds a text as long as its source, in which link targets, anchors and escapes are blanked.
