@@ -68,13 +68,17 @@ fn split_captions(rows: &[Vec<Cell>]) -> (&[Vec<Cell>], &[Vec<Cell>]) {
 fn header_and_body(rows: &[Vec<Cell>]) -> Option<(Vec<String>, Vec<Vec<String>>)> {
     let is_header = |row: &&Vec<Cell>| row.iter().all(|cell| cell.is_header || cell.markdown.is_empty());
     let marked = rows.iter().take_while(is_header).count();
-    // Mail makes its margins of empty cells.
-    let is_one_column =
-        rows.iter().all(|row| row.iter().filter(|cell| !cell.markdown.trim().is_empty()).count() <= 1);
-    if rows.is_empty() || (marked == 0 && (is_one_column || rows.iter().flatten().any(holds_blocks))) {
+    // Mail makes its margins of empty cells and rows.
+    let marked = if rows[..marked].iter().flatten().any(|cell| cell.is_header) { marked } else { 0 };
+    let is_one_column = rows.iter().all(|row| count_filled(row) <= 1);
+    if rows.is_empty() || (marked == 0 && (is_one_column || lays_out_blocks(rows))) {
         return None;
     }
     let mut grid = unmerged(rows);
+    grid.iter_mut()
+        .flatten()
+        .filter(|cell| holds_table(cell))
+        .for_each(|cell| *cell = with_tables_inline(cell));
     let mut header_rows = match marked {
         0 => usize::from(opens_with_names(&grid)),
         all if all == rows.len() => 1,
@@ -138,12 +142,55 @@ fn remove_spacers(header: &mut Vec<String>, body: &mut [Vec<String>]) {
     }
 }
 
-fn holds_blocks(cell: &Cell) -> bool {
-    cell.markdown.len() > LONGEST_VALUE
-        || cell
-            .markdown
-            .lines()
-            .any(|line| ["# ", "## ", "### ", "| ", "```"].iter().any(|mark| line.starts_with(mark)))
+fn count_filled(row: &[Cell]) -> usize {
+    row.iter().filter(|cell| !cell.markdown.trim().is_empty()).count()
+}
+
+/// A table in a cell is a value if it stands beside other values, in a table that has a row of nothing but values.
+fn lays_out_blocks(rows: &[Vec<Cell>]) -> bool {
+    let holds_blocks = |cell: &Cell| {
+        let opens_block = |line: &str| ["# ", "## ", "### ", "```"].iter().any(|mark| line.starts_with(mark));
+        cell.markdown.len() > LONGEST_VALUE || cell.markdown.lines().any(opens_block)
+    };
+    let (nesting, plain): (Vec<_>, Vec<_>) =
+        rows.iter().partition(|row| row.iter().any(|cell| holds_table(&cell.markdown)));
+    rows.iter().flatten().any(holds_blocks)
+        || nesting.iter().any(|row| count_filled(row) <= 1)
+        || plain.iter().all(|row| count_filled(row) <= 1)
+}
+
+fn holds_table(markdown: &str) -> bool {
+    markdown.contains("|\n| --- |")
+}
+
+/// Markdown cannot nest tables. In a cell, a table becomes its rows in brackets, with each value after its column's
+/// name: `(Users: 5; Disk: 20 GB) (Users: 10; Disk: 50 GB)`.
+fn with_tables_inline(markdown: &str) -> String {
+    let inline = |lines: &[&str]| match lines {
+        [header, rule, rows @ ..] if rule.starts_with("| --- |") => {
+            let row = |names: &str, row: &str| {
+                let names = cells_of(names).chain(std::iter::repeat(""));
+                let values = names.zip(cells_of(row)).filter(|(_, value)| !value.is_empty());
+                let named = values.map(|(name, value)| match name {
+                    "" => value.to_owned(),
+                    _ => format!("{}: {value}", name.trim_end_matches(':')),
+                });
+                format!("({})", Vec::from_iter(named).join("; "))
+            };
+            match rows {
+                [] => row("", header),
+                _ => Vec::from_iter(rows.iter().map(|values| row(header, values))).join(" "),
+            }
+        }
+        _ => lines.join("\n"),
+    };
+    let lines: Vec<_> = markdown.lines().map(str::trim_start).collect();
+    Vec::from_iter(lines.chunk_by(|a, b| a.starts_with("| ") == b.starts_with("| ")).map(inline)).join("\n")
+}
+
+/// The inverse of [`line`], in which a space stands before each border and a backslash before any other bar.
+fn cells_of(line: &str) -> impl Iterator<Item = &str> {
+    line.strip_prefix('|').unwrap_or(line).split(" |").map(str::trim)
 }
 
 /// The text at each place of the grid.
@@ -161,7 +208,7 @@ fn unmerged(rows: &[Vec<Cell>]) -> Vec<Vec<String>> {
                 None => (width, height) = (1, 1),
             }
             // A cell that is its whole row is a subheading or a remark, and no column's value.
-            let is_remark = row.len() == 1 && left == 0 && height == 1;
+            let is_remark = row.len() == 1 && height == 1 && grid[top].is_empty();
             let repeated =
                 if is_remark || cell.markdown.len() > LONGEST_REPEATED { "" } else { &cell.markdown };
             for covered in &mut grid[top..top + height] {
