@@ -11,6 +11,9 @@ use crate::source::formats::table::{self, Cell};
 const STRUCK: &str = "del, s, strike, [data-struck]";
 const RAISED: &str = "span[style*='vertical-align:super'], span[style*='vertical-align: super']";
 const LOWERED: &str = "span[style*='vertical-align:sub'], span[style*='vertical-align: sub']";
+/// Mail programs indent a writer's own text so.
+const INDENTED: &str =
+    "blockquote:is([style*='border:none'], [style*='border: none']):not([style*=border-left], [type=cite])";
 const MATHML: [&str; 13] = [
     "math",
     "mfrac",
@@ -31,6 +34,7 @@ const MATHML: [&str; 13] = [
 pub fn name_marks(page: &Document) {
     let mut struck = page.select(STRUCK).nodes().to_vec();
     page.select("del, s, strike").rename("span");
+    page.select(INDENTED).rename("div");
     page.select(RAISED).rename("sup");
     page.select(LOWERED).rename("sub");
     // Markdown cannot strike out several blocks or cells at once, so each piece of text gets its own mark.

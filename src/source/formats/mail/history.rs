@@ -16,24 +16,32 @@ const MARKUP: &str = r"[\\*_ \t]*";
 static ORIGINAL: LazyLock<Regex> = LazyLock::new(|| {
     let names = "original message|ursprüngliche nachricht|message d.origine|mensaje original|messaggio originale|\
                  oorspronkelijk bericht|原始邮件|邮件原件|回复的原邮件|исходное сообщение";
-    pattern(&format!(r"^{MARKUP}--+[\\\- \u{{A0}}]*(?:{names})"))
+    pattern(&format!(r"^{MARKUP}--+(?:[\\\-\s]|&nbsp;)*(?:{names})"))
 });
 static FORWARDED: LazyLock<Regex> = LazyLock::new(|| {
     let names = "forwarded message|forwarded by|weitergeleitete nachricht|message transféré|mensaje reenviado|转发的?邮件";
     pattern(&format!(r"^[> ]*{MARKUP}(?:--+[\\\- ]*(?:{names})|begin forwarded message:)"))
 });
-static FORWARDS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\[?(?:fwd?|wg|tr|rv|转发|轉寄) ?[:：]"));
-static SENDER: LazyLock<Regex> = LazyLock::new(|| field("from|von|de|da|van|发件人|寄件者|差出人|от"));
-static SUBJECT: LazyLock<Regex> =
-    LazyLock::new(|| field("subject|betreff|objet|asunto|assunto|oggetto|onderwerp|主 ?题|主旨|件名|тема"));
+/// A company's server may put a tag such as `[EXTERNAL]` first.
+static FORWARDS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^(?:\[[^\]]*\]:? *)*\[?(?:fwd?|wg|tr|rv|enc|doorst|vb|pd|转发|轉寄|転送|전달) ?[:：]")
+});
+static SENDER: LazyLock<Regex> = LazyLock::new(|| {
+    field("from|von|de|da|van|发件人|寄件者|差出人|от|від|od|från|fra|lähettäjä|kimden|보낸 사람")
+});
+static SUBJECT: LazyLock<Regex> = LazyLock::new(|| {
+    field(
+        r"subject|betreff|objet|asunto|assunto|oggetto|onderwerp|主\s*题|主旨|件名|тема|temat|předmět|ämne|emne|aihe|konu|제목",
+    )
+});
 /// "On Monday, Ada wrote:", or its end where it is wrapped.
 static ATTRIBUTION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?:wrote|writes|schrieb.*|a écrit|escribió|escreveu|ha scritto|schreef.*|写道|寫道|пишет)\s?[:：]\s*$",
+        r"(?:wrote|writes|schrieb.*|a écrit|escribió|escreveu|ha scritto|schreef.*|写道|寫道|пишет)\s?(?:[:：]|-{3,})\s*$",
     )
 });
 static ATTRIBUTION_START: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^(?:(?:on|am|le|el|em|il|op) |在).*[0-9]"));
+    LazyLock::new(|| pattern(r"^(?:\\?--+ )?(?:(?:on|at|am|le|el|em|il|op) |在).*[0-9]"));
 
 fn pattern(source: &str) -> Regex {
     Regex::new(&format!("(?i){source}")).expect("the pattern is valid")
