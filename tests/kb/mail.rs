@@ -174,6 +174,52 @@ fn quoted_history_can_be_found_but_does_not_answer() {
 }
 
 #[test]
+fn history_starts_where_each_program_says_that_it_does() {
+    let openings = [
+        "At 2026-03-02 09:00:00, \"Bob\" <bob@example.com> wrote:",
+        "---- On Mon, 02 Mar 2026 09:00:00 +0100 Bob <bob@example.com> wrote ---",
+        "------------------&nbsp;原始邮件&nbsp;------------------",
+        "发件人：Bob\n主\u{3000}题：报价",
+        "Från: Bob\nÄmne: Offert",
+        "보낸 사람: Bob\n제목: 견적",
+    ];
+    let project = Project::new(&[]);
+    for (at, opening) in openings.iter().enumerate() {
+        project.write(&format!("{at}.eml"), message("Re: Offer", &format!("New.\n\n{opening}\n\nOld.")));
+    }
+    project.write("tagged.eml", message("[EXTERNAL] FW: Offer", "FYI\n\nFrom: Bob\nSubject: Offer\n\nNew."));
+    let indented = "Terms:<blockquote style='margin:0 0 0 40px;border:none'>New.</blockquote>";
+    project.write("indented.eml", format!("Content-Type: text/html\n{}", message("Offer", indented)));
+    project.run(&["index", "--no-embed"]).succeeded();
+    for text in (0..openings.len()).map(|at| text_of(&project, &format!("{at}.eml"))) {
+        assert!(text.contains("\nNew.\n") && text.ends_with("\n> Old."), "{text}");
+    }
+    for text in ["tagged.eml", "indented.eml"].map(|path| text_of(&project, path)) {
+        assert!(text.ends_with("\nNew."), "{text}");
+    }
+}
+
+#[test]
+fn a_subject_may_be_bare_bytes_or_split_within_a_character() {
+    let subjects: [&[u8]; 5] = [
+        b"\xB1\xA8\xBC\xDB",
+        b"=?gb2312?B?sQ==?=\n =?gb2312?B?qLzb?=",
+        b"=?gbk?Q?=B1?= =?GBK?q?=A8=BC=DB?=",
+        b"=?gbk?Q?\xB1\xA8\xBC\xDB?=",
+        b"\xE6\x8A\xA5\xE4\xBB\xB7\nX-Server: \xBA\xC3",
+    ];
+    for subject in subjects {
+        let project = Project::new(&[]);
+        project.write(
+            "a.eml",
+            [b"Subject: ", subject, b"\nContent-Type: text/plain; charset=GB2312\n\n\xBA\xC3"].concat(),
+        );
+        project.run(&["index", "--no-embed"]).succeeded();
+        assert_eq!(text_of(&project, "a.eml"), "Subject: 报价\n\n好");
+    }
+}
+
+#[test]
 fn what_is_forwarded_stands_apart_from_the_history_in_it() {
     let inner = "From: Bob\nSubject: Re: Keys\n\nThe gate code is 7731.\n\nEve wrote:\n> What is the cipher?";
     let quoted: String = inner.lines().map(|line| format!("> {line}\n")).collect();

@@ -30,6 +30,7 @@ mod model_services;
 mod models;
 mod navigating;
 mod notes;
+mod office;
 mod other_formats;
 mod providers;
 mod public_api;

@@ -249,8 +249,8 @@ fn rtf_is_read_in_its_code_pages_whatever_it_is_named() {
 fn older_decks_are_cited_by_slide_with_their_notes() {
     let project = Project::new(&[]);
     ["review.odp", "review.ppt"].iter().for_each(|path| project.write(path, fixture(path)));
-    let told = project.run(&["index", "--no-embed"]).succeeded().stderr;
-    assert!(told.contains("review.ppt is indexed without the rows and columns of a table"), "{told}");
+    project.run(&["index", "--no-embed"]).succeeded();
+    assert!(text_of(&project, "review.ppt").contains("| North | Birch |"));
     assert!(text_of(&project, "review.odp").contains("| North | Birch | ~~70~~ 55 |"));
     for path in ["review.odp", "review.ppt"] {
         let hit = |query| project.search(query, &["--mode", "keyword", "-g", path]).swap_remove(0);
@@ -302,6 +302,79 @@ fn a_transcript_is_its_speakers_whole_sentences_cited_by_time() {
         json!([citation["time"], citation["quote"]]),
         json!(["00:01:04", "Bob: The venue holds 80 people."])
     );
+}
+
+#[test]
+fn each_programs_captions_keep_their_speakers_and_words() {
+    let vtt = |cues: &[(&str, &str, &str)]| {
+        let cues = cues.iter().map(|(start, end, text)| format!("\n00:{start} --> 00:{end}\n{text}\n"));
+        format!("WEBVTT\n{}", String::from_iter(cues))
+    };
+    let cases = [
+        (
+            vtt(&[
+                ("01", "02", "Ada B: Friday."),
+                ("02", "03", "bob.ray: Monday."),
+                ("03", "04", "Cy de Vries | Acme: No."),
+            ]),
+            "Ada B: Friday. / bob.ray: Monday. / Cy de Vries | Acme: No.",
+        ),
+        (
+            vtt(&[
+                ("01", "07", "<v Ada>It costs"),
+                ("05", "06", "<v Bob>Mm."),
+                ("07", "09", "<v Ada>two\nmillion."),
+            ]),
+            "Ada: It costs two million. / Bob: Mm.",
+        ),
+        (
+            vtt(&[("01", "02", "<v Ada>I agree."), ("02", "03", "<v Bob>I agree.")]),
+            "Ada: I agree. / Bob: I agree.",
+        ),
+        (
+            vtt(&[("01", "02", "forty"), ("02.00", "02.01", "forty"), ("02.01", "04", "forty\nboats")]),
+            "forty boats",
+        ),
+        (
+            vtt(&[
+                ("01", "02", "JOHN: Where?"),
+                ("02", "03", "-Here.\n-Why?"),
+                ("03", "04", "<i>MARY: So.</i>"),
+            ]),
+            "JOHN: Where? / Here. / Why? / MARY: So.",
+        ),
+        (
+            vtt(&[("01", "02", "说话人1：我们的预"), ("02", "03", "算是五十万。")]),
+            "说话人1: 我们的预算是五十万。",
+        ),
+    ];
+    let project = Project::new(&[]);
+    cases.iter().enumerate().for_each(|(at, (cues, _))| project.write(&format!("{at}.vtt"), cues));
+    project.run(&["index", "--no-embed"]).succeeded();
+    for (at, (_, expected)) in cases.iter().enumerate() {
+        let text = text_of(&project, &format!("{at}.vtt"));
+        let said = text.lines().filter_map(|line| Some(line.split_once("] ")?.1));
+        assert_eq!(Vec::from_iter(said).join(" / "), *expected);
+    }
+}
+
+#[test]
+fn what_is_withdrawn_is_not_quoted_however_it_is_spaced() {
+    let (old, new) = ("A berth costs 30 euros.", "A berth costs 35 euros.");
+    let pasted = format!("<span style='text-decoration: line-through'>{old}</span>").replace(' ', "\u{A0}");
+    let files = [
+        ("pasted.md", format!("---\ntitle:\u{A0}Dues\n---\n{pasted}\n\n-\u{A0}{new}\n")),
+        ("struck.org", format!("* Dues\n+{old}+\n\n{new}\n")),
+        ("comment.org", format!("* COMMENT Old\n** Dues\n{old}\n* Dues\n{new}\n")),
+    ];
+    let project = Project::indexed(&files.each_ref().map(|(path, text)| (*path, text.as_str())));
+    for (path, _) in files {
+        let answer =
+            project.run(&["ask", "What does a berth cost?", "-g", path, "--json"]).succeeded().json();
+        let citations = answer["citations"].as_array().unwrap();
+        assert!(citations.len() == 1 && citations[0]["title"] == "Dues", "{answer}");
+        assert!(citations[0]["quote"].as_str().unwrap().ends_with(new), "{answer}");
+    }
 }
 
 #[test]

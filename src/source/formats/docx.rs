@@ -11,10 +11,13 @@ use std::io::Cursor;
 use anyhow::{Context, Result};
 use zip::ZipArchive;
 
+use super::marks::Marks;
+use super::prose::Prose;
 use super::workbook::Chart;
 use super::xml::Element;
 use super::{broken, package};
 use crate::source::Skip;
+use crate::text::single_spaced;
 
 /// The parts of the file that its text depends on. One that it lacks is empty.
 struct Package {
@@ -25,8 +28,8 @@ struct Package {
     notes: Vec<Element>,
     /// Headers and footers.
     margins: Vec<Element>,
-    /// As Markdown, by the id of their relationship.
-    charts: HashMap<String, String>,
+    /// Charts and SmartArt as Markdown, by the id of their relationship.
+    graphics: HashMap<String, String>,
 }
 
 pub fn markdown(bytes: &[u8]) -> Result<String, Skip> {
@@ -66,14 +69,32 @@ impl Package {
             notes: parts(&["footnotes", "endnotes", "comments"])?,
             margins: parts(&["header", "footer"])?,
             relationships,
-            charts: HashMap::new(),
+            graphics: HashMap::new(),
         };
-        let links = package::related(&mut archive, main.trim_start_matches('/'), "chart");
-        let chart = |(id, path): (String, String)| {
-            Some((id, Chart::read(&package::part(&mut archive, &path)?).markdown()))
+        let links = package::links(&mut archive, main.trim_start_matches('/'));
+        let graphic = |link: package::Link| {
+            let markdown = match link.kind.as_str() {
+                "chart" => Chart::read(&package::part(&mut archive, &link.path)?).markdown(),
+                "diagramData" => diagram(&package::part(&mut archive, &link.path)?),
+                _ => return None,
+            };
+            Some((link.id, markdown))
         };
-        Ok(Self { charts: links.into_iter().filter_map(chart).collect(), ..own })
+        Ok(Self { graphics: links.into_iter().filter_map(graphic).collect(), ..own })
     }
+}
+
+/// The labels of a SmartArt diagram, as a list.
+fn diagram(model: &Element) -> String {
+    let mut prose = Prose::default();
+    for point in model.descendants("pt") {
+        let line = |paragraph: &Element| {
+            let runs = paragraph.children.iter().map(|run| run.child("t").map_or(" ", |text| &text.text));
+            (Marks::default(), single_spaced(&String::from_iter(runs)) + " ")
+        };
+        prose.item(0, "", &point.descendants("p").into_iter().map(line).collect());
+    }
+    prose.finish()
 }
 
 fn targets<'a>(relationships: &'a Element, kinds: &[&str]) -> BTreeSet<&'a str> {

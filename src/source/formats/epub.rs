@@ -31,12 +31,12 @@ struct Publication {
 #[derive(Deserialize)]
 struct List {
     #[serde(rename = "$value", default)]
-    entries: Vec<Entry>,
+    entries: Vec<PackageElement>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Entry {
+enum PackageElement {
     Rootfile {
         #[serde(rename = "@full-path")]
         path: String,
@@ -81,17 +81,19 @@ pub fn chapters(bytes: &[u8]) -> Result<Parts, Skip> {
 /// The paths of the chapters in the archive.
 fn spine(book: &mut Package) -> Fallible<Vec<String>> {
     let container: Container = quick_xml::de::from_str(&read(book, "META-INF/container.xml")?)?;
-    let Some(Entry::Rootfile { path: root }) = container.rootfiles.entries.first() else {
+    let Some(PackageElement::Rootfile { path: root }) = container.rootfiles.entries.first() else {
         return Err("it names no package document".into());
     };
     let Publication { manifest, spine } = quick_xml::de::from_str(&read(book, root)?)?;
     let (mut hrefs, mut paths) = (HashMap::new(), Vec::new());
     for entry in manifest.entries.into_iter().chain(spine.entries) {
         match entry {
-            Entry::Item { id, href, media_type } if !media_type.starts_with("image/") => {
+            PackageElement::Item { id, href, media_type } if !media_type.starts_with("image/") => {
                 hrefs.insert(id, href);
             }
-            Entry::Itemref { id } => paths.extend(hrefs.remove(&id).map(|href| resolve(root, &href))),
+            PackageElement::Itemref { id } => {
+                paths.extend(hrefs.remove(&id).map(|href| resolve(root, &href)))
+            }
             _ => {}
         }
     }

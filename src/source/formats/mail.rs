@@ -1,6 +1,7 @@
 //! Mail. A message becomes its header and own words, then the history that it quotes, then its attachments.
 
 mod attachments;
+mod header;
 mod history;
 mod mbox;
 mod mime;
@@ -16,7 +17,7 @@ use regex::Regex;
 
 use self::attachments::Allowance;
 pub use self::mbox::is_mbox;
-use super::{Extraction, html, marks, run};
+use super::{Extraction, embedded, html, marks, run};
 use crate::remark::remark;
 use crate::source::{Envelope, FileType, Label, Reason, Skip};
 
@@ -37,6 +38,8 @@ struct Message<'a> {
     /// What is left of an Outlook message that has neither.
     markdown: Option<String>,
     attachments: Vec<(String, Attachment<'a>)>,
+    /// Those that the body shows in their places, most of which are logos.
+    pictures: Vec<Cow<'a, [u8]>>,
     /// Why some of it could not be read.
     flaw: Option<Flaw>,
 }
@@ -86,24 +89,25 @@ pub fn mailbox(bytes: &[u8]) -> Result<Extraction, Skip> {
 }
 
 pub fn parse(bytes: &[u8], reads_attachments: bool) -> Result<Extraction, Skip> {
-    let mut reader =
-        Reader { extraction: Extraction::default(), allowance: Allowance::FULL, reads_attachments };
-    reader.add_bytes(bytes, 0)?;
-    Ok(reader.extraction)
+    let mut writer =
+        MessageWriter { extraction: Extraction::default(), allowance: Allowance::FULL, reads_attachments };
+    writer.add_bytes(bytes, 0)?;
+    Ok(writer.extraction)
 }
 
-struct Reader {
+struct MessageWriter {
     extraction: Extraction,
     allowance: Allowance,
     reads_attachments: bool,
 }
 
-impl Reader {
+impl MessageWriter {
     fn add_bytes(&mut self, bytes: &[u8], depth: usize) -> Result<(), Skip> {
         if bytes.starts_with(super::COMPOUND_FILE) {
             self.add_message(outlook::message(bytes, depth)?, depth);
         } else {
             let bytes = mime::bare(bytes);
+            let bytes = header::repaired(&bytes);
             let source = mime::parse(&bytes)?;
             match mime::completed(&source) {
                 None => self.add_message(mime::message(&source, depth), depth),
@@ -122,10 +126,12 @@ impl Reader {
     fn add_message(&mut self, mut message: Message, depth: usize) {
         message.envelope.attachments = message.attachments.iter().map(|(name, _)| name.clone()).collect();
         let (file_type, body) = message.body();
-        let Message { envelope, attachments, flaw, .. } = message;
+        let Message { envelope, attachments, pictures, flaw, .. } = message;
+        let is_misencoded =
+            [&body, &envelope.subject].iter().any(|text| text.contains(char::REPLACEMENT_CHARACTER));
         let flaw = flaw
             .or(body.contains("-----BEGIN PGP MESSAGE-----").then_some(Flaw::Encrypted))
-            .or(body.contains(char::REPLACEMENT_CHARACTER).then_some(Flaw::Misencoded));
+            .or(is_misencoded.then_some(Flaw::Misencoded));
         self.extraction.losses.extend(flaw.map(|flaw| match flaw {
             Flaw::Damaged => {
                 remark!("some of {message}, which is damaged or cut short", message = envelope.name())
@@ -140,6 +146,11 @@ impl Reader {
                 )
             }
         }));
+
+        if self.reads_attachments && embedded::may_hold_text(pictures) {
+            let loss = remark!("pictures in {message} that may hold text", message = envelope.name());
+            self.extraction.losses.push(loss);
+        }
 
         let (own, others) = history::split(&body, &envelope.subject);
         let header = envelope
@@ -186,14 +197,15 @@ impl Message<'_> {
     }
 }
 
-/// Plain text has no tables and nothing struck out, and may only say that the message is in HTML.
+/// Plain text has no tables and nothing struck out, and may only say that the message is in HTML. QQ Mail leaves
+/// HTML's entities in it.
 fn says_more(html: &str, plain: &str) -> bool {
     static STRUCTURE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new("(?i-u)<(?:table|del|s>|strike)|line-through").expect("the pattern is valid")
     });
     let letters = |text: &str| text.chars().filter(|c| c.is_alphanumeric()).count();
     let is_stub = || 3 * letters(plain) <= 2 * letters(&html_to_text(html));
-    STRUCTURE.is_match(html) || (plain.trim().len() <= LONGEST_STUB && is_stub())
+    STRUCTURE.is_match(html) || plain.contains("&nbsp;") || (plain.trim().len() <= LONGEST_STUB && is_stub())
 }
 
 fn without_title(html: &str) -> Cow<'_, str> {

@@ -93,6 +93,11 @@ pub fn comment(text: &str) -> String {
     format!("<!-- {} -->", single_spaced(text).replace("-->", "→"))
 }
 
+/// The text of a shape that no viewer sees.
+pub fn hidden(text: &str) -> String {
+    comment(&format!("Hidden: {text}"))
+}
+
 /// Search folds "10⁶" to "106", so it is written "10^6". "H₂O" should be found as "H2O", and stays.
 pub fn script(script: Script, markdown: &str) -> String {
     let text = markdown.trim();

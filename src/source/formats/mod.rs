@@ -1,7 +1,9 @@
 //! The text of formats that need a parser.
 
 mod canvas;
+mod doc;
 mod docx;
+mod embedded;
 mod epub;
 mod equation;
 mod html;
@@ -10,9 +12,9 @@ mod mail;
 mod marks;
 mod notebook;
 mod odf;
-mod old_office;
 mod package;
 mod pdf;
+mod ppt;
 mod pptx;
 mod prose;
 pub(super) mod raster;
@@ -183,23 +185,36 @@ fn parse(format: &str, bytes: &[u8]) -> Result<Extraction, Skip> {
         "pptx" => pptx::slides(bytes).map(Extraction::from),
         "epub" => epub::chapters(bytes).map(Extraction::from),
         "notebook" => notebook::cells(&text()).map(Extraction::from),
-        "doc" => old_office::document(bytes),
+        "doc" => doc::document(bytes),
         "odt" => odf::document(bytes).map(Extraction::from),
         "rtf" => rtf::document(bytes),
-        "ppt" => old_office::slides(bytes),
+        "ppt" => ppt::slides(bytes),
         "odp" => odf::slides(bytes).map(Extraction::from),
         "transcript" => transcript::sentences_of(&text()),
         "canvas" => canvas::cards(&text()),
         mail::WHOLE | mail::BODY_ALONE => mail::parse(bytes, format == mail::WHOLE),
         _ => html::markdown(&text()).map(Extraction::from),
     };
-    std::panic::catch_unwind(parse).unwrap_or_else(|_| Err(broken(format, "its parser gave up")))
+    let mut file =
+        std::panic::catch_unwind(parse).unwrap_or_else(|_| Err(broken(format, "its parser gave up")))?;
+    file.losses.extend(embedded::in_package(bytes));
+    let is_blank = || file.parts.iter().all(|part| part.as_ref().is_some_and(|text| text.trim().is_empty()));
+    // A PDF's pages may yet be read by OCR.
+    match file.losses.first().filter(|_| !matches!(format, "pdf" | scanned::JOB) && is_blank()) {
+        Some(loss) => Err(Reason::Unsupported.because(remark!("has nothing but {loss}", loss))),
+        None => Ok(file),
+    }
 }
 
 /// Reads a file that was found inside another, in the process that reads that one.
 fn parse_enclosed(file_type: FileType, name: &str, bytes: &[u8]) -> Result<Extraction, Skip> {
     let mut file = if file_type == FileType::Picture {
-        return Err(unsupported::binary(name));
+        return Err(match embedded::may_hold_text([bytes]) {
+            true => {
+                Reason::Scanned.because("is a picture that may hold text; save it as a file to have it read")
+            }
+            false => Reason::Empty.because("holds no text"),
+        });
     } else if file_type.is_binary() {
         parse(format_of(file_type), bytes)?
     } else if document::is_binary(&bytes[..bytes.len().min(document::HEAD as usize)], encoding_rs::UTF_8) {

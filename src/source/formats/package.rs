@@ -43,12 +43,16 @@ pub fn open<'a>(format: &str, bytes: &'a [u8]) -> Result<Package<'a>, Skip> {
     Ok(package)
 }
 
-pub fn text_of(package: &mut Package, index: usize) -> Result<String> {
+pub fn bytes_of(package: &mut Package, index: usize) -> Result<Vec<u8>> {
     let (part, mut bytes) = (package.by_index(index)?, Vec::new());
     // The limit was checked against the size that the part claims.
     let size = part.size();
     part.take(size).read_to_end(&mut bytes)?;
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    Ok(bytes)
+}
+
+pub fn text_of(package: &mut Package, index: usize) -> Result<String> {
+    Ok(encoding_rs::UTF_8.decode(&bytes_of(package, index)?).0.into_owned())
 }
 
 /// A part as a tree, if it is there and sound.
@@ -59,11 +63,26 @@ pub fn part(package: &mut Package, path: &str) -> Option<Element> {
 
 /// The id and the path of each part of this kind that the part at `path` refers to.
 pub fn related(package: &mut Package, path: &str, kind: &str) -> Vec<(String, String)> {
+    links(package, path)
+        .into_iter()
+        .filter(|link| link.kind == kind)
+        .map(|link| (link.id, link.path))
+        .collect()
+}
+
+/// A part that another refers to.
+pub struct Link {
+    pub id: String,
+    pub kind: String,
+    pub path: String,
+}
+
+pub fn links(package: &mut Package, path: &str) -> Vec<Link> {
     let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
     let links =
         part(package, format!("{folder}/_rels/{name}.rels").trim_start_matches('/')).unwrap_or_default();
     let resolved = |link: &Element| {
-        link.attribute("Type")?.rsplit('/').next().filter(|own| *own == kind)?;
+        let kind = link.attribute("Type")?.rsplit('/').next()?.to_owned();
         let (target, mut path) = (link.attribute("Target")?, Vec::new());
         for step in if target.starts_with('/') { "" } else { folder }.split('/').chain(target.split('/')) {
             match step {
@@ -72,7 +91,7 @@ pub fn related(package: &mut Package, path: &str, kind: &str) -> Vec<(String, St
                 step => path.push(step),
             }
         }
-        Some((link.attribute("Id")?.to_owned(), path.join("/")))
+        Some(Link { id: link.attribute("Id")?.to_owned(), kind, path: path.join("/") })
     };
     links.children.iter().filter_map(resolved).collect()
 }

@@ -5,13 +5,13 @@
 
 pub(super) mod order;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::Cursor;
 
 use office_oxide::core::chart::chart_text_lines;
 use office_oxide::pptx::{
-    BulletStyle, GraphicContent, PlaceholderInfo, PptxDocument, Shape, ShapePosition, Slide, Table, TextBody,
-    TextContent, TextParagraph,
+    AutoShape, BulletStyle, GraphicContent, GraphicFrame, GroupShape, PlaceholderInfo, PptxDocument, Shape,
+    ShapePosition, Slide, Table, TextBody, TextContent, TextParagraph,
 };
 use quick_xml::escape::escape;
 
@@ -24,18 +24,42 @@ use crate::source::Skip;
 pub fn slides(bytes: &[u8]) -> Result<Parts, Skip> {
     let bytes = package::rewritten("PPTX", bytes, "m", equation_as_run)?;
     let deck = PptxDocument::from_reader(Cursor::new(&*bytes)).map_err(|error| broken("PPTX", error))?;
-    let charts = charts(package::open("PPTX", &bytes)?);
-    let markdown = |slide: &Slide| match slide.parse_error {
-        None => {
-            let comments = slide.comments().map(|comment| {
-                let author = comment.author.as_ref().map(|author| format!("{author}: ")).unwrap_or_default();
-                format!("\n\n{}", marks::comment(&(author + &comment.text)))
-            });
-            Some(html::markdown(&slide_html(&deck, slide, &charts)).ok()? + &comments.collect::<String>())
-        }
-        Some(_) => None,
+    let mut package = package::open("PPTX", &bytes)?;
+    let (charts, mut hidden) = (charts(&mut package), hidden_shapes(&mut package).into_iter());
+    let markdown = |slide: &Slide| {
+        let layout = slide.layout_index.and_then(|index| deck.layouts.get(index));
+        let master = layout.and_then(|layout| deck.masters.get(layout.master_index?));
+        let parser = SlideParser {
+            layout: layout.map_or(&[], |layout| &layout.shapes),
+            master: master.map_or(&[], |master| &master.shapes),
+            charts: Some(&charts),
+            ..SlideParser::hiding(hidden.next().unwrap_or_default())
+        };
+        let comments = slide.comments().map(|comment| {
+            let author = comment.author.as_ref().map(|author| format!("{author}: ")).unwrap_or_default();
+            format!("\n\n{}", marks::comment(&(author + &comment.text)))
+        });
+        Some(parser.markdown(slide).filter(|_| slide.parse_error.is_none())? + &comments.collect::<String>())
     };
     Ok(deck.slides.iter().map(markdown).collect())
+}
+
+/// Their ids, for each slide in its turn. The parser does not say which they are.
+fn hidden_shapes(package: &mut package::Package) -> Vec<HashSet<u32>> {
+    let Some((_, main)) = package::related(package, "", "officeDocument").pop() else { return Vec::new() };
+    let (paths, presentation) = (package::related(package, &main, "slide"), package::part(package, &main));
+    let ids = |listed: &Element| {
+        // A slide has two attributes named `id`: its own, and that of its relationship.
+        let (_, path) = paths.iter().find(|(id, _)| listed.attributes("id").any(|own| own == id))?;
+        let index = package.index_for_name(path)?;
+        let xml = package::text_of(package, index).ok().filter(|xml| xml.contains(" hidden="))?;
+        let slide = Element::parse(&xml).ok()?;
+        let shapes = slide.descendants("cNvPr").into_iter();
+        let hidden = shapes.filter(|shape| matches!(shape.attribute("hidden"), Some("1" | "true")));
+        Some(hidden.filter_map(|shape| shape.attribute("id")?.parse().ok()).collect::<HashSet<u32>>())
+    };
+    let list = presentation.iter().filter_map(|root| root.child("sldIdLst"));
+    list.flat_map(|list| &list.children).map(ids).map(Option::unwrap_or_default).collect()
 }
 
 /// The parser would run an equation's digits together, so that ¼ became 14.
@@ -47,30 +71,20 @@ fn equation_as_run(element: &Element) -> String {
 /// The parser gives a chart only as loose lines of text, so each is known by those.
 type Charts = HashMap<Vec<String>, Chart>;
 
-fn charts(mut package: package::Package) -> Charts {
+fn charts(package: &mut package::Package) -> Charts {
     let count = package.len();
     let chart = |index| {
         package
             .name_for_index(index)?
             .ok()
             .filter(|name| name.contains("charts/") && name.ends_with(".xml"))?;
-        let xml = package::text_of(&mut package, index).ok()?;
+        let xml = package::text_of(package, index).ok()?;
         Some((chart_text_lines(xml.as_bytes()), Chart::read(&Element::parse(&xml).ok()?)))
     };
     (0..count).filter_map(chart).collect()
 }
 
-fn slide_html(deck: &PptxDocument, slide: &Slide, charts: &Charts) -> String {
-    let layout = slide.layout_index.and_then(|index| deck.layouts.get(index));
-    let master = layout.and_then(|layout| deck.masters.get(layout.master_index?));
-    let mut reader = Reader {
-        layout: layout.map_or(&[], |layout| &layout.shapes),
-        master: master.map_or(&[], |master| &master.shapes),
-        charts,
-        title: String::new(),
-    };
-    let mut boxes = in_reading_order(reader.boxes(&slide.shapes));
-    let mut title = reader.title;
+fn slide_html(slide: &Slide, mut title: String, mut boxes: Vec<TextBox>) -> String {
     // Many decks have a plain box for a title.
     if let [first, rest @ ..] = &boxes[..]
         && title.trim().is_empty()
@@ -82,10 +96,14 @@ fn slide_html(deck: &PptxDocument, slide: &Slide, charts: &Charts) -> String {
     {
         title = boxes.remove(0).line.unwrap_or_default();
     }
-    // Without a heading of its own, a slide would fall under the title of the one before it.
-    let title = if title.trim().is_empty() && !boxes.is_empty() { "Untitled slide" } else { title.trim() };
-    let title = format!("<h1>{title}{}</h1>", if slide.hidden { " (hidden slide)" } else { "" });
     let notes = slide.notes.as_deref().map(blocks).filter(|notes| !notes.is_empty());
+    // Without a heading of its own, a slide would fall under the title of the one before it.
+    let title = match title.trim() {
+        "" if boxes.is_empty() && notes.is_none() => return String::new(),
+        "" => "Untitled slide",
+        title => title,
+    };
+    let title = format!("<h1>{title}{}</h1>", if slide.hidden { " (hidden slide)" } else { "" });
     let notes = notes.map(|notes| format!("<h2>Notes</h2>{notes}")).unwrap_or_default();
     format!("<main>{title}{}{notes}</main>", sections(&boxes, &title))
 }
@@ -117,19 +135,37 @@ fn sections(boxes: &[TextBox], title: &str) -> String {
     html
 }
 
-struct Reader<'a> {
+#[derive(Default)]
+pub struct SlideParser<'a> {
     /// The shapes from which a placeholder takes its place.
     layout: &'a [Shape],
     master: &'a [Shape],
-    charts: &'a Charts,
+    charts: Option<&'a Charts>,
+    hidden_ids: HashSet<u32>,
     title: String,
+    hidden_boxes: Vec<TextBox>,
 }
 
-impl Reader<'_> {
+impl SlideParser<'_> {
+    pub fn hiding(hidden_ids: HashSet<u32>) -> Self {
+        Self { hidden_ids, ..Self::default() }
+    }
+
+    pub fn markdown(mut self, slide: &Slide) -> Option<String> {
+        let boxes = in_reading_order(self.boxes(&slide.shapes));
+        let mut markdown = html::markdown(&slide_html(slide, self.title, boxes)).ok()?;
+        for hidden in self.hidden_boxes {
+            let text = html::markdown(&format!("<main>{}</main>", hidden.markup)).ok()?;
+            markdown += &format!("\n\n{}", marks::hidden(&text));
+        }
+        Some(markdown)
+    }
+
     fn boxes(&mut self, shapes: &[Shape]) -> Vec<TextBox> {
         let mut boxes = Vec::new();
         for shape in shapes {
             let frame = self.frame(shape).unwrap_or(Frame::UNPLACED);
+            let first = boxes.len();
             match shape {
                 Shape::AutoShape(shape) if let Some(body) = &shape.text_body => {
                     match shape.placeholder.as_ref().and_then(|placeholder| placeholder.ph_type.as_deref()) {
@@ -162,6 +198,13 @@ impl Reader<'_> {
                     });
                 }
                 _ => {}
+            }
+            if let Shape::AutoShape(AutoShape { id, .. })
+            | Shape::Group(GroupShape { id, .. })
+            | Shape::GraphicFrame(GraphicFrame { id, .. }) = shape
+                && self.hidden_ids.contains(id)
+            {
+                self.hidden_boxes.extend(boxes.drain(first..).filter(|one| !one.markup.is_empty()));
             }
         }
         boxes.retain(|one| !one.markup.is_empty());
@@ -216,10 +259,12 @@ fn text_box(body: &TextBody, frame: Frame) -> TextBox {
     }
 }
 
-fn graphic_html(content: &GraphicContent, charts: &Charts) -> String {
+fn graphic_html(content: &GraphicContent, charts: Option<&Charts>) -> String {
     match content {
         GraphicContent::Table(table) => table_html(table),
-        GraphicContent::Text(lines) if let Some(chart) = charts.get(&lines[..]) => chart.html(),
+        GraphicContent::Text(lines) if let Some(chart) = charts.and_then(|charts| charts.get(&lines[..])) => {
+            chart.html()
+        }
         // The labels of a diagram.
         GraphicContent::Text(lines) => lines.iter().map(|line| format!("<p>{}</p>", escape(line))).collect(),
         _ => String::new(),
@@ -233,19 +278,27 @@ fn blocks(body: &TextBody) -> String {
         if text.trim().is_empty() {
             continue;
         }
-        let list = match paragraph.bullet {
+        let list = match &paragraph.bullet {
             None | Some(BulletStyle::None) => None,
-            Some(BulletStyle::AutoNum { start_at, .. }) => Some(("ol", start_at.unwrap_or(1))),
-            Some(_) => Some(("ul", 1)),
+            Some(BulletStyle::AutoNum { scheme, start_at }) => {
+                let styles = [("alphaLc", 'a'), ("alphaUc", 'A'), ("romanLc", 'i'), ("romanUc", 'I')];
+                let style = styles.iter().find(|(name, _)| scheme.starts_with(name));
+                let style = style.map(|(_, style)| format!(" type={style}")).unwrap_or_default();
+                Some(("ol", format!(" start={}{style}", start_at.unwrap_or(1))))
+            }
+            Some(_) => Some(("ul", String::new())),
         };
-        let ends =
-            |open: &mut (u32, &str)| list.is_none_or(|(tag, _)| open.0 >= level && *open != (level, tag));
+        let ends = |open: &mut (u32, &str)| {
+            list.as_ref().is_none_or(|&(tag, _)| open.0 >= level && *open != (level, tag))
+        };
         while let Some((_, tag)) = lists.pop_if(ends) {
             html += &format!("</{tag}>");
         }
-        if let Some((tag, start)) = list.filter(|&(tag, _)| lists.last() != Some(&(level, tag))) {
-            lists.push((level, tag));
-            html += &format!("<{tag} start={start}>");
+        if let Some((tag, attributes)) =
+            list.as_ref().filter(|&&(tag, _)| lists.last() != Some(&(level, tag)))
+        {
+            lists.push((level, *tag));
+            html += &format!("<{tag}{attributes}>");
         }
         html += &if list.is_some() { format!("<li>{text}") } else { format!("<p>{text}</p>") };
     }

@@ -62,6 +62,11 @@ pub fn is_picture(head: &[u8]) -> bool {
     image::guess_format(head).is_ok_and(|format| format.reading_enabled())
 }
 
+/// Roughly how many letters a picture shows. This decodes it in the caller's process.
+pub fn count_letters(bytes: &mut [u8]) -> Result<f32, Skip> {
+    Ok(Lettering::of(&picture(bytes, 1)?, TEXT_IN_PICTURE.1).letters)
+}
+
 /// A TIFF file may have many.
 pub fn pages_of_picture(file: &Path) -> Result<usize, Skip> {
     if ImageFormat::from_path(file).ok() != Some(ImageFormat::Tiff) {

@@ -6,25 +6,29 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::mem::take;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use rtf_parser_tt::{ControlWord, Lexer, Parser, Part, Property, StyleBlock, Token};
 
 use super::marks::{Marks, Script};
 use super::prose::{self, Prose, Runs};
 use super::table::{self, Cell};
-use super::{Extraction, broken};
+use super::{Extraction, broken, embedded};
 use crate::source::Skip;
 
 /// Stands on both sides of a mark's number. Unicode keeps it for a program's own use.
 const MARK: char = '\u{FDD0}';
 /// In twips. The borders of two rows' cells that are nearer than this are one column's.
 const SAME_EDGE: i32 = 40;
+const DEEPEST_NESTING: usize = 16;
 
 /// What a mark ends.
 enum End {
     Paragraph(Style),
-    Cell,
-    Row(Row),
+    /// With the depth of their table, from 1.
+    Cell(usize),
+    Row(usize, Row),
 }
 
 #[derive(Clone, Copy, Default)]
@@ -33,7 +37,8 @@ struct Style {
     number: i32,
     heading: Option<usize>,
     list_level: Option<usize>,
-    is_in_table: bool,
+    /// In how many tables it is.
+    depth: usize,
 }
 
 #[derive(Clone, Default)]
@@ -58,7 +63,26 @@ pub fn document(bytes: &[u8]) -> Result<Extraction, Skip> {
     ];
     let source = String::from_utf8_lossy(bytes);
     let losses = unread.iter().filter(|(word, _)| source.contains(word)).map(|(_, loss)| (*loss).into());
+    let losses = embedded::pictures(pictures(&source)).into_iter().chain(losses);
     Ok(Extraction { losses: losses.collect(), ..markdown(bytes)?.into() })
+}
+
+/// A picture is in hexadecimal, after the word that names its format and any others.
+fn pictures(source: &str) -> impl Iterator<Item = Vec<u8>> {
+    static START: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\\(?:pngblip|jpegblip|emfblip|wmetafile[0-9]*)(?:\\[a-zA-Z]+-?[0-9]*|\{[^{}]*\}|\s)*")
+            .expect("the pattern is valid")
+    });
+    // These are second copies, for older programs.
+    let has_copies = source.contains(r"\nonshppict") || source.contains(r"\shprslt");
+    let starts =
+        START.find_iter(source).filter(move |start| !has_copies || !start.as_str().starts_with(r"\wm"));
+    starts.map(move |start| {
+        let digits =
+            source[start.end()..].chars().filter(|c| !c.is_whitespace()).map_while(|c| c.to_digit(16));
+        let digits: Vec<_> = digits.map(|digit| digit as u8).collect();
+        digits.as_chunks().0.iter().map(|&[high, low]| (high << 4) | low).collect()
+    })
 }
 
 pub fn markdown(bytes: &[u8]) -> Result<String, Skip> {
@@ -115,6 +139,7 @@ fn marked(all: Vec<Token<'_>>) -> (Vec<Token<'_>>, Vec<(usize, End)>) {
     let (mut tokens, mut ends) = (Vec::with_capacity(all.len()), Vec::new());
     let (mut style, mut outer_styles) = (Style::default(), Vec::new());
     let (mut row, mut place) = (Row::default(), Place::default());
+    let mut outer_row = None;
     // The level of each style that is a heading's, by its number.
     let mut headings = HashMap::new();
     let off = |word| Token::ControlSymbol((word, Property::Off));
@@ -145,15 +170,27 @@ fn marked(all: Vec<Token<'_>>) -> (Vec<Token<'_>>, Vec<(usize, End)>) {
             Token::CRLF => end = Some(End::Paragraph(style)),
             Token::ControlSymbol((word, property)) => match word {
                 ControlWord::Par | ControlWord::Sect => end = Some(End::Paragraph(style)),
-                ControlWord::Cell => end = Some(End::Cell),
-                ControlWord::Row => end = Some(End::Row(row.clone())),
+                ControlWord::Cell => end = Some(End::Cell(1)),
+                ControlWord::Row => end = Some(End::Row(1, row.clone())),
+                ControlWord::NestCell => end = Some(End::Cell(style.depth.max(2))),
+                ControlWord::NestRow => {
+                    end = Some(End::Row(style.depth.max(2), row.clone()));
+                    row = outer_row.take().unwrap_or(row);
+                }
                 ControlWord::ParStyle => {
                     style.number = property.get_value();
                     style.heading = headings.get(&style.number).copied().or(style.heading);
                 }
                 ControlWord::Pard => style = Style::default(),
                 ControlWord::Unknown(name) => match name {
-                    r"\intbl" => style.is_in_table = true,
+                    r"\intbl" => style.depth = style.depth.max(1),
+                    r"\itap" => {
+                        style.depth = property.get_value_as::<usize>().unwrap_or(1).min(DEEPEST_NESTING)
+                    }
+                    r"\nesttableprops" => {
+                        outer_row = Some(take(&mut row));
+                        tokens.pop_if(|last| *last == Token::IgnorableDestination);
+                    }
                     r"\outlinelevel" => {
                         style.heading = property.get_value_as().ok().filter(|level: &usize| *level < 9)
                     }
@@ -233,6 +270,12 @@ fn story(
 struct Writer {
     prose: Prose,
     runs: Runs,
+    /// The open ones, from the outermost.
+    tables: Vec<OpenTable>,
+}
+
+#[derive(Default)]
+struct OpenTable {
     cell: Prose,
     cells: Vec<String>,
     rows: Vec<(Row, Vec<String>)>,
@@ -241,30 +284,37 @@ struct Writer {
 impl Writer {
     fn end(&mut self, end: &End) {
         let mut runs = take(&mut self.runs);
-        match end {
-            End::Paragraph(style) if style.is_in_table => self.cell.paragraph(&runs),
-            End::Paragraph(style) => {
-                self.end_table();
-                match style.heading {
-                    Some(level) => self.prose.heading(level + 1, &runs),
-                    None => match take_label(&mut runs, style.list_level.is_some()) {
-                        Some(label) => self.prose.item(style.list_level.unwrap_or(0), &label, &runs),
-                        None => self.prose.paragraph(&runs),
-                    },
-                }
+        let (End::Paragraph(Style { depth, .. }) | End::Cell(depth) | End::Row(depth, _)) = end;
+        self.nest_to(*depth);
+        match (end, self.tables.last_mut()) {
+            (End::Paragraph(_), Some(table)) => table.cell.paragraph(&runs),
+            (End::Paragraph(style), None) => match style.heading {
+                Some(level) => self.prose.heading(level + 1, &runs),
+                None => match take_label(&mut runs, style.list_level.is_some()) {
+                    Some(label) => self.prose.item(style.list_level.unwrap_or(0), &label, &runs),
+                    None => self.prose.paragraph(&runs),
+                },
+            },
+            (End::Cell(_), Some(table)) => {
+                table.cell.paragraph(&runs);
+                table.cells.push(take(&mut table.cell).finish().trim().to_owned());
             }
-            End::Cell => {
-                self.cell.paragraph(&runs);
-                self.cells.push(take(&mut self.cell).finish().trim().to_owned());
-            }
-            End::Row(row) => self.rows.push((row.clone(), take(&mut self.cells))),
+            (End::Row(_, row), Some(table)) => table.rows.push((row.clone(), take(&mut table.cells))),
+            (_, None) => {}
         }
     }
 
-    fn end_table(&mut self) {
-        self.prose.block(&table::from_cells(&cells(take(&mut self.rows))));
-        // These are left where a row has no end.
-        self.prose.block(&(take(&mut self.cells).join(" ") + " " + &take(&mut self.cell).finish()));
+    /// Ends the tables that lie deeper, and opens those that are missing.
+    fn nest_to(&mut self, depth: usize) {
+        while self.tables.len() > depth
+            && let Some(ended) = self.tables.pop()
+        {
+            let around = self.tables.last_mut().map_or(&mut self.prose, |outer| &mut outer.cell);
+            around.block(&table::from_cells(&cells(ended.rows)));
+            // These are left where a row has no end.
+            around.block(&(ended.cells.join(" ") + " " + &ended.cell.finish()));
+        }
+        self.tables.resize_with(depth, OpenTable::default);
     }
 
     fn finish(mut self) -> String {

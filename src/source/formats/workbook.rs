@@ -18,7 +18,7 @@ use super::{Extraction, package};
 use crate::source::Skip;
 use crate::source::document::{LARGEST_TEXT, SHEET_MARK, too_much_text};
 use crate::text::single_spaced;
-use number::Format;
+use number::{Format, Wording};
 
 /// Excel's own limits.
 const MOST_ROWS: u32 = 1 << 20;
@@ -57,6 +57,22 @@ struct Cell {
 struct Merge {
     rows: RangeInclusive<u32>,
     columns: RangeInclusive<u32>,
+}
+
+/// A comment on a cell, or a text box.
+struct Note {
+    place: String,
+    text: String,
+}
+
+impl Note {
+    fn on_cell(cell: impl std::fmt::Display, text: &str) -> Self {
+        Self { place: format!("Comment on {cell}"), text: text.to_owned() }
+    }
+
+    fn in_box(text: &str) -> Self {
+        Self { place: "Text box".to_owned(), text: text.to_owned() }
+    }
 }
 
 /// What the reader of each format writes to.
@@ -110,6 +126,17 @@ impl Book {
             self.end_sheet(&format!("{sheet} [chart {number}]"), &[])?;
         }
         Ok(())
+    }
+
+    /// A sheet's comments and text boxes, as a sheet of their own.
+    fn add_notes(&mut self, sheet: &str, notes: impl IntoIterator<Item = Note>) -> Result<(), Skip> {
+        let mut notes = notes.into_iter().filter(|note| !note.text.trim().is_empty()).peekable();
+        let header = notes.peek().map(|_| Note { place: "Place".to_owned(), text: "Note".to_owned() });
+        for (note, row) in header.into_iter().chain(notes).zip(0..) {
+            self.put(row, 0, Cell::of_text(&note.place))?;
+            self.put(row, 1, Cell::of_text(&note.text))?;
+        }
+        self.end_sheet(&format!("{sheet} [notes]"), &[])
     }
 
     fn put(&mut self, row: u32, column: u32, cell: Cell) -> Result<(), Skip> {

@@ -69,6 +69,19 @@ impl Element {
         self.attributes.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
+    /// Several may have one name, under different prefixes.
+    pub fn attributes<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        self.attributes.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    /// The outermost ones with this name.
+    pub fn descendants(&self, name: &str) -> Vec<&Self> {
+        self.children
+            .iter()
+            .flat_map(|child| if child.name == name { vec![child] } else { child.descendants(name) })
+            .collect()
+    }
+
     pub fn child(&self, name: &str) -> Option<&Self> {
         self.children.iter().find(|child| child.name == name)
     }

@@ -23,7 +23,7 @@ pub struct Writer<'a> {
     notes: HashMap<(&'a str, &'a str), &'a Element>,
     note_counts: HashMap<&'a str, u32>,
     /// Those that are not yet written.
-    charts: HashMap<String, String>,
+    graphics: HashMap<String, String>,
     /// Notes and text boxes, which follow the paragraph or table that they belong to.
     asides: String,
     /// The level of each open list item, and the column at which its text starts.
@@ -66,7 +66,7 @@ impl<'a> Writer<'a> {
                 .filter_map(|note| Some(((note.name.as_str(), note.attribute("id")?), note)))
                 .collect(),
             note_counts: HashMap::new(),
-            charts: package.charts.clone(),
+            graphics: package.graphics.clone(),
             asides: String::new(),
             open_items: Vec::new(),
         }
@@ -206,9 +206,10 @@ impl<'a> Writer<'a> {
                     continue;
                 }
                 _ => {
-                    for drawn in outermost(child, &["txbxContent", "chart"]) {
-                        let chart = drawn.attribute("id").and_then(|id| self.charts.remove(id));
-                        let markdown = chart.unwrap_or_else(|| self.story(drawn));
+                    for drawn in outermost(child, &["txbxContent", "chart", "relIds"]) {
+                        let id = drawn.attribute("id").or(drawn.attribute("dm"));
+                        let markdown =
+                            id.and_then(|id| self.graphics.remove(id)).unwrap_or_else(|| self.story(drawn));
                         self.asides += &markdown;
                     }
                     continue;

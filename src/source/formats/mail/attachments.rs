@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::{DEEPEST_NESTING, Reader, mbox, too_deep};
+use super::{DEEPEST_NESTING, MessageWriter, mbox, too_deep};
 use crate::remark::remark;
 use crate::source::file_type::extension;
 use crate::source::formats::{broken, package, parse_enclosed};
@@ -33,7 +33,7 @@ impl Allowance {
     }
 }
 
-impl Reader {
+impl MessageWriter {
     pub(super) fn add_file(&mut self, name: &str, bytes: &[u8], depth: usize) {
         if let Err(skip) = self.read_file(name, bytes, depth) {
             self.lose(name, &skip);

@@ -62,7 +62,9 @@ pub fn message<'a>(source: &'a mail_parser::Message<'a>, depth: usize) -> Messag
     message.flaw = is_damaged(source).then_some(Flaw::Damaged);
     for (id, part) in source.attachments.iter().filter_map(|id| Some((id, source.part(*id)?))) {
         let is_body = part.is_text() && (source.text_body.contains(id) || source.html_body.contains(id));
-        if !is_body && !is_decoration(part) {
+        if is_shown_picture(part) {
+            message.pictures.push(part.contents().into());
+        } else if !is_body && !is_signature(part) {
             let attachment = match &part.body {
                 PartType::Message(_) if depth >= DEEPEST_NESTING => Attachment::Unread(too_deep()),
                 PartType::Message(inner) => Attachment::Message(Box::new(self::message(inner, depth + 1))),
@@ -129,12 +131,15 @@ fn unwrapped<'a>(part: &MessagePart, text: &'a str) -> Cow<'a, str> {
     text.lines().flat_map(line).collect::<String>().into()
 }
 
-/// A signature, or a picture that the body shows in its place, as it does a logo.
-fn is_decoration(part: &MessagePart) -> bool {
-    let Some(kind) = part.content_type() else { return false };
+fn is_signature(part: &MessagePart) -> bool {
+    part.content_type().and_then(|kind| kind.subtype()).is_some_and(|subtype| subtype.ends_with("-signature"))
+}
+
+fn is_shown_picture(part: &MessagePart) -> bool {
     let is_attached = part.content_disposition().is_some_and(|disposition| disposition.is_attachment());
-    kind.subtype().is_some_and(|subtype| subtype.ends_with("-signature"))
-        || (kind.ctype() == "image" && part.content_id().is_some() && !is_attached)
+    part.content_type().is_some_and(|kind| kind.ctype() == "image")
+        && part.content_id().is_some()
+        && !is_attached
 }
 
 /// A name without an extension gets the one that its type suggests.

@@ -77,7 +77,11 @@ impl File<'_> {
             message.flaw = message.markdown.is_none().then_some(Flaw::Damaged);
         }
         for folder in self.folders(folder, "__attach_") {
-            message.attachments.extend(self.attachment(&folder, depth));
+            let is_picture = self.text(&folder, ATTACHED_TYPE).is_some_and(|kind| kind.starts_with("image/"));
+            match is_picture && self.text(&folder, CONTENT_ID).is_some() {
+                true => message.pictures.extend(self.bytes(&folder, ATTACHED_DATA).map(Into::into)),
+                false => message.attachments.push(self.attachment(&folder, depth)),
+            }
         }
         message
     }
@@ -120,14 +124,12 @@ impl File<'_> {
             .then(|| Correspondent::new(&name.unwrap_or_default(), &address.unwrap_or_default()))
     }
 
-    /// Nothing for a picture that the body shows in its place.
-    fn attachment(&mut self, folder: &str, depth: usize) -> Option<(String, Attachment<'static>)> {
+    fn attachment(&mut self, folder: &str, depth: usize) -> (String, Attachment<'static>) {
         let name = FILE_NAMES.iter().find_map(|&id| self.text(folder, id).filter(|name| !name.is_empty()));
         let name = single_spaced(name.as_deref().unwrap_or("attachment"));
         let kind = self.text(folder, ATTACHED_TYPE).unwrap_or_default();
         let inner = format!("{folder}/__substg1.0_{ATTACHED_DATA:04X}000D");
-        Some(match self.bytes(folder, ATTACHED_DATA) {
-            Some(_) if kind.starts_with("image/") && self.text(folder, CONTENT_ID).is_some() => return None,
+        match self.bytes(folder, ATTACHED_DATA) {
             // All of a signed message is kept as it came.
             Some(bytes) if kind == "multipart/signed" => {
                 ("signed.eml".to_owned(), Attachment::File(bytes.into()))
@@ -144,7 +146,7 @@ impl File<'_> {
                 self.encoding = outer;
                 (name, Attachment::Message(Box::new(message)))
             }
-        })
+        }
     }
 
     fn folders(&self, parent: &str, prefix: &str) -> Vec<String> {

@@ -43,12 +43,16 @@ impl<'a> Writer<'a> {
 
     pub fn slide(&mut self, page: &'a Element) -> String {
         let (mut title, mut boxes) = (String::new(), Vec::new());
+        let mut hidden = String::new();
         let mut shapes: Vec<_> = page.children.iter().rev().collect();
         while let Some(shape) = shapes.pop() {
             match shape.attribute("class") {
                 Some("title") => title += &self.story(shape),
                 // These repeat on every slide.
                 Some("header" | "footer" | "date-time" | "page-number") => {}
+                _ if shape.attribute("display") == Some("none") => {
+                    hidden.extend(self.text_box(shape).map(|shape| marks::hidden(&shape.markup) + "\n\n"))
+                }
                 _ if shape.name == "g" => shapes.extend(shape.children.iter().rev()),
                 _ => boxes.extend(self.text_box(shape)),
             }
@@ -58,7 +62,7 @@ impl<'a> Writer<'a> {
         let frames = frames.filter(|frame| frame.attribute("class").is_none_or(|class| class == "notes"));
         let notes: String = frames.map(|frame| self.story(frame)).collect();
         let is_hidden = self.styles.property(page, "drawing-page-properties", "visibility") == Some("hidden");
-        prose::slide(&title, is_hidden, &content, &notes)
+        prose::slide(&title, is_hidden, &(content + &hidden), &notes)
     }
 
     fn text_box(&mut self, shape: &'a Element) -> Option<TextBox> {
@@ -169,7 +173,9 @@ impl<'a> Writer<'a> {
             let cells = texts.iter().flat_map(|(cell, markdown)| {
                 (0..repeats(cell, "number-columns-repeated")).map(|_| Cell {
                     // Decks from PowerPoint have the text of each cell in a list.
-                    markdown: markdown.strip_prefix("- ").unwrap_or(markdown).trim().to_owned(),
+                    markdown: (markdown.trim().strip_prefix("- ").filter(|item| !item.contains("\n- ")))
+                        .unwrap_or(markdown.trim())
+                        .to_owned(),
                     columns: number(cell, "number-columns-spanned").unwrap_or(1),
                     rows: number(cell, "number-rows-spanned").unwrap_or(1),
                     is_header,

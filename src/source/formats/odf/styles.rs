@@ -11,6 +11,7 @@ const LONGEST_LINEAGE: usize = 32;
 pub struct Styles<'a> {
     by_name: HashMap<&'a str, &'a Element>,
     lists: HashMap<&'a str, &'a Element>,
+    dates: HashMap<&'a str, &'a Element>,
     /// How headings are numbered.
     pub outline: Option<&'a Element>,
 }
@@ -24,7 +25,7 @@ impl<'a> Styles<'a> {
             styles.filter_map(|style| Some((style.attribute("name")?, style))).collect::<HashMap<_, _>>()
         };
         let outline = shared.child("styles").and_then(|set| set.child("outline-style"));
-        Self { by_name: named("style"), lists: named("list-style"), outline }
+        Self { by_name: named("style"), lists: named("list-style"), dates: named("date-style"), outline }
     }
 
     /// The style of this name, and those that it inherits from.
@@ -61,6 +62,12 @@ impl<'a> Styles<'a> {
                 .map_or(outer.is_struck, |line| line != "none"),
             script: property("text-position").map_or(outer.script, script),
         })
+    }
+
+    /// The parts of the format in which a cell of this style shows a date.
+    pub fn date_format(&self, style: Option<&str>) -> &'a [Element] {
+        let name = self.lineage(style).find_map(|style| style.attribute("data-style-name"));
+        name.and_then(|name| self.dates.get(name).copied()).map_or(&[], |format| &format.children)
     }
 
     pub fn list(&self, name: &str) -> Option<&'a Element> {

@@ -32,7 +32,7 @@ impl Chart {
 
     /// A program that does not draw its charts saves no values with them. `cells` gives those of a reference.
     pub(super) fn read_with(space: &Element, cells: impl Fn(&str) -> Vec<Cell>) -> Self {
-        let reader = Reader { counts_from_1904: space.toggle("date1904") == Some(true), cells: &cells };
+        let parser = ChartParser { counts_from_1904: space.toggle("date1904") == Some(true), cells: &cells };
         let chart = space.child("chart");
         let plots =
             || chart.and_then(|chart| chart.child("plotArea")).into_iter().flat_map(|area| &area.children);
@@ -40,16 +40,16 @@ impl Chart {
         let mut axes = ["catAx", "dateAx", "valAx"]
             .into_iter()
             .flat_map(|kind| plots().filter(move |axis| axis.name == kind));
-        let category = axes.next().map(|axis| reader.title(axis)).filter(|name| !name.is_empty());
+        let category = axes.next().map(|axis| parser.title(axis)).filter(|name| !name.is_empty());
         let names =
-            chart.into_iter().chain(axes).map(|titled| reader.title(titled)).filter(|name| !name.is_empty());
+            chart.into_iter().chain(axes).map(|titled| parser.title(titled)).filter(|name| !name.is_empty());
         let title = Vec::from_iter(names).join(", ");
 
         let mut rows = vec![vec![Cell::of_text(category.as_deref().unwrap_or(Self::CATEGORY))]];
         let mut row_of = HashMap::new();
         for (series, number) in plots().flat_map(|plot| plot.all("ser")).zip(1..) {
             let points = |names: &[&str]| {
-                names.iter().find_map(|name| series.child(name)).map(|data| reader.points(data))
+                names.iter().find_map(|name| series.child(name)).map(|data| parser.points(data))
             };
             let name = points(&["tx"])
                 .map(joined)
@@ -115,12 +115,12 @@ impl Chart {
     }
 }
 
-struct Reader<'a> {
+struct ChartParser<'a> {
     counts_from_1904: bool,
     cells: &'a dyn Fn(&str) -> Vec<Cell>,
 }
 
-impl Reader<'_> {
+impl ChartParser<'_> {
     fn title(&self, titled: &Element) -> String {
         let Some(text) = titled.child("title").and_then(|title| title.child("tx")) else {
             return String::new();

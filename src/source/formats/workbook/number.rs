@@ -21,8 +21,44 @@ pub enum Format {
     Number(NumberFormat),
     Date {
         counts_from_1904: bool,
+        wording: Wording,
     },
     Duration,
+}
+
+/// The words that a format puts around a date, as in `"Due by "d mmm`.
+#[derive(Default)]
+pub struct Wording {
+    before: String,
+    after: String,
+}
+
+impl Wording {
+    /// Fewer letters than these are a unit or a part of the date, as `日` and `г.` are.
+    const FEWEST_LETTERS: usize = 2;
+
+    pub fn new(before: &str, after: &str) -> Self {
+        let words = |text: &str| {
+            let letters = text.chars().filter(|c| c.is_alphabetic()).count();
+            if letters < Self::FEWEST_LETTERS { String::new() } else { text.to_owned() }
+        };
+        Self { before: words(before), after: words(after) }
+    }
+
+    fn of_code(code: &str) -> Self {
+        static TOKEN: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r#"(?s)"[^"]*"|\\.|\[[^\]]*\]|."#).expect("the pattern is valid"));
+        let tokens = TOKEN.find_iter(code).map(|token| token.as_str()).take_while(|&token| token != ";");
+        let tokens: Vec<_> = tokens.filter(|token| !token.starts_with('[')).collect();
+        let mut literals = tokens
+            .split(|token| token.starts_with(|c: char| c.is_ascii_alphanumeric()))
+            .map(|tokens| tokens.concat().replace(['"', '\\'], ""));
+        Self::new(&literals.next().unwrap_or_default(), &literals.next_back().unwrap_or_default())
+    }
+
+    pub fn around(&self, date: &str) -> Cell {
+        Cell::of_text(&format!("{} {date} {}", self.before, self.after))
+    }
 }
 
 impl Format {
@@ -36,7 +72,7 @@ impl Format {
         };
         match code.or(amount).or(ssfmt::format_code_from_id(id)) {
             Some(code) => Self::of_code(code, counts_from_1904),
-            None if is_date_format_id(id) => Self::Date { counts_from_1904 },
+            None if is_date_format_id(id) => Self::Date { counts_from_1904, wording: Wording::default() },
             None => Self::Plain,
         }
     }
@@ -49,7 +85,7 @@ impl Format {
         {
             Self::Duration
         } else if is_date_format_string(code) {
-            Self::Date { counts_from_1904 }
+            Self::Date { counts_from_1904, wording: Wording::of_code(code) }
         } else {
             let format = catch_unwind(|| NumberFormat::parse(code).ok()).ok().flatten();
             format.filter(|format| !format.is_date_format()).map_or(Self::Plain, Self::Number)
@@ -57,16 +93,17 @@ impl Format {
     }
 
     pub fn show(&self, number: f64) -> Cell {
-        let date = match *self {
-            Self::Duration => Some(time_of(number)),
-            Self::Date { .. } if (0.0..1.0).contains(&number) => Some(time_of(number)),
-            Self::Date { counts_from_1904 } => {
-                DateTimeValue::from_serial(number, counts_from_1904).map(|date| date.to_string())
+        match self {
+            Self::Duration => return Cell::of_text(&time_of(number)),
+            Self::Date { wording, .. } if (0.0..1.0).contains(&number) => {
+                return wording.around(&time_of(number));
             }
-            _ => None,
-        };
-        if let Some(date) = date {
-            return Cell::of_text(&date);
+            Self::Date { counts_from_1904, wording }
+                if let Some(date) = DateTimeValue::from_serial(number, *counts_from_1904) =>
+            {
+                return wording.around(&date.to_string());
+            }
+            _ => {}
         }
         // A sum such as 0.1 + 0.2 is stored with more digits than the 15 that Excel shows.
         let rounded =
@@ -151,6 +188,7 @@ mod tests {
             (1e300, "0.00", "1E300"),
             (46082.0, "dd/mm/yyyy", "2026-03-01"),
             (46082.0, r#"yyyy"年"m"月"d"日""#, "2026-03-01"),
+            (46082.0, r#"[$-409]"As of "mmmm\ dd\,\ yyyy" (est.)";@"#, "As of 2026-03-01 (est.)"),
             (1.5625, "[h]:mm", "37:30:00"),
             (-3.0, "dd/mm/yyyy", "-3"),
         ];

@@ -1,11 +1,12 @@
 //! OpenDocument spreadsheets. They save each cell's text as it is shown, so no format needs to be applied.
 
 use anyhow::Result;
+use office_oxide::xlsx::CellRef;
 use quick_xml::Reader;
 use quick_xml::events::Event;
 
 use super::chart::Chart;
-use super::{Book, Cell, Format, MOST_COLUMNS, MOST_ROWS, Merge, iso_date};
+use super::{Book, Cell, Format, MOST_COLUMNS, MOST_ROWS, Merge, Note, Wording, iso_date};
 use crate::source::Skip;
 use crate::source::document::too_much_text;
 use crate::source::formats::broken;
@@ -29,10 +30,11 @@ struct Sheet {
     /// The next one.
     row: u32,
     /// Of the cells in each column that have no style of their own.
-    column_marks: Vec<Marks>,
+    column_styles: Vec<String>,
     merges: Vec<Merge>,
     /// The folders of its charts.
     objects: Vec<String>,
+    notes: Vec<Note>,
 }
 
 pub fn read(bytes: &[u8], book: &mut Book) -> Result<(), Skip> {
@@ -51,10 +53,11 @@ pub fn read(bytes: &[u8], book: &mut Book) -> Result<(), Skip> {
         match (part, &mut sheet) {
             (Part::SheetStart(name), _) => sheet = Some(Sheet { name, ..Sheet::default() }),
             (Part::Small(element), Some(sheet)) => sheet.add(&element, &styles, book)?,
-            (Part::SheetEnd, Some(Sheet { name, merges, objects, .. })) => {
+            (Part::SheetEnd, Some(Sheet { name, merges, objects, notes, .. })) => {
                 book.end_sheet(name, merges)?;
                 let charts = objects.iter().filter_map(|folder| chart(&mut package, folder, &styles));
                 book.add_charts(name, charts)?;
+                book.add_notes(name, std::mem::take(notes))?;
                 sheet = None;
             }
             _ => {}
@@ -97,9 +100,12 @@ impl Sheet {
         add_objects(element, &mut self.objects);
         match element.name.as_str() {
             "table-column" => {
-                let marks = styles.marks_of(element.attribute("default-cell-style-name"), Marks::default());
-                let width = self.column_marks.len() + count(element, "number-columns-repeated") as usize;
-                self.column_marks.resize(width.min(MOST_COLUMNS as usize), marks.unwrap_or_default());
+                let style = element.attribute("default-cell-style-name").unwrap_or_default();
+                let width = self.column_styles.len() + count(element, "number-columns-repeated") as usize;
+                self.column_styles.resize(width.min(MOST_COLUMNS as usize), style.to_owned());
+            }
+            "shapes" => {
+                self.notes.extend(element.children.iter().map(|shape| Note::in_box(&text_in(shape, styles))))
             }
             "table-row" => self.add_row(element, styles, book)?,
             _ => {}
@@ -112,11 +118,16 @@ impl Sheet {
         let mut column = 0;
         for element in &row.children {
             let columns = column..MOST_COLUMNS.min(column + count(element, "number-columns-repeated"));
-            let marks = match element.attribute("style-name") {
-                None => self.column_marks.get(column as usize).copied(),
-                own => styles.marks_of(own, Marks::default()),
-            };
-            let cell = shown(element, marks.unwrap_or_default(), styles);
+            for drawn in element.children.iter().filter(|child| child.name != "p") {
+                self.notes.push(match drawn.name.as_str() {
+                    "annotation" => {
+                        Note::on_cell(CellRef { row: rows.start, col: column }, &text_in(drawn, styles))
+                    }
+                    _ => Note::in_box(&text_in(drawn, styles)),
+                });
+            }
+            let usual = self.column_styles.get(column as usize).map(String::as_str);
+            let cell = shown(element, element.attribute("style-name").or(usual), styles);
             if element.name == "table-cell" && !cell.text.is_empty() {
                 // A few bytes can repeat a cell all over the sheet.
                 if rows.len().saturating_mul(columns.len()) > book.room {
@@ -140,8 +151,17 @@ fn count(element: &Element, name: &str) -> u32 {
     element.attribute(name).and_then(|count| count.parse().ok()).unwrap_or(1).clamp(1, MOST_ROWS)
 }
 
-fn shown(cell: &Element, marks: Marks, styles: &Styles) -> Cell {
+fn text_in(shape: &Element, styles: &Styles) -> String {
     let mut runs = Vec::new();
+    for paragraph in shape.descendants("p") {
+        add_runs(paragraph, Marks::default(), styles, &mut runs);
+        runs.push((Marks::default(), " ".to_owned()));
+    }
+    Cell::of_runs(&runs).text
+}
+
+fn shown(cell: &Element, style: Option<&str>, styles: &Styles) -> Cell {
+    let (marks, mut runs) = (styles.marks_of(style, Marks::default()).unwrap_or_default(), Vec::new());
     for paragraph in cell.all("p") {
         add_runs(paragraph, Marks { is_struck: marks.is_struck, ..Marks::default() }, styles, &mut runs);
         runs.push((runs.last().map_or(marks, |(marks, _)| *marks), " ".to_owned()));
@@ -156,7 +176,12 @@ fn shown(cell: &Element, marks: Marks, styles: &Styles) -> Cell {
         .and_then(|number| number.parse::<f64>().ok())
         .filter(|number| number.is_finite());
     let own = match (cell.attribute("date-value"), cell.attribute("time-value").and_then(days), number) {
-        (Some(date), ..) => iso_date(date),
+        (Some(date), ..) => {
+            let parts = styles.date_format(style);
+            let [before, after] =
+                [parts.first(), parts.last()].map(|part| part.map_or("", |part| &part.text));
+            Wording::new(before, after).around(&iso_date(date).text)
+        }
         (_, Some(days), _) => Format::Duration.show(days),
         // A formula that has failed has the value 0.
         (.., Some(_))
@@ -215,7 +240,7 @@ fn chart(package: &mut Package, folder: &str, styles: &Styles) -> Option<Chart> 
     let chart = content.child("body")?.child("chart")?.child("chart")?;
     let cell = |cell: &Element| match cell.attribute("value") {
         Some("NaN") => Cell::default(),
-        _ => shown(cell, Marks::default(), styles),
+        _ => shown(cell, None, styles),
     };
     let rows = chart.child("table")?.children.iter().flat_map(|group| group.all("table-row"));
     let mut rows: Vec<Vec<_>> = rows.map(|row| row.children.iter().map(cell).collect()).collect();

@@ -4,12 +4,14 @@ mod styles;
 
 use std::io::Cursor;
 
-use office_oxide::cfb::CfbReader;
+use office_oxide::cfb::{CfbReader, DirEntry};
 use office_oxide::xls::{CellValue, Sheet, XlsDocument, XlsError};
+use office_oxide::xlsx::CellRef;
 use office_oxide::xlsx::date::DateTimeValue;
 
-use super::{Book, Cell, Merge};
-use crate::source::formats::broken;
+use super::{Book, Cell, Merge, Note};
+use crate::remark::remark;
+use crate::source::formats::{broken, embedded};
 use crate::source::{Reason, Skip};
 use styles::Styles;
 
@@ -46,7 +48,23 @@ pub fn read(bytes: &[u8], book: &mut Book) -> Result<(), Skip> {
             columns: left.into()..=right.into(),
         };
         book.end_sheet(&sheet.name, &Vec::from_iter(sheet.merged_cells.iter().map(merge)))?;
+        let comments = sheet.comments.iter().map(|comment| {
+            Note::on_cell(CellRef { row: comment.row.into(), col: comment.col.into() }, &comment.text)
+        });
+        book.add_notes(&sheet.name, comments)?;
     }
+    let drawings = styles.map(|styles| styles.drawings).unwrap_or_default();
+    let has_text_boxes = drawings.texts > workbook.sheets.iter().map(|sheet| sheet.comments.len()).sum();
+    let is_object = |entry: &&DirEntry| entry.name.starts_with("MBD");
+    let objects =
+        CfbReader::new(Cursor::new(bytes)).map_or(0, |file| file.entries().iter().filter(is_object).count());
+    let losses = [
+        embedded::pictures(workbook.images().iter().map(|picture| &picture.data)),
+        embedded::objects(objects),
+        embedded::charts(drawings.charts),
+        has_text_boxes.then(|| remark!("its text boxes; save it as XLSX to keep them")),
+    ];
+    book.extraction.losses.extend(losses.into_iter().flatten());
     Ok(())
 }
 

@@ -11,7 +11,7 @@ use quick_xml::escape::escape;
 use regex::{Captures, Regex};
 
 use super::chart::{Chart, MOST_CELLS};
-use super::{Book, Cell, Format, Merge};
+use super::{Book, Cell, Format, Merge, Note};
 use crate::source::Skip;
 use crate::source::formats::broken;
 use crate::source::formats::marks::{Marks, Script};
@@ -53,6 +53,9 @@ pub fn read(bytes: &[u8], book: &mut Book) -> Result<(), Skip> {
                 charts(&mut package, path).iter().map(|part| Chart::read_with(part, cells)),
             )?;
         }
+        let comments = sheet.comments.iter().map(|comment| Note::on_cell(&comment.cell_ref, &comment.text));
+        let boxes = sheet.text_shapes.iter().map(|shape| Note::in_box(&shape.text));
+        book.add_notes(&sheet.name, comments.chain(boxes))?;
     }
     Ok(())
 }

@@ -1,4 +1,5 @@
 //! What the parser keeps to itself of how cells look: their number formats, and what is struck or raised.
+//! Also how many charts and text boxes it passes over.
 //! The records are those of Microsoft's [MS-XLS], section 2.4.
 
 use std::collections::HashMap;
@@ -20,6 +21,8 @@ const XF: u16 = 0x00E0;
 const BOUND_SHEET: u16 = 0x0085;
 const SST: u16 = 0x00FC;
 const LABEL_SST: u16 = 0x00FD;
+const TEXT_OBJECT: u16 = 0x01B6;
+const CHART: u16 = 0x1002;
 const CODE_PAGE: u16 = 0x0042;
 /// The version of the records since Excel 97. Before that, text was in a code page.
 const BIFF_8: u16 = 0x0600;
@@ -36,6 +39,14 @@ pub struct Styles {
     runs: Vec<Runs>,
     /// The shared strings that have runs, by sheet, row and column.
     rich_cells: HashMap<String, HashMap<(u32, u32), usize>>,
+    pub drawings: Drawings,
+}
+
+#[derive(Default)]
+pub struct Drawings {
+    pub charts: usize,
+    /// Of comments and of text boxes.
+    pub texts: usize,
 }
 
 impl Styles {
@@ -63,11 +74,17 @@ impl Styles {
         let format = |id: u16| Format::of_id(id.into(), codes.get(&id).map(String::as_str), counts_from_1904);
         own.styles = styles.into_iter().map(|(font, id)| (font, format(id))).collect();
         for (start, name) in sheets {
-            let labels =
-                records(stream.get(start..).unwrap_or_default()).filter(|(kind, _)| *kind == LABEL_SST);
+            let mut cells = HashMap::new();
             let is_rich =
                 |(_, string): &(_, usize)| own.runs.get(*string).is_some_and(|runs| !runs.is_empty());
-            let cells = labels.filter_map(|(_, mut data)| data.label()).filter(is_rich).collect();
+            for (kind, mut data) in records(stream.get(start..).unwrap_or_default()) {
+                match kind {
+                    LABEL_SST => cells.extend(data.label().filter(is_rich)),
+                    CHART => own.drawings.charts += 1,
+                    TEXT_OBJECT if data.skip(10).and(data.word()) > Some(0) => own.drawings.texts += 1,
+                    _ => {}
+                }
+            }
             own.rich_cells.insert(name, cells);
         }
         Some(own)

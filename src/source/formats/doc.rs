@@ -1,23 +1,29 @@
-//! Word and PowerPoint files in the binary formats of before 2007.
+//! Word files in the binary format of before 2007.
 
 use std::io::Cursor;
 
 use office_oxide::doc::DocError;
 use office_oxide::ir::{Element, InlineContent, List, Section, Table, VerticalAlign, inline_to_text};
-use office_oxide::ppt::PptError;
 use office_oxide::{Document, DocumentFormat, OfficeError};
 
-use super::marks::{self, Marks, Script};
+use super::marks::{Marks, Script};
 use super::prose::{self, Prose, Runs};
 use super::table::{self, Cell};
-use super::{Extraction, broken};
-use crate::remark::{plural, remark};
+use super::{Extraction, broken, embedded};
+use crate::remark::remark;
 use crate::source::{Reason, Skip};
 
 pub fn document(bytes: &[u8]) -> Result<Extraction, Skip> {
-    let file = open("DOC", DocumentFormat::Doc, bytes)?;
-    let is_complete =
-        file.as_doc().ok_or_else(|| broken("DOC", "it holds no Word document"))?.text_complete();
+    let file =
+        Document::from_reader(Cursor::new(bytes.to_vec()), DocumentFormat::Doc).map_err(
+            |error| match error {
+                OfficeError::Doc(DocError::Encrypted) => {
+                    Reason::Encrypted.because("is encrypted; save it without a password")
+                }
+                error => broken("DOC", error),
+            },
+        )?;
+    let source = file.as_doc().ok_or_else(|| broken("DOC", "it holds no Word document"))?;
     let sections = file.to_ir().sections;
     let margins = sections.iter().flat_map(|section| {
         let Section { header, first_page_header, even_page_header, .. } = section;
@@ -25,63 +31,18 @@ pub fn document(bytes: &[u8]) -> Result<Extraction, Skip> {
         [header, first_page_header, even_page_header, footer, first_page_footer, even_page_footer]
     });
     let margins = margins.flatten().map(|margin| markdown(&margin.content)).collect();
-    let body = markdown(sections.iter().flat_map(|section| &section.elements));
-    let mut extraction = extraction(vec![prose::with_margins(margins, &body)], &sections, is_complete);
-    let mut elements = sections.iter().flat_map(|section| &section.elements);
-    if elements.any(|element| matches!(element, Element::List(_))) {
-        extraction.losses.push(remark!("any numbers that its lists have; save it as DOCX to keep them"));
-    }
-    Ok(extraction)
-}
-
-pub fn slides(bytes: &[u8]) -> Result<Extraction, Skip> {
-    let file = open("PPT", DocumentFormat::Ppt, bytes)?;
-    let deck = file.as_ppt().ok_or_else(|| broken("PPT", "it holds no presentation"))?;
-    let slide = |slide: &Section| {
-        let (titles, content): (Vec<_>, Vec<_>) =
-            slide.elements.iter().partition(|element| matches!(element, Element::Heading(_)));
-        let title = titles.into_iter().filter_map(|title| match title {
-            Element::Heading(heading) => Some(marks::markdown(&runs(&heading.content)) + " "),
-            _ => None,
-        });
-        let notes = markdown(slide.speaker_notes.iter().flatten());
-        prose::slide(&String::from_iter(title), slide.hidden, &markdown(content), &notes)
-    };
-    let sections = file.to_ir().sections;
-    // A last section has the text of the master, which repeats on every slide.
-    let slides = sections.iter().take(deck.slides.len()).map(slide).collect();
-    let mut extraction = extraction(slides, &sections, deck.text_complete());
-    if count_tables(bytes) > deck.slides.iter().map(|slide| slide.tables.len()).sum() {
-        extraction.losses.push(remark!(
-            "the rows and columns of a table that has merged cells, or only one row or column"
-        ));
-    }
-    Ok(extraction)
-}
-
-/// The parser gives the cells of a table that is no plain grid as loose paragraphs, and does not say so. In the file,
-/// a table is a group of shapes whose third set of options, record F122, opens with the property 039F.
-fn count_tables(bytes: &[u8]) -> usize {
-    bytes.windows(9).filter(|record| matches!(record, [0x22, 0xF1, _, _, _, _, 0x9F, 0x03, 0x01])).count()
-}
-
-fn open(name: &str, format: DocumentFormat, bytes: &[u8]) -> Result<Document, Skip> {
-    Document::from_reader(Cursor::new(bytes.to_vec()), format).map_err(|error| match error {
-        OfficeError::Doc(DocError::Encrypted) | OfficeError::Ppt(PptError::Encrypted) => {
-            Reason::Encrypted.because("is encrypted; save it without a password")
-        }
-        error => broken(name, error),
-    })
-}
-
-fn extraction(parts: Vec<String>, sections: &[Section], is_complete: bool) -> Extraction {
-    let mut losses = Vec::from_iter((!is_complete).then(|| remark!("some of its text, which is damaged")));
+    let elements = || sections.iter().flat_map(|section| &section.elements);
     // The parser puts a picture with no data where another program's object stands.
     let is_object = |element: &&Element| matches!(element, Element::Image(image) if image.data.is_none());
-    let objects = sections.iter().flat_map(|section| &section.elements).filter(is_object).count();
-    losses
-        .extend((objects > 0).then(|| remark!("{objects} embedded object{s}", objects, s = plural(objects))));
-    Extraction { losses, ..Vec::from_iter(parts.into_iter().map(Some)).into() }
+    let has_lists = elements().any(|element| matches!(element, Element::List(_)));
+    let losses = [
+        (!source.text_complete()).then(|| remark!("some of its text, which is damaged")),
+        embedded::pictures(source.images().iter().map(|picture| &picture.data)),
+        embedded::objects(elements().filter(is_object).count()),
+        has_lists.then(|| remark!("any numbers that its lists have; save it as DOCX to keep them")),
+    ];
+    let text = prose::with_margins(margins, &markdown(elements()));
+    Ok(Extraction { losses: losses.into_iter().flatten().collect(), ..text.into() })
 }
 
 fn markdown<'a>(elements: impl IntoIterator<Item = &'a Element>) -> String {
@@ -92,11 +53,7 @@ fn markdown<'a>(elements: impl IntoIterator<Item = &'a Element>) -> String {
                 prose.heading(heading.level.into(), &runs(&heading.content))
             }
             Element::Heading(heading) => prose.paragraph(&runs(&heading.content)),
-            Element::Paragraph(paragraph) => match paragraph.placeholder_role.as_deref() {
-                // These repeat on every slide.
-                Some("dt" | "ftr" | "sldNum") => {}
-                _ => prose.paragraph(&runs(&paragraph.content)),
-            },
+            Element::Paragraph(paragraph) => prose.paragraph(&runs(&paragraph.content)),
             Element::List(list) => add_list(&mut prose, list, 0),
             Element::Table(table) => prose.block(&table_markdown(table)),
             Element::TextBox(text_box) => prose.block(&markdown(&text_box.content)),
