@@ -14,6 +14,7 @@ mod onnx;
 mod pool;
 mod reader;
 mod reranker;
+mod rewriting;
 mod runtime;
 mod server;
 mod tensors;

@@ -12,6 +12,8 @@ use super::checkpoint::{GRAPH, WEIGHTS};
 
 /// The domain of ONNX Runtime's fused operators.
 pub const MICROSOFT: &str = "com.microsoft";
+/// That of every graph which kb writes.
+pub const GRAPH_NAME: &str = "kb";
 const ALIGNMENT: usize = 64;
 
 #[derive(Clone, Copy)]
@@ -36,7 +38,7 @@ pub struct GraphWriter {
 
 impl GraphWriter {
     pub fn create(folder: &Path) -> Result<Self> {
-        let graph = proto::Graph { name: "kb".to_owned(), ..Default::default() };
+        let graph = proto::Graph { name: GRAPH_NAME.to_owned(), ..Default::default() };
         Ok(Self { graph, weights: BufWriter::new(File::create(folder.join(WEIGHTS))?), written: 0 })
     }
 

@@ -10,7 +10,11 @@ use tokenizers::Encoding;
 use super::cache::Prepared;
 use super::checkpoint::{Card, GRAPH};
 use super::pool::Pool;
+use super::rewriting;
 use super::tokenizer::{Tokenizer, Tokenizers};
+
+/// The session setting that says where the weights of a graph in memory are.
+const WEIGHTS_FOLDER: &str = "session.model_external_initializers_file_folder_path";
 
 pub struct Transformer {
     pub card: Card,
@@ -39,18 +43,35 @@ impl Transformer {
 
     /// A model that is given one text at a time can only use more cores within that text.
     pub(super) fn with_threads(model: Prepared, environment: Environment, threads: usize) -> Result<Self> {
-        let graph = model.folder.join(GRAPH);
+        let quicker = rewriting::quicker(&model.folder.join(GRAPH));
+        Self::with_graph(model, quicker, environment, threads)
+    }
+
+    /// `rewritten` takes the place of the stored graph, and has the same weights.
+    pub(super) fn with_graph(
+        model: Prepared,
+        rewritten: Option<Vec<u8>>,
+        environment: Environment,
+        threads: usize,
+    ) -> Result<Self> {
+        let folder = model.folder.clone();
         let start = move || {
             let plainly = |error: ort::Error<SessionBuilder>| anyhow!("{error}");
-            Ok(Session::builder(&environment)?
+            let mut builder = Session::builder(&environment)?
                 // On macOS, the runtime would otherwise choose CoreML.
                 .with_auto_device(AutoDevicePolicy::PreferCPU)
                 .map_err(plainly)?
                 .with_intra_threads(threads)
                 .map_err(plainly)?
                 .with_intra_op_spinning(false)
-                .map_err(plainly)?
-                .commit_from_file(&graph)?)
+                .map_err(plainly)?;
+            Ok(match &rewritten {
+                Some(graph) => builder
+                    .with_config_entry(WEIGHTS_FOLDER, folder.to_string_lossy())
+                    .map_err(plainly)?
+                    .commit_from_memory(graph)?,
+                None => builder.commit_from_file(folder.join(GRAPH))?,
+            })
         };
         let (workers, tokenizers) = std::thread::scope(|scope| {
             let tokenizers = scope.spawn(|| Tokenizers::load(&model));
