@@ -21,6 +21,7 @@ mod tensors;
 mod tokenizer;
 mod transformer;
 mod trust;
+mod vocabulary;
 
 use std::collections::HashMap;
 use std::sync::Arc;
