@@ -103,6 +103,13 @@ impl Models {
         self.rerankers.get(name, || Reranker::new(self.cache.prepare(name)?, self.runtime.load()?))
     }
 
+    /// Loads a reranker that may soon be wanted, unless that would take a download.
+    pub fn preload_reranker(&self, name: &ModelName) {
+        if self.cache.holds(name) && self.runtime.installed().is_some() {
+            let _ = self.reranker(name);
+        }
+    }
+
     /// The entailment model that the settings name, if they name one.
     pub fn named_checker(&self) -> Result<Option<ModelName>> {
         let name = self.checker.as_deref().filter(|name| *name != "none");

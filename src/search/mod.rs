@@ -187,6 +187,10 @@ pub fn search_for(corpus: &Corpus, query: Query, options: &SearchOptions, purpos
         models.retain(|model| search.mode_for(query) != Mode::Keyword && meaning::trust(query, model) > 0.0);
         if !models.is_empty() {
             scope.spawn(|| models.into_iter().for_each(|model| _ = search.embedding.by(corpus, &model)));
+            if let Some(name) = search.reranker.as_ref().and_then(|name| rerank::likely(name, query, purpose))
+            {
+                scope.spawn(move || corpus.models.preload_reranker(&name));
+            }
         }
 
         // Files that lost all their hits make room for others, until the index has caught up with them.

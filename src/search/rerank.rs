@@ -37,6 +37,15 @@ pub fn choose(corpus: &Corpus, options: &SearchOptions) -> Result<Option<ModelNa
     Ok(name)
 }
 
+/// The reranker that [`rerank`] will most likely use, as far as the query alone tells.
+pub fn likely(name: &ModelName, query: &Query, purpose: Purpose) -> Option<ModelName> {
+    let is_replaced = Script::of(&query.text) == Script::Other && *name == ModelName::default_reranker();
+    // A search for a name finds code, and a few Chinese keywords are the files' own words.
+    let is_wanted =
+        purpose != Purpose::Browsing || query.is_question || (!is_replaced && query.symbols.is_empty());
+    is_wanted.then(|| if is_replaced { ModelName::multilingual_reranker() } else { name.clone() })
+}
+
 /// Lets the reranker reorder the best candidates, and returns it if it did. For other languages than
 /// English, the default one gives way to the multilingual one.
 pub fn rerank(
