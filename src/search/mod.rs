@@ -45,7 +45,7 @@ pub use filter::Filter;
 pub use hit::Hit;
 pub use keyword::score as keyword_scores;
 pub use links::{LinkResolver, link_terms};
-pub use query::{Context, Query};
+pub use query::{Context, Query, Term};
 pub use related::related;
 pub use rerank::choose as choose_reranker;
 pub use role::{is_changelog, is_test_or_example};

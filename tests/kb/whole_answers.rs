@@ -64,6 +64,10 @@ fn each_part_of_a_question_gets_its_quote_or_is_missing() {
     assert_says(&answer, &["every three years"]);
     assert_eq!(answer["missing"], json!(["who waters the office plants?"]));
     assert!(project.run(&["ask", question]).stdout.contains("Nothing found for: who waters"));
+
+    // So short a part is taken to be about the first.
+    let answer = ask(&project, "How often are laptops replaced, and who waters the plants?");
+    assert!(answer["confidence"] == "low" || answer["missing"] != json!([]), "{answer}");
 }
 
 #[test]

@@ -11,8 +11,8 @@ use super::signals::{self, Candidate};
 use crate::answer::{Request, Segment, gather};
 use crate::chunk::BlockKind;
 use crate::collection::Corpus;
-use crate::search::{Found, Query, Ranked};
-use crate::text::Analyzer;
+use crate::search::{Found, Query, Ranked, Term};
+use crate::text::{Analyzer, Form};
 use crate::tools::clip::shorten;
 
 /// The answer is seldom further down, and each passage costs a pass of the models over its sentences.
@@ -80,7 +80,9 @@ impl Finding {
         others.iter_mut().for_each(|other| other.chance = judge.chance_to_add(&other.signals));
         others.sort_by(|a, b| b.chance.total_cmp(&a.chance));
         best.signals.insert("further", others.first().map_or(0.0, |next| next.chance));
-        let (sure, several) = (judge.sure(&best.signals), judge.several(&best.signals));
+        let is_about_part = is_whole || has_own_word(&found.query, &best.quote);
+        let sure = if is_about_part { judge.sure(&best.signals) } else { f32::MIN };
+        let several = judge.several(&best.signals);
         Ok(Self { found, candidates: [vec![best], others].concat(), sure, several, subject })
     }
 
@@ -145,4 +147,15 @@ fn without_look_alikes(query: &Query, mut candidates: Vec<Candidate>) -> Vec<Can
         candidates.retain(|one| of_row(one, "coverage").is_none_or(|share| share >= highest / 2.0));
     }
     candidates
+}
+
+/// A short part is searched with the rest of its question, and so can get a quote that answers only that rest.
+fn has_own_word(part: &Query, quote: &Quote) -> bool {
+    let is_own = |term: &Term| term.weight == 1.0 && term.form != Form::Character;
+    let leans_on_rest = part.context.as_ref().is_some_and(|context| context.is_needed);
+    let (chunk, mut has_one) = (&quote.core.chunk, false);
+    Analyzer::default().analyze(&format!("{} {}", chunk.title, chunk.plain()), |word| {
+        has_one |= part.term(word.text).is_some_and(is_own);
+    });
+    has_one || !leans_on_rest || !part.terms.iter().any(is_own)
 }
