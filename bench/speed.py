@@ -30,7 +30,7 @@ class Cost:
         return f"{self.seconds:.3f} s, {self.megabytes:.0f} MB"
 
 
-def run(command: list[str], folder: Path) -> Cost:
+def run(command: list[str], folder: Path, *, must_find: bool = False) -> Cost:
     started = time.perf_counter()
     process = subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
     assert process.stdout
@@ -38,7 +38,7 @@ def run(command: list[str], folder: Path) -> Cost:
     _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - started
     process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode not in (0, 1):
+    if process.returncode not in ((0,) if must_find else (0, 1)):
         raise SystemExit(f"{shlex.join(command)} failed with status {process.returncode}")
     return Cost(seconds, usage.ru_maxrss * 1024 / 1e6)
 
@@ -75,6 +75,7 @@ def main() -> None:
     parser.add_argument("--kb", default="kb")
     parser.add_argument("--other", help="the command to compare with")
     parser.add_argument("--no-embed", action="store_true", help="time keywords alone, with queries against ripgrep")
+    parser.add_argument("--against", nargs=2, metavar=("WORKSPACE", "QUERY"), help="an index in another language")
     parser.add_argument("--runs", type=int, default=7)
     options = parser.parse_args()
 
@@ -101,6 +102,10 @@ def main() -> None:
             measure("Default search", each("search", options.query), options.runs)
             asking = [each("ask", options.query)[0], *each("search", options.query)[1:]]
             measure("Quoted answer, against the other's search", asking, options.runs)
+            for verb in ("search", "ask") if options.against else ():
+                workspace, query = options.against
+                both = [([*commands[0], verb, query], Path(workspace)), each(verb, options.query)[0]]
+                measure(f"`kb {verb}` in the other language, against this one", both, options.runs)
 
 
 if __name__ == "__main__":
