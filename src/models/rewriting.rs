@@ -1,6 +1,7 @@
 //! Quicker forms of the graphs that kb writes.
 //!
-//! They are made as a model loads, since to store another graph would cost every user a download.
+//! They are made as a model loads, since a fingerprint names the stored graph, and another would cost every index its
+//! vectors. They round differently, as another processor does.
 
 use std::path::Path;
 
@@ -13,13 +14,11 @@ use super::onnx::{Element, GRAPH_NAME};
 const LARGEST_OWN_GRAPH: u64 = 1 << 20;
 const RESIDUAL_NORM: &str = "SkipLayerNormalization";
 
-/// Nothing for an embedder, or for a publisher's own graph, which has fields that kb would lose.
+/// Nothing for a publisher's own graph, which has fields that kb would lose.
 pub fn quicker(graph: &Path) -> Option<Vec<u8>> {
     graph.metadata().ok().filter(|file| file.len() <= LARGEST_OWN_GRAPH)?;
     let mut model = Model::decode(&*std::fs::read(graph).ok()?).ok()?;
     let graph = model.graph.as_mut().filter(|graph| graph.name == GRAPH_NAME)?;
-    // int8 magnifies any other rounding, and an embedder's vectors must match those that indexes hold.
-    graph.outputs.iter().find(|output| output.name == "logits")?;
     keep_first_token_in_last_layer(graph);
     graph.nodes = std::mem::take(&mut graph.nodes).into_iter().flat_map(unfused).collect();
     Some(model.encode_to_vec())
@@ -72,9 +71,10 @@ fn standard(operator: &str, inputs: &[&String], outputs: Vec<String>) -> Node {
 mod tests {
     use super::*;
     use crate::models::checkpoint::GRAPH;
-    use crate::models::transformer::Transformer;
-    use crate::models::{ModelName, Models};
+    use crate::models::transformer::{Transformer, Worker};
+    use crate::models::{LEAST_COSINE_OF_SAME_MODEL, ModelName, Models};
     use crate::notice::Notifier;
+    use crate::store::dot;
     use crate::workspace::UserConfig;
 
     const MOST_LOGIT_SHIFT: f32 = 0.3;
@@ -110,8 +110,21 @@ mod tests {
     }
 
     #[test]
-    fn an_embedder_keeps_the_graph_that_made_the_stored_vectors() {
+    fn an_embedder_still_gives_the_vectors_that_indexes_hold() {
         let prepared = models().cache.prepare(&ModelName::english()).unwrap();
-        assert!(quicker(&prepared.folder.join(GRAPH)).is_none());
+        let [stored, rewritten] = [None, quicker(&prepared.folder.join(GRAPH))].map(|graph| {
+            let model = Transformer::with_graph(prepared.clone(), graph, models().runtime.load().unwrap(), 1);
+            let mean_token = |worker: &mut Worker, text: &&str| {
+                let outputs = worker.run(&worker.tokenizer.encode(text, prepared.card.max_tokens)?)?;
+                let (shape, tokens) = outputs[0].try_extract_tensor::<f32>()?;
+                let width = shape[2] as usize;
+                Ok((0..width).map(|at| tokens.iter().skip(at).step_by(width).sum()).collect::<Vec<f32>>())
+            };
+            model.unwrap().map(&PASSAGES, PASSAGES, mean_token).unwrap()
+        });
+        for (stored, rewritten) in stored.iter().zip(&rewritten) {
+            let cosine = dot(stored, rewritten) / (dot(stored, stored) * dot(rewritten, rewritten)).sqrt();
+            assert!(cosine >= LEAST_COSINE_OF_SAME_MODEL, "{cosine}");
+        }
     }
 }
