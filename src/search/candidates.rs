@@ -170,7 +170,7 @@ fn read(snapshot: &Snapshot, query: &Query, ids: &[ChunkId]) -> Result<Vec<(Chun
         let signals = TextSignals::measure(query, analyzer, path, &chunk);
         Ok((chunk, signals))
     };
-    ids.par_iter().with_min_len(CHUNKS_PER_ANALYZER).map_init(Analyzer::default, read).collect()
+    ids.par_iter().with_min_len(CHUNKS_PER_ANALYZER).map_init(|| query.analyzer(), read).collect()
 }
 
 /// The first chunk of each of these files, since none need have a word of its name.

@@ -174,6 +174,12 @@ impl Query {
         }
     }
 
+    /// Finds its own words quickly, and leaves most others unstemmed.
+    pub(super) fn analyzer(&self) -> Analyzer {
+        let terms = self.terms.iter().map(|term| &term.text);
+        Analyzer::looking_for(terms.chain(&self.words).map(String::as_str))
+    }
+
     pub fn term(&self, text: &str) -> Option<&Term> {
         self.positions.get(text).map(|&at| &self.terms[at])
     }
@@ -265,7 +271,7 @@ impl Query {
         // Single characters match all over a Chinese text, so pairs are marked where the query has any.
         let has_pairs = self.terms.iter().any(|term| term.form == Form::Pair);
         let mut spans: Vec<_> = self.phrases.iter().flat_map(|phrase| phrase.places_in(text)).collect();
-        Analyzer::default().analyze(text, |found| {
+        self.analyzer().analyze(text, |found| {
             if !(has_pairs && found.form == Form::Character) && self.term(found.text).is_some() {
                 spans.push(found.span);
             }

@@ -34,7 +34,7 @@ pub struct Line {
 /// The positions of some lines or sentences, in the order in which to show them while there is room: first those
 /// that between them hold all that matched, then other good matches, and then the neighbours of the best.
 pub fn by_relevance(query: &Query, pieces: &[&str]) -> Vec<usize> {
-    let mut analyzer = Analyzer::default();
+    let mut analyzer = query.analyzer();
     let matched: Vec<_> = pieces.iter().map(|piece| matched_terms(query, &mut analyzer, piece)).collect();
     let weight = |at: usize, shown: &[usize]| -> f32 {
         let is_new = |term: &&str| shown.iter().all(|&earlier| !matched[earlier].contains_key(term));
@@ -88,7 +88,7 @@ pub(super) fn pick(query: &Query, chunk: &Chunk, front_matter: &[(usize, String)
     // The chunk's own lines come first, so that they win a tie.
     let mut lines: Vec<_> = lines.into_iter().chain(above.cloned()).collect();
     let mut chosen = by_relevance(query, &lines.iter().map(|(_, text)| &**text).collect::<Vec<_>>());
-    let mut analyzer = Analyzer::default();
+    let mut analyzer = query.analyzer();
     let has_name = |at: &usize| {
         let is_name = |term: &&str| match query.term(term) {
             Some(term) => term.form == Form::Compound,

@@ -8,6 +8,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ops::Range;
 
+use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 use unicode_normalization::char::is_combining_mark;
 use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfkc_quick};
@@ -40,11 +41,19 @@ pub struct Term<'a> {
 
 #[derive(Clone, Default)]
 pub struct Analyzer {
-    stems: FxHashMap<String, String>,
+    /// Words are short, and held in place they cost one miss of the cache instead of three.
+    stems: FxHashMap<CompactString, CompactString>,
     folded: String,
+    /// A bit for each ASCII letter or digit whose words are left as they are written.
+    passed_over: u128,
 }
 
 impl Analyzer {
+    /// One that is only good for finding these terms. A stem keeps its word's initial, so most words need none.
+    pub fn looking_for<'a>(terms: impl Iterator<Item = &'a str>) -> Self {
+        Self { passed_over: !terms.map(initial_bit).fold(0, |all, bit| all | bit), ..Self::default() }
+    }
+
     /// Emits the terms of a text in order. Pass it through [`normalize`] first, unless the spans
     /// must point into the original.
     pub fn analyze(&mut self, text: &str, mut emit: impl FnMut(Term)) {
@@ -102,7 +111,8 @@ impl Analyzer {
 
     fn emit_word(&mut self, text: &str, span: Range<usize>, emit: &mut impl FnMut(Term)) {
         let word = &text[span.clone()];
-        let is_plain = word.bytes().skip(1).all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
+        let is_plain = word.bytes().skip(1).all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'))
+            || word.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9'));
         let parts = if is_plain { Vec::new() } else { identifier_parts(word) };
         if parts.len() < 2 {
             return self.emit_stem(word, Form::Word, span, emit);
@@ -125,14 +135,21 @@ impl Analyzer {
     }
 
     fn emit_stem(&mut self, word: &str, form: Form, span: Range<usize>, emit: &mut impl FnMut(Term)) {
+        if self.passed_over & initial_bit(word) != 0 {
+            return emit(Term { text: word, form, span });
+        }
         if let Some(text) = self.stems.get(word) {
             return emit(Term { text, form, span });
         }
         if self.stems.len() >= MOST_CACHED_STEMS {
             self.stems.clear();
         }
-        emit(Term { text: self.stems.entry(word.to_owned()).or_insert(english_stem(word)), form, span });
+        emit(Term { text: self.stems.entry(word.into()).or_insert(english_stem(word).into()), form, span });
     }
+}
+
+fn initial_bit(word: &str) -> u128 {
+    word.bytes().next().filter(u8::is_ascii).map_or(0, |initial| 1 << initial.to_ascii_lowercase())
 }
 
 pub(super) fn english_stem(word: &str) -> String {
@@ -274,6 +291,22 @@ mod tests {
     #[test]
     fn chinese_gives_characters_and_pairs_around_latin_words() {
         check("重启redis服务", "重 重启 启 redi 服 服务 务");
+    }
+
+    #[test]
+    fn one_that_looks_for_a_term_finds_it_wherever_the_whole_one_does() {
+        let text = "Dying skies: Émile's YAML loadConfig-1 was ﬁled under 连接池, and lying in std::fs";
+        let spans = |mut analyzer: Analyzer, wanted: &str| {
+            let mut spans = Vec::new();
+            analyzer.analyze(text, |term| spans.extend((term.text == wanted).then_some(term.span)));
+            spans
+        };
+        Analyzer::default().analyze(text, |Term { text: term, .. }| {
+            assert_eq!(
+                spans(Analyzer::looking_for([term].into_iter()), term),
+                spans(Analyzer::default(), term)
+            );
+        });
     }
 
     #[test]
