@@ -92,11 +92,21 @@ impl Confined {
 
     /// A reader or a crash sees the old contents or the new, never a mixture.
     pub fn write(&self, contents: &[u8]) -> Result<()> {
+        self.replace(contents, true)
+    }
+
+    /// Does not wait for the disk, so a power cut may leave the file empty.
+    pub fn write_unflushed(&self, contents: &[u8]) -> Result<()> {
+        self.replace(contents, false)
+    }
+
+    fn replace(&self, contents: &[u8], flushes: bool) -> Result<()> {
         let draft = self.inner.with_file_name(format!("{DRAFT_PREFIX}{:016x}", fastrand::u64(..)));
         self.parent().create_folder()?;
         self.attempt("write", |folder| {
             let mut file = open_file(folder, &draft, OpenOptions::new().write(true).create_new(true))?;
-            let written = file.write_all(contents).and_then(|()| file.sync_all());
+            let written =
+                file.write_all(contents).and_then(|()| if flushes { file.sync_all() } else { Ok(()) });
             drop(file);
             written
                 .and_then(|()| folder.rename(&draft, folder, &self.inner))

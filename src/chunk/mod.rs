@@ -209,7 +209,12 @@ impl Chunk {
 
     /// Names this chunk's vector. Chunks that a model cannot tell apart share one.
     pub fn vector_key(&self) -> u64 {
-        let (title, body) = self.for_model();
+        self.vector_key_given(&self.plain())
+    }
+
+    /// The same, for a caller that has its [`Self::plain`] text at hand.
+    pub fn vector_key_given(&self, plain: &str) -> u64 {
+        let (title, body) = self.as_words(&self.title, plain);
         digest(&[title.as_bytes(), body.as_bytes()])
     }
 }

@@ -38,9 +38,10 @@ impl Tail {
         Self { head_end, ..whole }.advanced(document, chunks)
     }
 
-    /// A later tail among this one's chunks. It has been seen to give those very chunks again.
+    /// A later tail among this one's chunks, once those are many. It has been seen to give those very chunks again.
     pub fn advanced(&self, document: &Document, chunks: &[Chunk]) -> Option<Self> {
-        (1..=chunks.len().checked_sub(FEWEST_TAIL_CHUNKS)?).rev().take(STARTS_TRIED).find_map(|at| {
+        let latest = chunks.len().checked_sub(FEWEST_TAIL_CHUNKS).filter(|&at| at > STARTS_TRIED)?;
+        (1..=latest).rev().take(STARTS_TRIED).find_map(|at| {
             let Chunk { start_line, ref division, .. } = chunks[at];
             let tail = Self {
                 start: self.offset_of_line(document, start_line)?,

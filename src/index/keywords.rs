@@ -79,12 +79,15 @@ impl Indexer {
         let mut disowning = (!changes.is_own).then_some(FileUpdate::Disown);
         let batches = batches(&changes.to_read);
         let task = (batches.len() > 1).then(|| self.notifier.task("reading", batches.len() as u64));
+        let read = |batch: &[&SourceFile], known: &Catalog| -> Vec<_> {
+            batch.par_iter().map(|file| self.read(file, known.get(&file.path), changes.is_own)).collect()
+        };
+        let mut ahead = None;
         for (done, batch) in batches.iter().enumerate() {
             task.iter().for_each(|task| task.report(done as u64));
             let known = &generation.snapshot()?.catalog;
-            let read = |file: &&SourceFile| self.read(file, known.get(&file.path), changes.is_own);
-            let read: Vec<_> = batch.par_iter().map(read).collect();
-            for (file, update) in batch.iter().zip(read) {
+            let outcomes = ahead.take().unwrap_or_else(|| read(batch, known));
+            for (file, update) in batch.iter().zip(outcomes) {
                 match update {
                     Some(update) => updates.push(update),
                     None => report.undelivered.push(file.path.clone()),
@@ -115,7 +118,13 @@ impl Indexer {
                 }
             }
             let Some(lock) = self.store.lock_for_writing(patience)? else { return Ok(None) };
-            generation.commit(&lock, disowning.take().into_iter().chain(updates.drain(..)).collect())?;
+            let updates = disowning.take().into_iter().chain(updates.drain(..)).collect();
+            // A commit ends on one core, and waits for the disk. The lock does not wait for the reading.
+            rayon::in_place_scope(|scope| {
+                scope.spawn(|_| ahead = batches.get(done + 1).map(|next| read(next, known)));
+                let lock = lock;
+                generation.commit(&lock, updates)
+            })?;
         }
         let catalog = &generation.snapshot()?.catalog;
         cache::keep_only(&self.workspace, catalog.indexed().map(|file| file.digest));

@@ -33,7 +33,10 @@ impl Indexer {
         };
         let known = known.filter(|known| known.chunker == chunk::VERSION);
         let is_unchanged = |known: &&FileEntry| {
-            is_own && content_digest(&self.workspace, path).is_ok_and(|digest| digest == known.digest)
+            // A tail is quicker to index again than its file is to hash once more.
+            is_own
+                && known.tail.is_none()
+                && content_digest(&self.workspace, path).is_ok_and(|digest| digest == known.digest)
         };
         if let Some(known) = known.filter(is_unchanged) {
             return Some(FileUpdate::Restamp(FileEntry { digest: known.digest, ..entry }));

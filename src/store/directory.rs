@@ -35,7 +35,9 @@ impl SharedDirectory {
 
 impl Directory for SharedDirectory {
     fn atomic_write(&self, path: &Path, data: &[u8]) -> io::Result<()> {
-        self.folder.join(path).write(data).map_err(|error| io::Error::other(format!("{error:#}")))
+        // Tantivy writes its list of files anew for each file. Were that lost, the keywords would be mended in seconds.
+        let write = if path == Path::new(META_FILE) { Confined::write } else { Confined::write_unflushed };
+        write(&self.folder.join(path), data).map_err(|error| io::Error::other(format!("{error:#}")))
     }
 
     fn get_file_handle(&self, path: &Path) -> Result<Arc<dyn FileHandle>, OpenReadError> {

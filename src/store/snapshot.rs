@@ -86,6 +86,7 @@ impl Snapshot {
         let Some(commit) = meta.payload else { return Ok(Arc::default()) };
         let catalog: Catalog =
             serde_json::from_slice(&folder.join(&commit).read()?.context("it has no catalog")?)?;
+        let is_small = catalog.chunk_count() <= MOST_CHUNKS_ALWAYS_VERIFIED;
         let file_lengths = vec![0; catalog.files.len()];
         let mut snapshot = Self {
             catalog,
@@ -94,15 +95,19 @@ impl Snapshot {
             file_lengths,
             ..Self::default()
         };
-        if snapshot.catalog.chunk_count() <= MOST_CHUNKS_ALWAYS_VERIFIED {
-            snapshot.verify_checksums()?;
-        }
-        let paths = snapshot.catalog.files.iter().map(|file| file_id(&file.path));
-        let positions: FxHashMap<u64, u32> = paths.zip(0..).collect();
-        // Tantivy's own reader would take a lock, which a read-only folder forbids.
-        for segment in meta.segments {
-            snapshot.add_segment(SegmentReader::open(&index.segment(segment))?, &positions)?;
-        }
+        let add_segments = || {
+            let paths = snapshot.catalog.files.iter().map(|file| file_id(&file.path));
+            let positions: FxHashMap<u64, u32> = paths.zip(0..).collect();
+            // Tantivy's own reader would take a lock, which a read-only folder forbids.
+            let mut segments = meta.segments.into_iter().map(|segment| index.segment(segment));
+            segments.try_for_each(|segment| snapshot.add_segment(SegmentReader::open(&segment)?, &positions))
+        };
+        // Not on rayon's threads: one that waited here could take up work that wants this very snapshot.
+        let (added, verified) = std::thread::scope(|scope| {
+            let verified = is_small.then(|| scope.spawn(|| guarded(|| verify_checksums(&index))));
+            (guarded(add_segments), verified.and_then(|thread| thread.join().ok()))
+        });
+        verified.unwrap_or(Ok(())).and(added)?;
         // File by file, since a stranger's chunk could be made to outlive the replacement of its file.
         let mut counts = vec![0; snapshot.catalog.files.len()];
         snapshot.ids().for_each(|id| counts[snapshot.file(id)] += 1);
@@ -114,7 +119,9 @@ impl Snapshot {
     fn add_segment(&mut self, reader: SegmentReader, positions: &FxHashMap<u64, u32>) -> Result<()> {
         let column = |name: &str| -> Result<Vec<u64>> {
             let mut values = vec![0; reader.max_doc() as usize];
-            reader.fast_fields().u64(name)?.first_or_default_col(0).get_range(0, &mut values);
+            let column = reader.fast_fields().u64(name)?;
+            ensure!(column.get_cardinality().is_full(), "a chunk lacks its {name}");
+            column.values.get_range(0, &mut values);
             Ok(values)
         };
         // The count is only the index's word, and room is made for that many. Each length is a byte on the disk.
@@ -139,16 +146,10 @@ impl Snapshot {
         Ok(())
     }
 
-    fn verify_checksums(&self) -> Result<()> {
-        let corrupt = self.index.as_ref().map(Index::validate_checksum).transpose()?.unwrap_or_default();
-        ensure!(corrupt.is_empty(), "a keyword file fails its checksum");
-        Ok(())
-    }
-
     /// Checks what opening did not. No commit may run meanwhile.
     pub fn verify(&self, _: &super::WriteLock) -> Result<()> {
         if self.catalog.chunk_count() > MOST_CHUNKS_ALWAYS_VERIFIED {
-            patiently(|| self.verify_checksums())?;
+            patiently(|| self.index.iter().try_for_each(verify_checksums))?;
         }
         Ok(())
     }
@@ -288,6 +289,11 @@ impl Snapshot {
         };
         Ok(read().ok_or_else(unreadable_chunk)?)
     }
+}
+
+fn verify_checksums(index: &Index) -> Result<()> {
+    ensure!(index.validate_checksum()?.is_empty(), "a keyword file fails its checksum");
+    Ok(())
 }
 
 fn unreadable_chunk() -> Damaged {

@@ -26,6 +26,8 @@ const MEMORY_PER_THREAD: usize = 48 << 20;
 /// Each thread leaves a segment, which a small commit is not worth.
 const CHUNKS_PER_THREAD: usize = 2000;
 const MOST_THREADS: usize = 8;
+/// In bytes: a path, a few names and the numbers.
+const ROOM_FOR_LABELS: usize = 256;
 /// A segment is rewritten once this share of it is deleted, which bounds the index's growth.
 const MOST_DELETED_SHARE: f32 = 0.2;
 /// Joining larger segments would hold the write lock for seconds, to save a query microseconds.
@@ -64,8 +66,14 @@ impl FileUpdate {
         let bodies: Vec<_> = chunks.iter().map(Chunk::plain).collect();
         let prose = chunks.iter().zip(&bodies).map(|(chunk, body)| (!chunk.is_code).then_some(&**body));
         let (languages, mut variants) = (language::of_parts(prose), Variants::default());
+        let mut json = Vec::new();
         let document = |((chunk, body), language): ((&Chunk, &Cow<str>), _)| {
-            let (mut document, title) = (TantivyDocument::new(), format!("{} {}", chunk.title, chunk.tags));
+            let title = format!("{} {}", chunk.title, chunk.tags);
+            json.clear();
+            serde_json::to_writer(&mut json, chunk).expect("a chunk is plain data");
+            // Grown by doubling, a batch of them would take half as much memory again.
+            let mut document =
+                TantivyDocument::with_capacity(json.len() + body.len() + title.len() + ROOM_FOR_LABELS);
             document.add_text(Field::Body.id(), body);
             document.add_text(Field::Title.id(), &title);
             let mut terms = String::new();
@@ -83,11 +91,11 @@ impl FileUpdate {
             defined.for_each(|term| document.add_text(Field::Symbol.id(), term));
             document.add_u64(FILE, file);
             document.add_u64(LINE, chunk.start_line as u64);
-            document.add_u64(VECTOR_KEY, chunk.vector_key());
+            document.add_u64(VECTOR_KEY, chunk.vector_key_given(body));
             let terms = chunk.annotations.iter().flat_map(|(_, annotation)| annotation.terms());
             terms.for_each(|term| document.add_text(Field::Symbol.id(), term));
             chunk.tabular_terms().for_each(|term| document.add_text(Field::Symbol.id(), term));
-            document.add_bytes(CHUNK, &serde_json::to_vec(chunk).expect("a chunk is plain data"));
+            document.add_bytes(CHUNK, &json);
             document
         };
         chunks.iter().zip(&bodies).zip(languages).map(document).collect()
