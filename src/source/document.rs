@@ -1,7 +1,7 @@
 //! A file as text.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Take};
 use std::ops::Range;
 
 use encoding_rs::Encoding;
@@ -193,10 +193,11 @@ pub fn read_document(workspace: &Workspace, path: &str) -> Result<Document, Skip
 /// The same without its rows, which take most of the time of reading a large CSV file.
 pub fn read_text(workspace: &Workspace, path: &str) -> Result<Document, Skip> {
     let encoding = workspace.settings().encodings.of(path);
-    let (file_type, bytes) = read_bytes(workspace, path)?;
+    let (file_type, contents) = open(workspace, path)?;
     if file_type.may_be_scanned() {
-        return scans::read(workspace, file_type, bytes)?.finished();
+        return scans::read(workspace, path, file_type, contents)?.finished();
     }
+    let bytes = contents.into_bytes()?;
     let digest = digest(&[encoding.name().as_bytes(), &bytes]);
     let mut document = Document { digest, ..Document::of_text(file_type, String::new()) };
     let extract =
@@ -233,10 +234,12 @@ pub fn read_text(workspace: &Workspace, path: &str) -> Result<Document, Skip> {
 
 /// What [`Document::digest`] would be now, without parsing the file.
 pub fn content_digest(workspace: &Workspace, path: &str) -> Result<u64, Skip> {
-    let (file_type, bytes) = read_bytes(workspace, path)?;
+    let (file_type, contents) = open(workspace, path)?;
     Ok(match file_type.may_be_scanned() {
-        true => scans::recognition(workspace, &bytes).digest,
-        false => digest(&[workspace.settings().encodings.of(path).name().as_bytes(), &bytes]),
+        true => scans::recognition(workspace, &scans::Fingerprint::of(contents)?).digest,
+        false => {
+            digest(&[workspace.settings().encodings.of(path).name().as_bytes(), &contents.into_bytes()?])
+        }
     })
 }
 
@@ -264,7 +267,22 @@ impl Document {
     }
 }
 
-pub(super) fn read_bytes(workspace: &Workspace, path: &str) -> Result<(FileType, Vec<u8>), Skip> {
+/// An open file, of which only the head has been read.
+pub(super) struct Contents {
+    pub size: u64,
+    pub head: Vec<u8>,
+    pub rest: Take<File>,
+}
+
+impl Contents {
+    fn into_bytes(mut self) -> std::io::Result<Vec<u8>> {
+        self.head.try_reserve_exact(self.size.saturating_sub(HEAD) as usize)?;
+        self.rest.read_to_end(&mut self.head)?;
+        Ok(self.head)
+    }
+}
+
+pub(super) fn open(workspace: &Workspace, path: &str) -> Result<(FileType, Contents), Skip> {
     let absolute = workspace.absolute(path);
     let metadata = absolute.metadata()?;
     if !metadata.is_file() {
@@ -297,9 +315,7 @@ pub(super) fn read_bytes(workspace: &Workspace, path: &str) -> Result<(FileType,
     if file_type == FileType::Picture {
         scans::admit_picture(workspace, path, &bytes, metadata.len())?;
     }
-    bytes.try_reserve_exact(metadata.len().saturating_sub(HEAD) as usize).map_err(std::io::Error::from)?;
-    file.take(limit).read_to_end(&mut bytes)?;
-    Ok((file_type, bytes))
+    Ok((file_type, Contents { size: metadata.len(), head: bytes, rest: file.take(limit) }))
 }
 
 pub(super) fn is_binary(head: &[u8], encoding: &'static Encoding) -> bool {

@@ -1,5 +1,7 @@
 //! What a document says must be what kb quotes: its tables, its marks, and its words in their order.
 
+mod pdf_pages;
+
 use std::io::{Cursor, Write};
 
 use lopdf::{Dictionary, Document, Object, Stream, dictionary};
@@ -485,7 +487,10 @@ fn words_whose_font_does_not_name_their_letters_are_reported() {
     let project = Project::new(&[]);
     project.write("tides.pdf", pdf(&[page("#"), page("#####")], None));
     let run = project.run(&["index", "--no-embed"]).succeeded();
-    assert!(run.stderr.contains("tides.pdf is indexed without some words of 1 page, from page 2"), "{run:?}");
+    assert!(
+        run.stderr.contains("tides.pdf is indexed without some words or signs of 1 page, from page 2"),
+        "{run:?}"
+    );
 }
 
 #[test]

@@ -105,3 +105,12 @@ fn is_bind_mount(folder: &Path) -> bool {
         }
     }
 }
+
+/// Gives back the memory of a mapped file's pages, which are read again when they are next touched.
+///
+/// # Safety
+/// Nothing has been written to the mapping.
+pub unsafe fn release_pages(mapping: &memmap2::MmapMut) {
+    // SAFETY: pages that were not written to come back as they were.
+    let _ = unsafe { mapping.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
+}

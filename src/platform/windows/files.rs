@@ -234,3 +234,9 @@ pub fn copy_link(from: &Path, to: &Path) -> io::Result<()> {
 pub fn is_mount_point(_: &Path) -> bool {
     false
 }
+
+/// Windows trims a process's working set by itself.
+///
+/// # Safety
+/// As on Unix.
+pub unsafe fn release_pages(_: &memmap2::MmapMut) {}

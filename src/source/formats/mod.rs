@@ -152,6 +152,7 @@ fn in_child<T: DeserializeOwned>(format: &str, bytes: &[u8]) -> Option<Result<T,
 pub fn serve_extraction(format: &str) -> anyhow::Result<()> {
     match format {
         raster::JOB => serve_isolated(LIMITS, raster::serve),
+        scanned::JOB => serve_isolated(LIMITS, scanned::serve),
         _ => serve_isolated(LIMITS, |bytes| parse(format, bytes)),
     }
 }
@@ -179,7 +180,6 @@ fn parse(format: &str, bytes: &[u8]) -> Result<Extraction, Skip> {
     let text = || String::from_utf8_lossy(bytes);
     let parse = || match format {
         "pdf" => pdf::read(bytes, &Default::default()).map(Extraction::from),
-        scanned::JOB => scanned::parse(bytes),
         "docx" => docx::markdown(bytes).map(Extraction::from),
         "xlsx" => workbook::sheets(bytes),
         "pptx" => pptx::slides(bytes).map(Extraction::from),

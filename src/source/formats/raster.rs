@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{broken, in_child};
 use crate::picture::{Frame, Lettering, area};
+use crate::platform;
 use crate::remark::remark;
 use crate::source::{FileType, Reason, Skip};
 
@@ -87,7 +88,7 @@ pub fn draw(file: &Path, file_type: FileType, page: usize) -> Result<Option<Rast
 fn ask(file: &Path, file_type: FileType, page: Option<usize>) -> Result<Reply, Skip> {
     let request = Request { file: file.into(), is_pdf: file_type == FileType::Pdf, page };
     let json = serde_json::to_vec(&request).map_err(undecodable)?;
-    in_child(JOB, &json).unwrap_or_else(|| request.reply(std::fs::read(file)?))
+    in_child(JOB, &json).unwrap_or_else(|| request.reply(std::fs::read(file)?, |_| ()))
 }
 
 /// The child's side.
@@ -95,18 +96,21 @@ pub fn serve(request: &[u8]) -> Result<Reply, Skip> {
     let request: Request = serde_json::from_slice(request).map_err(undecodable)?;
     // SAFETY: a file that changes meanwhile can crash this process, which is there to crash. The parent checks that
     // the file has not changed before it believes a reply.
-    request.reply(unsafe { memmap2::MmapOptions::new().map_copy(&File::open(&request.file)?) }?)
+    let mapping = unsafe { memmap2::MmapOptions::new().map_copy(&File::open(&request.file)?) }?;
+    // SAFETY: only a PDF's mapping is released, and only a TIFF file's is written to.
+    request.reply(mapping, |mapping| unsafe { platform::release_pages(mapping) })
 }
 
 impl Request {
-    fn reply(
+    fn reply<B: AsRef<[u8]> + AsMut<[u8]> + Send + Sync + 'static>(
         &self,
-        mut bytes: impl AsRef<[u8]> + AsMut<[u8]> + Send + Sync + 'static,
+        mut bytes: B,
+        release: fn(&B),
     ) -> Result<Reply, Skip> {
         let reply = || {
             let (picture, (fewest_letters, least_clarity)) = match self.page {
                 None => return Ok(Reply::Pages(tiff_directories(bytes.as_ref()).len())),
-                Some(page) if self.is_pdf => (pdf_page(bytes, page)?, TEXT_ON_PAGE),
+                Some(page) if self.is_pdf => (pdf_page(bytes, page, release)?, TEXT_ON_PAGE),
                 Some(page) => (picture(bytes.as_mut(), page)?, TEXT_IN_PICTURE),
             };
             let lettering = Lettering::of(&picture, least_clarity);
@@ -121,8 +125,15 @@ impl Request {
     }
 }
 
-fn pdf_page(bytes: impl AsRef<[u8]> + Send + Sync + 'static, number: usize) -> Result<GrayImage, Skip> {
-    let pdf = Pdf::new(Arc::new(bytes)).map_err(|_| broken("PDF", "its pages cannot be drawn"))?;
+fn pdf_page<B: AsRef<[u8]> + Send + Sync + 'static>(
+    bytes: B,
+    number: usize,
+    release: fn(&B),
+) -> Result<GrayImage, Skip> {
+    let bytes = Arc::new(bytes);
+    let pdf = Pdf::new(bytes.clone()).map_err(|_| broken("PDF", "its pages cannot be drawn"))?;
+    // Opening it touches the file at every page.
+    release(&bytes);
     let page = pdf.pages().get(number.wrapping_sub(1)).ok_or_else(|| broken("PDF", "a page is missing"))?;
     let (width, height) = page.render_dimensions();
     let scale_for = |pixels: f32| (pixels / (width * height)).sqrt();

@@ -2,10 +2,9 @@
 
 use image::codecs::jpeg::JpegEncoder;
 
-use super::{RecognisedPage, draw_page, recognition};
+use super::{Fingerprint, RecognisedPage, draw_page, recognition};
 use crate::picture::Frame;
 use crate::remark::remark;
-use crate::source::document::read_bytes;
 use crate::source::{Reason, Skip};
 use crate::workspace::Workspace;
 
@@ -31,7 +30,7 @@ pub fn regions_of(workspace: &Workspace, path: &str, page: usize, quote: &str) -
 }
 
 fn recognised_page(workspace: &Workspace, path: &str, page: usize) -> Option<RecognisedPage> {
-    let (_, contents) = read_bytes(workspace, path).ok()?;
+    let contents = Fingerprint::at(workspace, path).ok()?;
     recognition(workspace, &contents).pages.remove(&page)?.ok().filter(RecognisedPage::has_text)
 }
 

@@ -83,9 +83,9 @@ impl Ledger {
         self.folder.join(self.name(RECORDS, size)).exists().unwrap_or(false)
     }
 
-    pub fn recognition(&self, contents: &[u8]) -> Option<Recognition> {
-        let mut records: Records = self.read(&self.name(RECORDS, contents.len() as u64))?;
-        let (hash, record) = records.remove_entry(blake3::hash(contents).to_hex().as_str())?;
+    pub fn recognition(&self, size: u64, hash: blake3::Hash) -> Option<Recognition> {
+        let mut records: Records = self.read(&self.name(RECORDS, size))?;
+        let (hash, record) = records.remove_entry(hash.to_hex().as_str())?;
         let page = |(&number, outcome): (&usize, &Outcome)| match outcome {
             Outcome::Read(pixels) => Some((number, Ok(self.read(&self.name(PAGE, *pixels))?))),
             Outcome::Blank => Some((number, Ok(RecognisedPage::default()))),

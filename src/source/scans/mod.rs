@@ -5,17 +5,17 @@ mod facsimile;
 mod ledger;
 
 use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Read};
 
 use serde::{Deserialize, Serialize};
 
 pub use self::facsimile::{facsimile, regions_of};
 use self::ledger::Recognition;
 pub use self::ledger::{Ledger, Outcome};
-use super::document::read_bytes;
-use super::formats::{self, Raster, ScannedPage, raster, scanned};
+use super::document::{Contents, open};
+use super::formats::{Raster, ScannedPage, raster, scanned};
 use super::{Document, FileType, Reason, Skip, cache, unsupported};
 use crate::remark::{Remark, plural, remark};
-use crate::text::digest;
 use crate::workspace::Workspace;
 
 /// What OCR found on a page.
@@ -35,17 +35,54 @@ impl RecognisedPage {
     }
 }
 
+/// What tells a file's contents from any other, found without holding them.
+#[derive(PartialEq)]
+pub(super) struct Fingerprint {
+    size: u64,
+    hash: blake3::Hash,
+    /// As [`crate::text::digest`] gives it for any file in UTF-8.
+    digest: u64,
+}
+
+impl Fingerprint {
+    pub fn of(Contents { size, head, rest }: Contents) -> std::io::Result<Self> {
+        const ENCODING: &[u8] = b"UTF-8";
+        // In bytes. BLAKE3 is quickest on large pieces.
+        const PIECE: usize = 64 << 10;
+        let (mut plain, mut framed) = (blake3::Hasher::new(), blake3::Hasher::new());
+        framed.update(&(ENCODING.len() as u64).to_le_bytes()).update(ENCODING).update(&size.to_le_bytes());
+        let mut reader = BufReader::with_capacity(PIECE, head.as_slice().chain(rest));
+        while let piece @ [_, ..] = reader.fill_buf()? {
+            plain.update(piece);
+            framed.update(piece);
+            let length = piece.len();
+            reader.consume(length);
+        }
+        let mut digest = [0; size_of::<u64>()];
+        framed.finalize_xof().fill(&mut digest);
+        Ok(Self { size, hash: plain.finalize(), digest: u64::from_le_bytes(digest) })
+    }
+
+    fn at(workspace: &Workspace, path: &str) -> Result<Self, Skip> {
+        Ok(Self::of(open(workspace, path)?.1)?)
+    }
+}
+
 /// What OCR has made of a file's contents, which may be nothing yet.
-pub(super) fn recognition(workspace: &Workspace, contents: &[u8]) -> Recognition {
-    let recognition = Ledger::open(workspace).and_then(|ledger| ledger.recognition(contents));
-    // A file without scans has the digest of any other file in UTF-8.
-    recognition
-        .unwrap_or_else(|| Recognition { digest: digest(&[b"UTF-8", contents]), pages: BTreeMap::new() })
+pub(super) fn recognition(workspace: &Workspace, file: &Fingerprint) -> Recognition {
+    let recognition = Ledger::open(workspace).and_then(|ledger| ledger.recognition(file.size, file.hash));
+    recognition.unwrap_or_else(|| Recognition { digest: file.digest, pages: BTreeMap::new() })
 }
 
 /// A PDF or a picture.
-pub(super) fn read(workspace: &Workspace, file_type: FileType, bytes: Vec<u8>) -> Result<Document, Skip> {
-    let Recognition { digest, pages } = recognition(workspace, &bytes);
+pub(super) fn read(
+    workspace: &Workspace,
+    path: &str,
+    file_type: FileType,
+    contents: Contents,
+) -> Result<Document, Skip> {
+    let file = Fingerprint::of(contents)?;
+    let Recognition { digest, pages } = recognition(workspace, &file);
     let extraction = cache::extraction(workspace, file_type, digest, || {
         let scan = |page: &Result<RecognisedPage, _>| {
             page.as_ref().map(|page| page.scan.clone()).unwrap_or_default()
@@ -53,8 +90,14 @@ pub(super) fn read(workspace: &Workspace, file_type: FileType, bytes: Vec<u8>) -
         let scans = pages.iter().map(|(&number, page)| (number, scan(page))).collect();
         match file_type {
             FileType::Picture if pages.is_empty() => Err(waiting_picture()),
-            _ if pages.is_empty() => formats::extract(file_type, &bytes),
-            _ => scanned::extract(&scans, (file_type == FileType::Pdf).then_some(bytes)),
+            FileType::Picture => scanned::extract(scans, None),
+            _ if file.size == 0 => Err(Reason::Empty.because("holds no text")),
+            _ => {
+                let extraction = scanned::extract(scans, Some(&workspace.absolute(path)));
+                // The parser opens the file anew, and its text must be that of this digest.
+                let is_same = Fingerprint::at(workspace, path)? == file;
+                if is_same { extraction } else { Err(Reason::Behind.because("changed while kb read it")) }
+            }
         }
     })?;
     let scanned = extraction.pages_for_ocr();
@@ -144,7 +187,7 @@ pub(super) fn scanned_pages(numbers: &[usize], which: Remark) -> Option<Remark> 
 pub fn pages_to_recognise(workspace: &Workspace, path: &str) -> Result<Vec<usize>, Skip> {
     match FileType::of(path) {
         FileType::Picture => Ok((1..=raster::pages_of_picture(&workspace.absolute(path))?).collect()),
-        file_type => Ok(formats::extract(file_type, &read_bytes(workspace, path)?.1)?.pages_for_ocr()),
+        _ => Ok(scanned::extract(BTreeMap::new(), Some(&workspace.absolute(path)))?.pages_for_ocr()),
     }
 }
 

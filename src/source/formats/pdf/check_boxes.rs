@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::geometry::{Bounds, Matrix, Point, Rule};
+use super::geometry::{Bounds, Matrix, Rule};
 use super::words::Word;
 
 /// In points: about as large as a capital letter.
@@ -19,8 +19,15 @@ pub fn is_box(Bounds { low, high }: Bounds) -> bool {
     SIDE.contains(&width) && (width - height).abs() < SLACK
 }
 
-/// A word for each box that stands beside text. Unless one is ticked, they are only bullets or a chart's legend.
-pub fn words(boxes: &[Bounds], upright: Matrix, rules: &[Rule], text: &[Word]) -> Vec<Word> {
+/// A word for each box that stands beside text. A stroke or a `dark` square ticks one. If none is ticked, or all are
+/// dark, they are only bullets or a chart's legend.
+pub fn words(
+    boxes: &[Bounds],
+    dark: &[Bounds],
+    upright: Matrix,
+    rules: &mut Vec<Rule>,
+    text: &[Word],
+) -> Vec<Word> {
     let is_slanted = |Rule(from, to): &&Rule| (from.x - to.x).abs().min((from.y - to.y).abs()) > SLACK;
     let word = |&Bounds { low, high }: &Bounds| {
         let (middle, radius) =
@@ -32,12 +39,23 @@ pub fn words(boxes: &[Bounds], upright: Matrix, rules: &[Rule], text: &[Word]) -
         if level().any(|word| word.left < middle.x && middle.x < word.right) {
             return None;
         }
-        let holds = |point: Point| Bounds::around(middle, radius + SLACK).touches(Bounds::around(point, 0.0));
-        let is_ticked = rules.iter().filter(is_slanted).any(|&Rule(from, to)| holds(from) && holds(to));
+        let area = Bounds::around(middle, radius + SLACK);
+        let is_filled = dark.iter().any(|fill| {
+            [fill.low, fill.high].iter().all(|corner| area.holds(upright.point(corner.x, corner.y)))
+        });
+        let is_ticked = is_filled
+            || rules.iter().filter(is_slanted).any(|&Rule(from, to)| area.holds(from) && area.holds(to));
         let text = if is_ticked { "☒ " } else { "☐ " }.to_owned();
-        Some(Word { text, left, right, reach: right, is_struck: false, ..label.clone() })
+        Some((Word { text, left, right, reach: right, is_struck: false, ..label.clone() }, area))
     };
-    let mut words: Vec<_> = boxes.iter().filter(|_| boxes.len() <= MOST_BOXES).filter_map(word).collect();
+    let (mut words, areas): (Vec<_>, Vec<_>) =
+        boxes.iter().filter(|_| boxes.len() <= MOST_BOXES).filter_map(word).unzip();
     words.dedup_by(|a, b| (a.left - b.left).abs() + (a.y - b.y).abs() < SLACK);
-    if words.iter().any(|word| word.text.starts_with('☒')) { words } else { Vec::new() }
+    let ticked = words.iter().filter(|word| word.text.starts_with('☒')).count();
+    if ticked == 0 || (ticked == words.len() && !dark.is_empty()) {
+        return Vec::new();
+    }
+    // A box that touches a table's border would be one of its cells.
+    rules.retain(|&Rule(from, to)| !areas.iter().any(|area| area.holds(from) && area.holds(to)));
+    words
 }

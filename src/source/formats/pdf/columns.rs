@@ -3,19 +3,25 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::lines::{Line, Phrase, is_mostly_right_to_left};
-use super::words::PHRASE_GAP;
+use super::lines::{Line, Phrase, is_most, is_mostly_right_to_left, pitch};
+use super::panels::{SHORTEST_PANEL, lone_share};
 
 /// More than a newspaper has, or a table that fits a page.
 pub const MOST_COLUMNS: usize = 64;
+/// In ems. Columns whose longest cells come closer than this are one.
+const NARROWEST_GUTTER: f32 = 0.45;
 /// Columns within columns.
 const DEEPEST_NESTING: usize = 8;
 /// The share of the width, at each side, in which a gap is beside a margin note or a bullet, and is no gutter.
 const MARGIN_SHARE: f32 = 0.2;
+/// Notes in a margin are fewer than one in this many phrases. The labels of a list are one in two.
+const PHRASES_PER_NOTE: usize = 3;
 /// The last lines of a band that has no columns may be the first of the columns below it.
 const UNSURE_LINES: usize = 2;
 /// In lines. A heading over some of the columns hides the gutters between them.
 const LONGEST_HEADING: usize = 3;
+/// In ems. The room around a heading is less.
+const LOWEST_FIGURE: f32 = 6.0;
 /// Text that is drawn column by column still goes back once in this many lines, for a footnote or a figure.
 const LINES_PER_RETURN: usize = 8;
 /// A line of ragged prose fills this share of its column.
@@ -26,6 +32,8 @@ const NARROWEST_PROSE: f32 = 9.0;
 const LEAST_FULL_SHARE: f32 = 1.0 / 3.0;
 /// Even in German, with its capitals, this share of the lines of prose start with a small letter.
 const LEAST_RUN_ON_SHARE: f32 = 0.25;
+/// With no rule between them, two lists stand apart if this share of each has nothing level with it in the other.
+const LEAST_STAGGERED_SHARE: f32 = 0.5;
 /// The columns of a page are alike in width, to within this ratio. Those of a table seldom are.
 const LEAST_WIDTH_RATIO: f32 = 0.8;
 
@@ -39,7 +47,7 @@ impl Columns {
         covered.extend(line.phrases.iter().map(|phrase| phrase.left..phrase.right));
         covered.sort_by(|a, b| a.start.total_cmp(&b.start));
         covered.dedup_by(|next, kept| {
-            let touches = next.start - kept.end < PHRASE_GAP * line.size / 2.0;
+            let touches = next.start - kept.end < NARROWEST_GUTTER * line.size;
             kept.end = if touches { kept.end.max(next.end) } else { kept.end };
             touches
         });
@@ -100,7 +108,7 @@ fn text_beside_notes(lines: &[Line]) -> Option<Range<f32>> {
     let turns = phrases.chunk_by(|a, b| is_note(a) == is_note(b)).count();
     let count = phrases.iter().filter(|phrase| is_note(phrase)).count();
     let is_beside =
-        width(notes) < MARGIN_SHARE * width(&columns.extent()) && 2 * count < phrases.len() - count;
+        width(notes) < MARGIN_SHARE * width(&columns.extent()) && PHRASES_PER_NOTE * count < phrases.len();
     (is_beside && turns < count).then(|| text.clone())
 }
 
@@ -131,6 +139,7 @@ fn order(lines: Vec<Line>, depth: usize, ordered: &mut Vec<Line>) {
             && let wider = columns.with(next)
             && wider.0.len() <= MOST_COLUMNS
             && wider.0.windows(2).any(is_gutter)
+            && !is_past_figure(&band, &lines)
         {
             columns = wider;
             band.extend(lines.pop_front());
@@ -158,24 +167,43 @@ fn order(lines: Vec<Line>, depth: usize, ordered: &mut Vec<Line>) {
     }
 }
 
-/// As against those of a table. Both are prose, or one is and each was drawn in one go.
+/// Whether a figure across the columns ends a band: there is room for one, and all below it was drawn later.
+fn is_past_figure(band: &[Line], below: &VecDeque<Line>) -> bool {
+    let orders = |line: &Line| line.phrases.iter().map(|phrase| phrase.order).collect::<Vec<_>>();
+    pitch(&band[band.len() - 1], &below[0]) > LOWEST_FIGURE
+        && band.iter().flat_map(orders).max()
+            < below.iter().filter(|line| !line.is_marginal()).flat_map(orders).min().or(Some(usize::MAX))
+}
+
+/// As against those of a table. Both are prose, or each was drawn in one go and one is prose or they share no rows.
 fn are_text_columns(band: &[Line], sides: &[Range<f32>], extent: Range<f32>) -> bool {
     let phrases = in_drawing_order(band);
     let runs: Vec<_> =
         phrases.chunk_by(|a, b| (a.left < sides[1].start) == (b.left < sides[1].start)).collect();
-    let is_drawn_by_column = runs.len() <= 2 + band.len() / LINES_PER_RETURN;
-    let is_drawn_by_line =
-        runs.len() >= 2 * band.iter().filter(|line| line.phrases.len() > 1).count().saturating_sub(1);
+    let is_drawn_by_column = runs.len() <= sides.len() + band.len() / LINES_PER_RETURN;
+    let is_drawn_by_line = runs.len()
+        >= sides.len() * band.iter().filter(|line| line.phrases.len() > 1).count().saturating_sub(1);
     // A scan has no order of drawing.
     let is_scan = phrases.iter().all(|phrase| phrase.order == 0);
     let widths = [sides[0].end - extent.start, extent.end - sides[1].start];
     let is_halved = widths[0].min(widths[1]) > LEAST_WIDTH_RATIO * widths[0].max(widths[1]);
     // No table has a ruled table for a cell.
     let has_table = |side: &Range<f32>| {
-        phrases.iter().any(|phrase| phrase.table.is_some() && side.contains(&phrase.left))
+        phrases.iter().any(|phrase| !phrase.framed.is_empty() && side.contains(&phrase.left))
     };
     match sides.iter().filter(|side| is_prose(&phrases, side) || has_table(side)).count() {
-        0 => false,
+        0 => {
+            let (left, right): (Vec<_>, Vec<_>) =
+                phrases.iter().partition(|phrase| phrase.left < sides[1].start);
+            // A chart's figures and letters are staggered too.
+            let is_list = |side: &[&Phrase]| {
+                side.iter().filter(|phrase| phrase.markdown.contains(' ')).count() >= SHORTEST_PANEL
+            };
+            !is_most(runs.len(), band.len())
+                && is_list(&left)
+                && is_list(&right)
+                && lone_share(&left, &right).min(lone_share(&right, &left)) > LEAST_STAGGERED_SHARE
+        }
         1 => is_drawn_by_column || (is_scan && is_halved),
         _ => {
             is_drawn_by_column
@@ -218,5 +246,5 @@ fn is_prose(phrases: &[&Phrase], column: &Range<f32>) -> bool {
     let full = lines.iter().filter(|line| line.right - line.left > least_width(line)).count();
     let run_on = lines.iter().filter(|line| line.is_run_on()).count();
     let share = |count: usize| count as f32 / lines.len() as f32;
-    full >= 2 && share(full) >= LEAST_FULL_SHARE && share(run_on) >= LEAST_RUN_ON_SHARE
+    full > 1 && share(full) >= LEAST_FULL_SHARE && share(run_on) >= LEAST_RUN_ON_SHARE
 }

@@ -1,5 +1,6 @@
 //! Runs a page's operators (ISO 32000-1, chapters 8 and 9) to learn where each glyph and each rule stands.
 
+use std::collections::BTreeSet;
 use std::mem::take;
 
 use unpdf::parser::backend::{
@@ -9,6 +10,7 @@ use unpdf::parser::backend::{
 
 use super::fonts::{Fonts, NamedGlyphs, UNITS_PER_EM, USUAL_WIDTH};
 use super::geometry::{Bounds, Matrix, Point, Rule};
+use super::lines::is_most;
 use super::path::Path;
 use super::words::WORD_GAP;
 
@@ -24,6 +26,10 @@ const FEWEST_CURVES_IN_TEXT: usize = 200;
 const SHORTEST_UNNAMED_WORD: usize = 4;
 /// The rendering mode of text that is not painted, which is how OCR is laid over a scan.
 const INVISIBLE: f32 = 3.0;
+/// Of red, green and blue, from 0 to 1. Ink that has less of each is black.
+const LIGHTEST_BLACK: f32 = 0.2;
+/// A font has a space, and perhaps a thin one and half of a ligature. More such widths are letters that its map has lost.
+const MOST_WIDTHS_OF_SPACE: usize = 3;
 /// In ems: the middle of a small letter, above its baseline.
 pub const LETTER_MIDDLE: f32 = 0.3;
 /// In ems. No real font's glyphs are narrower or wider than this on average.
@@ -37,6 +43,8 @@ pub struct Glyph {
     /// Of writing, in degrees against the clock.
     pub direction: f32,
     pub width: f32,
+    /// In ems, as its font states it.
+    pub design_width: f32,
     /// How far it moves the pen: its width, with the spacing of letters and words.
     pub advance: f32,
     pub size: f32,
@@ -52,10 +60,14 @@ pub struct Drawing {
     pub rules: Vec<Rule>,
     /// Outlines that may be check boxes.
     pub squares: Vec<Bounds>,
-    /// The share of the page that pictures cover.
-    pictured: f32,
+    /// Black ones, which may fill a box to tick it.
+    pub dark_squares: Vec<Bounds>,
+    /// The name of each picture, if it has one, and the share of the page that it covers.
+    pub pictures: Vec<(Vec<u8>, f32)>,
     curves: usize,
     has_invisible_text: bool,
+    /// Most of its text is in fonts that do not name their letters, or name the wrong ones.
+    is_garbled: bool,
 }
 
 impl Drawing {
@@ -74,12 +86,21 @@ impl Drawing {
         self.glyphs.windows(SHORTEST_UNNAMED_WORD).any(is_word)
     }
 
-    /// Whether the page shows its text as a picture or as outlines, and has at most a stamp as glyphs.
+    fn pictured(&self) -> f32 {
+        self.pictures.iter().map(|(_, share)| share).sum()
+    }
+
+    /// Whether it is a scan under which another program has hidden the text that it recognised.
+    pub fn has_hidden_layer(&self) -> bool {
+        self.has_invisible_text && self.pictured() >= LEAST_SCANNED_SHARE
+    }
+
+    /// Whether the page shows its text as a picture, as outlines or garbled, and has at most a stamp as glyphs.
     pub fn is_scan(&self) -> bool {
         match self.glyphs.iter().filter(|glyph| !glyph.text.trim().is_empty()).count() {
-            0 => self.pictured > 0.0 || self.curves >= FEWEST_CURVES_IN_TEXT,
+            0 => self.is_garbled || self.pictured() > 0.0 || self.curves >= FEWEST_CURVES_IN_TEXT,
             glyphs => {
-                glyphs <= LONGEST_STAMP && self.pictured >= LEAST_SCANNED_SHARE && !self.has_invisible_text
+                glyphs <= LONGEST_STAMP && self.pictured() >= LEAST_SCANNED_SHARE && !self.has_invisible_text
             }
         }
     }
@@ -98,6 +119,7 @@ struct State {
     leading: f32,
     rise: f32,
     is_invisible: bool,
+    fills_black: bool,
 }
 
 struct Interpreter<'a> {
@@ -116,7 +138,7 @@ struct Interpreter<'a> {
     losses: usize,
 }
 
-/// Nothing if most of the page cannot be decoded. A few symbols in an unknown font do not cost the rest.
+/// Nothing if the page's streams cannot be decoded. A few symbols in an unknown font do not cost the rest.
 pub fn draw(document: &RawBackend, named: &NamedGlyphs, page: PageId) -> Option<Drawing> {
     let content = document.page_content_with_losses(page).ok()?;
     let mut interpreter = Interpreter {
@@ -133,6 +155,7 @@ pub fn draw(document: &RawBackend, named: &NamedGlyphs, page: PageId) -> Option<
             leading: 0.0,
             rise: 0.0,
             is_invisible: false,
+            fills_black: true,
         },
         saved: Vec::new(),
         pen: Matrix::IDENTITY,
@@ -146,17 +169,22 @@ pub fn draw(document: &RawBackend, named: &NamedGlyphs, page: PageId) -> Option<
     };
     interpreter.run(Some(&content.data), ResourceScope::page(page));
     let Interpreter { mut drawing, fonts, strings_read, losses, .. } = interpreter;
-    drawing.pictured /= Bounds::from(document.crop_box(page)).area();
+    let area = Bounds::from(document.crop_box(page)).area();
+    drawing.pictures.iter_mut().for_each(|(_, share)| *share /= area);
+    let forgotten = forget_garbled_text(&mut drawing.glyphs, fonts.loaded.len());
     correct_sizes(&mut drawing.glyphs, fonts.loaded.len());
     for area in document.struck_out_areas(page).into_iter().map(Bounds::from) {
         for glyph in &mut drawing.glyphs {
             let middle =
                 Matrix::rotation(glyph.direction).point(glyph.width / 2.0, LETTER_MIDDLE * glyph.size);
             let middle = Point { x: glyph.origin.x + middle.x, y: glyph.origin.y + middle.y };
-            glyph.is_struck |= area.touches(Bounds::around(middle, 0.0));
+            glyph.is_struck |= area.holds(middle);
         }
     }
-    (losses == 0 || losses < strings_read).then_some(drawing)
+    let is_lost = losses > 0 && losses >= strings_read;
+    drawing.is_garbled = (is_lost && !drawing.glyphs.is_empty()) || is_most(forgotten, drawing.glyphs.len());
+    drawing.glyphs.retain(|_| !drawing.is_garbled);
+    (drawing.is_garbled || !is_lost).then_some(drawing)
 }
 
 impl Interpreter<'_> {
@@ -171,13 +199,22 @@ impl Interpreter<'_> {
         let numbers: Vec<_> = operands.iter().filter_map(get_number_from_value).collect();
         self.path.build(operator, &numbers, self.state.to_page);
         let state = &mut self.state;
+        if state.fills_black && matches!(&**operator, "f" | "F" | "f*" | "B" | "B*" | "b" | "b*") {
+            self.drawing.dark_squares.extend(self.path.small_squares());
+        }
         match (operator.as_str(), &numbers[..], &operands[..]) {
             ("q", ..) => self.saved.push(*state),
             ("Q", ..) => *state = self.saved.pop().unwrap_or(*state),
             ("cm", &[a, b, c, d, e, f], _) => state.to_page = Matrix([a, b, c, d, e, f]).then(state.to_page),
             ("Do", _, [PdfValue::Name(name)]) => self.paint(name, scope),
-            ("BI", ..) => self.paint_picture(),
+            ("BI", ..) => self.paint_picture(&[]),
 
+            ("g" | "rg" | "k" | "sc" | "scn", inks, _) => {
+                state.fills_black = match inks {
+                    [_cyan, _magenta, _yellow, black] => 1.0 - black < LIGHTEST_BLACK,
+                    lights => !lights.is_empty() && lights.iter().all(|&light| light < LIGHTEST_BLACK),
+                }
+            }
             ("W" | "W*", ..) => self.path_clips = true,
             ("S" | "s" | "B" | "B*" | "b" | "b*", ..) => {
                 self.drawing.squares.extend(self.path.small_squares());
@@ -218,17 +255,17 @@ impl Interpreter<'_> {
     }
 
     /// A picture fills the unit square.
-    fn paint_picture(&mut self) {
+    fn paint_picture(&mut self, name: &[u8]) {
         let mut outline = Path::default();
         outline.build("re", &[0.0, 0.0, 1.0, 1.0], self.state.to_page);
-        self.drawing.pictured +=
-            outline.bounds().map_or(0.0, |bounds| bounds.intersection(self.state.clip).area());
+        let area = outline.bounds().map_or(0.0, |bounds| bounds.intersection(self.state.clip).area());
+        self.drawing.pictures.push((name.to_vec(), area));
     }
 
     fn paint(&mut self, name: &[u8], scope: ResourceScope) {
         let form = match self.document.xobject(scope, name) {
             Some(PaintedXObject::Form(form)) => form,
-            Some(PaintedXObject::Image) => return self.paint_picture(),
+            Some(PaintedXObject::Image) => return self.paint_picture(name),
             _ => return,
         };
         if self.open_forms.contains(&form.id) || self.open_forms.len() == DEEPEST_FORM {
@@ -289,6 +326,7 @@ impl Interpreter<'_> {
                     origin: to_page.point(axis.0 * moved, axis.1 * moved + state.rise),
                     direction,
                     width: letter.width * em.length(),
+                    design_width: letter.width,
                     advance: to_page.vector(axis.0 * advance, axis.1 * advance).length(),
                     size,
                     font,
@@ -311,6 +349,17 @@ impl Interpreter<'_> {
             self.drawing.glyphs.truncate(first);
         }
     }
+}
+
+/// Word can write a map that gives the wrong letters, and a space for each glyph that it has no letter for. Such a
+/// font's glyphs count as unnamed. Returns how many they are.
+fn forget_garbled_text(glyphs: &mut [Glyph], fonts: usize) -> usize {
+    let mut widths = vec![BTreeSet::new(); fonts];
+    for space in glyphs.iter().filter(|glyph| glyph.text == " " && glyph.width > 0.0) {
+        widths[space.font].insert(space.design_width.to_bits());
+    }
+    let garbled = glyphs.iter_mut().filter(|glyph| widths[glyph.font].len() > MOST_WIDTHS_OF_SPACE);
+    garbled.map(|glyph| take(&mut glyph.text)).count()
 }
 
 /// A font of bitmaps, as old TeX makes, has a scale of its own. Only the widths of its glyphs tell their size.

@@ -7,7 +7,7 @@ use std::mem::take;
 use std::ops::Range;
 
 use super::layout::{Block, Paragraph, Table, header_row};
-use super::lines::{Line, extend_cell, is_figure};
+use super::lines::{Line, extend_cell, is_figure, is_most};
 use crate::source::formats::marks;
 use crate::source::formats::table::{self, Cell};
 use crate::text::{is_unspaced, sentences};
@@ -138,6 +138,7 @@ fn share_headers(page: &mut [Block]) {
             && table::header(&rest.rows).is_empty()
             && let Some(names) = places(open, rest).and_then(|places| inherited_names(open, rest, &places))
         {
+            rest.rows.iter_mut().flatten().for_each(|cell| cell.is_header = false);
             rest.rows.insert(0, header_row(names));
         }
     }
@@ -153,12 +154,10 @@ fn inherited_names(open: &Table, rest: &Table, places: &[usize]) -> Option<Vec<S
 
 /// Gives the table that opens a page the header of the one that ends the page before, if it stands in its columns.
 fn continue_table(previous: &mut [Block], page: &mut [Block]) -> Option<()> {
-    // A caption or a footnote may stand between the halves, if it says "continued" or is small.
+    // A caption that says "continued" may stand between the halves.
     let is_between = |block: &Block| {
-        let is_aside = |text: &Paragraph| {
-            text.markdown.starts_with(['^', '\\', '†'])
-                || (text.lines.len() == 1 && text.markdown.to_lowercase().contains("continued"))
-        };
+        let is_aside =
+            |text: &Paragraph| text.lines.len() == 1 && text.markdown.to_lowercase().contains("continued");
         !is_content(block) || paragraph(block).is_some_and(is_aside)
     };
     let Block::Table(open) = previous.iter_mut().rev().find(|block| !is_between(block))? else { return None };
@@ -191,31 +190,25 @@ fn as_row(text: &Paragraph) -> Option<Table> {
 
 /// The column of `open` that each of `rest` goes on with. One that is empty on the later page is not among those.
 fn places(open: &Table, rest: &Table) -> Option<Vec<usize>> {
-    let with_shift = |shift: f32| {
-        let place = |column: &Range<f32>| {
-            let overlap = |above: &Range<f32>| {
-                above.end.min(column.end + shift) - above.start.max(column.start + shift)
-            };
-            let overlaps = open.columns.iter().map(overlap).enumerate().filter(|(_, overlap)| *overlap > 0.0);
-            overlaps.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(place, _)| place)
-        };
-        let places: Vec<_> = rest.columns.iter().map(place).collect::<Option<_>>()?;
-        (places.is_sorted_by(|a, b| a < b) && 2 * places.len() > open.columns.len()).then_some(places)
+    let place = |column: &Range<f32>| {
+        let overlap = |above: &Range<f32>| above.end.min(column.end) - above.start.max(column.start);
+        let overlaps = open.columns.iter().map(overlap).enumerate().filter(|(_, overlap)| *overlap > 0.0);
+        overlaps.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(place, _)| place)
     };
-    // The margins of facing pages differ.
-    let shift = open.columns.first()?.start - rest.columns.first()?.start;
-    with_shift(0.0).or_else(|| with_shift(shift).filter(|places| places.len() == open.columns.len()))
+    let places: Vec<_> = rest.columns.iter().map(place).collect::<Option<_>>()?;
+    (places.is_sorted_by(|a, b| a < b) && is_most(places.len(), open.columns.len())).then_some(places)
 }
 
-/// It repeats the names, is bold, or has words over a column of figures.
+/// It repeats a name, is bold, or has words over a column of figures.
 fn has_own_header(rest: &Table, names: &[String]) -> bool {
-    let [first, below @ ..] = &rest.rows[..] else { return true };
+    let labels = rest.rows.iter().take_while(|row| matches!(&row[..], [label] if label.columns > 1)).count();
+    let [first, below @ ..] = &rest.rows[labels..] else { return true };
     let is_over_figures = |(at, cell): (usize, &Cell)| {
         let mut column = below.iter().map(|row| row.get(at).map_or("", |cell| &cell.markdown));
         cell.markdown.contains(char::is_alphabetic) && !below.is_empty() && column.all(is_figure)
     };
     let has_figures = first.iter().any(|cell| is_figure(&cell.markdown));
-    first.iter().map(|cell| &cell.markdown).eq(names)
+    first.iter().zip(names).any(|(cell, name)| !name.is_empty() && cell.markdown == *name)
         || (!has_figures && first.iter().all(|cell| cell.is_header || cell.markdown.is_empty()))
         || (!has_figures && first.iter().enumerate().any(is_over_figures))
 }

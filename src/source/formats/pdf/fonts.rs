@@ -1,8 +1,8 @@
 //! The fonts of a page, and what a string in one of them says.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use lopdf::{Document, Object};
+use lopdf::{Dictionary, Document, Object};
 use unpdf::parser::backend::{GlyphAdvance, ObjectId, PdfBackend, RawBackend, ResourceScope};
 
 use crate::source::formats::docx::symbol;
@@ -15,9 +15,20 @@ pub const UNITS_PER_EM: f32 = 1000.0;
 /// Word writes a character of a symbol font as its place in the font plus 0xF000.
 const SYMBOL_PLACES: std::ops::RangeInclusive<char> = '\u{F020}'..='\u{F0FF}';
 
-/// By font and code, the glyphs that only their names tell. macOS maps a ligature to nothing, or to "↵".
+/// The flag of a font that has glyphs other than Latin letters (ISO 32000-1, table 123).
+const SYMBOLIC_FLAG: i64 = 1 << 2;
+/// A font with so many letters and digits sets text.
+const FEWEST_TEXT_GLYPHS: usize = 4;
+const DIGIT_NAMES: [&str; 10] =
+    ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"];
+
+/// What the fonts' glyph names tell that their character maps do not.
 #[derive(Default)]
-pub struct NamedGlyphs(HashMap<String, HashMap<u8, String>>);
+pub struct NamedGlyphs {
+    /// By font and code. macOS maps a ligature to nothing, or to "↵".
+    texts: HashMap<String, HashMap<u8, String>>,
+    pi_fonts: HashSet<String>,
+}
 
 pub struct Font {
     scope: ResourceScope,
@@ -63,7 +74,35 @@ impl NamedGlyphs {
             let name = String::from_utf8_lossy(font.get(b"BaseFont").ok()?.as_name().ok()?).into_owned();
             (!named.is_empty()).then_some((name, named))
         };
-        Self(document.objects.values().filter_map(of_font).collect())
+        let objects = || document.objects.values();
+        Self {
+            texts: objects().filter_map(of_font).collect(),
+            pi_fonts: objects().filter_map(|object| pi_font(object.as_dict().ok()?)).collect(),
+        }
+    }
+}
+
+/// The name of a font of signs from Advent's typesetter, which many journals use. Such a font names each sign after
+/// the character in whose place it stands, so that "−5%" passes for "25%".
+fn pi_font(descriptor: &Dictionary) -> Option<String> {
+    let name = str::from_utf8(descriptor.get(b"FontName").ok()?.as_name().ok()?).ok()?;
+    let glyphs = str::from_utf8(descriptor.get(b"CharSet").ok()?.as_str().ok()?).ok()?.split('/');
+    let is_pi = name.rsplit('+').any(|part| part.starts_with("Adv"))
+        && descriptor.get(b"Flags").ok()?.as_i64().ok()? & SYMBOLIC_FLAG != 0
+        && glyphs.filter(|glyph| glyph.len() == 1 || DIGIT_NAMES.contains(glyph)).count()
+            < FEWEST_TEXT_GLYPHS;
+    is_pi.then(|| name.to_owned())
+}
+
+/// Four signs are in the same places in all pi fonts. A character beyond Latin-1 is no place, and was named on purpose.
+fn pi_sign(named: char) -> char {
+    match named {
+        '¼' => '=',
+        'þ' => '+',
+        'ð' => '(',
+        'Þ' => ')',
+        '!'..='ÿ' => char::REPLACEMENT_CHARACTER,
+        _ => named,
     }
 }
 
@@ -104,7 +143,10 @@ impl<'a> Fonts<'a> {
     pub fn decode(&self, font: usize, codes: &[u8]) -> Vec<Letter> {
         let font = &self.loaded[font];
         let mut letters = self.as_mapped(font, codes);
-        if let Some(named) = self.named.0.get(&font.base_font).filter(|_| letters.len() == codes.len()) {
+        if self.named.pi_fonts.contains(&font.base_font) {
+            letters.iter_mut().for_each(|letter| letter.text = letter.text.chars().map(pi_sign).collect());
+        }
+        if let Some(named) = self.named.texts.get(&font.base_font).filter(|_| letters.len() == codes.len()) {
             let is_doubtful = |text: &str| !text.starts_with(|c: char| c.is_ascii() || c.is_alphabetic());
             for (letter, code) in
                 letters.iter_mut().zip(codes).filter(|(letter, _)| is_doubtful(&letter.text))
@@ -114,10 +156,11 @@ impl<'a> Fonts<'a> {
         }
         // The name is as in `ABCDEF+Wingdings-Regular` and `SymbolMT`.
         let mut parts = font.base_font.split(['+', '-', ',']).map(|part| part.trim_end_matches("MT"));
-        if let Some(family) = parts.find(|part| ["Symbol", "Wingdings"].contains(part)) {
+        if let Some(family) = parts.find(|part| *part == "Symbol" || part.starts_with("Wingdings")) {
             let known = |c: char| {
-                let known = SYMBOL_PLACES.contains(&c).then(|| symbol::character(family, c.into()));
-                known.filter(|&known| known != char::REPLACEMENT_CHARACTER).unwrap_or(c)
+                // Wingdings has no letters, so one that it names is a place too.
+                let is_place = SYMBOL_PLACES.contains(&c) || (family != "Symbol" && ('!'..='ÿ').contains(&c));
+                if is_place { symbol::character(family, c.into()) } else { c }
             };
             letters.iter_mut().for_each(|letter| letter.text = letter.text.chars().map(known).collect());
         }

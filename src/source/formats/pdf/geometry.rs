@@ -82,6 +82,10 @@ impl Bounds {
         (self.high.x - self.low.x).max(0.0) * (self.high.y - self.low.y).max(0.0)
     }
 
+    pub fn holds(self, point: Point) -> bool {
+        self.touches(Self::around(point, 0.0))
+    }
+
     pub fn touches(self, other: Self) -> bool {
         let Self { low, high } = self.intersection(other);
         low.x <= high.x && low.y <= high.y

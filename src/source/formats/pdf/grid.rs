@@ -10,6 +10,8 @@ const SLACK: f32 = 3.0;
 const LARGEST_DRIFT: f32 = 1.0;
 /// In points. The dots of a dotted border are longer, and the corners of a shape are not.
 const SHORTEST_PIECE: f32 = 0.1;
+/// In points. A shorter rule is within the slack of both its ends, and would cross by touching.
+const SHORTEST_BORDER: f32 = 2.0 * SLACK;
 /// Past this many rules in one direction, a page is a drawing or a map.
 const MOST_RULES: usize = 1000;
 
@@ -21,7 +23,7 @@ pub struct Border {
 }
 
 /// Borders that all hang together.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Grid {
     pub level: Vec<Border>,
     pub upright: Vec<Border>,
@@ -44,7 +46,18 @@ pub struct Area {
 }
 
 impl Border {
-    fn crosses(&self, other: &Self) -> bool {
+    /// Whether the two make a cross, and neither ends at the other.
+    pub fn runs_through(&self, other: &Self) -> bool {
+        let passes =
+            |border: &Self, at: f32| (border.along.start + SLACK..border.along.end - SLACK).contains(&at);
+        passes(self, other.at) && passes(other, self.at)
+    }
+
+    pub fn is_as_long_as(&self, other: &Self) -> bool {
+        (self.along.start - other.along.start).abs().max((self.along.end - other.along.end).abs()) < SLACK
+    }
+
+    pub fn crosses(&self, other: &Self) -> bool {
         let reaches =
             |border: &Self, at: f32| (border.along.start - SLACK..border.along.end + SLACK).contains(&at);
         reaches(self, other.at) && reaches(other, self.at)
@@ -94,7 +107,7 @@ fn borders(rules: impl Iterator<Item = [(f32, f32); 2]>) -> Vec<Border> {
         kept.along.end = if goes_on { kept.along.end.max(next.along.end) } else { kept.along.end };
         goes_on
     });
-    borders.retain(|border| border.along.end - border.along.start > 2.0 * SLACK);
+    borders.retain(|border| border.along.end - border.along.start > SHORTEST_BORDER);
     borders
 }
 

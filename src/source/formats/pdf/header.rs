@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::lines::{Line, Phrase, extend_cell, pitch};
+use super::lines::{LABEL_AND_VALUE, Line, Phrase, extend_cell, is_most, pitch};
+use super::seams;
 use super::unruled::{Candidate, TIGHT_PITCH_SHARE};
 
 /// Two levels of names, each wrapped, and a unit.
@@ -12,8 +13,6 @@ const MOST_LINES_BY_RULE_ALONE: usize = 3;
 /// In ems, between the lines of a header, and where a rule or padding comes between them.
 const WIDEST_PITCH: f32 = 1.7;
 const WIDEST_PADDED_PITCH: f32 = 2.8;
-/// In ems. A name may be this much wider than the values under it, at each end of the table.
-const WIDEST_OVERHANG: f32 = 5.0;
 /// A line whose size differs from the table's by more than this share is a title or a footnote.
 const SIZE_SLACK: f32 = 0.25;
 /// In ems. A name is centred over a group's cells, which are wider than their text by differing amounts.
@@ -33,7 +32,7 @@ pub fn lines(table: &Candidate, floor: usize) -> Range<usize> {
     let rows_of_figures = lines[limit..own.end].iter().filter(|line| line.has_figures()).count();
     // Most of them, not counting the lines on which their cells wrap.
     let has_figures = lines[limit].has_figures()
-        && 2 * rows_of_figures > lines[limit..own.end].iter().filter(|line| line.has_cells()).count();
+        && is_most(rows_of_figures, lines[limit..own.end].iter().filter(|line| line.has_cells()).count());
     let row_pitch = lines[limit..own.end].get(..2).map_or(0.0, |pair| pitch(&pair[0], &pair[1]));
     let has_stub = |line: &Line| line.phrases[0].left < table.columns.0[0].end;
     let goes_on = |at: usize| {
@@ -48,24 +47,18 @@ pub fn lines(table: &Candidate, floor: usize) -> Range<usize> {
     let by_rule = first_rule.filter(|&end| match end - start {
         // A rule under every row sets none apart.
         1 => start < own.start || (end + 1 < own.end && !table.is_ruled_above(end + 1)),
-        count => {
-            (count <= MOST_LINES_BY_RULE_ALONE && has_figures)
-                || lines[start..end].iter().all(Line::is_bold)
-                || (own.start + 1..end).all(goes_on)
-        }
+        count => (count <= MOST_LINES_BY_RULE_ALONE && has_figures) || (own.start + 1..end).all(goes_on),
     });
     let by_content = || {
-        let is_bold =
-            |at: usize| lines[at - 1].is_bold() && lines[at].is_bold() && !lines[own.end - 1].is_bold();
         let is_name = |&at: &usize| {
             let is_label = has_stub(&lines[at]) && !lines[at].has_cells();
-            !is_label && (is_bold(at) || (has_figures && goes_on(at)))
+            !is_label && has_figures && goes_on(at)
         };
         let end = (own.start + 1..limit).find(|at| !is_name(at)).unwrap_or(limit);
         let is_joined =
             start < own.start && (has_figures || lines[own.start].is_bold() || !has_stub(&lines[own.start]));
-        // Two columns are as often labels and values.
-        let is_sure = is_joined || end > own.start + 1 || (has_figures && table.columns.0.len() > 2);
+        let is_sure =
+            is_joined || end > own.start + 1 || (has_figures && table.columns.0.len() > LABEL_AND_VALUE);
         if is_sure { start..end } else { own.start..own.start }
     };
     by_rule.map_or_else(by_content, |end| start..end)
@@ -73,19 +66,17 @@ pub fn lines(table: &Candidate, floor: usize) -> Range<usize> {
 
 /// Names that span columns do not line up with the table, and so stand above its own lines.
 fn first_line(table: &Candidate, floor: usize) -> usize {
-    let (lines, own, extent) = (table.lines, table.taken(), table.columns.extent());
+    let (lines, own) = (table.lines, table.taken());
     let (size, lacks_names) = (lines[own.start].size, lines[own.start].has_figures());
     let is_candidate = |&at: &usize| {
-        let (line, overhang) = (&lines[at], WIDEST_OVERHANG * size);
-        let is_within =
-            |phrase: &Phrase| extent.start - overhang < phrase.left && phrase.right < extent.end + overhang;
+        let line = &lines[at];
         let is_under_top_rule = table.is_ruled_above(at + 1) && !(lacks_names && at + 1 == own.start);
         !line.is_table()
             && !line.has_figures()
             && !is_under_top_rule
             && (line.size - size).abs() < SIZE_SLACK * size
             && (0.0..WIDEST_PADDED_PITCH).contains(&pitch(line, &lines[at + 1]))
-            && line.phrases.iter().all(|phrase| is_within(phrase) && !phrase.markdown.contains(": "))
+            && line.phrases.iter().all(|phrase| !phrase.markdown.contains(": "))
             && (line.has_cells() || line.phrases[0].left > table.columns.0[0].end || {
                 table.columns.under(&line.phrases[0].stretch()).len() == 1 && at + 1 < own.start
             })
@@ -108,7 +99,8 @@ pub fn names(table: &Candidate, header: Range<usize>) -> Vec<String> {
     let mut names = vec![String::new(); table.columns.0.len()];
     // From the bottom up, since the names below tell how far a group reaches.
     for at in header.rev() {
-        let phrases = &table.lines[at].phrases;
+        let whole = table.lines[at].phrases.iter().cloned();
+        let phrases = &Vec::from_iter(whole.flat_map(|phrase| seams::parts(phrase, &table.columns.0)));
         let homes = homes(table, phrases);
         let (mut parts, mut taken_to) = (vec![String::new(); names.len()], 1);
         for (index, phrase) in phrases.iter().enumerate() {

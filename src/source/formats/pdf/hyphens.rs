@@ -8,6 +8,8 @@ use crate::text::is_stop_word;
 
 /// Stands after a hyphen for the end of a line, which a row of a table cannot hold.
 pub const LINE_END_IN_CELL: &str = "\u{2060}";
+/// In bytes. A known word that is no longer, such as "for", is as often part of another.
+const LONGEST_SYLLABLE: usize = 3;
 
 /// "reim-" and "bursement" become one word. The document's other words tell when the hyphen is the word's own.
 pub fn join_broken_words(pages: &mut [Option<String>]) {
@@ -25,7 +27,7 @@ pub fn join_broken_words(pages: &mut [Option<String>]) {
         // Short words such as "in" and "for" are also syllables, but not between two hyphens, as in "end-to-end".
         let is_link = |word: &str, beside: &str| !beside.is_empty() && (is_stop_word(word) || is_known(word));
         let is_compound = is_known(&hyphenated)
-            || [head, tail].iter().all(|half| half.len() > 3 && is_known(half))
+            || [head, tail].iter().all(|half| half.len() > LONGEST_SYLLABLE && is_known(half))
             || is_link(head, before)
             || is_link(tail, after);
         let is_name = head.chars().all(char::is_uppercase);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use unpdf::parser::bidi;
 
 use super::hyphens::LINE_END_IN_CELL;
-use super::layout::Table;
+use super::layout::Block;
 use super::seams::{NARROWEST_SEAM, Seam};
 use super::words::{PHRASE_GAP, WORD_GAP, Word};
 use crate::source::formats::marks::{self, Marks, Script};
@@ -23,8 +23,10 @@ const SCRIPT_GAP: Range<f32> = -1.0..0.4;
 /// How far a superscript and a subscript stand above the baseline. Further off is another line.
 const RAISED: Range<f32> = 0.15..0.65;
 const LOWERED: Range<f32> = -0.65..-0.08;
+/// In columns. So few are as often labels and their values as a table with a header.
+pub const LABEL_AND_VALUE: usize = 2;
 
-/// Words that follow each other on a line with no wide gap, or else a whole table with ruled cells.
+/// Words that follow each other on a line with no wide gap, or else all that some rules frame.
 #[derive(Clone)]
 pub struct Phrase {
     pub left: f32,
@@ -34,7 +36,8 @@ pub struct Phrase {
     pub is_bold: bool,
     /// It is a running head or a page's number.
     pub is_marginal: bool,
-    pub table: Option<Table>,
+    /// The ruled tables or the panels that it stands for.
+    pub framed: Vec<Block>,
     /// Its place in the order of drawing.
     pub order: usize,
     pub markdown: String,
@@ -78,7 +81,7 @@ impl Line {
     }
 
     pub fn is_table(&self) -> bool {
-        self.phrases.iter().any(|phrase| phrase.table.is_some())
+        self.phrases.iter().any(|phrase| !phrase.framed.is_empty())
     }
 
     pub fn is_bold(&self) -> bool {
@@ -104,9 +107,13 @@ impl Line {
     pub fn has_cells(&self) -> bool {
         match &self.phrases[..] {
             [label, _] => !is_list_label(&label.markdown),
-            phrases => phrases.len() > 2,
+            phrases => phrases.len() > LABEL_AND_VALUE,
         }
     }
+}
+
+pub fn is_most(part: usize, whole: usize) -> bool {
+    2 * part > whole
 }
 
 /// From one baseline down to the next, in ems.
@@ -191,9 +198,13 @@ fn pieces<'a>(words: impl IntoIterator<Item = &'a Word>) -> Vec<Piece> {
     pieces
 }
 
+pub fn is_hangul(c: char) -> bool {
+    ('가'..='힣').contains(&c)
+}
+
 /// Justified Chinese has gaps between its characters. In Korean they are spaces.
 fn is_spaced(left: &Word, right: &Word) -> bool {
-    let is_spaceless = |c: char| is_unspaced(c) && !('가'..='힣').contains(&c);
+    let is_spaceless = |c: char| is_unspaced(c) && !is_hangul(c);
     left.gap_to(right) > WORD_GAP
         && !(left.text.ends_with(is_spaceless) && right.text.starts_with(is_spaceless))
 }
@@ -236,7 +247,11 @@ fn phrases(line: &[Piece]) -> Vec<Phrase> {
         let Word { left, right, y, size, is_bold, is_struck, order, .. } = *span;
         let gap =
             phrases.last().map_or(f32::INFINITY, |(phrase, _)| (left - phrase.right) / size.max(phrase.size));
-        if gap > PHRASE_GAP {
+        // Accounts set the sign at the left of its figure's column.
+        let is_amount = previous.is_some_and(|sign| matches!(sign.text.trim(), "$" | "€" | "£" | "¥"))
+            && phrases.last().is_some_and(|(_, runs)| runs.len() == 1)
+            && is_figure(&span.text);
+        if gap > PHRASE_GAP && !is_amount {
             let phrase = Phrase {
                 left,
                 right,
@@ -244,7 +259,7 @@ fn phrases(line: &[Piece]) -> Vec<Phrase> {
                 size,
                 is_bold,
                 is_marginal: false,
-                table: None,
+                framed: Vec::new(),
                 order,
                 markdown: String::new(),
                 seams: Vec::new(),
@@ -257,7 +272,7 @@ fn phrases(line: &[Piece]) -> Vec<Phrase> {
             true => gap < SCRIPT_GAP.start && *script == Script::Baseline,
             false => gap > WORD_GAP && previous.is_none_or(|previous| is_spaced(previous, span)),
         };
-        let is_seam = is_apart && gap > NARROWEST_SEAM && !runs.is_empty();
+        let is_seam = is_apart && !is_amount && gap > NARROWEST_SEAM && !runs.is_empty();
         if is_seam || !seams.is_empty() {
             let before: String = runs.iter().map(|(_, text)| text.as_str()).collect();
             let words = before.split_whitespace().count();

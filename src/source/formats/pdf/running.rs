@@ -1,4 +1,4 @@
-//! Running headers and footers, which would otherwise match a search on every page.
+//! Running headers and footers, which would otherwise match a search on every page, and the numbers of lines.
 
 use std::collections::HashMap;
 
@@ -20,6 +20,31 @@ const LARGEST_SHIFT: f32 = 6.0;
 const WORDS_AT_END: usize = 4;
 /// In bytes. A longer line that ends with a number is the text's own.
 const LONGEST_NUMBERED_LINE: usize = 50;
+/// A transcript or a bill numbers some 25 lines to the page.
+const FEWEST_NUMBERED_LINES: usize = 15;
+/// One in this many lines of numbered text is empty or goes on with a sentence. The items of a list do not.
+const LINES_PER_RUN_ON: usize = 5;
+/// In words. An item of a list may start with a small letter too, but is short.
+const LONGEST_ITEM: usize = 4;
+
+/// They would stand in the middle of sentences, and make a table of the page.
+pub fn remove_line_numbers(lines: &mut Vec<Line>) {
+    let number = |line: &Line| line.phrases[0].markdown.parse::<u16>().ok().map(u32::from);
+    let goes_on = |line: &&Line| match &line.phrases[..] {
+        [_, text] => text.is_run_on() && text.markdown.split(' ').count() > LONGEST_ITEM,
+        phrases => phrases.len() == 1,
+    };
+    for run in lines.chunk_by_mut(|a, b| number(a).is_some_and(|above| number(b) == Some(above + 1))) {
+        let has_text = run.iter().any(|line| line.phrases.len() > 1);
+        if has_text
+            && run.len() >= FEWEST_NUMBERED_LINES
+            && LINES_PER_RUN_ON * run.iter().filter(goes_on).count() >= run.len()
+        {
+            run.iter_mut().for_each(|line| drop(line.phrases.remove(0)));
+        }
+    }
+    lines.retain(|line| !line.phrases.is_empty());
+}
 
 /// Leaves the first of each, so that its words can still be found, and marks what it leaves in the margins.
 pub fn remove_repeats(mut pages: Vec<Option<&mut Vec<Line>>>) {

@@ -1,8 +1,12 @@
 //! Text that was recognised in a picture, as words that are laid out as a PDF's own are.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::geometry::{Point, Rule};
+use super::lines::{is_hangul, is_most};
 use super::words::{Layer, Word, as_drawn};
 use crate::text::is_unspaced;
 
@@ -10,6 +14,8 @@ use crate::text::is_unspaced;
 const SIZE_SPREAD: f32 = 1.35;
 /// In ems, from the middle of a line's ink down to its baseline.
 const BASELINE_BELOW_MIDDLE: f32 = 0.3;
+/// Fewer numbers with a letter in them may be codes.
+const FEWEST_SLIPS: usize = 3;
 
 /// One page, upright. Places are in points from its top left corner.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -27,6 +33,19 @@ pub struct Span {
     pub top: f32,
     pub right: f32,
     pub bottom: f32,
+}
+
+/// Whether another program's OCR of some pages is bad enough to do again: on average each has a number with a letter in
+/// it, as "20I5" has. The text must be in a script that kb's own OCR reads.
+pub fn is_misrecognised(pages: &[&str]) -> bool {
+    static SLIP: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\d\d[IlO]\d|\d[IlO]\d\d").expect("the pattern is valid"));
+    let letters = || pages.iter().flat_map(|page| page.chars()).filter(|c| c.is_alphabetic());
+    pages.iter().flat_map(|page| SLIP.find_iter(page)).count() >= pages.len().max(FEWEST_SLIPS)
+        && is_most(
+            letters().filter(|&c| c.is_ascii() || (is_unspaced(c) && !is_hangul(c))).count(),
+            letters().count(),
+        )
 }
 
 /// The height that most of the text has.

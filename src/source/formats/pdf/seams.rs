@@ -23,15 +23,17 @@ pub fn open(lines: &mut [Line]) {
     for (at, guide) in downward.clone().chain(downward.rev().map(|(lower, upper)| (upper, lower))) {
         let Ok([line, guide]) = lines.get_disjoint_mut([at, guide]) else { continue };
         if guide.has_cells() && (line.y - guide.y).abs() < WIDEST_PITCH * line.size {
+            let cells: Vec<_> = guide.phrases.iter().map(Phrase::stretch).collect();
             line.phrases = std::mem::take(&mut line.phrases)
                 .into_iter()
-                .flat_map(|phrase| parts(phrase, guide))
+                .flat_map(|phrase| parts(phrase, &cells))
                 .collect();
         }
     }
 }
 
-fn parts(mut phrase: Phrase, guide: &Line) -> Vec<Phrase> {
+/// `guide` has the stretches that the cells of another row, or the columns, cover.
+pub fn parts(mut phrase: Phrase, guide: &[Range<f32>]) -> Vec<Phrase> {
     let mut parts = Vec::new();
     while let Some(at) = phrase.seams.iter().position(|seam| is_between_cells(&phrase, seam, guide)) {
         let Seam { words, gap } = phrase.seams[at].clone();
@@ -43,7 +45,7 @@ fn parts(mut phrase: Phrase, guide: &Line) -> Vec<Phrase> {
             seams: later
                 .map(|seam| Seam { words: seam.words.saturating_sub(words).max(1), ..seam })
                 .collect(),
-            table: None,
+            framed: Vec::new(),
             ..phrase
         };
         phrase.markdown.pop();
@@ -55,10 +57,9 @@ fn parts(mut phrase: Phrase, guide: &Line) -> Vec<Phrase> {
 }
 
 /// The guide has a cell under each side of the seam, and none under all of it.
-fn is_between_cells(phrase: &Phrase, Seam { gap, .. }: &Seam, guide: &Line) -> bool {
-    let has_cell =
-        |side: Range<f32>| guide.phrases.iter().any(|cell| cell.left < side.end && side.start < cell.right);
+fn is_between_cells(phrase: &Phrase, Seam { gap, .. }: &Seam, guide: &[Range<f32>]) -> bool {
+    let has_cell = |side: Range<f32>| guide.iter().any(|cell| cell.start < side.end && side.start < cell.end);
     has_cell(phrase.left..gap.start)
         && has_cell(gap.end..phrase.right)
-        && !guide.phrases.iter().any(|cell| cell.left < gap.start && gap.end < cell.right)
+        && !guide.iter().any(|cell| cell.start < gap.start && gap.end < cell.end)
 }

@@ -6,7 +6,7 @@ use super::columns::{Columns, MOST_COLUMNS};
 use super::grid::Border;
 use super::header;
 use super::layout::{Table, header_row};
-use super::lines::{Line, Phrase, extend_cell, pitch};
+use super::lines::{LABEL_AND_VALUE, Line, Phrase, extend_cell, is_figure, is_most, pitch};
 use crate::source::formats::table::Cell;
 
 /// In ems. Rows that are further apart belong to different tables.
@@ -17,10 +17,21 @@ const WIDEST_WRAP_PITCH: f32 = 1.5;
 const CENTRED_LABEL_PITCH: f32 = 0.9;
 /// Lines that are closer than this share of the distance between rows are in one row.
 pub const TIGHT_PITCH_SHARE: f32 = 0.85;
+/// The first row may stand further from the header than the others do from each other.
+const FEWEST_ROWS_FOR_PITCH: usize = 3;
 /// In ems. A label between rows stands this near to both, and a heading between two tables further off.
 const WIDEST_LABEL_PITCH: f32 = 2.6;
 /// A rule that parts the rows runs under this share of the table, and a shorter one under some of its columns.
 const LEAST_RULED_SHARE: f32 = 0.8;
+
+/// Where a table falls into pieces with differing columns, only one with this share of its lines is believed.
+const LEAST_WHOLE_SHARE: f32 = 2.0 / 3.0;
+/// So is one with this many rows that keep to its header.
+const FEWEST_SURE_ROWS: usize = 8;
+/// Two rows of words line up by chance, as do the parts of a formula or of a page's foot.
+const FEWEST_PLAIN_ROWS: usize = 3;
+/// In ems. A column as wide beside a label is a paragraph's.
+const NARROWEST_PARAGRAPH: f32 = 18.0;
 
 /// Some lines in reading order, with the columns and rules of the table that is among them.
 pub struct Candidate<'a> {
@@ -33,25 +44,57 @@ pub struct Candidate<'a> {
     labels: Vec<usize>,
 }
 
-/// Each table, with the lines that it takes.
-pub fn tables(lines: &[Line], rules: &[Border]) -> Vec<(Range<usize>, Table)> {
-    let (mut tables, mut at) = (Vec::<(Range<usize>, Table)>::new(), 0);
+/// What some lines that line up are read as.
+pub enum Reading {
+    Table(Table),
+    /// Labels with their text, or what lines up by chance. As a table they would say no more, and might be cut short.
+    Items,
+    /// The rows of a table that keep to no one set of columns.
+    LooseRows,
+}
+
+/// Each run of lines that line up.
+pub fn tables(lines: &[Line], rules: &[Border]) -> Vec<(Range<usize>, Reading)> {
+    let (mut found, mut at) = (Vec::<(Range<usize>, Candidate)>::new(), 0);
     while at < lines.len() {
         let Some(body) = Candidate::starting_at(at, lines, rules) else {
             at += 1;
             continue;
         };
         // A header whose names span columns lines up as a table of its own.
-        let mut earlier = tables.iter().rev().map(|(taken, _)| taken);
-        let floor =
-            earlier.find(|taken| !header::may_be(&lines[(*taken).clone()])).map_or(0, |taken| taken.end);
+        let mut earlier = found.iter().rev().map(|(header, body)| header.start..body.taken().end);
+        let floor = earlier.find(|taken| !header::may_be(&lines[taken.clone()])).map_or(0, |taken| taken.end);
         let header = header::lines(&body, floor);
-        tables.retain(|(taken, _)| taken.end <= header.start);
+        found.retain(|(_, body)| body.taken().end <= header.start);
         let body = body.without(&header);
         at = body.taken().end;
-        tables.push((header.start..at, body.into_table(header)));
+        found.push((header, body));
     }
-    tables
+    let mut readings = Vec::new();
+    for pieces in found.chunk_by(|(_, upper), (header, lower)| header.is_empty() && upper.breaks_into(lower))
+    {
+        let all = pieces[0].0.start..pieces[pieces.len() - 1].1.taken().end;
+        for (header, body) in pieces {
+            let taken = header.start..body.taken().end;
+            let reading = if header.is_empty() && body.is_list() {
+                Reading::Items
+            } else if body.joins_figures() {
+                Reading::LooseRows
+            } else if (taken.len() as f32) < LEAST_WHOLE_SHARE * all.len() as f32
+                && (header.is_empty() || body.rows.len() < FEWEST_SURE_ROWS)
+            {
+                if lines[all.clone()].iter().any(Line::has_figures) {
+                    Reading::LooseRows
+                } else {
+                    Reading::Items
+                }
+            } else {
+                Reading::Table(body.table(header.clone()))
+            };
+            readings.push((taken, reading));
+        }
+    }
+    readings
 }
 
 impl<'a> Candidate<'a> {
@@ -63,14 +106,14 @@ impl<'a> Candidate<'a> {
         let (mut table, mut row_pitch) = (Self { lines, rules, columns, rows, labels: Vec::new() }, 0.0);
         for at in start + 1..lines.len() {
             let (line, pitch) = (&lines[at], pitch(&lines[at - 1], &lines[at]));
-            if line.is_table() || !(0.0..WIDEST_ROW_PITCH).contains(&pitch) {
+            if line.is_table() || table.is_next_header(at) || !(0.0..WIDEST_ROW_PITCH).contains(&pitch) {
                 break;
             }
             let wider = table.columns.with(line);
-            let fits =
-                (table.columns.0.len().max(line.phrases.len())..=MOST_COLUMNS).contains(&wider.0.len());
-            // A header may stand further from the first row than rows do from each other.
-            let is_tight = table.rows.len() > 2 && pitch < TIGHT_PITCH_SHARE * row_pitch;
+            let fits = (table.columns.0.len().max(line.phrases.len())..=MOST_COLUMNS)
+                .contains(&wider.0.len())
+                || table.is_full_in(&wider, at);
+            let is_tight = table.rows.len() >= FEWEST_ROWS_FOR_PITCH && pitch < TIGHT_PITCH_SHARE * row_pitch;
             let is_centred_label = pitch < CENTRED_LABEL_PITCH && !line.has_cells();
             if fits && (is_centred_label || (pitch < WIDEST_WRAP_PITCH && table.is_wrapped(at, is_tight))) {
                 table.rows.last_mut()?.end = at + 1;
@@ -90,8 +133,68 @@ impl<'a> Candidate<'a> {
         (table.rows.len() > 1).then_some(table)
     }
 
+    /// Whether the lines of `next` go on where these end, as evenly as rows do, but not in the same columns.
+    fn breaks_into(&self, next: &Self) -> bool {
+        let (own, start) = (self.taken(), next.taken().start);
+        let pitch_above = |at: usize| pitch(&self.lines[at - 1], &self.lines[at]);
+        let widest =
+            (own.start + 1..own.end).chain(start + 1..next.taken().end).map(pitch_above).fold(0.0, f32::max);
+        own.end == start
+            && self.columns.0.len() != next.columns.0.len()
+            && (0.0..widest / TIGHT_PITCH_SHARE).contains(&pitch_above(start))
+            && !next.is_ruled_above(start)
+            && !self.lines[start].is_bold()
+    }
+
+    /// Whether most rows have two figures in one column, as when a name over two columns was taken for a cell.
+    fn joins_figures(&self) -> bool {
+        let are_joined = |pair: &[Phrase]| {
+            pair.iter().all(|phrase| is_figure(&phrase.markdown))
+                && self.columns.index_of(&pair[0]) == self.columns.index_of(&pair[1])
+        };
+        let joined = self.rows.iter().filter(|row| self.lines[row.start].phrases.windows(2).any(are_joined));
+        is_most(joined.count(), self.rows.len())
+    }
+
+    /// Whether it is words without rules, and only labels beside paragraphs, four cells, or one column that varies.
+    fn is_list(&self) -> bool {
+        let lines = &self.lines[self.taken()];
+        let is_wide = |column: &Range<f32>| column.end - column.start > NARROWEST_PARAGRAPH * lines[0].size;
+        let is_paragraph = matches!(&self.columns.0[..], [_, text] if is_wide(text))
+            && lines.iter().any(|line| line.phrases.len() == 1);
+        let rows: Vec<_> = self.rows.iter().map(|row| self.cells(row.clone())).collect();
+        let varies = |&column: &usize| {
+            let mut texts = rows.iter().map(|row| &row[column].markdown).filter(|text| !text.is_empty());
+            texts.next().is_some_and(|first| texts.any(|text| text != first))
+        };
+        let is_chance = (self.columns.0.len() == LABEL_AND_VALUE && rows.len() < FEWEST_PLAIN_ROWS)
+            || (0..self.columns.0.len()).filter(varies).count() < LABEL_AND_VALUE;
+        (is_paragraph || is_chance)
+            && !lines[0].is_bold()
+            && !lines.iter().any(Line::has_figures)
+            && !self.taken().any(|at| self.is_ruled_above(at))
+    }
+
     pub fn taken(&self) -> Range<usize> {
         self.rows[0].start..self.rows[self.rows.len() - 1].end
+    }
+
+    /// Whether bold names under a rule follow rows of figures.
+    fn is_next_header(&self, at: usize) -> bool {
+        let line = &self.lines[at];
+        line.is_bold()
+            && line.phrases.len() > LABEL_AND_VALUE
+            && !line.has_figures()
+            && self.lines[at - 1].has_figures()
+            && self.is_ruled_above(at)
+    }
+
+    /// A value that is set to the right among others set to the left passes for a column, until a long one joins them.
+    /// Each line up to `last` then has one cell in each column.
+    fn is_full_in(&self, fewer: &Columns, last: usize) -> bool {
+        let is_full =
+            |line: &Line| line.phrases.iter().map(|phrase| fewer.index_of(phrase)).eq(0..fewer.0.len());
+        self.lines[self.taken().start..=last].iter().all(is_full)
     }
 
     /// The rules between a line and the text above it.
@@ -111,20 +214,14 @@ impl<'a> Candidate<'a> {
     }
 
     /// Whether a line holds the rest of some cells above it. It then goes on with their sentences, or is words that
-    /// stand closer than rows do, or words in a few columns other than the first.
+    /// stand closer than rows do, or words in a few columns other than the first that are no label and value.
     fn is_wrapped(&self, at: usize, is_tight: bool) -> bool {
         let (phrases, width) = (&self.lines[at].phrases, self.columns.0.len());
         let is_words = phrases.iter().all(|phrase| phrase.markdown.contains(char::is_alphabetic));
-        let is_sparse = 2 * phrases.len() <= width && self.columns.index_of(&phrases[0]) > 0;
-        let opening = &self.lines[self.rows[self.rows.len() - 1].start].phrases[0];
-        let is_wrapped = match phrases.len() < width {
-            true => phrases.iter().all(Phrase::is_run_on) || (is_words && (is_tight || is_sparse)),
-            false => {
-                phrases.iter().all(|phrase| phrase.markdown.starts_with(char::is_lowercase))
-                    && opening.markdown.starts_with(char::is_uppercase)
-                    && self.lines[at - 1].phrases.iter().all(|phrase| phrase.markdown.contains(' '))
-            }
-        };
+        let is_field = matches!(&phrases[..], [label, value] if (label.is_bold && !value.is_bold) || label.markdown.ends_with(':'));
+        let is_sparse = !is_most(phrases.len(), width) && self.columns.index_of(&phrases[0]) > 0 && !is_field;
+        let is_wrapped = phrases.len() < width
+            && (phrases.iter().all(Phrase::is_run_on) || (is_words && (is_tight || is_sparse)));
         is_wrapped && !self.labels.contains(&(at - 1)) && !self.is_ruled_above(at)
     }
 
@@ -181,16 +278,16 @@ impl<'a> Candidate<'a> {
         }
     }
 
-    fn into_table(self, header: Range<usize>) -> Table {
+    fn table(&self, header: Range<usize>) -> Table {
         let mut rows: Vec<_> = self.rows.iter().map(|row| self.cells(row.clone())).collect();
         self.repeat_group_labels(&mut rows);
         if header.is_empty() {
             let is_bold = self.lines[self.rows[0].clone()].iter().all(Line::is_bold);
             rows[0].iter_mut().for_each(|cell| cell.is_header = is_bold);
         } else {
-            rows.insert(0, header_row(header::names(&self, header)));
+            rows.insert(0, header_row(header::names(self, header)));
         }
-        Table { rows, columns: self.columns.0 }
+        Table { rows, columns: self.columns.0.clone() }
     }
 
     fn cells(&self, row: Range<usize>) -> Vec<Cell> {
@@ -203,9 +300,10 @@ impl<'a> Candidate<'a> {
 
     /// Where rules part the rows into groups, a group's one label in the first column is that of all its rows.
     fn repeat_group_labels(&self, rows: &mut [Vec<Cell>]) {
+        let height = rows.len();
         let inner = (1..rows.len()).filter(|&row| self.is_ruled_above(self.rows[row].start));
         let bounds: Vec<_> = [0].into_iter().chain(inner).chain([rows.len()]).collect();
-        for group in bounds.windows(2).filter(|_| bounds.len() > 2) {
+        for group in bounds.windows(2).filter(|group| group[1] - group[0] < height) {
             let group = &mut rows[group[0]..group[1]];
             let labels: Vec<_> =
                 group.iter().map(|row| &row[0].markdown).filter(|text| !text.is_empty()).collect();

@@ -40,8 +40,10 @@ const FURTHEST_OVERPRINT_SHARE: f32 = 0.3;
 const LARGEST_DRIFT: f32 = 0.5;
 /// Above the baseline: over an underline, and under the tops of small letters.
 const STRIKE_HEIGHT: Range<f32> = 0.16..0.5;
-/// A strike ends this near to its letters, or to the space after them.
+/// A strike ends this near to its letters.
 const STRIKE_SLACK: f32 = 0.2;
+/// Or it goes on through the space after them.
+const STRIKE_OVERRUN: f32 = 0.4;
 /// Fewer gaps between letters do not tell their tracking.
 const FEWEST_GAPS: usize = 3;
 /// A space is narrower, and some fonts leave that without a name too.
@@ -81,6 +83,10 @@ impl Word {
             && (self.is_bold, self.is_struck) == (next.is_bold, next.is_struck)
     }
 
+    pub fn middle(&self) -> f32 {
+        self.left.midpoint(self.right)
+    }
+
     pub fn gap_to(&self, next: &Self) -> f32 {
         (next.left - self.right) / self.size.max(next.size)
     }
@@ -91,7 +97,7 @@ impl Word {
 }
 
 /// The direction with the most text is first.
-pub fn layers(Drawing { glyphs, rules, squares, .. }: Drawing) -> Vec<Layer> {
+pub fn layers(Drawing { glyphs, rules, squares, dark_squares, .. }: Drawing) -> Vec<Layer> {
     let mut by_direction: BTreeMap<i32, Vec<Glyph>> = BTreeMap::new();
     for glyph in glyphs.into_iter().filter(|glyph| glyph.size.is_normal()) {
         let (degrees, square) =
@@ -104,7 +110,7 @@ pub fn layers(Drawing { glyphs, rules, squares, .. }: Drawing) -> Vec<Layer> {
     let layer = |(degrees, glyphs): (i32, Vec<Glyph>)| {
         let upright = Matrix::rotation(-degrees as f32);
         let turned = |point: Point| upright.point(point.x, point.y);
-        let rules: Vec<_> = match degrees % 90 {
+        let mut rules: Vec<_> = match degrees % 90 {
             0 => rules.iter().map(|&Rule(from, to)| Rule(turned(from), turned(to))).collect(),
             _ => Vec::new(),
         };
@@ -119,7 +125,7 @@ pub fn layers(Drawing { glyphs, rules, squares, .. }: Drawing) -> Vec<Layer> {
         remove_leaders(&mut letters);
         mark_unknown_signs(&mut letters);
         let mut words = words(&letters);
-        words.extend(check_boxes::words(&squares, upright, &rules, &words));
+        words.extend(check_boxes::words(&squares, &dark_squares, upright, &mut rules, &words));
         Layer { words, rules }
     };
     directions.into_iter().map(layer).collect()
@@ -153,14 +159,14 @@ fn mark_strikes(letters: &mut [Word], rules: &[Rule]) {
         let below = by_height[lowest..].iter_mut().take_while(|letter| letter.y < from.y);
         let mut crossed: Vec<_> = below
             .filter(|letter| STRIKE_HEIGHT.contains(&((from.y - letter.y) / letter.size)))
-            .filter(|letter| (left..right).contains(&letter.left.midpoint(letter.right)))
+            .filter(|letter| (left..right).contains(&letter.middle()))
             .collect();
         crossed.sort_by(|a, b| a.left.total_cmp(&b.left));
         let Some((first, last)) = crossed.first().zip(crossed.last()) else { continue };
         // The outline of a letter may be drawn too, and the bar of its "e" falls short at both ends.
         let slack = if crossed.len() == 1 { TOUCHING } else { STRIKE_SLACK };
         if (-slack..STRIKE_SLACK).contains(&((first.left - left) / first.size))
-            && (-slack..2.0 * STRIKE_SLACK).contains(&((right - last.right) / last.size))
+            && (-slack..STRIKE_OVERRUN).contains(&((right - last.right) / last.size))
             && crossed.iter().any(|letter| letter.text.contains(char::is_alphanumeric))
             && crossed.windows(2).all(|pair| pair[0].gap_to(pair[1]) < PHRASE_GAP)
         {
@@ -169,22 +175,17 @@ fn mark_strikes(letters: &mut [Word], rules: &[Rule]) {
     }
 }
 
-/// A glyph that its font does not name may be a minus, a "<" or a currency's sign if it opens a number. The number
-/// must then not pass for a plain one.
+/// A lone glyph that its font does not name may be a minus, a "<" or a tick. What is left must not pass for the whole.
 fn mark_unknown_signs(letters: &mut [Word]) {
-    for at in 0..letters.len().saturating_sub(1) {
-        let touches = |left: &Word, right: &Word| {
-            left.gap_to(right).abs() < WORD_GAP && (left.y - right.y).abs() < left.size
-        };
-        let (sign, digit) = (&letters[at], &letters[at + 1]);
-        let is_within_word = at > 0 && !letters[at - 1].is_space() && touches(&letters[at - 1], sign);
-        let is_seen = sign.text.is_empty() && sign.right - sign.left > NARROWEST_SIGN * sign.size;
-        if is_seen
-            && digit.text.starts_with(|c: char| c.is_ascii_digit())
-            && touches(sign, digit)
-            && !is_within_word
+    let is_unnamed = |letter: &Word| letter.text.is_empty();
+    for run in letters
+        .chunk_by_mut(|a, b| is_unnamed(a) && is_unnamed(b) && a.is_level_with(b) && a.gap_to(b) < WORD_GAP)
+    {
+        if let [sign] = run
+            && is_unnamed(sign)
+            && sign.right - sign.left > NARROWEST_SIGN * sign.size
         {
-            letters[at].text.push(char::REPLACEMENT_CHARACTER);
+            sign.text.push(char::REPLACEMENT_CHARACTER);
         }
     }
 }
@@ -242,11 +243,15 @@ fn words(letters: &[Word]) -> Vec<Word> {
 fn tracking(run: &[Word]) -> f32 {
     let between_letters =
         run.windows(2).filter(|pair| pair.iter().all(|letter| letter.text.starts_with(char::is_alphabetic)));
-    let mut gaps: Vec<_> = between_letters.map(|pair| pair[0].gap_to(&pair[1])).collect();
-    gaps.sort_by(f32::total_cmp);
+    let gaps: Vec<_> = between_letters.map(|pair| pair[0].gap_to(&pair[1])).collect();
     // Low, so that a run of short words does not pass for one.
-    let usual = gaps.get(gaps.len() / 4).copied().filter(|_| gaps.len() >= FEWEST_GAPS);
+    let usual = (gaps.len() >= FEWEST_GAPS).then(|| lower_quartile(gaps)).flatten();
     usual.filter(|gap| (0.0..WIDEST_TRACKING).contains(gap)).unwrap_or(0.0)
+}
+
+pub fn lower_quartile(mut values: Vec<f32>) -> Option<f32> {
+    values.sort_by(f32::total_cmp);
+    values.get(values.len() / 4).copied()
 }
 
 /// TeX writes "é" as an accent, and then a letter under it.
