@@ -159,6 +159,15 @@ fn each_table_in_one_frame_has_its_own_header() {
 }
 
 #[test]
+fn a_table_that_is_mostly_bold_has_one_row_of_names() {
+    let bold = boxed(700, &[&["Boat", "Port", "Crew"], &["Tern", "Wick", "2"], &["Skua", "Oban", "4"]])
+        .replace("/C", "/X");
+    let page = bold + &boxed(658, &[&["Auk", "Ayr", "3"]]);
+    let (text, _) = read(with_resource(&page, "Font", |_| font("Courier-Bold").into()));
+    assert!(text.contains("| Boat | Port | Crew | | --- | --- | --- | | Tern | Wick | 2 |"), "{text}");
+}
+
+#[test]
 fn rows_without_rules_between_them_stay_apart_where_one_cell_wraps() {
     let page = drawn(&[(50, 700, "Job"), (150, 700, "Work"), (300, 700, "Cost")])
         + &drawn(&[

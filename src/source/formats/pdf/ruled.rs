@@ -36,6 +36,10 @@ struct Filled {
 }
 
 impl Filled {
+    fn is_bold(&self) -> bool {
+        self.lines.iter().all(Line::is_bold)
+    }
+
     fn markdown(&self) -> String {
         let mut text = String::new();
         self.lines.iter().for_each(|line| extend_cell(&mut text, &line.markdown()));
@@ -267,16 +271,18 @@ fn close_up(cells: &mut [Filled], axis: fn(&mut Area) -> &mut Range<usize>) -> u
 
 fn rows(cells: &[Filled], height: usize, width: usize) -> Vec<Vec<Cell>> {
     let header_end = header_end(cells, width);
+    // A header that stands alone is all bold too, but has few rows.
+    let is_bold_rare =
+        height < SHORTEST_LIST || !is_most(cells.iter().filter(|cell| cell.is_bold()).count(), cells.len());
     let (mut cells, mut covered_to) = (cells.iter().peekable(), vec![0; width]);
     let row = |top: usize| {
         let mut row = Vec::new();
         for left in 0..width {
             let mut cell = Cell { markdown: String::new(), columns: 1, rows: 1, is_header: top < header_end };
             match cells.next_if(|next| (next.area.rows.start, next.area.columns.start) == (top, left)) {
-                Some(filled @ Filled { area, lines }) => {
+                Some(filled @ Filled { area, .. }) => {
                     cell.markdown = filled.markdown();
-                    cell.is_header |=
-                        lines.iter().flat_map(|line| &line.phrases).all(|phrase| phrase.is_bold);
+                    cell.is_header |= (is_bold_rare || top == 0) && filled.is_bold();
                     (cell.columns, cell.rows) = (area.columns.len(), area.rows.len());
                     covered_to[area.columns.clone()].fill(area.rows.end);
                 }
