@@ -98,6 +98,16 @@ fn a_table_that_keeps_to_no_columns_is_plain_lines_with_a_warning() {
 }
 
 #[test]
+fn a_table_of_contents_is_no_loss() {
+    let page = rows(700, &[&["8", "Tides", "", "12"], &["9", "Buoys", "", "14"]])
+        + &rows(
+            672,
+            &[&["10 Lights and fog signals", "", "", "17"], &["11 Charts of the isles", "", "", "21"]],
+        );
+    check(page, &["9 Buoys 14 10 Lights"]);
+}
+
+#[test]
 fn labels_beside_paragraphs_and_numbered_lines_are_no_tables() {
     let references = drawn(&[(50, 700, "Ada"), (50, 676, "Bay")])
         + &lines(

@@ -13,6 +13,8 @@ const MOST_LINES_BY_RULE_ALONE: usize = 3;
 /// In ems, between the lines of a header, and where a rule or padding comes between them.
 const WIDEST_PITCH: f32 = 1.7;
 const WIDEST_PADDED_PITCH: f32 = 2.8;
+/// In ems. A name may be this much wider than the values under it, at each end of the table.
+const WIDEST_OVERHANG: f32 = 5.0;
 /// A line whose size differs from the table's by more than this share is a title or a footnote.
 const SIZE_SLACK: f32 = 0.25;
 /// In ems. A name is centred over a group's cells, which are wider than their text by differing amounts.
@@ -66,17 +68,19 @@ pub fn lines(table: &Candidate, floor: usize) -> Range<usize> {
 
 /// Names that span columns do not line up with the table, and so stand above its own lines.
 fn first_line(table: &Candidate, floor: usize) -> usize {
-    let (lines, own) = (table.lines, table.taken());
+    let (lines, own, extent) = (table.lines, table.taken(), table.columns.extent());
     let (size, lacks_names) = (lines[own.start].size, lines[own.start].has_figures());
     let is_candidate = |&at: &usize| {
-        let line = &lines[at];
+        let (line, overhang) = (&lines[at], WIDEST_OVERHANG * size);
+        let is_within =
+            |phrase: &Phrase| extent.start - overhang < phrase.left && phrase.right < extent.end + overhang;
         let is_under_top_rule = table.is_ruled_above(at + 1) && !(lacks_names && at + 1 == own.start);
         !line.is_table()
             && !line.has_figures()
             && !is_under_top_rule
             && (line.size - size).abs() < SIZE_SLACK * size
             && (0.0..WIDEST_PADDED_PITCH).contains(&pitch(line, &lines[at + 1]))
-            && line.phrases.iter().all(|phrase| !phrase.markdown.contains(": "))
+            && line.phrases.iter().all(|phrase| is_within(phrase) && !phrase.markdown.contains(": "))
             && (line.has_cells() || line.phrases[0].left > table.columns.0[0].end || {
                 table.columns.under(&line.phrases[0].stretch()).len() == 1 && at + 1 < own.start
             })

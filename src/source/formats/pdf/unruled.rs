@@ -83,11 +83,7 @@ pub fn tables(lines: &[Line], rules: &[Border]) -> Vec<(Range<usize>, Reading)> 
             } else if (taken.len() as f32) < LEAST_WHOLE_SHARE * all.len() as f32
                 && (header.is_empty() || body.rows.len() < FEWEST_SURE_ROWS)
             {
-                if lines[all.clone()].iter().any(Line::has_figures) {
-                    Reading::LooseRows
-                } else {
-                    Reading::Items
-                }
+                if has_data(&lines[all.clone()]) { Reading::LooseRows } else { Reading::Items }
             } else {
                 Reading::Table(body.table(header.clone()))
             };
@@ -95,6 +91,16 @@ pub fn tables(lines: &[Line], rules: &[Border]) -> Vec<(Range<usize>, Reading)> 
         }
     }
     readings
+}
+
+/// Whether some lines have figures, other than the rising page numbers that end those of a table of contents.
+fn has_data(lines: &[Line]) -> bool {
+    let page = |line: &Line| {
+        let (last, titles) = line.phrases[1..].split_last()?;
+        last.markdown.parse::<u32>().ok().filter(|_| !titles.iter().any(|title| is_figure(&title.markdown)))
+    };
+    let pages: Option<Vec<_>> = lines.iter().filter(|line| line.has_figures()).map(page).collect();
+    !pages.is_some_and(|pages| pages.is_sorted())
 }
 
 impl<'a> Candidate<'a> {
