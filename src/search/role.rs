@@ -14,12 +14,9 @@ const UNASKED_WEIGHT: f32 = 0.6;
 const CODE_FOR_A_USERS_QUESTION: f32 = 0.7;
 /// Enough to fall behind the code that says the same.
 const SECOND_BEST: f32 = 0.7;
-/// A changelog mentions every feature, as it once was.
-const UNASKED_CHANGELOG: f32 = 0.8;
-/// Stemmed terms by which a query asks about a product's history.
-const ASKS_FOR_HISTORY: &[&str] =
-    &["version", "releas", "chang", "changelog", "histori", "sinc", "deprec", "版本", "变更", "更新", "发布"];
-/// Stemmed terms by which a question asks for code.
+/// A changelog mentions every feature, as it once was. It still leads where it matches clearly best.
+const CHANGELOG: f32 = 0.8;
+/// Stemmed terms by which a question asks for code, so that "Which function…?" is not sent to the manual.
 const ASKS_FOR_CODE: &[&str] = &[
     "code",
     "implement",
@@ -49,7 +46,7 @@ fn asked_by(role: Role) -> &'static [&'static str] {
 pub fn factor(query: &Query, catalog: &Catalog, path: &str, chunk: &Chunk, signals: &Signals) -> Option<f32> {
     // A manual's chapter on testing is no test.
     if !FileType::of(path).is_code() {
-        return (is_changelog(stem(path)) && !mentions(query, ASKS_FOR_HISTORY)).then_some(UNASKED_CHANGELOG);
+        return is_changelog(stem(path)).then_some(CHANGELOG);
     }
     let is_asked = |role| mentions(query, asked_by(role));
     let mut roles = roles(path, &chunk.title).peekable();

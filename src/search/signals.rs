@@ -5,8 +5,7 @@ use serde_json::{Map, Value};
 
 use super::Query;
 use crate::chunk::Chunk;
-use crate::source::FileType;
-use crate::source::stem;
+use crate::source::{FileType, stem};
 use crate::text::{Analyzer, normalize, single_spaced};
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -78,7 +77,7 @@ impl Signals {
 impl TextSignals {
     pub(super) fn measure(query: &Query, analyzer: &mut Analyzer, path: &str, chunk: &Chunk) -> Self {
         let plain = chunk.plain();
-        let (name, body) = (module_name(path), normalize(&plain));
+        let (name, body) = (stem(path), normalize(&plain));
         let phrase = phrase(query, &analyzer.words(&body));
         let name_words = analyzer.words(name);
         let is_name_phrase =
@@ -95,14 +94,6 @@ impl TextSignals {
             path: query.coverage(analyzer, &[path]),
         }
     }
-}
-
-/// What a file is called by those who use it: its stem, or its folder if it is that folder's front door.
-fn module_name(path: &str) -> &str {
-    let stem = stem(path);
-    let is_front_door =
-        ["mod", "index", "__init__", "readme"].iter().any(|door| door.eq_ignore_ascii_case(stem));
-    path.rsplit('/').nth(1).filter(|_| is_front_door).unwrap_or(stem)
 }
 
 fn spelled_share(query: &Query, words: &[String]) -> f32 {

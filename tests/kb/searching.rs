@@ -153,7 +153,7 @@ fn a_page_comes_before_the_lists_of_links_and_the_changelogs_that_mention_it() {
         ("guide.md", "# Guide\n\nPut the proxy login in the address. The proxy checks it first.\n"),
     ]);
     assert_eq!(project.find("login for proxy")[0], "guide.md");
-    assert_eq!(project.find("version for proxy login")[0], "CHANGELOG.md");
+    assert_eq!(project.find("prompt for proxy login")[0], "CHANGELOG.md");
 }
 
 #[test]
