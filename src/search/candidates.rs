@@ -17,11 +17,14 @@ use crate::text::Analyzer;
 
 /// How many chunks each retriever nominates. Fusion seldom lifts one from further down.
 pub const NOMINEES: usize = 60;
+/// A long page of hits needs more, so that fusion still has a choice.
+const NOMINEES_PER_HIT: usize = 2;
 /// A chunk that is no closer to the query than this, beyond unrelated texts, is no match at all.
 const LEAST_CLOSENESS: f32 = 0.15;
 /// Where the files have no word of a query, some chunk must be this close for any to be a hit: in an index of one
 /// chunk, and in a large one. The more chunks there are, the closer the nearest comes by chance.
 const LEAST_CLOSENESS_WITHOUT_WORDS: Range<f32> = 0.2..0.3;
+/// From here on, the upper bound holds.
 const CHUNKS_OF_LARGE_INDEX: f32 = 1000.0;
 /// Or it must hold this much of the query all the same, as in single Chinese characters.
 const LEAST_COVERAGE_WITHOUT_WORDS: f32 = 0.5;
@@ -37,7 +40,9 @@ pub fn gather(
     options: &SearchOptions,
     purpose: Purpose,
 ) -> Result<Vec<Ranked>> {
-    let count = NOMINEES.max(options.limit * 2);
+    let count = NOMINEES.max(options.limit * NOMINEES_PER_HIT);
+    // Files, definitions and names only fill the gaps that the two retrievers leave.
+    let extra = count / 2;
     let file_of = |id: ChunkId| snapshot.file(id);
     let (keywords, near) = rayon::join(
         || keyword::score(snapshot, query, allowed),
@@ -57,15 +62,15 @@ pub fn gather(
             best(snapshot, keywords.contenders(count).filter(is_allowed), count, |id| keywords.of_chunk(id));
         // The best chunk of each of the best files, so that one long file cannot fill the list.
         let leaders = keywords.leaders.iter().copied();
-        ids.extend(best(snapshot, leaders, count / 2, |id| keywords.of_file(file_of(id))));
+        ids.extend(best(snapshot, leaders, extra, |id| keywords.of_file(file_of(id))));
         let definers = definitions.keys().copied().filter(is_allowed);
-        ids.extend(best(snapshot, definers, count / 2, |id| definition(id) + keywords.of_chunk(id)));
+        ids.extend(best(snapshot, definers, extra, |id| definition(id) + keywords.of_chunk(id)));
         let holders = holders.keys().copied().filter(is_allowed);
-        ids.extend(best(snapshot, holders, count / 2, |id| identifier(id) + keywords.of_chunk(id)));
+        ids.extend(best(snapshot, holders, extra, |id| identifier(id) + keywords.of_chunk(id)));
         ids.extend(best(
             snapshot,
             openings(snapshot, &named_files).into_iter().filter(is_allowed),
-            count / 2,
+            extra,
             file_name,
         ));
     }

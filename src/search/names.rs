@@ -11,7 +11,9 @@ use crate::source::stem;
 use crate::store::{ChunkId, Field, Snapshot};
 use crate::text::{Analyzer, Form, is_unspaced, is_word_character, normalize, symbol_key};
 
-/// What a file's name without its extension counts for, where the whole name counts for at least a half.
+/// The least that a file's whole name counts for. The rest, up to 1, is for having few folders above it.
+const WHOLE_NAME: f32 = 0.5;
+/// A name without its extension counts for less than any whole name.
 pub const STEM: f32 = 0.25;
 
 /// The chunks that define a name in the query, each with how surely the query means it.
@@ -71,7 +73,7 @@ pub fn files(snapshot: &Snapshot, query: &Query, allowed: &[bool]) -> HashMap<us
         let path = normalize(if wanted.contains("://") { address } else { split_address(address).1 });
         let start = path.rmatch_indices('/').nth(folders).map_or(0, |(slash, _)| slash + 1);
         match is_wanted(&path[start..]) {
-            true => Some(0.5 + 0.5 / (1 + path[..start].matches('/').count()) as f32),
+            true => Some(WHOLE_NAME + (1.0 - WHOLE_NAME) / (1 + path[..start].matches('/').count()) as f32),
             false => is_wanted(stem(&path)).then_some(STEM),
         }
     };

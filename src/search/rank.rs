@@ -1,5 +1,6 @@
 //! From signals to an order.
 
+use std::cmp::Ordering;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
@@ -17,6 +18,7 @@ struct Weights {
     centrality: f32,
 }
 
+/// A heading tips the balance between sections, and a page's name mostly repeats it.
 const PROSE: Weights = Weights { title: 0.08, name: 0.0, name_phrase: 0.0, path: 0.0, centrality: 0.0 };
 
 const CODE: Weights = Weights {
@@ -27,6 +29,7 @@ const CODE: Weights = Weights {
     // "JSON object" spells `JsonObject`, and only has the words of `ObjectToJson`.
     name_phrase: 0.2,
     path: 0.3,
+    // Of two files that match alike, the one that the rest leans on is more often wanted.
     centrality: 0.2,
 };
 
@@ -52,7 +55,8 @@ const PATH_OF_PROSE: [f32; 2] = [0.0, 0.2];
 const EXAMPLE: [f32; 2] = [0.0, 0.15];
 /// Across languages, keywords find only the code examples.
 const MEANING_SHARE_ACROSS_LANGUAGES: f32 = 0.85;
-/// A list of links has the words of the pages that it points to, and should come after them.
+/// A list of links has the words of the pages that it points to, and a reply those of the mail that it quotes.
+/// Each should come after its source.
 const HOLLOW: f32 = 0.4;
 /// Ordinary prose has up to this much of its text in links.
 const USUAL_HOLLOW_SHARE: f32 = 0.3;
@@ -61,10 +65,13 @@ const DEFINITION: f32 = 0.3;
 /// A query of which identifiers make up this much is about them, and what holds one comes before all that does not.
 /// A longer query is about something in them, which the middle of a function may have without its name.
 const LEAST_SHARE_TO_BE_NAMED: f32 = 0.55;
+/// All of the query, but for rounding in the sum of its terms' weights.
+const WHOLE_QUERY: f32 = 0.99;
 /// The file that implements something matches in several places, and one that mentions it in one.
 const SUPPORT: f32 = 0.1;
+/// How many further chunks give that support. With more, a file would gain by its length alone.
 const RUNNERS_UP: usize = 3;
-/// A plain word occurs letter for letter in many passages, and that says little.
+/// Enough to find the source of a few pasted words. A single word occurs letter for letter in many passages.
 const EXACT: f32 = 0.1;
 /// Whoever types a name, a number or a phrase wants that and no look-alike.
 const EXACT_LITERAL: f32 = 0.6;
@@ -172,19 +179,34 @@ fn weigh_files(candidates: &mut [Ranked], support: f32) {
     }
 }
 
+/// What the query names comes first, whatever the scores. From the last to the first.
+#[derive(PartialEq, PartialOrd)]
+enum Precedence {
+    Unnamed,
+    /// It has another form of the identifier, such as its plural.
+    OtherForm,
+    /// It has the query letter for letter.
+    Exact,
+    /// It defines the identifier that is the whole query.
+    Definition,
+    /// By how surely the query is its file's name.
+    File(f32),
+}
+
 impl Signals {
     pub(super) fn holds_named_identifier(&self) -> bool {
         self.identifier >= LEAST_SHARE_TO_BE_NAMED
     }
 
-    /// What the query names comes first, whatever the scores: a file, then the definitions of an identifier that is
-    /// the whole query, what has it letter for letter, and then what has another form of it, such as its plural.
-    fn precedence(&self) -> f32 {
+    fn precedence(&self) -> Precedence {
+        let is_sought_definition =
+            self.identifier > WHOLE_QUERY && self.definition > 0.0 && self.role.is_none();
         match self.holds_named_identifier() {
-            _ if self.file_name > 0.0 => 2.0 + self.file_name,
-            true if self.identifier > 0.99 && self.definition > 0.0 && self.role.is_none() => 2.0,
-            true => 1.0 + 0.5 * self.text.exact,
-            false => 0.0,
+            _ if self.file_name > 0.0 => Precedence::File(self.file_name),
+            true if is_sought_definition => Precedence::Definition,
+            true if self.text.exact > 0.0 => Precedence::Exact,
+            true => Precedence::OtherForm,
+            false => Precedence::Unnamed,
         }
     }
 }
@@ -221,7 +243,8 @@ pub fn sort(candidates: &mut [Ranked]) {
         (&hit.path, hit.chunk.start_line, &hit.chunk.text)
     }
     candidates.sort_by(|a, b| {
-        let by_precedence = b.signals.precedence().total_cmp(&a.signals.precedence());
+        let by_precedence =
+            b.signals.precedence().partial_cmp(&a.signals.precedence()).unwrap_or(Ordering::Equal);
         by_precedence.then(b.score.total_cmp(&a.score)).then_with(|| place(a).cmp(&place(b)))
     });
 }

@@ -15,12 +15,15 @@ use crate::text::{Analyzer, Form, is_chatter, is_stop_word, split_identifiers, v
 const SHORTEST_WORD: usize = 5;
 /// Short names are one slip from each other, and Marta is not Marti.
 const SHORTEST_NAME: usize = 7;
+/// A stem this long is seldom one slip from another by chance, so the files may have it in any form.
 const SHORTEST_UNSEEN_STEM: usize = 6;
+/// What is longer is a key or a hash, and each letter adds dozens of spellings to look up.
 const LONGEST_WORD: usize = 24;
 /// A query with more unknown words than this is pasted, or about something else.
 const MOST_SLIPS: usize = 4;
 /// Enough to meet the usual forms of a word.
 const CHUNKS_READ: usize = 50;
+/// A finger slips to a neighbouring key.
 const KEYBOARD: [&str; 3] = ["qwertyuiop", "asdfghjkl", "zxcvbnm"];
 /// Letters that are written for each other, because they sound alike.
 const ALIKE: [&str; 3] = ["aeiouy", "csz", "ck"];
