@@ -18,7 +18,6 @@ use crate::text::{
 
 /// A pasted stack trace or page fits.
 const LONGEST_QUERY: usize = 8000;
-const MEASURES: [&str; 7] = ["long", "often", "far", "old", "big", "large", "soon"];
 /// The first words of a question without its question mark. "How X works" names a subject instead.
 const QUESTION_OPENINGS: [&str; 20] = [
     "what",
@@ -308,15 +307,12 @@ fn terms_of(
     is_dropped: impl Fn(&str) -> bool,
 ) -> Vec<Term> {
     let mut terms = Vec::new();
-    let (mut seen, mut before) = (HashSet::new(), "");
+    let mut seen = HashSet::new();
     analyzer.analyze(text, |term| {
         let written = &text[term.span];
         // `US` and `IT` are names.
         let is_acronym = written.len() > 1 && written.bytes().all(|byte| byte.is_ascii_uppercase());
-        // The `long` of "how long" asks for a duration, and an answer seldom repeats it.
-        let is_measure = before.eq_ignore_ascii_case("how") && MEASURES.contains(&written);
-        before = written;
-        if (is_acronym || !(is_measure || is_dropped(written))) && seen.insert(term.text.to_owned()) {
+        if (is_acronym || !is_dropped(written)) && seen.insert(term.text.to_owned()) {
             let weight = if is_question && !is_acronym && is_chatter(written) { CHATTER_WEIGHT } else { 1.0 };
             terms.push(Term {
                 text: term.text.to_owned(),
