@@ -146,6 +146,11 @@ impl Cosines {
     pub fn of(&self, id: ChunkId) -> Option<f32> {
         self.0.get(&id).copied()
     }
+
+    pub fn with(mut self, others: Self) -> Self {
+        self.0.extend(others.0);
+        self
+    }
 }
 
 impl Meaning {
@@ -205,8 +210,9 @@ impl Meaning {
         Ok((cosines.0.keys().copied().collect(), cosines))
     }
 
-    /// Adds the cosines of chunks that another retriever nominated.
-    pub fn complete(&self, snapshot: &Snapshot, ids: &[ChunkId], cosines: &mut Cosines) -> Result<()> {
+    /// Those of chunks that another retriever nominated.
+    pub fn cosines_of(&self, snapshot: &Snapshot, ids: &[ChunkId]) -> Result<Cosines> {
+        let mut cosines = Cosines::default();
         for (space, query) in &self.spaces {
             for table in &space.tables {
                 let lacks_one =
@@ -219,7 +225,7 @@ impl Meaning {
                 cosines.0.extend(unknown.into_iter().filter_map(cosine));
             }
         }
-        Ok(())
+        Ok(cosines)
     }
 
     /// Another model's cosine as this one would give it, going by where each puts unrelated texts.

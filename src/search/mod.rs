@@ -17,6 +17,7 @@ mod links;
 mod listing;
 mod meaning;
 mod names;
+mod nomination;
 pub mod passage;
 mod phrase;
 mod query;

@@ -136,7 +136,7 @@ impl Vectors {
     /// The cosines of at least the `count` nearest keys. A key with several vectors has that of its nearest.
     pub fn nearest(&self, query: &[f32], count: usize, widening: usize) -> Result<HashMap<u64, f32>> {
         if let Some(batches) = &self.resident {
-            return cosines(batches, query, |_| true);
+            return cosines(batches, query, |_, _| true);
         }
         let probes = (partitions(self.keys.len()) / PARTITIONS_PER_PROBE).max(FEWEST_PROBES) * widening;
         let search = self.table.vector_search(query)?.distance_type(METRIC).nprobes(probes)?;
@@ -146,7 +146,8 @@ impl Vectors {
         }
         // The index holds rounded vectors, so the cosines are taken from the rows that it finds.
         let search = search.select(Select::columns(&[KEY, VECTOR]));
-        cosines(&self.read_rows(async || Ok(search.execute().await?.try_collect().await?))?, query, is_unit)
+        let rows = self.read_rows(async || Ok(search.execute().await?.try_collect().await?))?;
+        cosines(&rows, query, |_, vector| is_unit(vector))
     }
 
     /// Cosines from the index alone, which are right to about two places. In a bucket, each row would cost a request.
@@ -180,7 +181,10 @@ impl Vectors {
 
     /// The cosines of those of the keys that have a vector.
     pub fn compare(&self, query: &[f32], keys: &HashSet<u64>) -> Result<HashMap<u64, f32>> {
-        cosines(&self.rows_of(keys)?, query, is_unit)
+        match &self.resident {
+            Some(batches) => cosines(batches, query, |key, _| keys.contains(&key)),
+            None => cosines(&self.rows_of(keys)?, query, |_, vector| is_unit(vector)),
+        }
     }
 
     /// Those of the keys that have vectors, each with its own.
@@ -241,11 +245,13 @@ fn published<T>(read: impl AsyncFn() -> Result<T>) -> Result<T> {
 fn cosines(
     batches: &[RecordBatch],
     query: &[f32],
-    counts: impl Fn(&[f32]) -> bool,
+    counts: impl Fn(u64, &[f32]) -> bool,
 ) -> Result<HashMap<u64, f32>> {
     let mut best = HashMap::with_capacity(batches.iter().map(RecordBatch::num_rows).sum());
     for batch in batches {
-        for (&key, vector) in keys_of(batch)?.iter().zip(vectors_of(batch)?).filter(|row| counts(row.1)) {
+        for (&key, vector) in
+            keys_of(batch)?.iter().zip(vectors_of(batch)?).filter(|row| counts(*row.0, row.1))
+        {
             ensure!(vector.len() == query.len(), "the index's vectors are not of this model's width");
             let cosine = dot(vector, query);
             best.entry(key).and_modify(|best: &mut f32| *best = best.max(cosine)).or_insert(cosine);
