@@ -386,7 +386,8 @@ fn a_canvas_is_its_cards_under_their_groups() {
         card("c", "group", "label", "Evening", 200),
         card("d", "file", "file", "menu.md", 400),
     ];
-    let canvas = json!({"nodes": nodes, "edges": [{"fromNode": "a", "toNode": "d", "label": "caters"}]});
+    let edge = |to, label| json!({"fromNode": "a", "toNode": to, "label": label});
+    let canvas = json!({"nodes": nodes, "edges": [edge("d", Some("caters")), edge("b", None)]});
     let project = Project::indexed_by_keyword(&[("Plan.canvas", &canvas.to_string()), ("menu.md", "Soup.")]);
     let hit = |query| project.search(query, &["--mode", "keyword"]).swap_remove(0);
     assert_eq!([&hit("guests")["title"], &hit("midnight")["title"]], ["Venue", "Evening"]);

@@ -1,6 +1,7 @@
 //! Obsidian's canvases, which are JSON Canvas files: each card as a note of its own, and then the labelled arrows.
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::{Extraction, broken};
 use crate::source::{FileType, Label, Skip};
@@ -37,8 +38,15 @@ struct Edge {
 }
 
 pub fn cards(json: &str) -> Result<Extraction, Skip> {
-    let Canvas { mut nodes, edges } =
-        serde_json::from_str(json).map_err(|error| broken("a canvas", error))?;
+    let read = || {
+        let mut canvas: Value = serde_json::from_str(json)?;
+        let lists = canvas.as_object_mut().into_iter().flat_map(|canvas| canvas.values_mut());
+        // Plug-ins write null for what a card or an arrow lacks.
+        let items = lists.filter_map(Value::as_array_mut).flatten().filter_map(Value::as_object_mut);
+        items.for_each(|item| item.retain(|_, value| !value.is_null()));
+        serde_json::from_value(canvas)
+    };
+    let Canvas { mut nodes, edges } = read().map_err(|error| broken("a canvas", error))?;
     nodes.sort_by(|a, b| a.y.total_cmp(&b.y).then(a.x.total_cmp(&b.x)));
     let (groups, cards): (Vec<_>, Vec<_>) = nodes.iter().partition(|node| node.kind == "group");
     let group_of = |card: &Node| {
