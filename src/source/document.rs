@@ -13,7 +13,7 @@ use super::{
 };
 use crate::masking::private_key;
 use crate::remark::{Remark, plural, remark};
-use crate::text::{base64, count_newlines, digest, printable};
+use crate::text::{base64, count_newlines, digest, printable, streamed_digest};
 use crate::workspace::Workspace;
 
 const MB: u64 = 1 << 20;
@@ -237,9 +237,7 @@ pub fn content_digest(workspace: &Workspace, path: &str) -> Result<u64, Skip> {
     let (file_type, contents) = open(workspace, path)?;
     Ok(match file_type.may_be_scanned() {
         true => scans::recognition(workspace, &scans::Fingerprint::of(contents)?).digest,
-        false => {
-            digest(&[workspace.settings().encodings.of(path).name().as_bytes(), &contents.into_bytes()?])
-        }
+        false => contents.digest(workspace.settings().encodings.of(path), |_| ())?,
     })
 }
 
@@ -275,6 +273,11 @@ pub(super) struct Contents {
 }
 
 impl Contents {
+    /// As a document in this encoding has it.
+    pub fn digest(self, encoding: &'static Encoding, see: impl FnMut(&[u8])) -> std::io::Result<u64> {
+        streamed_digest(&[encoding.name().as_bytes()], self.size, self.head.as_slice().chain(self.rest), see)
+    }
+
     fn into_bytes(mut self) -> std::io::Result<Vec<u8>> {
         self.head.try_reserve_exact(self.size.saturating_sub(HEAD) as usize)?;
         self.rest.read_to_end(&mut self.head)?;

@@ -10,6 +10,7 @@ mod stop_words;
 pub mod variants;
 
 use std::borrow::Cow;
+use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
 
 pub use analyzer::{
@@ -23,13 +24,38 @@ pub use stop_words::{is_chatter, is_stop_word, without_chinese_question_words};
 
 /// A stable 64-bit digest, for naming texts and files in the stores.
 pub fn digest(parts: &[&[u8]]) -> u64 {
-    let mut hasher = blake3::Hasher::new();
-    for part in parts {
-        hasher.update(&(part.len() as u64).to_le_bytes()).update(part);
+    head_of(&hasher_of(parts))
+}
+
+/// The [`digest`] of the parts and of one more, of `size` bytes, which is never held whole. `see` gets its pieces too.
+pub fn streamed_digest(
+    parts: &[&[u8]],
+    size: u64,
+    last: impl Read,
+    mut see: impl FnMut(&[u8]),
+) -> io::Result<u64> {
+    // In bytes. BLAKE3 is quickest on large pieces.
+    const PIECE: u64 = 256 << 10;
+    let (mut hasher, mut last) =
+        (hasher_of(parts), BufReader::with_capacity(PIECE.min(size + 1) as usize, last));
+    hasher.update(&size.to_le_bytes());
+    while let piece @ [_, ..] = last.fill_buf()? {
+        hasher.update(piece);
+        see(piece);
+        let length = piece.len();
+        last.consume(length);
     }
-    let mut head = [0; 8];
-    hasher.finalize_xof().fill(&mut head);
-    u64::from_le_bytes(head)
+    Ok(head_of(&hasher))
+}
+
+fn hasher_of(parts: &[&[u8]]) -> blake3::Hasher {
+    let mut hasher = blake3::Hasher::new();
+    parts.iter().for_each(|part| _ = hasher.update(&(part.len() as u64).to_le_bytes()).update(part));
+    hasher
+}
+
+fn head_of(hasher: &blake3::Hasher) -> u64 {
+    u64::from_le_bytes(*hasher.finalize().as_bytes().first_chunk().expect("a hash has 32 bytes"))
 }
 
 /// The text as one word of a shell command, in which nothing is expanded.

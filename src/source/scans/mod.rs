@@ -5,7 +5,6 @@ mod facsimile;
 mod ledger;
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader, Read};
 
 use serde::{Deserialize, Serialize};
 
@@ -45,22 +44,10 @@ pub(super) struct Fingerprint {
 }
 
 impl Fingerprint {
-    pub fn of(Contents { size, head, rest }: Contents) -> std::io::Result<Self> {
-        const ENCODING: &[u8] = b"UTF-8";
-        // In bytes. BLAKE3 is quickest on large pieces.
-        const PIECE: usize = 64 << 10;
-        let (mut plain, mut framed) = (blake3::Hasher::new(), blake3::Hasher::new());
-        framed.update(&(ENCODING.len() as u64).to_le_bytes()).update(ENCODING).update(&size.to_le_bytes());
-        let mut reader = BufReader::with_capacity(PIECE, head.as_slice().chain(rest));
-        while let piece @ [_, ..] = reader.fill_buf()? {
-            plain.update(piece);
-            framed.update(piece);
-            let length = piece.len();
-            reader.consume(length);
-        }
-        let mut digest = [0; size_of::<u64>()];
-        framed.finalize_xof().fill(&mut digest);
-        Ok(Self { size, hash: plain.finalize(), digest: u64::from_le_bytes(digest) })
+    pub fn of(contents: Contents) -> std::io::Result<Self> {
+        let (size, mut hasher) = (contents.size, blake3::Hasher::new());
+        let digest = contents.digest(encoding_rs::UTF_8, |piece| _ = hasher.update(piece))?;
+        Ok(Self { size, hash: hasher.finalize(), digest })
     }
 
     fn at(workspace: &Workspace, path: &str) -> Result<Self, Skip> {
