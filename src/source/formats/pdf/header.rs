@@ -49,12 +49,18 @@ pub fn lines(table: &Candidate, floor: usize) -> Range<usize> {
     let by_rule = first_rule.filter(|&end| match end - start {
         // A rule under every row sets none apart.
         1 => start < own.start || (end + 1 < own.end && !table.is_ruled_above(end + 1)),
-        count => (count <= MOST_LINES_BY_RULE_ALONE && has_figures) || (own.start + 1..end).all(goes_on),
+        count => {
+            (count <= MOST_LINES_BY_RULE_ALONE && has_figures)
+                || lines[start..end].iter().all(Line::is_bold)
+                || (own.start + 1..end).all(goes_on)
+        }
     });
     let by_content = || {
+        let is_bold =
+            |at: usize| lines[at - 1].is_bold() && lines[at].is_bold() && !lines[own.end - 1].is_bold();
         let is_name = |&at: &usize| {
             let is_label = has_stub(&lines[at]) && !lines[at].has_cells();
-            !is_label && has_figures && goes_on(at)
+            !is_label && (is_bold(at) || (has_figures && goes_on(at)))
         };
         let end = (own.start + 1..limit).find(|at| !is_name(at)).unwrap_or(limit);
         let is_joined =
