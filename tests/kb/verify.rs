@@ -417,3 +417,28 @@ fn whatever_the_text_every_quote_is_at_its_lines() {
         }
     }
 }
+
+#[test]
+fn a_figure_must_be_from_the_cell_that_the_claim_names() {
+    let table = "| Line | Punctual | Cancelled | Crowded |\n|---|---|---|---|\n\
+        | Harbour ferry | 0.63 | 0.17 | 0.46 |\n| Airport bus | 0.71 | 0.32 | 0.25 |\n";
+    let project = Project::indexed(&[("transport.md", table)]);
+    let verdict = |share: &str| {
+        let claim = format!("On the harbour ferry, {share} of the trips are punctual.");
+        project.run(&["verify", "--json", &claim]).json()["claims"][0]["status"].clone()
+    };
+    assert_eq!(["0.63", "0.46", "0.71"].map(verdict), ["supported", "contradicted", "contradicted"]);
+}
+
+#[test]
+fn a_supported_claim_cites_no_line_that_shares_one_word_by_chance() {
+    let project = Project::indexed(&[
+        ("office.md", "Laptops are replaced every three years."),
+        ("billing.md", "Invoices are due 30 days after they are issued."),
+    ]);
+    let checked = project.run(&["verify", "--json", "Laptops are replaced after three years."]).succeeded();
+    assert_eq!(
+        crate::harness::paths(checked.json()["claims"][0]["citations"].as_array().unwrap()),
+        ["office.md"]
+    );
+}

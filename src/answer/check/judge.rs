@@ -60,7 +60,10 @@ impl Checker<'_> {
         if let Some((verdict, reason)) = changed_word(claim, &selection.text(&lexical_cover)) {
             return Finding(verdict, reason, lexical_cover);
         }
-        if let Some(finding) = self.other_row(&respelled, &selection, &lexical_cover) {
+        if let Some(finding) = self
+            .other_row(&respelled, &selection, &lexical_cover)
+            .or_else(|| self.other_cell(claim, premises))
+        {
             return finding;
         }
 
@@ -90,7 +93,7 @@ impl Checker<'_> {
         let passes = |reading: Inference| reading.entailment >= bar && reading.contradiction < CONTRADICTION;
         let mut retry = || self.read(&selection.text(&cover), &respelled, is_english);
         match passes(reading) || (may_retry && retry().is_some_and(|(reading, _)| passes(reading))) {
-            true => supported(cover),
+            true => supported(selection.without_strays(cover)),
             false => Finding(
                 Verdict::Unsupported,
                 remark!("it does not follow from the cited text"),

@@ -2,6 +2,7 @@
 //!
 //! An entailment model decides. The only rules are for what it does badly: figures, units, dates and names.
 
+mod cell;
 mod datum;
 mod disagreement;
 mod judge;

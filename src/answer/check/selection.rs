@@ -71,6 +71,15 @@ impl<'p> Selection<'p> {
         chosen
     }
 
+    /// Those of a cover that are worth citing. A sentence from elsewhere that has one word of the claim has it by chance.
+    pub fn without_strays(&self, mut cover: Vec<usize>) -> Vec<usize> {
+        let Some(&nearest) = cover.first() else { return cover };
+        let passage = |at: usize| self.premises[at].sentence.marker.passage;
+        let shared = |at: usize| self.weights.iter().filter(|(term, _)| self.has(&[at], term)).count();
+        cover.retain(|&at| passage(at) == passage(nearest) || shared(at) > 1);
+        cover
+    }
+
     /// What the model reads: those, the premises that have any more of the claim, and then the nearest that fit.
     pub fn filled(&self, cover: &[usize]) -> Vec<usize> {
         let mut chosen = self.extended(cover.to_vec(), 0.0);
