@@ -106,7 +106,7 @@ pub fn gather(
             file_name: words.file_name(file_of(id)),
             ..Signals::default()
         };
-        signals.role = role::factor(query, &snapshot.catalog, &file.path, &chunk, &signals);
+        signals.role = role::factor(query, &file.path, &chunk, &signals);
         candidates.push(Ranked { path: file.path.clone(), digest: file.digest, chunk, signals, score: 0.0 });
     }
     centrality::measure(snapshot, &mut candidates)?;

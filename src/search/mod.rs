@@ -29,7 +29,6 @@ mod role;
 mod signals;
 pub mod snippet;
 mod spelling;
-mod twins;
 mod when;
 
 use std::collections::{HashMap, HashSet};

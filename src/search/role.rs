@@ -1,19 +1,15 @@
 //! Some files use all the right words and are seldom what is wanted, unless the query says so: tests
-//! and examples beside the code that they exercise, a header or a twin beside the code itself, and code
-//! or a changelog beside the manual.
+//! and examples beside the code that they exercise, and code or a changelog beside the manual.
 
 use super::query::is_in_first_person;
-use super::{Query, Signals, twins};
-use crate::chunk::{Chunk, DefinitionKind, TITLE_SEPARATOR};
+use super::{Query, Signals};
+use crate::chunk::{Chunk, TITLE_SEPARATOR};
 use crate::source::{FileType, Role, stem};
-use crate::store::Catalog;
 
 /// Low enough to fall behind the code itself, high enough to lead where nothing else matches.
 const UNASKED_WEIGHT: f32 = 0.6;
 /// Identifiers repeat a question's words more densely than the sentence that answers it.
 const CODE_FOR_A_USERS_QUESTION: f32 = 0.7;
-/// Enough to fall behind the code that says the same.
-const SECOND_BEST: f32 = 0.7;
 /// A changelog mentions every feature, as it once was. It still leads where it matches clearly best.
 const CHANGELOG: f32 = 0.8;
 /// Stemmed terms by which a question asks for code, so that "Which function…?" is not sent to the manual.
@@ -43,7 +39,7 @@ fn asked_by(role: Role) -> &'static [&'static str] {
 }
 
 /// Takes the chunk's other signals.
-pub fn factor(query: &Query, catalog: &Catalog, path: &str, chunk: &Chunk, signals: &Signals) -> Option<f32> {
+pub fn factor(query: &Query, path: &str, chunk: &Chunk, signals: &Signals) -> Option<f32> {
     // A manual's chapter on testing is no test.
     if !FileType::of(path).is_code() {
         return is_changelog(stem(path)).then_some(CHANGELOG);
@@ -57,18 +53,7 @@ pub fn factor(query: &Query, catalog: &Catalog, path: &str, chunk: &Chunk, signa
     }
     let is_named =
         signals.definition > 0.0 || (signals.holds_named_identifier() && !is_in_first_person(&query.text));
-    let factors = [
-        (is_users_question(query) && !is_named).then_some(CODE_FOR_A_USERS_QUESTION),
-        (twins::is_lesser_twin(query, catalog, path) || (only_declares(chunk) && signals.definition == 0.0))
-            .then_some(SECOND_BEST),
-    ];
-    factors.into_iter().flatten().reduce(|a, b| a * b)
-}
-
-/// As a header does, with all the words of the code that it stands for.
-fn only_declares(chunk: &Chunk) -> bool {
-    let kinds = || chunk.definitions.iter().map(|definition| definition.kind);
-    kinds().any(|kind| kind == DefinitionKind::Declaration) && kinds().all(DefinitionKind::is_minor)
+    (is_users_question(query) && !is_named).then_some(CODE_FOR_A_USERS_QUESTION)
 }
 
 /// Or a benchmark, or vendored. The title is that of some code in the file.

@@ -248,36 +248,6 @@ fn a_query_that_is_a_files_name_finds_that_file_first() {
 }
 
 #[test]
-fn code_comes_before_its_header_and_its_twins_unless_they_are_asked_for() {
-    let (short, long) =
-        ("int open_pipe() { return 0; }", "int open_pipe(int flags) { return check(flags) + 1; }");
-    let project = Project::indexed_by_keyword(&[
-        ("a/pipe.h", "int open_pipe();"),
-        ("a/pipe.c", long),
-        ("b/win/pipe.c", short),
-        ("b/unix/pipe.c", long),
-        ("c/pipe_windows.c", short),
-        ("c/pipe_linux.c", long),
-        ("d/v1/pipe.c", short),
-        ("d/v2/pipe.c", long),
-        ("e/windows/pipe.c", short),
-        ("e/dialogs/pipe.c", long),
-    ]);
-    for (query, folder, path) in [
-        ("open a pipe", "a", "a/pipe.c"),
-        ("open a pipe", "b", "b/unix/pipe.c"),
-        ("open a pipe on Windows", "b", "b/win/pipe.c"),
-        ("open a pipe to a window", "b", "b/unix/pipe.c"),
-        ("open a pipe", "c", "c/pipe_linux.c"),
-        ("open a pipe", "d", "d/v2/pipe.c"),
-        ("open a pipe in v1", "d", "d/v1/pipe.c"),
-        ("open a pipe", "e", "e/windows/pipe.c"),
-    ] {
-        assert_eq!(project.search(query, &["--mode", "keyword", "-g", folder])[0]["path"], path, "{query}");
-    }
-}
-
-#[test]
 fn a_name_means_the_definition_that_is_spelled_so_even_if_that_is_a_re_export() {
     let project = Project::indexed_by_keyword(&[
         ("form.rs", "impl FromBody for Form {\n    fn from_body() {}\n}"),
