@@ -18,7 +18,7 @@ from pathlib import Path
 from speed import absolute, measure, run
 from team import Machine
 
-WORDS = "connection request timeout user cache worker queue retry payment order session token disk started".split()
+WORDS = ["connection", "request", "timeout", "user", "cache", "worker", "queue", "retry", "payment", "order", "disk"]
 FILE_BYTES = 15_000_000
 NAMESAKES = 5000
 RUNS = 9
@@ -50,7 +50,7 @@ def append(kb: list[str], file: Path, line: Callable[[random.Random, int], str])
             text.write(line(chance, number).replace("\n", f" mark{number}\n"))
         queries.append(run([*kb, "search", "--mode=keyword", f"mark{number}"], file.parent, must_find=True).seconds)
     query = statistics.median(queries)
-    print(f"| A query after a line is added to {file.name} | {query:.3f} s | {indexing:.3f} s | {query / indexing:.2f} |")
+    print(f"| A query after {file.name} grows | {query:.3f} s | {indexing:.3f} s | {query / indexing:.2f} |")
 
 
 def namesakes(kb: list[str], scratch: Path) -> None:
