@@ -1,5 +1,7 @@
 //! A model that reads text: its tokenizer, and its graph on each core. Embedders, rerankers, readers and checkers are all this.
 
+use std::cmp::Reverse;
+
 use anyhow::{Context, Result, anyhow};
 use ort::environment::Environment;
 use ort::session::builder::{AutoDevicePolicy, SessionBuilder};
@@ -97,12 +99,18 @@ impl Transformer {
     }
 
     pub fn read_pairs(&self, pairs: &[(&str, &str)]) -> Result<Vec<PairOutput>> {
-        self.map(pairs, pairs.iter().flat_map(|&(first, second)| [first, second]), |worker, &pair| {
+        // The longest first, so that no core is left alone with one at the end.
+        let mut by_length: Vec<(usize, (&str, &str))> = pairs.iter().copied().enumerate().collect();
+        by_length.sort_by_key(|(_, (first, second))| Reverse(first.len() + second.len()));
+        let texts = pairs.iter().flat_map(|&(first, second)| [first, second]);
+        let mut outputs = self.map(&by_length, texts, |worker, &(position, pair)| {
             let encoding = worker.tokenizer.encode_pair(pair)?;
             let outputs = worker.run(&encoding)?;
             let logits = outputs.get("logits").context("the model has no output named logits")?;
-            Ok(PairOutput { logits: logits.try_extract_tensor::<f32>()?.1.to_vec(), encoding })
-        })
+            Ok((position, PairOutput { logits: logits.try_extract_tensor::<f32>()?.1.to_vec(), encoding }))
+        })?;
+        outputs.sort_by_key(|(position, _)| *position);
+        Ok(outputs.into_iter().map(|(_, output)| output).collect())
     }
 
     pub fn count_tokens(&self, text: &str) -> Result<usize> {

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::phrase::{Phrase, quoted_spans};
 use super::signals::holds_exactly;
 use crate::remark::remark;
-use crate::text::language::{Language, is_english};
+use crate::text::language::{Language, may_be_foreign};
 use crate::text::variants::{Kinship, Variant, Variants};
 use crate::text::{
     Analyzer, Form, is_chatter, is_stop_word, latin_share, normalize, single_spaced, symbol_key,
@@ -239,8 +239,8 @@ impl Query {
             Kinship::Plain | Kinship::Respelled => None,
         };
         let mut languages: HashSet<_> = wanted().map(language).collect();
-        // As in the index, English words get no foreign stems.
-        if languages.iter().any(Option::is_some) && is_english(text) {
+        // As in the index, English and code get no foreign stems.
+        if languages.iter().any(Option::is_some) && !may_be_foreign(text) {
             languages = [None].into();
         }
         for language in languages {

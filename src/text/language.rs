@@ -38,6 +38,8 @@ const ENOUGH_WORDS: usize = 6;
 const FEWEST_WORDS: usize = 2;
 /// In bytes. No function word is longer.
 const LONGEST_FUNCTION_WORD: usize = 7;
+/// In bytes: a title, a row or a few items. More text with no function word and no accent is code or data.
+const LONGEST_WITHOUT_SIGNS: usize = 300;
 
 /// For each word, the positions in [`FUNCTION_WORDS`] of those that have it. An English word has none.
 static LANGUAGES_OF_WORD: LazyLock<FxHashMap<&str, Vec<usize>>> = LazyLock::new(|| {
@@ -69,8 +71,13 @@ pub fn of_parts<'a>(parts: impl Iterator<Item = Option<&'a str>>) -> Vec<Option<
     detected.into_iter().map(language).collect()
 }
 
-pub fn is_english(text: &str) -> bool {
-    detect(text) == Detected::English
+/// Whether a text by itself may be in another language than English. Prose of some length would show it.
+pub fn may_be_foreign(text: &str) -> bool {
+    match detect(text) {
+        Detected::English => false,
+        Detected::Other(_) => true,
+        Detected::Unknown => text.len() <= LONGEST_WITHOUT_SIGNS || text.contains(is_accented),
+    }
 }
 
 fn detect(text: &str) -> Detected {
